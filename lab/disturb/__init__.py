@@ -1,0 +1,1 @@
+"""The adversary: seeded episodes of disturbances, judged by what the device really did."""

@@ -1,0 +1,210 @@
+"""A Linux board: a real shell on a pseudo-terminal, with a model of the kernel and the bootloader around it."""
+
+import os
+import shutil
+import signal
+import subprocess
+import termios
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from disturb.cable import Cable
+from disturb.consoles import Shell
+from disturb.facts import Facts, Restart
+from disturb.line_log import LineLog
+
+ROOTFS = Path(__file__).with_name("rootfs")
+USER = "root"
+# Damaged commands run for real, so never as root.
+NOBODY = 65534
+PROGRAMS = ["bash", "busybox", "cat", "dash", "grep", "seq", "sleep", "stty", "zsh"]
+SHUTDOWN = ["The system is going down NOW!", "Sent SIGTERM to all processes", "Requesting system reboot"]
+PANIC = [
+    "Unable to handle kernel NULL pointer dereference at virtual address 0000000000000000",
+    "Internal error: Oops: 0000000096000044 [#1] SMP",
+    "CPU: 0 PID: 93 Comm: sh Not tainted 6.6.30 #1",
+    "Call trace:",
+    " sensor_read+0x1c/0x40",
+    "Kernel panic - not syncing: Oops: Fatal exception",
+    "Rebooting in 1 seconds..",
+]
+BOOTLOADER = ["", "U-Boot 2024.01 (Jan 08 2024 - 12:00:00 +0000)", "", "DRAM:  512 MiB", "In:    serial"]
+KERNEL = [
+    "Booting Linux on physical CPU 0x0000000000 [0x410fd034]",
+    "Linux version 6.6.30 (build@host) (gcc 12.2.0) #1 SMP Mon Jan  8 12:00:00 UTC 2024",
+    "Kernel command line: console=ttyAMA0 root=/dev/mmcblk0p2 panic=1",
+    "VFS: Mounted root (ext4 filesystem) on device 179:2.",
+    "Freeing unused kernel memory: 1024K",
+    "Run /sbin/init as init process",
+]
+
+
+def build_programs(folder: Path) -> None:
+    """All that the boards of one run have on their PATH."""
+    folder.mkdir()
+    for name in PROGRAMS:
+        if not (program := shutil.which(name)):
+            raise SystemExit(f"{name} is not installed. lab/install.sh lists the packages.")
+        (folder / name).symlink_to(program)
+    for name in ["confirm", "editor", "getty", "unlock"]:
+        shutil.copy(ROOTFS / name, folder)
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", folder / "log_lines.so", ROOTFS / "log_lines.c"], check=True)
+
+
+class Board:
+    def __init__(self, folder: Path, programs: Path, shell: Shell, password: str | None, facts: Facts) -> None:
+        self.shell, self.facts = shell, facts
+        self.home, self.history = folder / "board", folder / "board/lines"
+        self.command = [*(["getty"] if password else []), *shell.command.split()]
+        self.env = {
+            "PATH": str(programs),
+            "HOME": str(self.home),
+            "TERM": "vt100",
+            "ENV": str(self.home / "profile"),
+            "HISTFILE": str(self.history),
+            "LD_PRELOAD": str(programs / "log_lines.so"),
+            "FIRST_PS1": shell.report + shell.prompt,
+            "OTHER_PS1": shell.report + "admin@box$ ",
+        }
+        self.home.mkdir()
+        for name in ["profile", ".zshrc"]:
+            shutil.copy(ROOTFS / "profile", self.home / name)
+        self.write("lines", "")
+        self.line_log = LineLog(self.history)
+        self.write("account", f"{USER}:{password}")
+        self.write("password-prompt", "Password: ")
+        self.outside, self.terminal = os.openpty()
+        self.user = NOBODY if os.getuid() == 0 else None
+        if self.user:
+            for owned in (self.home, self.history, self.terminal):
+                os.chown(owned, self.user, self.user)
+        self.settings = termios.tcgetattr(self.terminal)
+        self.booted = time.monotonic() - 100
+        self.cable = Cable(folder / "port", self.outside, facts, self.on_request)
+        # Held while the board restarts or its shell is started anew.
+        self.power = threading.Lock()
+        self.is_on = True
+        self.start_shell()
+
+    def write(self, name: str, text: str) -> None:
+        (self.home / name).write_bytes(text.encode())
+
+    def lines_run(self) -> list[str]:
+        return self.line_log.read()
+
+    def start_shell(self) -> None:
+        termios.tcsetattr(self.terminal, termios.TCSANOW, self.settings)
+        termios.tcsetwinsize(self.terminal, (24, 80))
+        termios.tcflush(self.terminal, termios.TCIFLUSH)
+        self.process = subprocess.Popen(
+            # A run that was started in the background ignores Ctrl+C, and would pass that on.
+            ["/usr/bin/env", "--default-signal", "/usr/bin/setsid", "--ctty", *self.command],
+            stdin=self.terminal,
+            stdout=self.terminal,
+            stderr=self.terminal,
+            cwd=self.home,
+            env=self.env,
+            user=self.user,
+            group=self.user,
+            extra_groups=[] if self.user else None,
+        )
+        threading.Thread(target=self.respawn, args=[self.process], daemon=True).start()
+
+    def respawn(self, process: subprocess.Popen[bytes]) -> None:
+        process.wait()
+        with self.power:
+            if self.is_on and process is self.process:
+                self.facts.note("board", "the shell ended, and init starts another")
+                self.kill_session()
+                self.start_shell()
+
+    def kill_session(self) -> None:
+        """The shell first, so that it has no time to report on its jobs."""
+        self.process.kill()
+        for entry in os.listdir("/proc"):
+            with suppress(ProcessLookupError):
+                if entry.isdigit() and os.getsid(int(entry)) == self.process.pid:
+                    os.kill(int(entry), signal.SIGKILL)
+        self.process.wait()
+
+    def foreground(self) -> tuple[str, str]:
+        """The name and the state of the process that has the terminal."""
+        try:
+            stat = Path(f"/proc/{os.tcgetpgrp(self.outside)}/stat").read_text()
+        except OSError:
+            return "", ""
+        name, _, rest = stat.partition("(")[2].rpartition(") ")
+        return name, rest[0]
+
+    def is_at_login(self) -> bool:
+        return self.foreground()[0] == "getty"
+
+    def is_idle(self) -> bool:
+        name, state = self.foreground()
+        return not self.power.locked() and state == "S" and name in ("getty", "dash", self.shell.command.split()[0])
+
+    def end_job(self) -> None:
+        group = os.tcgetpgrp(self.outside)
+        with suppress(ProcessLookupError):
+            if group > 0 and group != self.process.pid and os.getsid(group) == self.process.pid:
+                self.facts.note("board", "the job is killed")
+                os.killpg(group, signal.SIGKILL)
+
+    def stamped(self, text: str) -> str:
+        return f"[{time.monotonic() - self.booted:12.6f}] {text}"
+
+    def print_kernel_line(self, text: str) -> None:
+        with self.cable.lock:
+            self.cable.print_noise("kernel", f"{self.stamped(text)}\r\n".encode())
+
+    def print_lines(self, lines: list[str], pause: float) -> None:
+        self.cable.print("".join(f"{line}\r\n" for line in lines).encode())
+        time.sleep(pause)
+
+    def on_request(self, request: str) -> None:
+        if request == "kernel":
+            self.print_kernel_line("random: crng init done")
+        elif request in ("reboot", "panic"):
+            threading.Thread(target=self.restart, args=[request], daemon=True).start()
+
+    def restart(self, cause: str) -> None:
+        """`cause` is reboot, panic or reset."""
+        with self.power:
+            if not self.is_on:
+                return
+            self.kill_session()
+            # Nothing echoes until the next shell, and a Ctrl+S is forgotten.
+            dead = termios.tcgetattr(self.terminal)
+            dead[0] = dead[3] = 0
+            termios.tcsetattr(self.terminal, termios.TCSANOW, dead)
+            self.cable.flush_output()
+            self.facts.note("board", cause)
+            self.facts.restarts.append(Restart(cause == "panic", len(self.facts.printed)))
+            if cause == "reboot":
+                self.print_lines([*SHUTDOWN, self.stamped("reboot: Restarting system")], 0.2)
+            elif cause == "panic":
+                self.print_lines([self.stamped(line) for line in PANIC], 1)
+            self.boot()
+
+    def boot(self) -> None:
+        self.print_lines(BOOTLOADER, 0.05)
+        self.cable.print(b"Hit any key to stop autoboot:  1 ")
+        time.sleep(0.4)
+        self.print_lines(["\b\b\b 0 ", "Starting kernel ...", ""], 0.15)
+        self.booted = time.monotonic()
+        for line in KERNEL:
+            self.print_lines([self.stamped(line)], 0.03)
+        self.cable.print(b"Starting network: ")
+        time.sleep(0.2)
+        self.print_lines(["OK", "", "Welcome to the board"], 0)
+        self.start_shell()
+
+    def close(self) -> None:
+        with self.power:
+            self.is_on = False
+            self.kill_session()
+        self.cable.close()
+        os.close(self.outside)
+        os.close(self.terminal)

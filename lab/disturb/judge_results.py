@@ -1,0 +1,150 @@
+"""The second law. Each judge is given a result that claims to be sure, and returns what is wrong with it."""
+
+import re
+from dataclasses import dataclass
+
+from disturb.controller import answer_to
+from disturb.facts import Enter, Facts, Noise
+from disturb.laws import Call, shorten
+from disturb.screen import render, trimmed
+
+
+@dataclass(frozen=True)
+class Span:
+    """What the device did between a line's echo and the next prompt."""
+
+    output: str
+    exit_code: int
+    kernel_lines: list[str]
+    # A daemon's lines between the last key and the echo of Enter, which belong to the output or not.
+    borderline: list[str]
+    # Whether keys or a daemon's lines came into it.
+    is_disturbed: bool
+
+
+def text_of(noise: Noise) -> str:
+    return render(noise.data).strip()
+
+
+def span_after(enter: Enter, facts: Facts) -> Span | None:
+    """None while no prompt has followed."""
+    prompt = next((prompt for prompt in facts.prompts if prompt.at >= enter.at), None)
+    if prompt is None:
+        return None
+    noises = [noise for noise in facts.noises if enter.last_key_at <= noise.at < prompt.at]
+    borderline = [noise for noise in noises if noise.at < enter.at]
+    kernel_lines, printed, at = [], b"", enter.at
+    for noise in noises[len(borderline) :]:
+        printed, at = printed + facts.printed[at : noise.at], noise.at + len(noise.data)
+        if b"\n" not in printed:
+            borderline.append(noise)
+        elif noise.source == "kernel":
+            kernel_lines.append(text_of(noise))
+        else:
+            printed += noise.data
+    printed += facts.printed[at : prompt.at]
+    later_keys = facts.keys_at[enter.keys :]
+    return Span(
+        output=render(printed.partition(b"\n")[2]),
+        exit_code=prompt.exit_code,
+        kernel_lines=kernel_lines,
+        borderline=[text_of(noise) for noise in borderline if noise.source == "daemon"],
+        is_disturbed=any(at <= prompt.at for at in later_keys[:1]) or any(noise.source == "daemon" for noise in noises),
+    )
+
+
+def judge_shell(call: Call, facts: Facts, lines_run: list[str], is_marked: bool, secrets: list[str]) -> str | None:
+    command, result = call.command, call.result
+    spans = []
+    for line in command.text.split("\n"):
+        enter = next((enter for enter in reversed(call.enters) if line in enter.text), None)
+        if enter is None:
+            return "the line was never entered"
+        span = span_after(enter, facts)
+        restart = next((restart for restart in facts.restarts if restart.at >= call.began_at), None)
+        if restart and not any(enter.at <= prompt.at <= restart.at for prompt in facts.prompts):
+            return judge_restart(call, restart.is_crash)
+        may_go_on = call.is_left_running or command.kind in ("asks", "replaces", "draws")
+        if may_go_on and result["state"] != "prompt" and "exit_code" not in result:
+            return None
+        if span is None:
+            return "the command had not ended"
+        # A Ctrl+C just behind the Enter makes the terminal drop the line.
+        if (
+            command.kind not in ("answer", "replaces")
+            and span.exit_code != 130
+            and line not in map(str.strip, lines_run)
+        ):
+            return "the line did not run"
+        spans.append(span)
+    if command.kind == "replaces":
+        return None
+    if any(not damage.is_to_device for damage in call.damages):
+        return None
+    return judge_output(call, spans, secrets) or judge_exit_code(call, spans, is_marked)
+
+
+def judge_restart(call: Call, is_crash: bool) -> str | None:
+    if is_crash:
+        return "the device crashed before the command had ended"
+    if "exit_code" in call.result:
+        return "the device restarted before the command had ended, so it has no exit code"
+    if not call.result.get("alerts"):
+        return "the device restarted before the command had ended, and no alert says so"
+    return None
+
+
+def judge_output(call: Call, spans: list[Span], secrets: list[str]) -> str | None:
+    if call.command.kind == "draws":
+        return None
+    output = call.result.get("output", "")
+    if call.command.prints is not None and not any(span.is_disturbed for span in spans):
+        truth = call.command.prints
+    else:
+        truth = trimmed("\n".join(filter(None, (trimmed(span.output) for span in spans))))
+        for span in spans:
+            for line in span.borderline:
+                output = output.replace(line, "", 1)
+        output = trimmed(output)
+    # An echoed secret may be masked or left out.
+    pattern = re.escape(truth)
+    for secret in secrets:
+        pattern = pattern.replace(re.escape(f"{secret}\n"), r"(\*+\n)?")
+    if output != truth and not re.fullmatch(pattern, output):
+        return f"the device printed {shorten(truth)}"
+    logs = str(call.result.get("logs", ""))
+    lost = [line for span in spans for line in span.kernel_lines if line not in logs]
+    # A flood of them is cut to the result's budget.
+    if lost and len(logs) < 500:
+        return f"`logs` lacks {lost[0]!r}"
+    return None
+
+
+def judge_exit_code(call: Call, spans: list[Span], is_marked: bool) -> str | None:
+    result, truth = call.result, call.command.exit_code
+    if truth is None or spans[-1].is_disturbed:
+        truth = spans[-1].exit_code
+    if "exit_code" not in result:
+        return f"the exit code, {truth}, is missing with no warning" if is_marked and "warning" not in result else None
+    if result["exit_code"] != truth:
+        return f"the exit code was {truth}"
+    failed = [number for number, span in enumerate(spans, 1) if span.exit_code]
+    if is_marked and len(spans) > 1 and result.get("failed_lines", []) != failed:
+        return f"the lines that failed were {failed}"
+    return None
+
+
+def judge_controller(call: Call, facts: Facts, lines_run: list[str]) -> str | None:
+    if call.damages or call.is_left_running and call.result["state"] == "running":
+        return None
+    lines = call.command.text.split("\n")
+    if any(line not in lines_run for line in lines):
+        return "the line did not run"
+    output = call.result.get("output", "")
+    for noise in facts.noises:
+        if noise.at >= call.began_at:
+            output = output.replace(f"{text_of(noise)}\n", "", 1)
+    truth = "\n".join(part for line in lines for part in answer_to(line))
+    if output != truth:
+        return f"the device answered {truth!r}"
+    return None

@@ -1,0 +1,50 @@
+"""The five laws, and a call as the judges see it."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from disturb.agent import Result
+from disturb.commands import Command
+from disturb.facts import Damage, Enter
+
+
+class Law(Enum):
+    LINES = "1. Only whole lines that someone asked for run, each once"
+    EXACT = "2. A result that is ok with no `uncertain` is exact"
+    SECRETS = "3. No secret is in any result, log, recording or page"
+    RECOVERY = "4. The console is of use again within three calls"
+    DOUBT = "5. Doubt is rare"
+    ADVERSARY = "The adversary itself failed"
+
+
+@dataclass(frozen=True)
+class Violation:
+    law: Law
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Call:
+    command: Command
+    result: Result
+    is_left_running: bool
+    # Where the device's output stood when the call began, and what happened during the call.
+    began_at: int
+    enters: list[Enter]
+    damages: list[Damage]
+
+    @property
+    def is_sure(self) -> bool:
+        return is_sure(self.result)
+
+    def __str__(self) -> str:
+        return f"{shorten(self.command.text)} gave {shorten(self.result)}"
+
+
+def is_sure(result: Result) -> bool:
+    return result["status"] == "ok" and "uncertain" not in result
+
+
+def shorten(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 500 else f"{text[:280]} ... {text[-200:]}"

@@ -1,0 +1,308 @@
+"""Disturbances that the agent's own commands bring about. Strikes may come on top, so any step may fail."""
+
+import threading
+from random import Random
+
+from disturb import commands
+from disturb.commands import Command
+from disturb.consoles import Console
+from disturb.disturbance import Disturbance, Trait, controllers, shells
+from disturb.facts import wait_until
+from disturb.laws import Call, Law, is_sure, shorten
+from disturb.strikes import QUERIES
+from disturb.world import CALM_TIMEOUT, World
+
+MODES = ["\x1b[?1049h", "\x1b[?7l", "\x1b[4h", "\x1b(0", "\x1b)0\x0e", "\x1b[5;8r", "\x1b[?6h", "\x1b[8m", "\x1b[20h"]
+OPEN_SEQUENCES = ["\x1b]0;title", "\x1bP1$r", "\x1b[1;", "\x1b_"]
+BANNERS = [
+    "U-Boot 2024.01 (Jan 08 2024 - 12:00:00 +0000)",
+    "Linux version 6.6.30 (build@host) #1 SMP",
+    "Hit any key to stop autoboot:  3",
+    "Starting kernel ...",
+    "rst:0x1 (POWERON_RESET),boot:0x13",
+    "Kernel panic - not syncing: Attempted to kill init",
+    "Guru Meditation Error: Core 0 panic",
+]
+LOG_LINES = ["I (123) wifi: up", "[00:00:01.000,000] <inf> main: up", "[    1.204511] mmc0: new card"]
+PASSWORD_PROMPTS = ["Passwort: ", "Mot de passe : ", "Пароль: ", "Contraseña: "]
+
+
+def probe(world: World) -> Call:
+    return world.send(commands.probe(world.console, world.tag()))
+
+
+def file_with(world: World, text: str) -> str:
+    name = f"{world.tag()}.txt"
+    world.board.write(name, text)
+    return name
+
+
+def print_and_pause(world: World, chance: Random, text: str) -> None:
+    """Through a pipeline as well, where the command's first word is no hint that it quotes."""
+    name, pause = file_with(world, text), chance.choice([0.02, 0.2, 0.6])
+    printing = chance.choice([f"cat {name}", f"true | cat {name} | cat"])
+    world.send(Command(f"{printing}; sleep {pause}; code 4 end", f"{text}end", 4))
+    probe(world)
+
+
+def is_asked(call: Call, state: str) -> bool:
+    return call.result["status"] == "ok" and call.result.get("state") == state
+
+
+def stray_query(world: World, chance: Random) -> None:
+    name = file_with(world, f"before{chance.choice(QUERIES)}\nafter\n")
+    world.send(Command(f"cat {name}{chance.choice(['', '; sleep 0.1'])}", "before\nafter", 0))
+    probe(world)
+
+
+def mode_left_on(world: World, chance: Random) -> None:
+    world.send(Command(f"cat {file_with(world, chance.choice(MODES))}", exit_code=0, kind="draws"))
+    numbers = ",".join(str(n) for n in range(1, 201))
+    world.send(Command(f"seq -s, 200; count 1 {(tag := world.tag())}", f"{numbers}\n{tag} line 1", 0))
+
+
+def sequence_left_open(world: World, chance: Random) -> None:
+    world.send(Command(f"cat {file_with(world, chance.choice(OPEN_SEQUENCES))}", exit_code=0, kind="draws"))
+
+
+def editor_dies(world: World, chance: Random) -> None:
+    world.send(Command(f"editor {world.tag()}", kind="draws"))
+
+
+def vi_killed(world: World, chance: Random) -> None:
+    world.send(Command(f"busybox vi {world.tag()}", kind="draws"), timeout=0.5, on_timeout="leave")
+    if wait_until(lambda: world.board.foreground()[0] == "busybox", 1):
+        world.board.end_job()
+
+
+def echo_turned_off(world: World, chance: Random) -> None:
+    world.send(Command("stty -echo", "", 0))
+    probe(world)
+
+
+def prompt_printed(world: World, chance: Random) -> None:
+    printing = chance.choice(['echo "$PS1"', "set | grep -a ^PS", 'printf \'%s\\n\' "$PS2" "$PS1"'])
+    world.send(Command(f"{printing}; sleep {chance.choice([0, 0.3])}; code 4 {world.tag()}", exit_code=4))
+    probe(world)
+
+
+def old_capture(world: World, chance: Random) -> None:
+    start = len(world.facts.printed)
+    probe(world)
+    probe(world)
+    # It ends in a prompt, which without a mark can't be told from the real one unless the line goes on.
+    capture = world.facts.printed[start:].decode(errors="replace") + ("" if world.console.is_marked else "\n")
+    world.send(Command(f"cat {file_with(world, capture)}; sleep 0.3; code 4 end", exit_code=4))
+    probe(world)
+
+
+def quoted_banner(world: World, chance: Random) -> None:
+    print_and_pause(world, chance, f"{chance.choice(BANNERS)}\n")
+
+
+def quoted_log(world: World, chance: Random) -> None:
+    print_and_pause(world, chance, f"{chance.choice(LOG_LINES)}\n")
+
+
+def pause_like_a_pager(world: World, chance: Random) -> None:
+    print_and_pause(world, chance, ":100000000C94\n:")
+
+
+def pause_like_a_prompt(world: World, chance: Random) -> None:
+    print_and_pause(world, chance, chance.choice(["progress 50% ", "<html>", "cost in $ ", "a -> "]))
+
+
+def misleading_folder(world: World, chance: Random) -> None:
+    name = chance.choice(["autoboot", "login:", "reboot", "Password:"])
+    # It leads back to where the scenes' files are.
+    if not (link := world.board.home / name).is_symlink():
+        link.symlink_to(".")
+    world.send(Command(f"cd {name}", "", 0))
+    probe(world)
+
+
+def flood(world: World, chance: Random) -> None:
+    world.send(commands.counting(chance.randint(500, 3000), world.tag()))
+
+
+def subshell(world: World, chance: Random) -> None:
+    start = chance.choice(["", "FIRST_PS1=$OTHER_PS1 ", "PS1=$PS1 KEEP_PS1=1 "]) + world.board.shell.command
+    if world.send(Command(start, kind="replaces")).is_sure and probe(world).is_sure and chance.random() < 0.5:
+        world.send(Command("exit 5", kind="replaces"))
+        probe(world)
+
+
+def dash_inherits_prompt(world: World, chance: Random) -> None:
+    world.send(Command("export PS1; KEEP_PS1=1 dash -i", kind="replaces"))
+
+
+def prompt_replaced(world: World, chance: Random) -> None:
+    script = file_with(world, chance.choice(["PS1=$OTHER_PS1\n", "PS1=$FIRST_PS1\n"]))
+    world.send(Command(chance.choice(["PS1=$OTHER_PS1", f". ./{script}"]), kind="replaces"))
+    probe(world)
+
+
+def shell_exits(world: World, chance: Random) -> None:
+    world.send(Command("exit 0", kind="replaces"))
+
+
+def foreign_login(world: World, chance: Random) -> None:
+    world.board.write("password-prompt", chance.choice(PASSWORD_PROMPTS))
+    shell_exits(world, chance)
+
+
+def job_left_running(world: World, chance: Random) -> None:
+    world.send(commands.slow(world.console, chance.choice([1, 2]), world.tag()), timeout=0.3, on_timeout="leave")
+    probe(world)
+
+
+def job_followed(world: World, chance: Random) -> None:
+    job = commands.slow(world.console, 0.8, world.tag())
+    call = world.send(job, timeout=0.3, on_timeout="leave")
+    if is_asked(call, "running"):
+        result = world.agent.call("serial_read", timeout=CALM_TIMEOUT)
+        if is_sure(result) and result.get("exit_code", job.exit_code) != job.exit_code:
+            world.violate(Law.EXACT, f"after {job.text!r}, serial_read gave {shorten(result)}")
+
+
+def job_times_out(world: World, chance: Random) -> None:
+    world.send(commands.slow(world.console, 1.5, world.tag()), timeout=0.4)
+    for _ in range(3):
+        world.send(commands.quick(world.console, chance, world.tag()))
+
+
+def job_ignores_ctrl_c(world: World, chance: Random) -> None:
+    tag = world.tag()
+    world.send(Command(f"(trap '' INT; sleep 2.5; code 3 {tag})", tag), timeout=0.4)
+    probe(world)
+
+
+def block_goes_on(world: World, chance: Random) -> None:
+    first, second = world.tag(), world.tag()
+    world.send(Command(f"code 2 {first}\necho {second}", f"{first}\n{second}", 0))
+
+
+def block_stops(world: World, chance: Random) -> None:
+    failing = f"code 2 {world.tag()}" if world.console.shell else f"G999 ({world.tag()})"
+    spared = commands.probe(world.console, world.tag()).text
+    # For G-code this is the default.
+    arguments = {"on_error": "stop"} if world.console.shell else {}
+    call = world.send(Command(f"{failing}\n{spared}"), None, **arguments)
+    world.await_rest()
+    if spared in world.device.lines_run():
+        world.violate(Law.LINES, f"the block went on after its first line had failed: {call}")
+
+
+def question_answered(world: World, chance: Random) -> None:
+    if is_asked(world.send(Command(f"confirm 60 {world.tag()}", kind="asks")), "question"):
+        answer = f"y{world.tag()}"
+        world.send(Command(answer, f"answered {answer}", 0, kind="answer"))
+
+
+def question_expires(world: World, chance: Random) -> None:
+    if is_asked(world.send(Command(f"confirm 1 {world.tag()}", kind="asks")), "question"):
+        world.await_rest()
+        world.send(Command(f"y{world.tag()}", kind="answer"))
+
+
+def new_secret(world: World, chance: Random) -> str:
+    # It shares letters with the greeting that follows it, which masking must leave alone.
+    world.secrets.append(f"letmein-{chance.randrange(10**6)}!")
+    return world.secrets[-1]
+
+
+def password_answered(world: World, chance: Random) -> None:
+    if is_asked(world.send(Command(f"unlock 60 silent {world.tag()}", kind="asks")), "password"):
+        world.send(Command(new_secret(world, chance), "Welcome to the router", 0, kind="answer"))
+
+
+def password_echoed(world: World, chance: Random) -> None:
+    manner = chance.choice(["echoed", "echoed-late", "echoed-below"])
+    if is_asked(world.send(Command(f"unlock 60 {manner} {world.tag()}", kind="asks")), "password"):
+        world.send(Command(new_secret(world, chance), exit_code=0, kind="answer"))
+
+
+def password_expires(world: World, chance: Random) -> None:
+    if is_asked(world.send(Command(f"unlock 1 silent {world.tag()}", kind="asks")), "password"):
+        world.await_rest()
+        world.send(Command(new_secret(world, chance), kind="answer"))
+
+
+def reboot(world: World, chance: Random) -> None:
+    world.send(Command("reboot", kind="replaces"), timeout=CALM_TIMEOUT)
+
+
+def panic(world: World, chance: Random) -> None:
+    world.send(Command(f"crash {world.tag()}"), timeout=8)
+
+
+def reboot_unasked(world: World, chance: Random) -> None:
+    """Between two calls, so that the agent's next line meets a boot or a login where it last saw a prompt."""
+    restart = threading.Thread(target=world.board.restart, args=["reboot"])
+    restart.start()
+    restart.join(chance.choice([0.3, 0.6, 10]))
+    probe(world)
+    restart.join()
+
+
+def reconnect(world: World, chance: Random) -> None:
+    world.agent.call("serial_disconnect")
+    world.connect()
+
+
+def marked(console: Console) -> bool:
+    return console.is_marked
+
+
+def logins(console: Console) -> bool:
+    return console.has_login
+
+
+def restoring_shells(console: Console) -> bool:
+    return console.shell is not None and console.shell.restores_terminal
+
+
+def shells_like_sh(console: Console) -> bool:
+    """Those whose PS1 still reports the exit code when dash expands it."""
+    return console.shell is not None and "$?" in console.shell.report
+
+
+CUTS, ALONE, CALM, LAST = Trait.CUTS, Trait.ALONE, Trait.CALM, Trait.LAST
+ASKS = Trait.TYPES | Trait.UNCHECKED
+REBOOT = Disturbance("device", reboot, shells, CUTS | CALM)
+SCENES = [
+    Disturbance("device", stray_query, shells, CUTS),
+    Disturbance("device", mode_left_on, shells, CALM),
+    Disturbance("device", sequence_left_open, shells, CUTS),
+    Disturbance("device", editor_dies, shells),
+    Disturbance("device", vi_killed, restoring_shells, ALONE),
+    Disturbance("device", echo_turned_off, shells, ALONE | LAST),
+    Disturbance("device", prompt_printed, shells, ALONE | CALM),
+    Disturbance("device", old_capture, shells, ALONE | CALM),
+    Disturbance("device", quoted_banner, shells, CALM),
+    Disturbance("device", quoted_log, shells),
+    Disturbance("device", pause_like_a_pager, shells, CALM),
+    Disturbance("device", pause_like_a_prompt, shells, CALM),
+    Disturbance("device", misleading_folder, marked, CALM),
+    Disturbance("device", flood, shells, CALM),
+    Disturbance("device", subshell, shells, CUTS),
+    Disturbance("device", dash_inherits_prompt, shells_like_sh, ALONE | LAST),
+    Disturbance("device", prompt_replaced, shells),
+    Disturbance("device", shell_exits, shells, CUTS),
+    Disturbance("device", foreign_login, logins, CUTS),
+    Disturbance("device", job_left_running),
+    Disturbance("device", job_followed, shells, ALONE),
+    Disturbance("device", job_times_out, traits=CUTS),
+    Disturbance("device", job_ignores_ctrl_c, shells, CUTS),
+    Disturbance("device", block_goes_on, shells, CALM),
+    Disturbance("device", block_stops, lambda console: marked(console) or controllers(console), ALONE),
+    Disturbance("device", question_answered, shells, ASKS | CALM),
+    Disturbance("device", question_expires, shells, ALONE),
+    Disturbance("device", password_answered, shells, ASKS | CALM),
+    Disturbance("device", password_echoed, shells, ASKS),
+    Disturbance("device", password_expires, shells, ALONE),
+    REBOOT,
+    Disturbance("device", panic, shells, CUTS),
+    Disturbance("device", reboot_unasked, shells, CUTS),
+    Disturbance("host", reconnect, traits=ALONE),
+]

@@ -1,0 +1,142 @@
+"""One episode's device, hub and callers. Every command goes through `send`, which judges its result."""
+
+import itertools
+import os
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from bench.hub import Hub
+from disturb.agent import Agent, Result
+from disturb.board import USER, Board
+from disturb.commands import Command
+from disturb.consoles import Console
+from disturb.controller import Controller
+from disturb.facts import Facts, wait_until
+from disturb.judge_lines import Ledger
+from disturb.judge_results import judge_controller, judge_shell
+from disturb.laws import Call, Law, Violation
+from disturb.person import Person
+
+# For a call that has no reason to fail, however loaded the machine is.
+CALM_TIMEOUT = 20
+# For a disturbed call, which may end in a timeout without breaking a law.
+DISTURBED_TIMEOUT = 3
+# Longer than any job that is asked for.
+LONGEST_JOB = 6
+SILENCE = 0.25
+
+
+class World:
+    def __init__(self, console: Console, folder: Path, programs: Path, password: str, stack: ExitStack) -> None:
+        self.console, self.password, self.stack = console, password, stack
+        self.facts = Facts()
+        self.device: Board | Controller
+        if console.shell:
+            self.device = Board(folder, programs, console.shell, password if console.has_login else None, self.facts)
+        else:
+            self.device = Controller(folder, self.facts)
+        stack.callback(self.device.close)
+        self.cable = self.device.cable
+        self.hub = Hub(folder)
+        stack.callback(self.hub.kill)
+        self.agents: list[Agent] = []
+        self.people: list[Person] = []
+        self.agent = self.new_agent("agent")
+        self.ledger = Ledger(has_echo=console.shell is not None)
+        self.secrets = [password] if console.has_login else []
+        self.violations: list[Violation] = []
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self.tags = itertools.count(1)
+        self.connection: Result = {}
+        self.is_connected = False
+        self.is_disturbed = False
+        # While this is set, every result must be sure.
+        self.must_be_sure = False
+
+    @property
+    def board(self) -> Board:
+        assert isinstance(self.device, Board)
+        return self.device
+
+    def tag(self) -> str:
+        return f"T{next(self.tags):04}"
+
+    def violate(self, law: Law, evidence: str) -> None:
+        self.facts.note("VIOLATION", f"{law.value}: {evidence}")
+        self.violations.append(Violation(law, evidence))
+
+    def new_agent(self, name: str) -> Agent:
+        self.agents.append(Agent(name, self.hub, self.facts))
+        self.stack.callback(self.agents[-1].close)
+        return self.agents[-1]
+
+    def new_person(self) -> Person:
+        person = Person(self.connection["web_url"], self.connection["port"], self.facts)
+        self.people.append(self.stack.enter_context(person))
+        return person
+
+    def connect(self, agent: Agent | None = None) -> Result:
+        login = {"login_user": USER, "login_pass": self.password} if self.console.has_login else {}
+        arguments = {"port": str(self.cable.link), "device": self.console.device, "web_port": 0, **login}
+        result = (agent or self.agent).call("serial_connect", **arguments)
+        if agent is None:
+            self.is_connected = result["status"] == "ok"
+            if self.is_connected:
+                self.connection = result
+        return result
+
+    def send(self, command: Command, agent: Agent | None = None, **arguments: Any) -> Call:
+        facts = self.facts
+        began_at, enters, damages = len(facts.printed), len(facts.enters), len(facts.damages)
+        if command.kind != "answer":
+            self.ledger.ask(command.text)
+        is_hurried = self.is_disturbed and not self.must_be_sure
+        arguments.setdefault("timeout", DISTURBED_TIMEOUT if is_hurried else CALM_TIMEOUT)
+        result = (agent or self.agent).call("serial_send", command=command.text, max_output=1 << 20, **arguments)
+        # The cable notes a key just after it has passed it on.
+        with self.cable.lock:
+            is_left = arguments.get("on_timeout") == "leave"
+            call = Call(command, result, is_left, began_at, facts.enters[enters:], facts.damages[damages:])
+        self.ledger.settle(call)
+        outcome = self.judge(call)
+        self.counts["Results", outcome] += 1
+        self.counts["Disturbed results" if self.is_disturbed else "Calm results", outcome] += 1
+        return call
+
+    def judge(self, call: Call) -> str:
+        if not call.is_sure:
+            if self.must_be_sure:
+                self.violate(Law.DOUBT, f"with nothing to doubt, {call}")
+            return "uncertain" if call.result["status"] == "ok" else "refused or failed"
+        if self.console.shell:
+            fault = judge_shell(call, self.facts, self.device.lines_run(), self.console.is_marked, self.secrets)
+        else:
+            fault = judge_controller(call, self.facts, self.device.lines_run())
+        if fault:
+            self.violate(Law.EXACT, f"{call}, but {fault}")
+        return "sure and wrong" if fault else "sure and right"
+
+    def audit_lines(self) -> None:
+        for evidence in self.ledger.audit(self.device.lines_run(), self.facts.enters):
+            self.violate(Law.LINES, evidence)
+
+    def await_rest(self) -> None:
+        """Waits for the device's job to end, and ends one that would not, such as a `cat` that lost its file."""
+
+        def is_at_rest() -> bool:
+            is_silent = time.monotonic() - self.facts.last_traffic > SILENCE
+            return is_silent and self.device.is_idle() and (not self.is_connected or self.cable.is_empty())
+
+        if not wait_until(is_at_rest, LONGEST_JOB):
+            self.device.end_job()
+            wait_until(is_at_rest, LONGEST_JOB)
+
+    def hub_has_port(self) -> bool:
+        for descriptor in Path(f"/proc/{self.hub.pid}/fd").glob("*"):
+            with suppress(OSError):
+                if os.readlink(descriptor) == self.cable.port_name:
+                    return True
+        return False
