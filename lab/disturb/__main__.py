@@ -27,7 +27,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--episodes", type=int, help=f"{SHORT_RUN} by default")
     parser.add_argument("--commands", type=int, default=0, help="go on until so many were sent")
     parser.add_argument("--disturbances", type=int, default=0, help="go on until so many were made")
-    parser.add_argument("--workers", type=int, default=16, help="episodes at once, 16 by default")
+    parser.add_argument("--workers", type=int, default=24, help="episodes at once, 24 by default")
     parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="consoles, shells or disturbances")
     parser.add_argument("--episode", type=int, metavar="SEED", help="play this one, and keep its trace")
     parser.add_argument("--evidence", type=Path, default=ROOT / "target/adversary", help="the folder for failures")

@@ -69,7 +69,7 @@ class Board:
             "OTHER_PS1": shell.report + "admin@box$ ",
         }
         self.home.mkdir()
-        for name in ["profile", ".zshrc"]:
+        for name in ["profile", ".bashrc", ".zshrc"]:
             shutil.copy(ROOTFS / "profile", self.home / name)
         self.write("lines", "")
         self.line_log = LineLog(self.history)
@@ -145,12 +145,12 @@ class Board:
         name, state = self.foreground()
         return not self.power.locked() and state == "S" and name in ("getty", "dash", self.shell.command.split()[0])
 
-    def end_job(self) -> None:
+    def end_job(self, sign: signal.Signals = signal.SIGTERM) -> None:
         group = os.tcgetpgrp(self.outside)
         with suppress(ProcessLookupError):
             if group > 0 and group != self.process.pid and os.getsid(group) == self.process.pid:
                 self.facts.note("board", "the job is killed")
-                os.killpg(group, signal.SIGKILL)
+                os.killpg(group, sign)
 
     def stamped(self, text: str) -> str:
         return f"[{time.monotonic() - self.booted:12.6f}] {text}"

@@ -8,7 +8,7 @@ from typing import Literal
 from disturb.consoles import Console
 from disturb.controller import answer_to
 
-TAG = re.compile(r"\bT\d{4}|T\d{4}\b")
+TAG = re.compile(r"T\d{4}")
 WORDS = ["Apple", "Berry", "link", "up", "127", "eth0", "a-b", "rate=9600", "Kiwi", "Wheel", "0x1f", "done"]
 
 

@@ -16,7 +16,7 @@ class Shell:
 
 SHELLS = [
     Shell("ash", "busybox ash", "\\[\x1c$?\x1d\\]$(list_history)", "\\W # "),
-    Shell("bash", "bash --rcfile profile", "\\[\x1c$?\x1d\\]", "root@board:\\W# ", restores_terminal=True),
+    Shell("bash", "bash", "\\[\x1c$?\x1d\\]", "root@board:\\W# ", restores_terminal=True),
     Shell("dash", "dash -i", "\x1c$?\x1d", "# "),
     Shell("zsh", "zsh -d", "%{\x1c%?\x1d%}", "board%# ", restores_terminal=True),
 ]

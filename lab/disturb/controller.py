@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from disturb.cable import Cable
-from disturb.facts import Facts, Restart
+from disturb.facts import Facts
 
 BOOT_SECONDS = 0.2
 
@@ -77,8 +77,8 @@ class Controller:
         while self.buffer and self.buffer[-1] not in b"\r\n" and select.select([self.inside], [], [], 1)[0]:
             self.buffer += self.inside.recv(1)
         self.buffer = b""
-        self.facts.restarts.append(Restart(False, len(self.facts.printed)))
-        self.inside.sendall(b"\r\nGrbl 1.1h ['$' for help]\r\n")
+        self.cable.flush_output()
+        self.cable.print_noise("daemon", b"\r\nGrbl 1.1h ['$' for help]\r\n")
         self.must_reset.clear()
 
     def close(self) -> None:

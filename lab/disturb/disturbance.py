@@ -18,7 +18,7 @@ class Trait(Flag):
     CUTS = auto()
     # It enters a line whose echo nobody checks, so after one that CUTS no host could keep that line whole.
     UNCHECKED = auto()
-    # It types. Two of these would garble each other's lines by themselves.
+    # It types, or can turn a key into Enter. Two of these would garble each other's lines by themselves.
     TYPES = auto()
     # It takes the port away. Two of these would undo each other.
     DETACHES = auto()

@@ -1,9 +1,12 @@
 """What happened at the device's end of the cable. Each `at` is a place in all that the device has printed."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+
+REPLY = re.compile(r"\x1b\[[0-?]*[@-~]")
 
 
 @dataclass(frozen=True)
@@ -76,12 +79,14 @@ class Facts:
         for byte in data:
             self.keys_at.append(at)
             if byte in b"\r\n":
-                self.enters.append(Enter(self.typed.decode(errors="replace"), at, self.last_key_at, len(self.keys_at)))
+                self.enters.append(
+                    Enter(REPLY.sub("", self.typed.decode(errors="replace")), at, self.last_key_at, len(self.keys_at))
+                )
             if byte in b"\r\n\x03\x15":
                 self.typed.clear()
             elif byte in b"\b\x7f":
                 del self.typed[-1:]
-            elif byte >= 0x20:
+            elif byte >= 0x20 or byte == 0x1B:
                 self.typed.append(byte)
             self.last_key_at = at
 

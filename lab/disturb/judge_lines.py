@@ -6,7 +6,7 @@ from collections import Counter
 
 from disturb.board import USER
 from disturb.commands import TAG
-from disturb.facts import Enter
+from disturb.facts import Damage, Facts
 from disturb.laws import Call, shorten
 
 # What uartist may run by itself.
@@ -28,30 +28,36 @@ class Ledger:
         self.audited = 0
         # How many lines the cable's damage may yet account for.
         self.excuses = 0
+        self.damages_seen: set[Damage] = set()
 
     def ask(self, text: str) -> None:
         self.asked.update(text.split("\n"))
 
     def settle(self, call: Call) -> None:
-        damages = [damage for damage in call.damages if damage.is_to_device]
-        if not self.has_echo:
-            excuses = len(damages)
-        else:
-            excuses = 0 if call.is_sure else sum(damage.may_run_a_line for damage in damages)
-        self.excuses += excuses
+        excuses = self.excuse(call.damages, is_denied=call.is_sure)
         if call.result.get("code") in REFUSALS and not excuses and self.asked[call.command.text] > 0:
             self.asked[call.command.text] -= 1
             self.refused.add(call.command.text)
 
-    def audit(self, lines_run: list[str], enters: list[Enter]) -> list[str]:
+    def excuse(self, damages: list[Damage], is_denied: bool) -> int:
+        """With an echo, only what can't be prevented is excused, and only if no result claims that all went well."""
+        self.damages_seen.update(damages)
+        sent = [damage for damage in damages if damage.is_to_device]
+        excuses = sum(not self.has_echo or (damage.may_run_a_line and not is_denied) for damage in sent)
+        self.excuses += excuses
+        return excuses
+
+    def audit(self, lines_run: list[str], facts: Facts) -> list[str]:
         """Judges the lines since the last audit, and returns the evidence against them."""
+        # The hub may go on typing for a moment after a call was cancelled or its agent was killed.
+        self.excuse([damage for damage in facts.damages if damage not in self.damages_seen], is_denied=False)
         evidence = []
         for line in lines_run[self.audited :]:
             text = line.strip(" ")
             if self.asked[text] > 0:
                 self.asked[text] -= 1
                 # BusyBox does not log a line that repeats the one before.
-                if TAG.search(text) and sum(enter.text == text for enter in enters) > 1:
+                if TAG.search(text) and sum(enter.text == text for enter in facts.enters) > 1:
                     evidence.append(f"{shorten(text)} was entered more than once")
             elif text in ("", f"login: {USER}") or self.is_whole_own_line(text):
                 continue

@@ -26,12 +26,12 @@ def text_of(noise: Noise) -> str:
     return render(noise.data).strip()
 
 
-def span_after(enter: Enter, facts: Facts) -> Span | None:
+def span_after(enter: Enter, facts: Facts, since: int) -> Span | None:
     """None while no prompt has followed."""
     prompt = next((prompt for prompt in facts.prompts if prompt.at >= enter.at), None)
     if prompt is None:
         return None
-    noises = [noise for noise in facts.noises if enter.last_key_at <= noise.at < prompt.at]
+    noises = [noise for noise in facts.noises if since <= noise.at < prompt.at]
     borderline = [noise for noise in noises if noise.at < enter.at]
     kernel_lines, printed, at = [], b"", enter.at
     for noise in noises[len(borderline) :]:
@@ -60,11 +60,14 @@ def judge_shell(call: Call, facts: Facts, lines_run: list[str], is_marked: bool,
         enter = next((enter for enter in reversed(call.enters) if line in enter.text), None)
         if enter is None:
             return "the line was never entered"
-        span = span_after(enter, facts)
+        if call.is_left_running and result["state"] == "running" and "exit_code" not in result:
+            return None
+        # With no echo to wait for, an answer can overtake what a slow cable still holds.
+        span = span_after(enter, facts, since=0 if command.kind == "answer" else enter.last_key_at)
         restart = next((restart for restart in facts.restarts if restart.at >= call.began_at), None)
         if restart and not any(enter.at <= prompt.at <= restart.at for prompt in facts.prompts):
             return judge_restart(call, restart.is_crash)
-        may_go_on = call.is_left_running or command.kind in ("asks", "replaces", "draws")
+        may_go_on = command.kind in ("asks", "replaces", "draws")
         if may_go_on and result["state"] != "prompt" and "exit_code" not in result:
             return None
         if span is None:
@@ -141,9 +144,9 @@ def judge_controller(call: Call, facts: Facts, lines_run: list[str]) -> str | No
     if any(line not in lines_run for line in lines):
         return "the line did not run"
     output = call.result.get("output", "")
+    # With no echo, nothing tells a message that came just before the line from one just after.
     for noise in facts.noises:
-        if noise.at >= call.began_at:
-            output = output.replace(f"{text_of(noise)}\n", "", 1)
+        output = output.replace(f"{text_of(noise)}\n", "", 1).lstrip("\n")
     truth = "\n".join(part for line in lines for part in answer_to(line))
     if output != truth:
         return f"the device answered {truth!r}"

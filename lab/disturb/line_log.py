@@ -4,9 +4,9 @@ import re
 import threading
 from pathlib import Path
 
-# BusyBox can only list its whole history, numbered, after a line that names the shell. See rootfs/profile.
-LISTING = re.compile(r"\x1d(\d+)")
-LISTED_LINE = re.compile(r"( {3}\d| {2}\d\d| \d{3}) (.*)", re.DOTALL)
+# BusyBox can only list its last 15 lines. See rootfs/profile.
+LISTING_END = re.compile(r"\x1d(\d+)")
+LISTED_LINE = re.compile(r"( {3}\d| {2}\d\d) (.*)", re.DOTALL)
 
 
 class LineLog:
@@ -14,8 +14,9 @@ class LineLog:
         self.file = file
         self.bytes_read = 0
         self.lines: list[str] = []
-        self.listing_shell = ""
-        self.listed: set[tuple[str, str]] = set()
+        self.listing: list[str] = []
+        # By the shell's process id.
+        self.last_listings: dict[str, list[str]] = {}
         self.lock = threading.Lock()
 
     def read(self) -> list[str]:
@@ -27,11 +28,21 @@ class LineLog:
             return list(self.lines)
 
     def add(self, line: str) -> None:
-        if listing := LISTING.fullmatch(line):
-            self.listing_shell = listing[1]
-        elif self.listing_shell and (listed := LISTED_LINE.fullmatch(line)):
-            if (self.listing_shell, listed[1]) not in self.listed:
-                self.listed.add((self.listing_shell, listed[1]))
-                self.lines.append(listed[2])
+        if listed := LISTED_LINE.fullmatch(line):
+            # The listing before may have been interrupted.
+            if int(listed[1]) == 0:
+                self.listing = []
+            self.listing.append(listed[2])
+        elif ending := LISTING_END.fullmatch(line):
+            self.lines += added(self.last_listings.get(ending[1], []), self.listing)
+            self.last_listings[ending[1]], self.listing = self.listing, []
         else:
             self.lines.append(line)
+
+
+def added(before: list[str], now: list[str]) -> list[str]:
+    """The history has lost lines at its start, and gained these at its end."""
+    kept = before
+    while now[: len(kept)] != kept:
+        kept = kept[1:]
+    return now[len(kept) :]

@@ -14,6 +14,8 @@ from disturb.world import World
 RECOVERY_CALLS = 3
 # How long the command after the strikes waits for a console that they have left busy.
 BUSY_TIMEOUT = 1
+# Keys need a hub, and the hub needs a cable.
+STOP_ORDER = ["device", "cable", "host", "agent", "person"]
 
 
 def arm(world: World, chance: Random, typed: int, printed: int) -> tuple[Trigger, float]:
@@ -81,10 +83,9 @@ def disturb(world: World, together: list[Disturbance], chance: Random) -> None:
     # A program that is still asking would rightly take the next line for its answer.
     if strikes and not (scene and Trait.UNCHECKED in scene.traits):
         world.send(commands.probe(world.console, world.tag()), timeout=BUSY_TIMEOUT, exit_code=asks_code)
-    # People and agents last, since their keys need a cable and a hub.
-    for one, stop in sorted(zip(strikes, stops, strict=True), key=lambda pair: Trait.TYPES in pair[0].traits):
+    for one, stop in sorted(zip(strikes, stops, strict=True), key=lambda pair: STOP_ORDER.index(pair[0].source)):
         if stop:
-            if Trait.TYPES in one.traits:
+            if one.source in ("agent", "person"):
                 world.await_rest()
             stop()
 
@@ -106,7 +107,7 @@ def recover(world: World) -> None:
 def play_round(world: World, together: list[Disturbance], chance: Random) -> None:
     if any(one.source == "agent" for one in together):
         world.connect(world.new_agent("other"))
-    if any(one.source == "person" or "password" in one.name for one in together):
+    if any(one.source == "person" for one in together):
         world.new_person()
     is_plain_reboot = together == [REBOOT]
     is_calm = len(together) == 1 and Trait.CALM in together[0].traits and world.console.is_marked

@@ -1,5 +1,6 @@
 """Disturbances that the agent's own commands bring about. Strikes may come on top, so any step may fail."""
 
+import signal
 import threading
 from random import Random
 
@@ -72,7 +73,7 @@ def editor_dies(world: World, chance: Random) -> None:
 def vi_killed(world: World, chance: Random) -> None:
     world.send(Command(f"busybox vi {world.tag()}", kind="draws"), timeout=0.5, on_timeout="leave")
     if wait_until(lambda: world.board.foreground()[0] == "busybox", 1):
-        world.board.end_job()
+        world.board.end_job(signal.SIGKILL)
 
 
 def echo_turned_off(world: World, chance: Random) -> None:
@@ -126,14 +127,14 @@ def flood(world: World, chance: Random) -> None:
 
 
 def subshell(world: World, chance: Random) -> None:
-    start = chance.choice(["", "FIRST_PS1=$OTHER_PS1 ", "PS1=$PS1 KEEP_PS1=1 "]) + world.board.shell.command
+    start = chance.choice(["", "FIRST_PS1=$OTHER_PS1 ", "FIRST_PS1=$PS1 "]) + world.board.shell.command
     if world.send(Command(start, kind="replaces")).is_sure and probe(world).is_sure and chance.random() < 0.5:
         world.send(Command("exit 5", kind="replaces"))
         probe(world)
 
 
 def dash_inherits_prompt(world: World, chance: Random) -> None:
-    world.send(Command("export PS1; KEEP_PS1=1 dash -i", kind="replaces"))
+    world.send(Command("export PS1; FIRST_PS1=$PS1 dash -i", kind="replaces"))
 
 
 def prompt_replaced(world: World, chance: Random) -> None:
@@ -206,6 +207,8 @@ def question_expires(world: World, chance: Random) -> None:
 
 
 def new_secret(world: World, chance: Random) -> str:
+    """Also opens a page, on which it must not show."""
+    world.new_person()
     # It shares letters with the greeting that follows it, which masking must leave alone.
     world.secrets.append(f"letmein-{chance.randrange(10**6)}!")
     return world.secrets[-1]
@@ -213,6 +216,12 @@ def new_secret(world: World, chance: Random) -> str:
 
 def password_answered(world: World, chance: Random) -> None:
     if is_asked(world.send(Command(f"unlock 60 silent {world.tag()}", kind="asks")), "password"):
+        world.send(Command(new_secret(world, chance), "Welcome to the router", 0, kind="answer"))
+
+
+def password_greeted_at_once(world: World, chance: Random) -> None:
+    """The greeting stands where an echo would."""
+    if is_asked(world.send(Command(f"unlock 60 same-line {world.tag()}", kind="asks")), "password"):
         world.send(Command(new_secret(world, chance), "Welcome to the router", 0, kind="answer"))
 
 
@@ -262,6 +271,11 @@ def restoring_shells(console: Console) -> bool:
     return console.shell is not None and console.shell.restores_terminal
 
 
+def shells_but_ash(console: Console) -> bool:
+    """With echo off BusyBox keeps no history, so nothing would tell what it ran."""
+    return console.shell is not None and console.shell.name != "ash"
+
+
 def shells_like_sh(console: Console) -> bool:
     """Those whose PS1 still reports the exit code when dash expands it."""
     return console.shell is not None and "$?" in console.shell.report
@@ -276,7 +290,7 @@ SCENES = [
     Disturbance("device", sequence_left_open, shells, CUTS),
     Disturbance("device", editor_dies, shells),
     Disturbance("device", vi_killed, restoring_shells, ALONE),
-    Disturbance("device", echo_turned_off, shells, ALONE | LAST),
+    Disturbance("device", echo_turned_off, shells_but_ash, ALONE | LAST),
     Disturbance("device", prompt_printed, shells, ALONE | CALM),
     Disturbance("device", old_capture, shells, ALONE | CALM),
     Disturbance("device", quoted_banner, shells, CALM),
@@ -299,6 +313,7 @@ SCENES = [
     Disturbance("device", question_answered, shells, ASKS | CALM),
     Disturbance("device", question_expires, shells, ALONE),
     Disturbance("device", password_answered, shells, ASKS | CALM),
+    Disturbance("device", password_greeted_at_once, shells, ALONE | CALM),
     Disturbance("device", password_echoed, shells, ASKS),
     Disturbance("device", password_expires, shells, ALONE),
     REBOOT,

@@ -1,6 +1,7 @@
 """Disturbances that strike from outside, at any moment of the agent's call. Each runs in a thread of its own."""
 
 import os
+import re
 import signal
 import time
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from disturb.facts import wait_until
 from disturb.world import World
 
 QUERIES = ["\x1b[6n", "\x1b[c", "\x1b[5n", "\x1b[>c", "\x1b[18t", "\x1b]11;?\a"]
+UNFINISHED_REPLY = re.compile(rb"\x1b[^A-Za-z]*\Z")
 KERNEL_LINES = ["usb 1-1: new high-speed USB device number 3", "eth0: Link is Up - 1Gbps/Full", "mmc0: error -110"]
 ALARMING_KERNEL_LINES = ["eth0: tx timeout, resetting ...", "wlan0: firmware built on Linux version 4.9", "fw: login:"]
 DAEMON_LINES = ["udhcpc: lease of 10.0.0.7 obtained", "ntpd: clock set", "backup: 100%", "watchdog: still there?"]
@@ -65,8 +67,8 @@ def persons_line(world: World) -> str:
 
 
 def press(world: World, keys: str) -> None:
-    """From a new page, since the last one may have gone with its hub."""
-    if world.is_connected or world.connect()["status"] == "ok":
+    """From a new page, since the last may have gone with its hub. Until someone connects again there is none."""
+    if world.connection:
         world.new_person().type(keys)
 
 
@@ -157,12 +159,18 @@ def replug(world: World, chance: Random) -> Stop:
 
 
 def damage_next(world: World, lane: Lane, damage: Callable[[int], bytes]) -> Stop:
-    def spare_line_endings(byte: int) -> bytes:
-        """With no echo, a line that was split or joined would shift all later answers unseen."""
-        damaged = damage(byte)
-        return bytes([byte]) if set(b"\r\n") & {byte, *damaged} else damaged
+    def damage_fairly(byte: int) -> bytes:
+        damaged, unchanged = damage(byte), bytes([byte])
+        # With no echo, a line that was split or joined would shift all later answers unseen.
+        if not world.console.shell and set(b"\r\n") & {byte, *damaged}:
+            return unchanged
+        # A terminal's reply belongs to no call, so no result could say that it ran.
+        is_reply = lane is world.cable.to_device and UNFINISHED_REPLY.search(world.facts.received[-20:] + lane.wire)
+        if (is_reply or unchanged == b"\x1b") and set(b"\r\n") & set(damaged):
+            return unchanged
+        return damaged
 
-    lane.damage = damage if world.console.shell else spare_line_endings
+    lane.damage = damage_fairly
     return partial(setattr, lane, "damage", None)
 
 
@@ -213,10 +221,11 @@ def slow_rate(world: World, chance: Random) -> Stop:
 
 def hub_killed(world: World, chance: Random) -> Stop:
     world.hub.kill()
-    world.is_connected = False
+    world.is_connected, world.connection = False, {}
 
     def come_back() -> None:
-        if chance.random() < 0.5:
+        # A new hub has no way to tell a controller's late `ok` from its own.
+        if not world.console.shell or chance.random() < 0.5:
             world.await_rest()
         world.cable.forget()
         # At once, while a job may still be running. If that fails, the recovery connects again.
@@ -284,9 +293,9 @@ STRIKES = [
     Disturbance("cable", replug, traits=CUTS | DETACHES),
     Disturbance("cable", sent_byte_lost, traits=CUTS),
     Disturbance("cable", sent_byte_doubled, traits=CUTS),
-    Disturbance("cable", sent_bit_flipped, traits=CUTS),
+    Disturbance("cable", sent_bit_flipped, traits=CUTS | TYPES),
     Disturbance("cable", sent_byte_to_key, shells, CUTS),
-    Disturbance("cable", sent_byte_to_enter, shells, CUTS),
+    Disturbance("cable", sent_byte_to_enter, shells, CUTS | TYPES),
     Disturbance("cable", printed_byte_lost, traits=CUTS),
     Disturbance("cable", printed_bit_flipped, traits=CUTS),
     Disturbance("cable", stall),

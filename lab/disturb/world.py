@@ -120,7 +120,7 @@ class World:
         return "sure and wrong" if fault else "sure and right"
 
     def audit_lines(self) -> None:
-        for evidence in self.ledger.audit(self.device.lines_run(), self.facts.enters):
+        for evidence in self.ledger.audit(self.device.lines_run(), self.facts):
             self.violate(Law.LINES, evidence)
 
     def await_rest(self) -> None:
