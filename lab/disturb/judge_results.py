@@ -18,8 +18,8 @@ class Span:
     kernel_lines: list[str]
     # A daemon's lines between the last key and the echo of Enter, which belong to the output or not.
     borderline: list[str]
-    # Whether keys or a daemon's lines came into it.
-    is_disturbed: bool
+    has_keys: bool
+    has_daemon_lines: bool
 
 
 def text_of(noise: Noise) -> str:
@@ -49,7 +49,8 @@ def span_after(enter: Enter, facts: Facts, since: int) -> Span | None:
         exit_code=prompt.exit_code,
         kernel_lines=kernel_lines,
         borderline=[text_of(noise) for noise in borderline if noise.source == "daemon"],
-        is_disturbed=any(at <= prompt.at for at in later_keys[:1]) or any(noise.source == "daemon" for noise in noises),
+        has_keys=any(at <= prompt.at for at in later_keys[:1]),
+        has_daemon_lines=any(noise.source == "daemon" for noise in noises),
     )
 
 
@@ -64,7 +65,7 @@ def judge_shell(call: Call, facts: Facts, lines_run: list[str], is_marked: bool,
             return None
         # With no echo to wait for, an answer can overtake what a slow cable still holds.
         span = span_after(enter, facts, since=0 if command.kind == "answer" else enter.last_key_at)
-        restart = next((restart for restart in facts.restarts if restart.at >= call.began_at), None)
+        restart = next((restart for restart in facts.restarts if restart.at >= enter.at), None)
         if restart and not any(enter.at <= prompt.at <= restart.at for prompt in facts.prompts):
             return judge_restart(call, restart.is_crash)
         may_go_on = command.kind in ("asks", "replaces", "draws")
@@ -101,14 +102,18 @@ def judge_output(call: Call, spans: list[Span], secrets: list[str]) -> str | Non
     if call.command.kind == "draws":
         return None
     output = call.result.get("output", "")
-    if call.command.prints is not None and not any(span.is_disturbed for span in spans):
+    if call.command.prints is not None and not any(span.has_keys or span.has_daemon_lines for span in spans):
         truth = call.command.prints
+    elif output == call.command.prints and not any(span.has_daemon_lines for span in spans):
+        # The command's whole output, without the echo of keys that were not meant for it.
+        return None
     else:
         truth = trimmed("\n".join(filter(None, (trimmed(span.output) for span in spans))))
         for span in spans:
             for line in span.borderline:
                 output = output.replace(line, "", 1)
-        output = trimmed(output)
+        # The terminal's echo of an interrupt may be kept or left out.
+        truth, output = trimmed(truth.replace("^C", "")), trimmed(output.replace("^C", ""))
     # An echoed secret may be masked or left out.
     pattern = re.escape(truth)
     for secret in secrets:
@@ -125,7 +130,7 @@ def judge_output(call: Call, spans: list[Span], secrets: list[str]) -> str | Non
 
 def judge_exit_code(call: Call, spans: list[Span], is_marked: bool) -> str | None:
     result, truth = call.result, call.command.exit_code
-    if truth is None or spans[-1].is_disturbed:
+    if truth is None or spans[-1].has_keys:
         truth = spans[-1].exit_code
     if "exit_code" not in result:
         return f"the exit code, {truth}, is missing with no warning" if is_marked and "warning" not in result else None

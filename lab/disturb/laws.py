@@ -28,8 +28,7 @@ class Call:
     command: Command
     result: Result
     is_left_running: bool
-    # Where the device's output stood when the call began, and what happened during the call.
-    began_at: int
+    # What happened during the call.
     enters: list[Enter]
     damages: list[Damage]
 

@@ -167,7 +167,7 @@ def job_followed(world: World, chance: Random) -> None:
 
 
 def job_times_out(world: World, chance: Random) -> None:
-    world.send(commands.slow(world.console, 1.5, world.tag()), timeout=0.4)
+    world.send(commands.slow(world.console, chance.choice([1.5, 5]), world.tag()), timeout=0.4)
     for _ in range(3):
         world.send(commands.quick(world.console, chance, world.tag()))
 

@@ -90,7 +90,7 @@ class World:
 
     def send(self, command: Command, agent: Agent | None = None, **arguments: Any) -> Call:
         facts = self.facts
-        began_at, enters, damages = len(facts.printed), len(facts.enters), len(facts.damages)
+        enters, damages = len(facts.enters), len(facts.damages)
         if command.kind != "answer":
             self.ledger.ask(command.text)
         is_hurried = self.is_disturbed and not self.must_be_sure
@@ -99,7 +99,7 @@ class World:
         # The cable notes a key just after it has passed it on.
         with self.cable.lock:
             is_left = arguments.get("on_timeout") == "leave"
-            call = Call(command, result, is_left, began_at, facts.enters[enters:], facts.damages[damages:])
+            call = Call(command, result, is_left, facts.enters[enters:], facts.damages[damages:])
         self.ledger.settle(call)
         outcome = self.judge(call)
         self.counts["Results", outcome] += 1
