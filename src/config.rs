@@ -10,9 +10,11 @@ use serde::Deserialize;
 use toml::de::DeTable;
 
 use crate::arguments::{self, Fault};
+use crate::console::observer::check_options;
 use crate::console::profile::{Profile, Profiles};
 use crate::error::{Code, Error, Result};
-use crate::line::{Settings, Wishes};
+use crate::journal::event::Options;
+use crate::line::{LineOptions, Settings};
 use crate::link::list::Usb;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -40,7 +42,7 @@ pub struct Device {
     pub usb: Option<String>,
     pub usb_interface: Option<u8>,
     #[serde(flatten)]
-    pub line: Wishes,
+    pub line: LineOptions,
     #[serde(flatten)]
     pub console: ConsoleOptions,
     /// The environment variable that holds the password.
@@ -80,7 +82,7 @@ impl ConsoleOptions {
             // "" is an `init_cmd` of one's own: it turns the default off.
             init_cmd: self
                 .init_cmd
-                .filter(|own| own != crate::console::setup::DEFAULT_INIT)
+                .filter(|own| own != crate::console::conversation::setup::DEFAULT_INIT)
                 .or_else(|| others.init_cmd.clone()),
             prompt_regex: pick(self.prompt_regex, "", &others.prompt_regex),
             device: pick(self.device, "auto", &others.device),
@@ -167,7 +169,7 @@ impl Config {
                 return Err(at(&["devices", name, "usb"], "must be like \"0403:6001\" or \"0403:6001:SERIAL\""));
             }
             device.line.over(Settings::default()).map_err(|error| wrong(&["devices", name], error))?;
-            device.console.interpret(&self.profiles).map_err(|error| wrong(&["devices", name, "device"], error))?;
+            device.console.checked(&self.profiles).map_err(|error| wrong(&["devices", name, "device"], error))?;
         }
         Ok(self)
     }
@@ -181,27 +183,20 @@ impl Config {
     }
 }
 
-/// [`ConsoleOptions`], checked.
-pub struct Interpreted {
-    pub profile: Profile,
-    pub encoding: Option<&'static encoding_rs::Encoding>,
-    pub prompt: Option<(regex::Regex, bool)>,
-}
-
 impl ConsoleOptions {
-    pub fn interpret(&self, profiles: &Profiles) -> Result<Interpreted> {
-        let encoding = self.encoding.as_ref().map(|label| {
-            // A console's escape sequences and line endings must be ASCII.
-            let found = encoding_rs::Encoding::for_label(label.as_bytes()).filter(|found| found.is_ascii_compatible());
-            found.ok_or_else(|| {
-                Error::invalid(format!("`encoding` is {label:?}; use utf-8, gbk, shift_jis, euc-jp, big5 or latin1."))
-            })
-        });
-        Ok(Interpreted {
-            profile: Profile::named(self.device.as_deref().map_or("auto", str::trim), profiles)?,
-            encoding: encoding.transpose()?,
-            prompt: self.prompt_regex.as_deref().map(crate::console::prompt::Prompts::compile_override).transpose()?,
-        })
+    /// What the observer needs of these, or why they are wrong.
+    pub fn checked(&self, custom: &Profiles) -> Result<Options> {
+        let mut profiles = serde_json::Map::new();
+        for (name, spec) in custom {
+            let mut keys = serde_json::json!(spec);
+            if let Some(keys) = keys.as_object_mut() {
+                keys.retain(|_, value| !value.is_null());
+            }
+            profiles.insert(name.clone(), keys);
+        }
+        let Self { device, encoding, prompt_regex, .. } = self.clone();
+        let options = Options { device, profiles, encoding, prompt_regex };
+        check_options(&options).map(|()| options)
     }
 }
 

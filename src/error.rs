@@ -28,6 +28,7 @@ pub enum Code {
     EchoMismatch,
     Incomplete,
     Mismatch,
+    Crashed,
     TransferFailed,
     Config,
     Unauthorized,

@@ -17,6 +17,8 @@ mod mcp;
 mod ops;
 pub mod pattern;
 pub mod port;
+pub mod recording;
+mod registry;
 pub mod ring;
 pub mod script;
 pub mod term;

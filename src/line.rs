@@ -83,7 +83,7 @@ impl std::fmt::Display for Settings {
 
 /// Line settings as a caller or `config.toml` gives them. What is left out stays as it is.
 #[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
-pub struct Wishes {
+pub struct LineOptions {
     #[schemars(extend("default" = 115_200), range(min = 1, max = 100_000_000))]
     pub baudrate: Option<u32>,
     #[schemars(extend("default" = 8), range(min = 5, max = 8))]
@@ -98,7 +98,7 @@ pub struct Wishes {
     pub outputs: Outputs,
 }
 
-impl Wishes {
+impl LineOptions {
     /// These, and `others` where these say nothing.
     pub fn or(self, others: Self) -> Self {
         Self {
@@ -133,7 +133,8 @@ impl Wishes {
 }
 
 /// The lines that we drive.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Signal {
     Dtr,
     Rts,

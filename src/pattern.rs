@@ -1,7 +1,11 @@
 //! Regular expressions: callers' ones, within limits, and our own.
 
+use std::sync::{Arc, OnceLock};
+
 use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::{Hir, HirKind};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
 
@@ -9,6 +13,16 @@ const LONGEST_PATTERN: usize = 4096;
 const LARGEST_PROGRAM: usize = 2 << 20;
 /// With its repetitions written out. A search may take a step for each part and byte, and holds up the hub.
 const MOST_PARTS: usize = 512;
+
+/// A fixed pattern of ours, compiled on first use.
+macro_rules! fixed {
+    ($($part:literal),+ $(,)?) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new(concat!($($part),+)).expect("a valid pattern"));
+        &*PATTERN
+    }};
+}
+pub(crate) use fixed;
 
 /// Compiles what was given as `argument`. `^` and `$` match at each line.
 pub fn compile(argument: &str, source: &str) -> Result<Regex> {
@@ -49,15 +63,72 @@ fn check_length(argument: &str, source: &str) -> Result<()> {
     Ok(())
 }
 
-/// A fixed pattern of ours, compiled on first use.
-macro_rules! fixed {
-    ($($part:literal),+ $(,)?) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new(concat!($($part),+)).expect("a valid pattern"));
-        &*PATTERN
-    }};
+/// A profile's regex. Most are never needed, so each is compiled on first use.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "String", into = "String")]
+#[schemars(with = "String")]
+pub struct Pattern(Arc<(String, OnceLock<Option<Regex>>)>);
+
+impl Pattern {
+    /// One that matches whatever any of these does.
+    pub fn any_of<'a>(patterns: impl Iterator<Item = &'a Self>) -> Option<Self> {
+        let mut distinct: Vec<&Self> = Vec::new();
+        for pattern in patterns {
+            if distinct.iter().all(|seen| seen.source() != pattern.source()) {
+                distinct.push(pattern);
+            }
+        }
+        match distinct[..] {
+            [] => None,
+            [only] => Some(only.clone()),
+            _ => {
+                let groups: Vec<String> = distinct.iter().map(|pattern| pattern.as_group()).collect();
+                Some(groups.join("|").into())
+            }
+        }
+    }
+
+    /// Without its groups' names, which must not come twice in one regex.
+    fn as_group(&self) -> String {
+        format!("(?:{})", fixed!(r"(^|[^\\])\(\?P?<[A-Za-z_0-9]+>").replace_all(self.source(), "$1(?:"))
+    }
+
+    fn source(&self) -> &str {
+        &self.0.0
+    }
+
+    /// Refuses a user's pattern, given as `key`, that is wrong or past the limits.
+    pub fn check(&self, key: &str) -> Result<()> {
+        if self.0.1.get().is_none() {
+            let _ = self.0.1.set(Some(compile(key, self.source())?));
+        }
+        Ok(())
+    }
+
+    fn regex(&self) -> Option<&Regex> {
+        self.0.1.get_or_init(|| RegexBuilder::new(self.source()).multi_line(true).build().ok()).as_ref()
+    }
+
+    pub fn is_match(&self, text: &str) -> bool {
+        self.regex().is_some_and(|regex| regex.is_match(text))
+    }
+
+    pub fn find_iter<'a>(&'a self, text: &'a str) -> impl Iterator<Item = regex::Match<'a>> {
+        self.regex().into_iter().flat_map(move |regex| regex.find_iter(text))
+    }
 }
-pub(crate) use fixed;
+
+impl From<String> for Pattern {
+    fn from(source: String) -> Self {
+        Self(Arc::new((source, OnceLock::new())))
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.source().to_owned()
+    }
+}
 
 #[cfg(test)]
 mod tests {

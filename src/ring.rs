@@ -10,7 +10,12 @@ pub struct Ring {
 
 impl Ring {
     pub fn new(capacity: usize) -> Self {
-        Self { bytes: VecDeque::new(), capacity, end: 0 }
+        Self::starting_at(0, capacity)
+    }
+
+    /// For a stream whose first `offset` bytes have gone by already.
+    pub fn starting_at(offset: u64, capacity: usize) -> Self {
+        Self { bytes: VecDeque::new(), capacity, end: offset }
     }
 
     pub fn start(&self) -> u64 {

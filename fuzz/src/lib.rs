@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use uartist::console::profile::Profile;
-use uartist::console::wire::Wire;
-use uartist::console::{Author, Console};
+use uartist::console::conversation::Wire;
+use uartist::console::{Author, ObservedJournal, Observer, Report, profile};
 use uartist::error::Result;
 use uartist::journal::Journal;
+use uartist::journal::event::{Event, Known, Options, Purpose, Sender};
 use uartist::line::Signal;
 
 /// Cuts the input at each 0xFE, which text never holds. A piece's first byte is returned apart, as a choice.
@@ -18,9 +18,8 @@ pub fn pieces(input: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
 }
 
 /// A device that says what it was given to say, whatever it is sent, on a clock of its own.
-pub struct Recording {
-    console: RefCell<Console>,
-    journal: Journal,
+pub struct ScriptedDevice {
+    observed: RefCell<ObservedJournal>,
     now: Instant,
     /// Each burst, after its pause.
     pub bursts: VecDeque<(Duration, Vec<u8>)>,
@@ -28,18 +27,21 @@ pub struct Recording {
     waits: usize,
 }
 
-impl Recording {
+impl ScriptedDevice {
     pub fn new(choice: u8, bursts: impl IntoIterator<Item = (u8, Vec<u8>)>) -> Self {
-        static PROFILES: LazyLock<Vec<Profile>> = LazyLock::new(|| {
-            let names = uartist::console::profile::names(&Default::default());
-            names.iter().map(|name| Profile::named(name, &Default::default()).unwrap()).collect()
-        });
-        let encoding = if choice < 0xC0 { encoding_rs::UTF_8 } else { encoding_rs::GBK };
-        let (profile, now) = (PROFILES[usize::from(choice) % PROFILES.len()].clone(), Instant::now());
+        static PROFILES: LazyLock<Vec<String>> = LazyLock::new(|| profile::names(&Default::default()));
+        let options = Options {
+            device: Some(PROFILES[usize::from(choice) % PROFILES.len()].clone()),
+            encoding: Some(if choice < 0xC0 { "utf-8" } else { "gbk" }.into()),
+            ..Options::default()
+        };
+        let now = Instant::now();
+        let mut observed = ObservedJournal::new(now);
+        observed.keep_received(1 << 20);
+        observed.observe(Known { options, ..Known::default() }, now).unwrap();
         let pause = |choice: u8| Duration::from_millis([0, 1, 30, 150, 700, 4000][usize::from(choice) % 6]);
         Self {
-            console: Console::new(profile, encoding, now).into(),
-            journal: Journal::new(1 << 20),
+            observed: observed.into(),
             now,
             bursts: bursts.into_iter().map(|(choice, bytes)| (pause(choice), bytes)).collect(),
             written: Vec::new(),
@@ -48,7 +50,7 @@ impl Recording {
     }
 }
 
-impl Wire for Recording {
+impl Wire for ScriptedDevice {
     fn now(&self) -> Instant {
         self.now
     }
@@ -57,20 +59,38 @@ impl Wire for Recording {
         Author::Agent(1)
     }
 
-    fn console<T>(&self, look: impl FnOnce(&mut Console) -> T) -> T {
-        look(&mut self.console.borrow_mut())
+    fn observer<T>(&self, ask: impl FnOnce(&Observer) -> T) -> T {
+        let mut observed = self.observed.borrow_mut();
+        observed.advance(self.now);
+        ask(observed.observer().unwrap())
     }
 
     fn journal<T>(&self, look: impl FnOnce(&Journal) -> T) -> T {
-        look(&self.journal)
+        look(self.observed.borrow().journal())
+    }
+
+    fn record(&self, event: Event) {
+        self.observed.borrow_mut().record(event, self.now);
+    }
+
+    fn take_report(&self) -> Report {
+        self.observed.borrow_mut().take_report(self.now)
     }
 
     fn byte_time(&self) -> Duration {
         Duration::ZERO
     }
 
-    async fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.console.get_mut().sending(bytes, Author::Agent(1), self.now);
+    fn random(&mut self) -> u32 {
+        7
+    }
+
+    fn is_person_waiting(&self) -> bool {
+        false
+    }
+
+    async fn send(&mut self, bytes: &[u8], purpose: Purpose) -> Result<()> {
+        self.observed.get_mut().send(bytes, Sender { by: Author::Agent(1), purpose }, 0, false, self.now);
         self.written.extend(bytes);
         Ok(())
     }
@@ -79,17 +99,18 @@ impl Wire for Recording {
         self.waits += 1;
         assert!(self.waits < 100_000, "the conversation never ends");
         let time = deadline.saturating_duration_since(self.now);
-        if let Some((pause, mut bytes)) = self.bursts.pop_front_if(|burst| burst.0 <= time) {
+        let observed = self.observed.get_mut();
+        if let Some((pause, bytes)) = self.bursts.pop_front_if(|burst| burst.0 <= time) {
             self.now += pause;
-            let console = self.console.get_mut();
-            console.mask_secrets(&mut bytes);
-            self.journal.push(&bytes, self.now);
-            console.feed(&bytes, self.now);
-            console.effects.clear();
+            observed.receive(&bytes, None, self.now);
         } else {
             self.now += time;
-            self.bursts.front_mut().into_iter().for_each(|burst| burst.0 -= time);
+            observed.release_held(self.now);
+            if let Some(burst) = self.bursts.front_mut() {
+                burst.0 -= time;
+            }
         }
+        observed.take_effects(self.now);
         Ok(())
     }
 
@@ -105,7 +126,7 @@ impl Wire for Recording {
         unreachable!("no text may make us change the rate")
     }
 
-    fn tidy_up(&mut self) -> bool {
+    fn ignore_cancellation(&mut self) -> bool {
         true
     }
 }

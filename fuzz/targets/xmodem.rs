@@ -4,7 +4,7 @@
 use futures_util::FutureExt;
 use uartist::script::checksum::Checksum;
 use uartist::transfer::xmodem::{self, Receiver};
-use uartist_fuzz::{Recording, pieces};
+use uartist_fuzz::{ScriptedDevice, pieces};
 
 /// Some pieces become sound blocks, since a fuzzer would never hit a CRC.
 fn burst((choice, bytes): (u8, &[u8])) -> (u8, Vec<u8>) {
@@ -17,7 +17,7 @@ fn burst((choice, bytes): (u8, &[u8])) -> (u8, Vec<u8>) {
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [plan, rest @ ..] = input else { return };
-    let (mut wire, is_ymodem) = (Recording::new(0, pieces(rest).map(burst)), plan & 1 != 0);
+    let (mut wire, is_ymodem) = (ScriptedDevice::new(0, pieces(rest).map(burst)), plan & 1 != 0);
     let progress = &mut |done, total: Option<usize>| assert!(total.is_none_or(|total| done <= total));
     if plan & 2 == 0 {
         let size = (plan & 4 != 0).then_some(usize::from(*plan));

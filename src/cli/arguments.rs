@@ -32,7 +32,7 @@ pub struct Arguments {
 impl Arguments {
     /// Why a flag that was given would have no effect.
     pub fn stray_flag(&self) -> Option<&'static str> {
-        use Command::{Completions, Config, Get, Hub, Mcp, Open, Put, Send, Stop, Term};
+        use Command::{Completions, Config, Get, Hub, Mcp, Open, Put, Replay, Send, Stop, Term};
         let Self { command, connection: Connection { port, baud, web_port, .. }, standalone, .. } = self;
         let Connection { login_user, init_cmd, prompt_regex, device, encoding, .. } = &self.connection;
         let connects = matches!(command, None | Some(Send { .. } | Term | Open { .. } | Put { .. } | Get { .. }));
@@ -41,7 +41,7 @@ impl Arguments {
         if command.is_some() && (standalone.log_dir.is_some() || standalone.bind.is_some() || standalone.require_token)
         {
             Some("--log-dir, --bind and --require-token go with no command. config.toml has `require_token` too.")
-        } else if matches!(command, Some(Mcp { .. } | Stop | Config { .. } | Completions { .. } | Hub))
+        } else if matches!(command, Some(Mcp { .. } | Replay { .. } | Stop | Config { .. } | Completions { .. } | Hub))
             && (port.is_some() || web_port.is_some())
         {
             Some("This command takes no --port or --web-port.")
@@ -177,6 +177,15 @@ pub enum Command {
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },
+    /// Save what has happened on the port, to replay it without the device
+    Record {
+        file: PathBuf,
+        /// Go on recording until Ctrl+C
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Run a recording through the console; exits 1 if a result differs
+    Replay { file: PathBuf },
     /// Close every port and end the hub
     Stop,
     /// Print the configuration for an MCP client

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::arguments::TransferOptions;
 use super::{Cli, items, printable, say, text, told_to_end};
 use crate::error::{Code, Error, Result};
+use crate::ops::NO_EXIT_CODE;
 use crate::port::log_reader::EVENT_MARK;
 
 pub async fn list(cli: &Cli<'_>) -> Result<i32> {
@@ -39,7 +40,9 @@ pub async fn send(cli: &Cli<'_>, command: &str, timeout: f64) -> Result<i32> {
     let result = cli.call_on_port("serial_send", arguments).await;
     let fields = result.as_ref().map_or_else(|error| json!(error.fields), Value::clone);
     if !cli.is_json {
-        fields["output"].as_str().filter(|output| !output.is_empty()).into_iter().for_each(say);
+        if !text(&fields["output"]).is_empty() {
+            say(text(&fields["output"]));
+        }
         let alerts = items(&fields["alerts"]).map(|alert| &alert["line"]);
         for note in [&fields["logs"], &fields["uncertain"], &fields["warning"]]
             .into_iter()
@@ -53,11 +56,16 @@ pub async fn send(cli: &Cli<'_>, command: &str, timeout: f64) -> Result<i32> {
     if cli.is_json {
         say(&result);
     }
-    // A script must not take a command that is still asking for one that worked.
-    if result["state"] == "prompt" || result["state"] == "login" && !was_logged_out {
-        return Ok(result["exit_code"].as_i64().map_or(0, |code| code.min(255) as i32));
+    // A script must not take a command that is still asking, or whose end is in doubt, for one that worked.
+    let has_ended = result["state"] == "prompt" || result["state"] == "login" && !was_logged_out;
+    let lacks_code =
+        result["uncertain"].is_string() || result["person_typed"] == true || result["warning"] == NO_EXIT_CODE;
+    match result["exit_code"].as_i64() {
+        _ if !has_ended => eprintln!("uartist: the command has not ended; the state is {}.", text(&result["state"])),
+        Some(code) => return Ok(code.min(255) as i32),
+        None if lacks_code => eprintln!("uartist: the command's exit code is not known."),
+        None => return Ok(0),
     }
-    eprintln!("uartist: the command has not ended; the state is {}.", text(&result["state"]));
     Ok(super::EXIT_OUR_FAILURE)
 }
 

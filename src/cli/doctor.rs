@@ -11,7 +11,7 @@ use super::{Cli, items, text};
 use crate::config::Config;
 use crate::error::Result;
 use crate::link::{Address, list};
-use crate::ops::site::DEFAULT_WEB_PORT;
+use crate::registry::web_port::DEFAULT_WEB_PORT;
 
 #[derive(Serialize)]
 struct Finding {

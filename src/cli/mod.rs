@@ -3,12 +3,14 @@
 mod arguments;
 mod commands;
 mod doctor;
+mod recording;
 mod snippet;
 mod standalone;
 mod term;
 
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{CommandFactory, Parser};
 use serde_json::{Value, json};
@@ -16,8 +18,8 @@ use serde_json::{Value, json};
 use crate::error::{Code, Error, Result, from_json, to_json};
 use crate::home::Home;
 use crate::hub::{self, client::Client};
+use crate::ops::caller_side::CallerSide;
 use crate::ops::catalog::Family;
-use crate::ops::local_files::WithLocalFiles;
 use crate::ops::{Cancel, Role, Service};
 use arguments::{Arguments, Command, Connection, Tools};
 
@@ -25,17 +27,22 @@ use arguments::{Arguments, Command, Connection, Tools};
 const EXIT_TIMEOUT: i32 = 124;
 const EXIT_OUR_FAILURE: i32 = 255;
 
+static IS_OUTPUT_LOST: AtomicBool = AtomicBool::new(false);
+
 pub fn main() -> ! {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     reuse_large_buffers();
     let arguments = Arguments::parse();
     let (is_json, is_send) = (arguments.json, matches!(arguments.command, Some(Command::Send { .. })));
+    let is_replay = matches!(arguments.command, Some(Command::Replay { .. }));
     // One thread: the work is all waiting, and a byte's way to its answer then crosses no thread.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("the OS gives a runtime");
     let code = runtime.block_on(run(arguments)).unwrap_or_else(|error| {
         let code = match error.code {
             Code::Timeout if is_send => EXIT_TIMEOUT,
             _ if is_send => EXIT_OUR_FAILURE,
+            // 1 means that a result differs.
+            _ if is_replay => 2,
             _ => 1,
         };
         if is_json {
@@ -45,6 +52,9 @@ pub fn main() -> ! {
         }
         code
     });
+    if code == 0 && IS_OUTPUT_LOST.load(Ordering::Relaxed) {
+        std::process::exit(if is_send { EXIT_OUR_FAILURE } else { 1 });
+    }
     // Not by dropping the runtime, which would wait for a blocked read of standard input.
     std::process::exit(code)
 }
@@ -77,7 +87,7 @@ async fn run(arguments: Arguments) -> Result<i32> {
         Command::Hub => hub::server::run(home.clone(), told_to_end()).await?,
         Command::Mcp { tools } => {
             let service =
-                WithLocalFiles::new(Arc::new(Client::new(home.clone(), Role::Agent, "agent")), home.clone(), true);
+                CallerSide::new(Arc::new(Client::new(home.clone(), Role::Agent, "agent")), home.clone(), true);
             let family =
                 tools.map(|tools| if matches!(tools, Tools::Console) { Family::Console } else { Family::Bytes });
             crate::mcp::stdio::serve(Arc::new(service), family).await?;
@@ -101,6 +111,8 @@ async fn run(arguments: Arguments) -> Result<i32> {
             commands::transfer(&command_line(), "get", &local, Some(remote), &options).await?
         }
         Command::Release { command } => return commands::release(&command_line(), &command).await,
+        Command::Record { file, follow } => recording::record(&command_line(), &file, follow).await?,
+        Command::Replay { file } => return recording::replay(&command_line(), &file),
         Command::Term => term::run(&cli(Role::Person, "uartist term")).await?,
         Command::Config { client } => snippet::print(client)?,
         Command::Doctor => return doctor::run(&command_line()).await,
@@ -117,7 +129,7 @@ async fn run(arguments: Arguments) -> Result<i32> {
 struct Cli<'a> {
     home: &'a Home,
     client: Arc<Client>,
-    service: WithLocalFiles,
+    service: CallerSide,
     connection: &'a Connection,
     is_json: bool,
 }
@@ -125,7 +137,7 @@ struct Cli<'a> {
 impl<'a> Cli<'a> {
     fn new(home: &'a Home, role: Role, name: &str, connection: &'a Connection, is_json: bool) -> Self {
         let client = Arc::new(Client::new(home.clone(), role, name));
-        Self { home, service: WithLocalFiles::new(client.clone(), home.clone(), false), client, connection, is_json }
+        Self { home, service: CallerSide::new(client.clone(), home.clone(), false), client, connection, is_json }
     }
 
     async fn call(&self, operation: &str, arguments: Value) -> Result<Value> {
@@ -172,10 +184,14 @@ impl<'a> Cli<'a> {
     }
 }
 
-/// A reader that has gone, such as `head`, ends the program quietly.
+/// A reader that has gone, such as `head`, wanted no more. Any other failure has lost output.
 fn say(line: impl std::fmt::Display) {
-    if writeln!(std::io::stdout(), "{line}").is_err() {
-        std::process::exit(0);
+    let mut output = std::io::stdout();
+    if let Err(cause) = writeln!(output, "{line}").and_then(|()| output.flush())
+        && cause.kind() != std::io::ErrorKind::BrokenPipe
+        && !IS_OUTPUT_LOST.swap(true, Ordering::Relaxed)
+    {
+        eprintln!("uartist: the output could not be written: {cause}.");
     }
 }
 

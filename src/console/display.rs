@@ -25,11 +25,12 @@ pub struct Display {
 }
 
 impl Display {
-    pub fn new(cols: usize, rows: usize) -> Self {
+    /// The transcript begins at `offset`.
+    pub(super) fn new((cols, rows): (usize, usize), offset: u64) -> Self {
         Self {
             terminal: Terminal::new(cols, rows),
             drawn: Ring::new(DRAWN_BYTES),
-            transcript: Ring::new(TRANSCRIPT_BYTES),
+            transcript: Ring::starting_at(offset, TRANSCRIPT_BYTES),
             scratch: String::new(),
         }
     }
@@ -73,9 +74,9 @@ impl Display {
         (text, lost)
     }
 
-    /// The head and tail of `text`, which began at `place`, without its final newline.
-    pub fn excerpt(text: &str, place: &Place, budget: usize) -> Excerpt {
-        let mut capture = Capture::new(budget, place.offset);
+    /// The head and tail of `text`, which began at `offset`, without its final newline.
+    pub fn excerpt(text: &str, offset: u64, budget: usize) -> Excerpt {
+        let mut capture = Capture::new(budget, offset);
         capture.push(text.strip_suffix('\n').unwrap_or(text));
         capture.take(0)
     }

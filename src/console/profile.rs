@@ -1,43 +1,70 @@
-//! Device profiles: how one family of consoles wants to be typed at, and how its answers end.
+//! Device profiles: how one family of consoles wants to be typed at, and what its words mean.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex::Regex;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::pattern;
+use crate::journal::event::Side;
+use crate::pattern::Pattern;
 
 /// A profile as written in TOML: only what differs from its `base`.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProfileSpec {
     base: Option<String>,
+    kind: Option<Kind>,
+    shell: Option<bool>,
+    detect: Option<bool>,
+    identify: Option<Pattern>,
     line_ending: Option<String>,
-    prompt: Option<String>,
-    end: Option<String>,
-    no_reply: Option<String>,
-    log: Option<String>,
-    pager: Option<String>,
-    question: Option<String>,
+    prompt: Option<Pattern>,
+    end: Option<Pattern>,
+    no_reply: Option<Pattern>,
+    log: Option<Pattern>,
+    message: Option<Pattern>,
+    pager: Option<Pattern>,
+    question: Option<Pattern>,
+    countdown: Option<Pattern>,
+    boot: Option<Pattern>,
+    crash: Option<Pattern>,
+    error: Option<Pattern>,
+    on_error: Option<OnError>,
     echo: Option<bool>,
     interrupt: Option<String>,
     erase: Option<String>,
+    instant_keys: Option<String>,
     chunk_bytes: Option<std::num::NonZeroU16>,
     char_delay_ms: Option<u16>,
     line_delay_ms: Option<u16>,
     setup: Option<Vec<String>>,
-    shell: Option<bool>,
     exit_code_command: Option<String>,
     ascii_only: Option<bool>,
     empty_line_repeats: Option<bool>,
     paste: Option<Paste>,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+/// What kind of program it is, where that is neither a Unix shell nor a plain command line.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Bootloader,
+    Repl,
+}
+
+/// What becomes of a block's later lines after one has failed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnError {
+    #[default]
+    Continue,
+    Stop,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Paste {
     /// Paste mode is tried only at this prompt.
@@ -46,76 +73,113 @@ pub struct Paste {
     pub end: String,
 }
 
+/// A profile with all that it inherits. docs/devices.md explains the fields.
 #[derive(Debug, Clone)]
 pub struct Profile {
     pub name: String,
+    /// `Unknown` only for `auto` and what is based on it.
+    pub side: Side,
+    pub detects: bool,
+    pub identify: Option<Pattern>,
     pub line_ending: String,
-    /// Known to be a prompt without having been learned.
-    pub prompt: Option<Regex>,
-    /// A finished line that ends an answer, on a device without a prompt.
-    pub end: Option<Regex>,
-    pub no_reply: Option<Regex>,
-    pub log: Option<Regex>,
-    pub pager: Option<Regex>,
-    pub question: Option<Regex>,
+    pub prompt: Option<Pattern>,
+    pub end: Option<Pattern>,
+    pub no_reply: Option<Pattern>,
+    pub log: Option<Pattern>,
+    pub message: Option<Pattern>,
+    pub pager: Option<Pattern>,
+    pub question: Option<Pattern>,
+    pub countdown: Option<Pattern>,
+    pub boot: Option<Pattern>,
+    pub crash: Option<Pattern>,
+    pub error: Option<Pattern>,
+    pub on_error: OnError,
     pub echo: bool,
     pub interrupt: String,
     pub erase: String,
+    pub instant_keys: String,
     pub chunk: usize,
     pub char_delay: Duration,
     pub line_delay: Duration,
     pub setup: Vec<String>,
-    pub shell: bool,
     pub exit_code_command: Option<String>,
     pub ascii_only: bool,
     pub empty_line_repeats: bool,
     pub paste: Option<Paste>,
 }
 
+/// Profiles by name, as in `config.toml`.
 pub type Profiles = BTreeMap<String, ProfileSpec>;
 
 static BUILT_IN: LazyLock<Profiles> =
     LazyLock::new(|| toml::from_str(include_str!("profiles.toml")).expect("the built-in profiles are valid"));
 
 pub fn names(custom: &Profiles) -> Vec<String> {
-    let added = custom.keys().filter(|name| !BUILT_IN.contains_key(*name));
+    let added = custom.keys().filter(|name| !BUILT_IN.contains_key(&name.to_lowercase()));
     BUILT_IN.keys().chain(added).cloned().collect()
 }
 
-/// The specs that make up `name`, nearest first. A custom profile with a built-in's name extends it.
-fn lineage<'a>(name: &str, custom: &'a Profiles) -> Result<Vec<&'a ProfileSpec>> {
-    let find = |profiles: &'a Profiles, name: &str| {
-        profiles.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, spec)| spec)
+/// Whether there is a pattern, and it matches.
+pub fn matches(pattern: &Option<Pattern>, text: &str) -> bool {
+    pattern.as_ref().is_some_and(|pattern| pattern.is_match(text))
+}
+
+/// One of the specs that make up a profile.
+struct Layer<'a> {
+    spec: &'a ProfileSpec,
+    is_custom: bool,
+}
+
+/// The layers of `name`, nearest first. A custom profile with a built-in's name extends it.
+fn layers<'a>(name: &str, custom: &'a Profiles) -> Result<Vec<Layer<'a>>> {
+    let find = |profiles: &'a Profiles, name: &str, is_custom| {
+        profiles.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, spec)| Layer { spec, is_custom })
     };
-    let mut specs: Vec<&ProfileSpec> = Vec::new();
+    let mut layers: Vec<Layer> = Vec::new();
     let mut next = Some(name);
     while let Some(current) = next {
-        let found: Vec<_> = find(custom, current).into_iter().chain(find(&BUILT_IN, current)).collect();
+        let found: Vec<_> = find(custom, current, true).into_iter().chain(find(&BUILT_IN, current, false)).collect();
         if found.is_empty() {
             let known = names(custom).join(", ");
             return Err(Error::invalid(format!("Unknown device profile \"{current}\". Use one of: {known}.")));
         }
-        if specs.iter().any(|seen| std::ptr::eq(*seen, found[0])) {
+        if layers.iter().any(|seen| std::ptr::eq(seen.spec, found[0].spec)) {
             return Err(Error::invalid(format!("The profile \"{current}\" is its own `base`.")));
         }
-        next = found.iter().find_map(|spec| spec.base.as_deref());
-        specs.extend(found);
+        next = found.iter().find_map(|layer| layer.spec.base.as_deref());
+        layers.extend(found);
     }
-    Ok(specs)
+    Ok(layers)
 }
 
 impl Profile {
     pub fn named(name: &str, custom: &Profiles) -> Result<Self> {
-        let specs = lineage(name, custom)?;
+        Self::of(name, &layers(name, custom)?)
+    }
+
+    /// The profile of `family`, for a device that was found under `chosen`. What the user wrote for
+    /// `chosen` still holds.
+    pub(super) fn found_under(chosen: &str, family: &str, custom: &Profiles) -> Result<Self> {
+        let mut own = layers(chosen, custom)?;
+        own.retain(|layer| layer.is_custom);
+        own.extend(layers(family, custom)?);
+        Ok(Self { side: Self::named(family, custom)?.side, ..Self::of(family, &own)? })
+    }
+
+    fn of(name: &str, layers: &[Layer]) -> Result<Self> {
         macro_rules! nearest {
             ($key:ident) => {
-                specs.iter().find_map(|spec| spec.$key.clone())
+                layers.iter().find_map(|layer| layer.spec.$key.clone())
             };
         }
-        macro_rules! regex {
-            ($key:ident) => {
-                nearest!($key).map(|source| pattern::compile(stringify!($key), &source)).transpose()?
-            };
+        // Ours are known to be sound, and are compiled only once they are needed.
+        macro_rules! patterns {
+            ($key:ident) => {{
+                for pattern in layers.iter().filter(|layer| layer.is_custom).flat_map(|layer| &layer.spec.$key) {
+                    pattern.check(stringify!($key))?;
+                }
+                layers.iter().flat_map(|layer| &layer.spec.$key)
+            }};
         }
         let milliseconds = |value: Option<u16>| Duration::from_millis(value.unwrap_or(0).into());
         let line_ending = nearest!(line_ending).unwrap_or_else(|| "\r".into());
@@ -125,33 +189,47 @@ impl Profile {
             "\r\n" | "\\r\\n" | "crlf" => "\r\n",
             _ => return Err(Error::invalid(format!("`line_ending` is {line_ending:?}; use cr, lf or crlf."))),
         };
+        let (is_shell, detects) = (nearest!(shell) == Some(true), nearest!(detect) == Some(true));
+        let empty_line_repeats = nearest!(empty_line_repeats) == Some(true);
+        let side = match nearest!(kind) {
+            _ if is_shell => Side::Shell,
+            Some(Kind::Repl) => Side::Repl,
+            Some(Kind::Bootloader) => Side::Bootloader,
+            None if empty_line_repeats => Side::Bootloader,
+            None if detects => Side::Unknown,
+            None => Side::Cli,
+        };
         Ok(Self {
             name: name.to_lowercase(),
+            side,
+            detects,
+            identify: patterns!(identify).next().cloned(),
             line_ending: line_ending.into(),
-            prompt: regex!(prompt),
-            end: regex!(end),
-            no_reply: regex!(no_reply),
-            log: regex!(log),
-            pager: regex!(pager),
-            question: regex!(question),
+            prompt: patterns!(prompt).next().cloned(),
+            end: patterns!(end).next().cloned(),
+            no_reply: patterns!(no_reply).next().cloned(),
+            log: patterns!(log).next().cloned(),
+            pager: patterns!(pager).next().cloned(),
+            question: patterns!(question).next().cloned(),
+            message: Pattern::any_of(patterns!(message)),
+            countdown: Pattern::any_of(patterns!(countdown)),
+            boot: Pattern::any_of(patterns!(boot)),
+            crash: Pattern::any_of(patterns!(crash)),
+            error: Pattern::any_of(patterns!(error)),
+            on_error: nearest!(on_error).unwrap_or_default(),
             echo: nearest!(echo).unwrap_or(true),
             interrupt: nearest!(interrupt).unwrap_or_else(|| "\x03".into()),
             erase: nearest!(erase).unwrap_or_else(|| "\x15".into()),
+            instant_keys: nearest!(instant_keys).unwrap_or_default(),
             chunk: nearest!(chunk_bytes).map_or(256, |chunk| chunk.get().into()),
             char_delay: milliseconds(nearest!(char_delay_ms)),
             line_delay: milliseconds(nearest!(line_delay_ms)),
             setup: nearest!(setup).unwrap_or_default(),
-            shell: nearest!(shell).unwrap_or(false),
             exit_code_command: nearest!(exit_code_command),
             ascii_only: nearest!(ascii_only).unwrap_or(false),
-            empty_line_repeats: nearest!(empty_line_repeats).unwrap_or(false),
+            empty_line_repeats,
             paste: nearest!(paste),
         })
-    }
-
-    /// Whether a Unix shell may be at the other end.
-    pub fn may_be_shell(&self) -> bool {
-        self.shell || self.name == "auto"
     }
 }
 
@@ -160,9 +238,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_built_in_profile_resolves() {
+    fn every_built_in_profile_resolves_and_its_patterns_are_sound() {
+        // As custom ones, their patterns are checked.
         for name in names(&Profiles::new()) {
-            assert_eq!(Profile::named(&name, &Profiles::new()).unwrap().name, name);
+            assert_eq!(Profile::named(&name, &BUILT_IN).unwrap().name, name);
         }
     }
 
@@ -171,6 +250,13 @@ mod tests {
         let custom = toml::from_str("[modem]\nbase='AT'\nline_ending='CRLF'\n[at]\nchunk_bytes=4").unwrap();
         let modem = Profile::named("Modem", &custom).unwrap();
         assert_eq!((modem.line_ending.as_str(), modem.chunk, modem.echo), ("\r\n", 4, false));
+    }
+
+    #[test]
+    fn what_the_user_wrote_for_auto_holds_for_the_family_that_is_found() {
+        let custom = toml::from_str("[auto]\nchar_delay_ms=7").unwrap();
+        let found = Profile::found_under("auto", "uboot", &custom).unwrap();
+        assert_eq!((found.char_delay.as_millis(), found.chunk, found.side), (7, 16, Side::Bootloader));
     }
 
     #[test]

@@ -1,23 +1,48 @@
-//! What the words on a line, or in a command, say about the device.
+//! What the words on the cursor's line say, whatever the device.
 
 use crate::pattern::fixed;
 
 pub fn asks_for_name(line: &str) -> bool {
     fixed!(
-        r"(?:(?i-u:(?:^|[ .])(?:login(?: as)?|user ?name|user))|登录名?|登入|用户名?|ログイン名?|ユーザー?名) ?[:：] *$"
+        r"(?:(?i-u:(?:^|[ .])(?:login(?: as)?|user ?name|user|anmeldung|benutzername|identifiant|usuario))",
+        r"|[Лл]огин|[Ии]мя пользователя|登录名?|登入|用户名?|ログイン名?|ユーザー?名|로그인) ?[:：] *$",
     )
     .is_match(line)
-        && !fixed!(r"(?i-u:last (?:failed |successful )?login)|上次|上一次|最后|最近|最終|最後|前回").is_match(line)
+        && !tells_of_last_login(line)
+}
+
+pub fn tells_of_last_login(line: &str) -> bool {
+    fixed!(r"(?i-u:last (?:failed |successful )?login|letzte)|上次|上一次|最后|最近|最終|最後|前回").is_match(line)
+}
+
+/// Whether a login would take this for a user's name. A command with an argument or a path is none.
+pub fn can_be_name(text: &str) -> bool {
+    let name = text.trim();
+    name.len() <= 64 && !name.contains(|c: char| c.is_whitespace() || "/;|&<>()'\"`*?=".contains(c))
+}
+
+/// No shell's prompt does.
+pub fn ends_in_colon(line: &str) -> bool {
+    line.trim_end().ends_with([':', '：'])
 }
 
 /// Also while asterisks are appearing after it.
 pub fn asks_for_password(line: &str) -> bool {
-    fixed!(r"(?:(?i-u:pass ?(?:word|phrase|code))|口令|密码|密碼|パスワード)[^:：]{0,80}[:：][ *]*$").is_match(line)
+    fixed!(
+        r"(?:(?i-u:pass ?(?:word|phrase|code)|passwort|kennwort|mot de passe|wachtwoord|passord|adgangskode|salasana",
+        r"|\b(?:senha|heslo|parola)\b)|[Cc]ontraseña|[Ll]ösenord|[Hh]asło|[Jj]elszó|[Şş]ifre|[Пп]ароль",
+        r"|口令|密码|密碼|パスワード|암호|비밀번호)[^:：]{0,80}[:：][ *]*$",
+    )
+    .is_match(line)
 }
 
 /// A request to choose a password, which must never be answered with the stored one.
 pub fn asks_to_change_password(line: &str) -> bool {
-    fixed!(r"(?i-u:\b(?:new|old|current|retype|re-enter|repeat|confirm)\b)|新|旧|当前|再|確認|确认|現在").is_match(line)
+    fixed!(
+        r"(?i-u:\b(?:new|old|current|retype|re-enter|repeat|confirm|neues|aktuelles|nouveau|actuel|nueva|actual)\b)",
+        r"|[Нн]овый|[Тт]екущий|新|旧|当前|再|確認|确认|現在|새",
+    )
+    .is_match(line)
 }
 
 pub fn asks_question(line: &str, command: &str) -> bool {
@@ -27,7 +52,7 @@ pub fn asks_question(line: &str, command: &str) -> bool {
         r"|\bpress (?:any key|enter|return|<enter>)[ -~]{0,60})$",
         r"|[^ ?？] ?[?？] ?(?:[\[(][^\])]{0,60}[\])][ :?]{0,3})?$|请(?:输入|选择).{0,40}[:：] ?$",
     );
-    is_question.is_match(line) && !is_countdown(line)
+    is_question.is_match(line)
         || !line.trim().is_empty()
             && fixed!(r#"(?-u:(?:^|[ ;&|('"])read )"#).is_match(command)
             && (line.ends_with(": ") || is_given_to_read(line, command))
@@ -35,11 +60,6 @@ pub fn asks_question(line: &str, command: &str) -> bool {
 
 fn is_given_to_read(line: &str, command: &str) -> bool {
     command.match_indices(line).any(|(at, _)| fixed!(r#"\bread( -\w+)* -\w*p ?["']$"#).is_match(&command[..at]))
-}
-
-/// A boot that any key would stop.
-pub fn is_countdown(line: &str) -> bool {
-    fixed!(r"(?i-u:autoboot|to (?:stop|abort|interrupt) (?:the )?(?:auto-?)?boot)").is_match(line)
 }
 
 pub fn is_continuation(line: &str) -> bool {
@@ -73,55 +93,15 @@ pub fn is_prompt_shaped(line: &str) -> bool {
         && !fixed!(r"(?:##|==>|-->) ?$").is_match(line)
 }
 
+/// Ends as a Unix shell's prompt does.
+pub fn is_shell_shaped(prompt: &str) -> bool {
+    ["# ", "$ ", "% ", "❯ "].iter().any(|ending| prompt.ends_with(ending))
+}
+
 /// A prompt of a well-known program, whatever came before it.
 pub fn is_famous_prompt(line: &str) -> bool {
     fixed!(r"^(?:=> |>>> |uart:~\$ |nsh> |msh [^ ]*>|\(gdb\) |\(Pdb\) |sqlite> |grub> |(?:ba|z|da)?sh-[0-9.]+[#$] )$")
         .is_match(line)
-}
-
-/// Starts or leaves a shell or another interpreter, or sets the prompt.
-pub fn changes_shell(command: &str) -> bool {
-    fixed!(
-        r"(?-u)(?:^|[;&|(] *|\b(?:sudo|exec|busybox|env) +)(?:[a-z/]*/)?(?:su|ssh|telnet|login|chroot|exit|logout|quit",
-        r"|source|\.|cli|vtysh|lua|node|(?:micro)?python[0-9.]* *$|(?:ba|z|da|a|k|fi)?sh(?: +-[il]+)* *$)(?: |$|\()",
-        r"|\b(?:PS1|PROMPT)=|\bsudo +-[is]\b|\b(?:docker|podman|kubectl|lxc) +(?:exec|run|attach)\b",
-    )
-    .is_match(command)
-}
-
-/// Reaches another machine, whose login is none of ours to set up.
-pub fn dials_out(command: &str) -> bool {
-    fixed!(r"(?-u)\b(?:telnet|ssh|dbclient|nc|socat|cu|screen|(?:pico|mini|micro)com)\b").is_match(command)
-}
-
-/// Likely to leave the same interpreter with another prompt.
-pub fn changes_prompt(command: &str) -> bool {
-    fixed!(
-        r"(?i-u)(?:^|[;&|] *)(?:cd|pushd|popd|en(?:able)?|disable|conf[a-z]*|sys[a-z-]*|end|return|edit|top|up",
-        r"|hostname|int[a-z]*|select)(?: |$)"
-    )
-    .is_match(command)
-}
-
-pub fn restarts_device(command: &str) -> bool {
-    fixed!(
-        r"(?i-u)(?:^|[;&|] *|sudo +)(?:reboot|reset|restart|reload|shutdown|boot[a-z]{0,3}|run +[a-z_]*boot[a-z_]*",
-        r"|kernel +reboot|(?:systemctl|request system|/system) +reboot|machine\.reset\(\))(?: |$)"
-    )
-    .is_match(command)
-}
-
-/// Prints a stored log, so lines in the kernel's format are its output.
-pub fn reads_a_log(command: &str) -> bool {
-    fixed!(r"(?-u)\b(?:dmesg|logread|journalctl|syslog|pstore)\b|/proc/kmsg|/var/log\b|\.log\b|(?:cat|<) */dev/kmsg")
-        .is_match(command)
-}
-
-/// Prints stored text, in which a banner is no sign of a boot.
-pub fn quotes_text(command: &str) -> bool {
-    fixed!(r"(?i-u)^ *(?:ver|version|cat|head|tail|grep|strings|printenv|sh(?:ow)?|dis(?:play)?|help|md(?:\.[bwlq])?)(?: |$)")
-        .is_match(command)
-        || reads_a_log(command)
 }
 
 #[cfg(test)]
@@ -145,6 +125,8 @@ mod tests {
             &["Password: ", "PASSWORD:", "[sudo] password for a: ", "口令：", "密码:", "パスワード: ", "Password: **"],
             &["password: x", "Password changed"],
         );
+        check(asks_for_password, &["Passwort: ", "Mot de passe : ", "Пароль: "], &["desenhar: "]);
+        check(can_be_name, &["root", "", "lab\\bob", "admin+ct", "a@b.c"], &["uname -a", "/bin/true", "a;b"]);
         check(asks_to_change_password, &["New password:", "新密码：", "(current) UNIX password: "], &["Password: "]);
     }
 
@@ -162,7 +144,7 @@ mod tests {
                 "Enter a name: ",
                 "Really scrub this NAND flash? <y/N>",
             ],
-            &["Loading: ", "Hit any key to stop autoboot:  2 ", "Press any key to abort autoboot", "???", "a # "],
+            &["Loading: ", "Hit any key to stop autoboot:  2 ", "???", "a # "],
         );
     }
 

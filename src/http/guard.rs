@@ -67,7 +67,7 @@ async fn admit(web: &Web, mut request: Request, next: Next) -> Result<Response> 
     let peer = request
         .extensions()
         .get::<Arc<Peer>>()
-        .filter(|_| bearer.is_none() && !is_proxied && !web.bench.needs_token(web.access));
+        .filter(|_| bearer.is_none() && !is_proxied && !web.registry.needs_token(web.access));
     if let Some(peer) = peer.filter(|_| rights != Some(Rights::Full)).cloned() {
         rights = if peer.is_this_user().await { Some(Rights::Full) } else { rights };
     }
@@ -93,7 +93,7 @@ fn check_source(web: &Web, headers: &HeaderMap) -> Result<bool> {
     let is_this_computer =
         || address.is_some() || gethostname::gethostname().eq_ignore_ascii_case(name.trim_end_matches(".local"));
     let is_listed = || {
-        web.bench
+        web.registry
             .config()
             .is_ok_and(|config| config.allowed_hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(&name)))
     };
@@ -113,7 +113,7 @@ fn check_source(web: &Web, headers: &HeaderMap) -> Result<bool> {
 
 fn rights_of(web: &Web, token: &str) -> Option<Rights> {
     let is = |known: &str| bool::from(known.as_bytes().ct_eq(token.as_bytes()));
-    if is(&web.bench.token) { Some(Rights::Full) } else { is(&web.bench.viewer_token()).then_some(Rights::Watch) }
+    if is(&web.registry.token) { Some(Rights::Full) } else { is(&web.registry.viewer_token()).then_some(Rights::Watch) }
 }
 
 fn wrong_token() -> crate::error::Error {

@@ -18,8 +18,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::peer::Peer;
 use super::{Web, routes};
 use crate::error::{Code, Error, Result};
-use crate::ops::bench::Bench;
-use crate::ops::site::{Access, DEFAULT_WEB_PORT};
+use crate::registry::Registry;
+use crate::registry::web_port::{Access, DEFAULT_WEB_PORT};
 
 /// A caller that finds this queue full is ignored, and tries again only after a second.
 pub const BACKLOG: u16 = 1024;
@@ -30,10 +30,10 @@ const TOO_MANY: &[u8] =
     b"HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n\
     {\"status\":\"error\",\"code\":\"busy\",\"message\":\"Too many connections.\"}\n";
 
-pub fn listen(bench: &Arc<Bench>, asked: u16, access: Access) -> Result<(u16, DropGuard)> {
+pub fn listen(registry: &Arc<Registry>, asked: u16, access: Access) -> Result<(u16, DropGuard)> {
     let (port, listeners) = bind_first_free(asked, access)?;
     let closing = CancellationToken::new();
-    let router = routes::router(Arc::new(Web { bench: bench.clone(), port, access, closing: closing.clone() }));
+    let router = routes::router(Arc::new(Web { registry: registry.clone(), port, access, closing: closing.clone() }));
     for listener in listeners {
         tokio::spawn(closing.clone().run_until_cancelled_owned(accept(listener, router.clone(), closing.clone())));
     }

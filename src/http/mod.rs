@@ -17,13 +17,13 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Code, Error, to_json};
-use crate::ops::bench::Bench;
-use crate::ops::site::Access;
+use crate::registry::Registry;
+use crate::registry::web_port::Access;
 pub(crate) use listener::{BACKLOG, listen};
 
 /// One listening web port.
 struct Web {
-    bench: Arc<Bench>,
+    registry: Arc<Registry>,
     port: u16,
     access: Access,
     closing: CancellationToken,

@@ -74,7 +74,7 @@ pub fn caller_name(headers: &HeaderMap) -> Option<&str> {
 
 impl Web {
     pub(super) fn service(&self, role: Role, name: &str) -> Local {
-        Local { bench: self.bench.clone(), caller: self.bench.caller(role, name, Some(self.port)) }
+        Local { registry: self.registry.clone(), caller: self.registry.caller(role, name, Some(self.port)) }
     }
 
     /// Programs that give the same `Uartist-Caller`, or none, share one place in the output.
@@ -148,12 +148,13 @@ async fn fetch(State(web): State<Arc<Web>>, uri: Uri, headers: HeaderMap) -> Res
 }
 
 async fn log_file(State(web): State<Arc<Web>>, uri: Uri) -> Result<Response> {
-    let (query, shown) = (query_of(&uri)?, web.bench.shown_on(web.port));
+    let (query, shown) = (query_of(&uri)?, web.registry.shown_on(web.port));
     let entry =
         shown.iter().find(|entry| query["port"].is_null() && shown.len() == 1 || query["port"] == entry.port.name);
-    let log = entry.and_then(|entry| entry.port.lock().log.as_ref().map(|log| (log.flush(), log.todays_file())));
-    let (flushed, path) = log.ok_or_else(|| Code::NotConnected.error("Give the `port` of a console on this page."))?;
-    flushed.await;
+    let Some((port, path)) = entry.and_then(|entry| Some((&entry.port, entry.port.todays_log()?))) else {
+        return Err(Code::NotConnected.error("Give the `port` of a console on this page."));
+    };
+    port.flush_log().await;
     let file =
         tokio::fs::File::open(&path).await.map_err(|_| Code::NotFound.error("Nothing has been logged today."))?;
     let attachment = format!("attachment; filename=\"{}\"", path.file_name().unwrap_or_default().display());

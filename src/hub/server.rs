@@ -18,15 +18,15 @@ use tokio_util::sync::CancellationToken;
 use super::{Address, Hello, Introduction, Request, Response, Welcome, line_of, receive};
 use crate::error::{Error, Result};
 use crate::home::{self, Home};
-use crate::ops::bench::Bench;
-use crate::ops::{Caller, Cancel, Local, Role, Service};
+use crate::ops::{Caller, Cancel, Local, Service};
+use crate::registry::Registry;
 
 /// Long enough that a row of commands shares one hub.
 const IDLE_EXIT: Duration = Duration::from_secs(5);
 const GREETING_TIMEOUT: Duration = Duration::from_secs(2);
 
 struct Hub {
-    bench: Arc<Bench>,
+    registry: Arc<Registry>,
     address: Address,
     clients: watch::Sender<usize>,
     stopping: CancellationToken,
@@ -64,9 +64,9 @@ pub async fn run(home: Home, ended: impl Future<Output = ()>) -> Result<()> {
     let (port, listener) = listen().map_err(|cause| Error::io("listen on loopback", &cause))?;
     let (key, proof) = (home::random_key(), home::random_key());
     let address = Address { pid: std::process::id(), version: env!("CARGO_PKG_VERSION").into(), port, key, proof };
-    let bench = Bench::new(home, crate::http::listen)?;
+    let registry = Registry::new(home, crate::http::listen)?;
     home::write_private(&address_file, &line_of(&address))?;
-    let hub = Arc::new(Hub { bench, address, clients: watch::Sender::new(0), stopping: CancellationToken::new() });
+    let hub = Arc::new(Hub { registry, address, clients: watch::Sender::new(0), stopping: CancellationToken::new() });
     let accepting = async {
         loop {
             match listener.accept().await {
@@ -82,7 +82,7 @@ pub async fn run(home: Home, ended: impl Future<Output = ()>) -> Result<()> {
         () = ended => {}
     }
     drop(listener);
-    hub.bench.close_all().await;
+    hub.registry.close_all().await;
     // The lock goes with the process, so whoever waits for it finds the web ports free too.
     std::mem::forget(lock);
     Ok(())
@@ -99,13 +99,13 @@ fn raise_file_limit() {
 
 impl Hub {
     async fn await_idleness(&self) {
-        let (mut clients, mut changes) = (self.clients.subscribe(), self.bench.changed.subscribe());
+        let (mut clients, mut changes) = (self.clients.subscribe(), self.registry.changed.subscribe());
         loop {
-            let is_idle = *clients.borrow_and_update() == 0 && self.bench.entries().is_empty();
+            let is_idle = *clients.borrow_and_update() == 0 && self.registry.entries().is_empty();
             tokio::select! {
                 _ = clients.changed() => {}
                 _ = changes.changed() => {}
-                () = tokio::time::sleep(IDLE_EXIT), if is_idle => if self.bench.is_idle() { return },
+                () = tokio::time::sleep(IDLE_EXIT), if is_idle => if self.registry.is_idle() { return },
             }
         }
     }
@@ -118,7 +118,7 @@ impl Hub {
             tokio::time::timeout(GREETING_TIMEOUT, receive(&mut reader, super::LONGEST_GREETING)).await.ok()??;
         bool::from(hello.key.as_bytes().ct_eq(self.address.key.as_bytes())).then_some(())?;
         let is_compatible = hello.protocol == super::PROTOCOL;
-        let leaving = hello.stop || !is_compatible && self.bench.is_idle() || self.stopping.is_cancelled();
+        let leaving = hello.stop || !is_compatible && self.registry.is_idle() || self.stopping.is_cancelled();
         writer
             .write_all(&line_of(&Welcome { proof: self.address.proof.clone(), protocol: super::PROTOCOL, leaving }))
             .await
@@ -128,13 +128,13 @@ impl Hub {
         }
         let Introduction { role, name, folder } =
             serde_json::from_value(hello.caller).ok().filter(|_| is_compatible && !leaving)?;
-        let caller = Caller { folder, ..self.bench.caller(role, &name, None) };
+        let caller = Caller { folder, ..self.registry.caller(role, &name, None) };
         self.clients.send_modify(|clients| *clients += 1);
-        let commands = usize::from(role == Role::Command);
-        self.bench.commands.fetch_add(commands, Ordering::Relaxed);
-        serve(Arc::new(Local { bench: self.bench.clone(), caller: caller.clone() }), reader, writer).await;
-        self.bench.commands.fetch_sub(commands, Ordering::Relaxed);
-        self.bench.caller_left(&caller);
+        let commands = usize::from(role.is_command_line());
+        self.registry.commands.fetch_add(commands, Ordering::Relaxed);
+        serve(Arc::new(Local { registry: self.registry.clone(), caller: caller.clone() }), reader, writer).await;
+        self.registry.commands.fetch_sub(commands, Ordering::Relaxed);
+        self.registry.caller_left(&caller);
         self.clients.send_modify(|clients| *clients -= 1);
         Some(())
     }
@@ -163,7 +163,7 @@ async fn serve(service: Arc<Local>, mut reader: BufReader<OwnedReadHalf>, writer
     }
     calls.lock().values().for_each(Cancel::vanish);
     // At once, so that a successor can inherit; and again after, for a port that was still being opened.
-    service.bench.caller_left(&service.caller);
+    service.registry.caller_left(&service.caller);
     drop(running);
     all_done.recv().await;
 }

@@ -88,7 +88,7 @@ fn pick<'a>(device: &Found, present: &'a [Found]) -> Option<&'a Found> {
 }
 
 /// Sleeps until it is worth looking for the device again.
-pub struct Vigil {
+pub struct ReturnWatch {
     #[cfg(target_os = "linux")]
     events: Option<tokio::io::unix::AsyncFd<std::os::fd::OwnedFd>>,
     pause: Duration,
@@ -96,7 +96,7 @@ pub struct Vigil {
     is_remote: bool,
 }
 
-impl Vigil {
+impl ReturnWatch {
     const FIRST_PAUSE: Duration = Duration::from_millis(20);
 
     pub fn new(identity: &Identity) -> Self {

@@ -5,13 +5,14 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::channel::{Channel, DEFAULT_BUFFER, Data, not_open, start_reading};
+use super::channel::{Channel, Data};
 use super::connect::{self, Closed};
 use super::session::Session;
 use super::{Call, Seconds, seconds};
-use crate::console::wire::Wire;
+use crate::console::conversation::Wire;
 use crate::error::{Code, Error, Result};
-use crate::line::Wishes;
+use crate::line::LineOptions;
+use crate::port::byte_reader::{ByteOptions, DEFAULT_BUFFER, not_open};
 use crate::port::history::Op;
 use crate::script::checksum::Checksum;
 use crate::script::codec::Format;
@@ -24,7 +25,7 @@ const LARGEST_WRITE: usize = 16 << 20;
 pub struct Open {
     port: String,
     #[serde(flatten)]
-    line: Wishes,
+    line: LineOptions,
     #[schemars(extend("default" = 1))]
     read_timeout: Option<Seconds>,
     #[schemars(extend("default" = 1))]
@@ -40,21 +41,21 @@ pub struct Opened {
 }
 
 pub async fn open(call: Call, request: Open) -> Result<Opened> {
-    let config = call.bench.config()?;
-    let wishes = config.device(&request.port).map_or(request.line, |(_, device)| request.line.or(device.line));
-    let target = call.bench.target(&config, &call.caller, &request.port).await?;
-    let port = call.bench.open(&target, wishes).await?;
-    port.lock().control(&port.name)?;
+    let config = call.registry.config()?;
+    let options = config.device(&request.port).map_or(request.line, |(_, device)| request.line.or(device.line));
+    let target = call.registry.target(&config, &call.caller, &request.port).await?;
+    let port = call.registry.open(&target, options).await?;
+    port.control()?;
     Session::join(&call, &port);
-    let baudrate = port.update(|shared| {
-        // What a second `open` leaves out stays as it is.
-        if let Some(reader) = start_reading(shared, call.caller.id, request.buffer_size) {
-            reader.read_timeout = seconds(request.read_timeout, reader.read_timeout.as_secs_f64());
-            reader.write_timeout = seconds(request.write_timeout, reader.write_timeout.as_secs_f64());
-        }
-        shared.settings.baudrate
-    });
-    port.made_room();
+    // What a second `open` leaves out stays as it is.
+    let before = port.byte_options(call.caller.id).unwrap_or_default();
+    let byte_options = ByteOptions {
+        buffer_size: request.buffer_size.unwrap_or(before.buffer_size),
+        read_timeout: seconds(request.read_timeout, before.read_timeout.as_secs_f64()),
+        write_timeout: seconds(request.write_timeout, before.write_timeout.as_secs_f64()),
+    };
+    port.read_bytes(call.caller.id, byte_options);
+    let baudrate = port.settings().baudrate;
     Ok(Opened { port: request.port, baudrate })
 }
 
@@ -115,7 +116,7 @@ pub struct Read {
 
 pub async fn read(call: Call, request: Read) -> Result<Data> {
     let (mut channel, format) = (Channel::of(&call, &request.port)?, request.fmt.unwrap_or_default());
-    let timeout = seconds(request.frame.timeout, channel.read_timeout.as_secs_f64());
+    let timeout = seconds(request.frame.timeout, channel.options.read_timeout.as_secs_f64());
     let framing = request.frame.framing(format, None)?;
     channel.check_room_for(&framing)?;
     channel.read(&framing, format, timeout, false).await.1
@@ -154,7 +155,9 @@ pub fn payload(format: Format, argument: &str, text: &str, checksum: Option<Chec
     if bytes.len() > LARGEST_WRITE {
         return Err(Code::TooLarge.error(format!("`{argument}` is more than the limit of {LARGEST_WRITE} bytes.")));
     }
-    checksum.into_iter().for_each(|checksum| checksum.append_to(&mut bytes));
+    if let Some(checksum) = checksum {
+        checksum.append_to(&mut bytes);
+    }
     Ok(bytes)
 }
 
@@ -177,16 +180,16 @@ pub struct Close {
 }
 
 pub async fn close(call: Call, request: Close) -> Result<Closed> {
-    let port = call.bench.named(&call.caller, &request.port)?.port;
+    let port = call.registry.named(&call.caller, &request.port)?.port;
     Session::join(&call, &port).handle.check_not_taken_over()?;
+    if !port.is_held_by(call.caller.id) {
+        return Err(not_open(&request.port));
+    }
     // A console that the caller has beside its `open` stays.
-    let keeps_console = port.update(|shared| {
-        let own = shared.attachments.of(call.caller.id).filter(|own| own.holds_port())?;
-        Some(own.bytes.take().is_some() && own.holds_console)
-    });
-    let open_by = match keeps_console.ok_or_else(|| not_open(&request.port))? {
-        true => call.bench.close_if_free(&port).await,
-        false => connect::leave(&call, &port).await.open_by,
+    let open_by = if port.stop_reading_bytes(call.caller.id) {
+        port.holders()
+    } else {
+        connect::leave(&call, &port).await.open_by
     };
     Ok(Closed { port: request.port, open_by })
 }
@@ -213,9 +216,8 @@ struct Entry {
 }
 
 pub async fn history(call: Call, request: History) -> Result<Entries> {
-    let port = call.bench.named(&call.caller, &request.port)?.port;
-    let all = &port.lock().history.entries;
-    let entries = all.range(all.len().saturating_sub(request.limit.unwrap_or(50))..).map(|entry| Entry {
+    let port = call.registry.named(&call.caller, &request.port)?.port;
+    let entries = port.history(request.limit.unwrap_or(50)).into_iter().map(|entry| Entry {
         ts: entry.time,
         op: entry.op,
         data: Format::Hex.encode(&entry.data),

@@ -8,7 +8,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Call, bytes, connect, control, inspect, log, person, read, script, send, site, transfer, wait_send};
+use super::caller_side::CallersPart;
+use super::local_transfer::{disconnect_during, raw_during, read_during, status_during, transfer_file};
+use super::{
+    Call, bytes, connect, control, inspect, log, person, read, recording, script, send, serve, transfer, wait_send,
+};
 use crate::arguments;
 use crate::error::{Result, to_json};
 
@@ -32,6 +36,8 @@ pub struct Operation {
     /// It changes nothing, not even what the caller has seen.
     pub is_read_only: bool,
     pub result_schema: fn() -> Value,
+    /// What runs in the caller's process, and calls the rest.
+    pub callers_part: Option<CallersPart>,
     make_schema: fn() -> Value,
     schema: OnceLock<Value>,
     start: Box<Start>,
@@ -54,6 +60,7 @@ impl Operation {
             description,
             is_read_only: false,
             result_schema: arguments::schema_of::<R>,
+            callers_part: None,
             make_schema: arguments::schema_of::<A>,
             schema: OnceLock::new(),
             start: Box::new(start),
@@ -62,6 +69,10 @@ impl Operation {
 
     fn read_only(self) -> Self {
         Self { is_read_only: true, ..self }
+    }
+
+    fn in_caller(self, part: CallersPart) -> Self {
+        Self { callers_part: Some(part), ..self }
     }
 
     pub fn schema(&self) -> &Value {
@@ -110,7 +121,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "serial_connect",
             connect::connect,
             "Open or attach to a text console. With login_user it logs in; otherwise it sends nothing. dtr and rts are initial levels.",
-        ),
+        ).in_caller(|call| Box::pin(connect::with_password(call))),
         Operation::new(
             Console,
             "serial_send",
@@ -122,7 +133,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "serial_raw",
             send::raw,
             "Send keys as they are, with no Enter and no wait: \\x03 for Ctrl+C, q to quit top, input for a running program.",
-        ),
+        ).in_caller(|call| Box::pin(raw_during(call))),
         Operation::new(
             Console,
             "serial_wait_send",
@@ -134,7 +145,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "serial_read",
             read::read,
             "Get output that you have not seen, or wait for text in it. Follows a command that was left running to its exit code. Sends nothing.",
-        ),
+        ).in_caller(|call| Box::pin(read_during(call))),
         Operation::new(
             Console,
             "serial_screen",
@@ -147,7 +158,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "serial_status",
             inspect::status,
             "A port's settings and state, who uses it, and a transfer's progress.",
-        )
+        ).in_caller(|call| Box::pin(status_during(call)))
         .read_only(),
         Operation::new(
             Console,
@@ -167,13 +178,13 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "serial_transfer",
             transfer::refuse_host_path,
             "Copy a file to (put) or from (get) a Unix shell or U-Boot over the console, checksum-verified. A long one carries on; follow it with serial_read.",
-        ),
+        ).in_caller(|call| Box::pin(transfer_file(call))),
         Operation::new(
             Console,
             "serial_disconnect",
             connect::disconnect,
             "Close the console, unless another agent holds it.",
-        ),
+        ).in_caller(|call| Box::pin(disconnect_during(call))),
         Operation::new(Bytes, "version", inspect::version, "The server's name and version.").read_only(),
         Operation::new(Bytes, "list_ports", inspect::list_plainly, "List serial ports.").read_only(),
         Operation::new(
@@ -198,11 +209,12 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "Run steps with nothing in between: best for a request and its reply. write: data, checksum. read: as the read tool, and expect, on_mismatch. wait: ms. flush: drops unread input. reset: line, ms. lines: dtr, rts. break: ms. baud: baudrate. bootloader: board.",
         ),
         Operation::new(Bytes, "history", bytes::history, "A port's latest reads and writes, with times.").read_only(),
-        Operation::new(Private, "connect_here", connect::connect_here, ""),
+        Operation::new(Private, "connect_here", connect::connect_here, "").in_caller(|call| Box::pin(connect::with_password(call))),
         Operation::new(Private, "leave", connect::leave_all, ""),
-        Operation::new(Private, "serve", site::serve, ""),
+        Operation::new(Private, "serve", serve::serve, ""),
         Operation::new(Private, "transfer", transfer::transfer, ""),
         Operation::new(Private, "log_page", log::log_page, "").read_only(),
+        Operation::new(Private, "recording", recording::recording, "").read_only(),
         Operation::new(Private, "take_over", person::take_over, ""),
         Operation::new(Private, "stop", person::stop, ""),
         Operation::new(Private, "fit", person::fit, ""),

@@ -6,19 +6,22 @@ use std::time::Instant;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::TURN_PATIENCE;
-use super::bench::Bench;
+use super::caller_side::LocalCall;
 use super::session::{News, Session, outcome};
-use super::site::{Access, DEFAULT_WEB_PORT};
-use super::{AnyPort, Call, NoArguments, Nothing, Role};
-use crate::config::{ConsoleOptions, Device};
-use crate::console::setup::{self, Setup};
-use crate::console::wire::Wire;
-use crate::console::{Console, State, command, login};
+use super::{AnyPort, Call, NoArguments, Nothing, TURN_PATIENCE};
+use crate::config::{Config, ConsoleOptions, Device};
+use crate::console::conversation::setup::{self, Setup};
+use crate::console::conversation::{Wire, login, resync};
+use crate::console::{Observer, State};
 use crate::error::{Code, Result};
-use crate::line::Wishes;
-use crate::port::Port;
+use crate::journal::event::{Event, Side};
+use crate::line::LineOptions;
+use crate::link::Address;
+use crate::port::{ConsoleFiles, Inherit, Port};
+use crate::registry::Registry;
+use crate::registry::web_port::{Access, DEFAULT_WEB_PORT};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Connect {
@@ -27,7 +30,7 @@ pub struct Connect {
     #[serde(flatten)]
     console: ConsoleOptions,
     #[serde(flatten)]
-    line: Wishes,
+    line: LineOptions,
     #[schemars(extend("default" = DEFAULT_WEB_PORT))]
     web_port: Option<u16>,
 }
@@ -52,112 +55,135 @@ pub struct Connected {
     news: News,
 }
 
+/// Adds a named device's password from the caller's environment. The hub's is that of whoever happened to start it.
+pub async fn with_password(mut call: LocalCall<'_>) -> Result<Value> {
+    let (config, arguments) = (Config::load(&call.side.home.config)?, &mut call.arguments);
+    if let Some((_, device)) = arguments["port"].as_str().and_then(|port| config.device(port))
+        && (arguments["login_pass"].is_null() || arguments["login_pass"] == "")
+    {
+        arguments["login_pass"] = device.password_from_env()?.into();
+    }
+    Ok(call.pass_on().await)
+}
+
 pub async fn connect(call: Call, connect: Connect) -> Result<Connected> {
     connect_here(call, ConnectHere { connect, access: Access::default(), log_dir: None }).await
 }
 
 pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: ConnectHere) -> Result<Connected> {
-    let Call { bench, caller, .. } = &call;
-    let (config, unnamed) = (bench.config()?, Device::default());
+    let Call { registry, caller, .. } = &call;
+    let (config, unnamed) = (registry.config()?, Device::default());
     let device = config.device(&connect.port).map_or(&unnamed, |found| found.1);
     let mut options = connect.console.or(&device.console);
     if options.login_pass.is_none() && options.login_user.is_some() {
         options.login_pass = device.password_from_env()?.map(Into::into);
     }
-    let chosen = options.interpret(&config.profiles)?;
+    let chosen = options.checked(&config.profiles)?;
 
-    let target = bench.target(&config, caller, &connect.port).await?;
-    let present_site = bench.already_open(&target).and_then(|entry| entry.site);
+    let target = registry.target(&config, caller, &connect.port).await?;
+    let wants_own_page = caller.role.owns_web_port() && connect.web_port.is_some();
     // The page first: opening a port can reset the board, so nothing may fail after that.
-    let site = match present_site.filter(|site| access == Access::default() || access == site.access) {
-        Some(site) if caller.role != Role::Foreground || connect.web_port.is_none() => site,
-        _ => bench.site(connect.web_port.or(caller.web_port).unwrap_or(DEFAULT_WEB_PORT), access)?,
+    let web_port = match registry.already_open(&target).and_then(|entry| entry.web_port) {
+        Some(present) if !wants_own_page && (access == Access::default() || access == present.access) => present,
+        _ => registry.web_port(connect.web_port.or(caller.web_port).unwrap_or(DEFAULT_WEB_PORT), access)?,
     };
-    let port = bench.open(&target, connect.line.or(device.line)).await?;
-    if port.lock().console.is_none() {
-        let console = Console::new(chosen.profile.clone(), encoding_rs::UTF_8, Instant::now());
-        port.start_console(console, log_folder(bench, &port, log_dir), config.keep_log_days);
+    let port = registry.open(&target, connect.line.or(device.line)).await?;
+    if port.is_console() {
+        port.record(Event::Configured(chosen.into()));
+    } else {
+        port.start_console(chosen, files_of(registry, &port, log_dir, config.keep_log_days))?;
     }
-    bench.show_on(&port, site.clone());
-    if caller.role == Role::Person {
-        bench.pin(site.clone());
+    registry.show_on(&port, web_port.clone());
+    if caller.role.is_person() {
+        registry.pin(web_port.clone());
     }
-    if caller.role == Role::Agent {
-        port.lock().attachments.inherit(caller.id, &caller.name, true);
-    }
-    let mut session = Session::join(&call, &port);
-    port.update(|shared| shared.attachments.of(caller.id).into_iter().for_each(|own| own.holds_console = true));
-    port.made_room();
-    session.handle.console(|console| {
-        if options.device.is_some() {
-            console.profile = chosen.profile;
-        }
-        chosen.encoding.into_iter().for_each(|encoding| console.set_encoding(encoding));
-        chosen.prompt.into_iter().for_each(|prompt| console.prompts.set_override(prompt));
-    });
+    port.join(caller.id, &caller.name, if caller.role.inherits() { Inherit::Anyones } else { Inherit::Nobodys });
+    port.hold_console(caller.id);
     drop(target);
 
+    let mut session = Session::join(&call, &port);
     let (sent_before, unseen) = (port.status().tx_bytes, session.unseen());
     let failure = prepare(&mut session, &options).await.err();
     let status = port.status();
     // With nothing typed, a successor's unread output stays for `serial_read`, whole.
     let mut news = if status.tx_bytes == sent_before { News::default() } else { session.news(unseen, session.here()) };
-    if let Some(user) = options.login_user.as_ref().filter(|_| failure.is_none())
-        && !session.handle.console(|console| login::is_logged_in_as(console, user))
+    if let Some(user) = &options.login_user
+        && failure.is_none()
+        && session.handle.observer(|observer| observer.user() != Some(user))
     {
         news.warning.get_or_insert(format!("No login was asked for, so the session may not be {user}'s."));
     }
-    let log_file = status.log_file.unwrap_or_default();
-    outcome(Connected { port: status.port, web_url: site.base_url(), log_file, state: status.state, news }, failure)
+    let (log_file, web_url) = (status.log_file.unwrap_or_default(), web_port.base_url());
+    outcome(Connected { port: status.port, web_url, log_file, state: session.state(), news }, failure)
 }
 
-/// A standalone run's own folder, unless another port is writing there.
-fn log_folder(bench: &Bench, port: &Port, asked: Option<PathBuf>) -> PathBuf {
-    let name =
-        port.name.strip_prefix("/dev/").unwrap_or(&port.name).replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+/// A name for the port's own files.
+fn file_name(port: &str) -> String {
+    let name = port.strip_prefix("/dev/").unwrap_or(port).replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
     let name = name[name.ceil_char_boundary(name.len().saturating_sub(100))..].trim_matches('_');
     // Windows takes a folder called COM3 for the port itself.
-    let name = if cfg!(windows) { format!("port_{name}") } else { name.to_owned() };
-    let is_free = |folder: &PathBuf| {
-        bench.entries().iter().all(|other| other.port.lock().log.as_ref().is_none_or(|log| log.folder != *folder))
-    };
-    let parent = asked.clone().unwrap_or_else(|| bench.home.state.join("logs"));
+    if cfg!(windows) { format!("port_{name}") } else { name.to_owned() }
+}
+
+/// The log goes to a standalone run's own folder, unless another port is writing there.
+fn files_of(registry: &Registry, port: &Port, asked: Option<PathBuf>, keep_log_days: Option<u32>) -> ConsoleFiles {
+    let name = file_name(&port.name);
+    let is_free =
+        |folder: &PathBuf| registry.entries().iter().all(|other| other.port.log_folder().as_ref() != Some(folder));
+    let parent = asked.clone().unwrap_or_else(|| registry.home.state.join("logs"));
     let numbered = (2..).map(|number| parent.join(format!("{name}-{number}")));
-    asked.into_iter().chain([parent.join(&name)]).chain(numbered).find(is_free).unwrap_or(parent.clone())
+    let log_folder =
+        asked.into_iter().chain([parent.join(&name)]).chain(numbered).find(is_free).unwrap_or(parent.clone());
+    let last_use = match port.address {
+        Address::Demo | Address::Loop => None,
+        _ => Some(registry.home.state.join("ports").join(file_name(&port.address.to_string()) + ".json")),
+    };
+    ConsoleFiles { log_folder, keep_log_days, last_use }
 }
 
 /// Logs in and sets up, if the caller asked for anything that needs typing.
 async fn prepare(session: &mut Session, options: &ConsoleOptions) -> Result<()> {
     let wire = &mut session.handle;
     let has_own_init = options.init_cmd.as_ref().is_some_and(|init| !init.is_empty());
-    let (is_shell, has_setup) = wire.console(|console| (console.profile.shell, !console.profile.setup.is_empty()));
+    let chosen = wire.observer(|observer| observer.families().chosen().clone());
+    let is_shell = chosen.side == Side::Shell;
     let wakes = options.login_user.is_some() || is_shell && options.device.is_some();
-    if !(wakes || has_own_init || has_setup && options.device.is_some()) {
+    if !(wakes || has_own_init || !chosen.setup.is_empty() && options.device.is_some()) {
         return Ok(());
     }
     let setup = Setup { init: options.init_cmd.clone() };
-    let (is_same, is_in_use, is_marked) = wire
-        .console(|console| (console.setup.as_ref() == Some(&setup), login::is_in_use(console), console.is_marked()));
+    let is_same = wire.port.setup().as_ref() == Some(&setup);
+    let (is_marked, is_set_up, state) = wire.observer(|observer| {
+        let is_marked = observer.far_side() == Side::MarkedShell && observer.lost().is_none();
+        (is_marked, observer.setup_due().is_none(), observer.state())
+    });
+    // A command at work means that someone has logged in.
+    let is_in_use = is_marked && state != State::Prompt;
     if is_in_use && has_own_init && !is_same {
         return Err(Code::Busy.error("A command is at work, so `init_cmd` was not run. The port is connected."));
     }
-    wire.console(|console| console.setup = Some(setup.clone()));
-    if is_in_use || is_same && is_marked {
+    wire.port.set_setup(setup.clone());
+    if is_in_use || is_same && is_marked && is_set_up {
         return Ok(());
     }
     let _turn = wire.take_turn("logging in", TURN_PATIENCE).await?;
-    match &options.login_user {
-        Some(user) if login::log_in(wire, user, &options.login_pass.clone().unwrap_or_default()).await? => {
-            wire.port.update(|shared| shared.event(format!("logged in as {user}")));
-        }
-        Some(_) => {}
-        None if is_shell => _ = login::wake(wire, Instant::now() + TURN_PATIENCE).await?,
-        None => command::await_free_line(wire, TURN_PATIENCE).await?,
+    let woken = match &options.login_user {
+        Some(user) => login::log_in(wire, user, &options.login_pass.clone().unwrap_or_default()).await,
+        None if is_shell => login::wake(wire, Instant::now() + TURN_PATIENCE).await.map(|_| false),
+        None => resync::make_ready(wire, TURN_PATIENCE).await.map(|()| false),
+    };
+    match (woken, &options.login_user) {
+        (Ok(true), Some(user)) => wire.port.note(format!("logged in as {user}")),
+        // The set-up waits for the prompt, and comes before the next command.
+        (Err(error), _) if error.code == Code::Busy && wakes && wire.observer(Observer::state) == State::Running => {}
+        (woken, _) => _ = woken?,
     }
-    // At a login prompt, the set-up waits for whoever logs in.
-    match wire.console(|console| console.state()) {
+    match wire.observer(Observer::state) {
+        // It was all done before, so only what has been undone since is done again.
+        State::Prompt if is_same && wakes => setup::renew(wire, &setup).await,
         State::Prompt => setup::apply(wire, &setup).await,
         State::Unknown if !wakes => setup::apply(wire, &setup).await,
+        // At a login prompt, the set-up waits for whoever logs in.
         _ => Ok(()),
     }
 }
@@ -171,34 +197,28 @@ pub struct Closed {
 }
 
 pub async fn disconnect(call: Call, request: AnyPort) -> Result<Closed> {
-    let port = call.bench.find(&call.caller, request.port.as_deref())?.port;
+    let port = call.registry.find(&call.caller, request.port.as_deref())?.port;
     // Or connecting again would end a takeover.
     Session::join(&call, &port).handle.check_not_taken_over()?;
-    if let Some(site) =
-        call.caller.web_port.filter(|_| call.caller.role == Role::Person).and_then(|port| call.bench.site_on(port))
+    if call.caller.role.is_person()
+        && let Some(served) = call.caller.web_port.and_then(|number| call.registry.web_port_numbered(number))
     {
-        call.bench.pin(site);
+        call.registry.pin(served);
     }
     Ok(leave(&call, &port).await)
 }
 
 /// Lets go of the port, on behalf of callers that have no process to end as well.
 pub async fn leave(call: &Call, port: &Arc<Port>) -> Closed {
-    port.update(|shared| {
-        let is_agent = matches!(call.caller.role, Role::Agent | Role::Foreground);
-        let is_ours = |caller: Option<u64>| caller == Some(call.caller.id) || caller.is_none() && !is_agent;
-        while let Some(index) = shared.attachments.all.iter().position(|attachment| is_ours(attachment.caller)) {
-            shared.detach(index);
-        }
-    });
-    Closed { port: port.name.clone(), open_by: call.bench.close_if_free(port).await }
+    port.leave(call.caller.id, call.caller.role.disconnects_vanished());
+    Closed { port: port.name.clone(), open_by: call.registry.close_if_free(port).await }
 }
 
 /// Lets go of everything that the caller holds, and returns once that is free.
 pub async fn leave_all(call: Call, _: NoArguments) -> Result<Nothing> {
-    call.bench.held_sites.lock().retain(|held| held.0 != call.caller.id);
-    for port in call.bench.entries().into_iter().map(|entry| entry.port).collect::<Vec<_>>() {
-        if port.lock().attachments.of(call.caller.id).is_some() {
+    call.registry.let_go(call.caller.id);
+    for port in call.registry.entries().into_iter().map(|entry| entry.port).collect::<Vec<_>>() {
+        if port.has_joined(call.caller.id) {
             leave(&call, &port).await;
         }
     }

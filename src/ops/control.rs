@@ -10,12 +10,12 @@ use super::session::{Session, outcome};
 use super::wait_send::{Seen, not_seen};
 use super::{Call, Seconds, seconds};
 use crate::console::State;
-use crate::console::wire::Wire;
+use crate::console::conversation::Wire;
 use crate::error::{Error, Result};
+use crate::journal::event::CallKind;
 use crate::line::{Inputs, Outputs, Signal};
 use crate::pattern;
 use crate::port::Handle;
-use crate::port::activity::Kind;
 use crate::script::signals::{self, Action, RESET_PULSE};
 use crate::script::wait::Watch;
 
@@ -151,11 +151,11 @@ pub struct Controlled {
 }
 
 pub async fn perform(wire: &mut Handle, action: Action) -> Result<Levels> {
-    let control = wire.port.lock().control(&wire.port.name)?;
+    let control = wire.port.control()?;
     signals::perform(wire, action).await?;
     let is_only_reading = action == Action::Lines(Outputs::default());
     if !is_only_reading {
-        wire.port.update(|shared| shared.event(format!("{action} by {}", wire.name)));
+        wire.port.note(format!("{action} by {}", wire.name));
     }
     Ok(match action {
         Action::Lines(_) => {
@@ -176,7 +176,7 @@ pub async fn control(call: Call, request: Control) -> Result<Controlled> {
     let wait_for = request.wait_for.as_deref().filter(|text| !text.is_empty());
     let mut session = match wait_for {
         Some(_) => Session::console(&call, request.port.as_deref())?,
-        None => Session::join(&call, &call.bench.find(&call.caller, request.port.as_deref())?.port),
+        None => Session::join(&call, &call.registry.find(&call.caller, request.port.as_deref())?.port),
     };
     let controlled = run(&mut session, &request, wait_for).await;
     session.finish(controlled, None)
@@ -190,13 +190,13 @@ async fn run(session: &mut Session, request: &Control, wait_for: Option<&str>) -
     let mut turn = None;
     if action != Some(Action::Lines(Outputs::default())) {
         turn = Some(session.handle.take_turn(&what, TURN_PATIENCE).await?);
-        session.announce(Kind::Control, &what);
+        session.announce(CallKind::Control, &what);
     }
     let watching = pattern.map(|pattern| {
         (
             session.unseen(),
             session.here(),
-            session.handle.console(|console| Watch::arm(console, pattern, String::new())),
+            session.handle.observer(|observer| Watch::arm(observer, pattern, String::new())),
         )
     });
     let wire = &mut session.handle;
@@ -207,12 +207,14 @@ async fn run(session: &mut Session, request: &Control, wait_for: Option<&str>) -
     };
     drop(turn);
     let Some((unseen, start, mut watch)) = watching else {
-        return Ok(Controlled { levels, seen: None, state: session.state() });
+        let state = session.state();
+        session.forget_shown();
+        return Ok(Controlled { levels, seen: None, state });
     };
     let (_claim, timeout) = (wire.announce_wait(wait_for.unwrap_or_default()), seconds(request.timeout, 30.0));
     wire.outlasts_link = true;
     let matched = watch.wait(wire, Instant::now() + timeout).await?;
-    wire.await_settling().await?;
+    wire.await_verdict().await?;
     let seen = Some(Seen::since(session, &start, unseen, matched));
     outcome(Controlled { levels, seen, state: session.state() }, (!matched).then(|| not_seen("wait_for", timeout, "")))
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::session::Session;
 use super::{AnyPort, Call, NoArguments, blocking};
 use crate::console::State;
-use crate::console::wire::Wire;
+use crate::console::conversation::Wire;
 use crate::error::Result;
 use crate::link::{Address, list};
 use crate::port::status::Status;
@@ -41,7 +41,7 @@ pub struct Ports {
 }
 
 pub async fn list(call: Call, _: NoArguments) -> Result<Ports> {
-    let (config, open) = (call.bench.config()?, call.bench.entries());
+    let (config, open) = (call.registry.config()?, call.registry.entries());
     let mut ports = blocking(|| {
         let describe = |found: list::Found| Listed {
             #[cfg(unix)]
@@ -63,10 +63,7 @@ pub async fn list(call: Call, _: NoArguments) -> Result<Ports> {
         ports.push(Listed { port: name.clone(), description, ..Listed::default() });
     }
     for entry in open {
-        let (node, holders) = {
-            let shared = entry.port.lock();
-            (shared.node.to_string(), shared.attachments.holders())
-        };
+        let (node, holders) = (entry.port.node().to_string(), entry.port.holders());
         if !ports.iter().any(|listed| listed.port == entry.port.name) {
             let description = if entry.port.address == Address::Demo { "Simulated board" } else { "Open in uartist" };
             ports.push(Listed { port: entry.port.name.clone(), description: description.into(), ..Listed::default() });
@@ -116,15 +113,18 @@ pub struct Overview {
 }
 
 pub async fn status(call: Call, request: AnyPort) -> Result<Overview> {
-    let Ok(entry) = call.bench.find(&call.caller, request.port.as_deref()) else {
-        let connected = request.port.is_none() && !call.bench.candidates(&call.caller).is_empty();
-        let open_ports = call.bench.entries().iter().map(|entry| entry.port.name.clone()).collect();
+    let Ok(entry) = call.registry.find(&call.caller, request.port.as_deref()) else {
+        let connected = request.port.is_none() && !call.registry.candidates(&call.caller).is_empty();
+        let open_ports = call.registry.entries().iter().map(|entry| entry.port.name.clone()).collect();
         return Ok(Overview { connected, status: None, web_url: None, open_ports });
     };
+    if !call.caller.role.is_command_line() {
+        entry.port.show_state(call.caller.id);
+    }
     Ok(Overview {
         connected: true,
         status: Some(entry.port.status()),
-        web_url: entry.site.map(|site| site.base_url()),
+        web_url: entry.web_port.map(|served| served.base_url()),
         open_ports: Vec::new(),
     })
 }
@@ -146,7 +146,7 @@ struct Cursor {
 pub async fn screen(call: Call, request: AnyPort) -> Result<Screen> {
     let session = Session::console(&call, request.port.as_deref())?;
     let (rows, (col, row)) =
-        session.handle.console(|console| (console.shown().terminal.rows(), console.shown().terminal.cursor()));
+        session.handle.observer(|observer| (observer.shown().terminal.rows(), observer.shown().terminal.cursor()));
     Ok(Screen {
         screen: rows.join("\n").trim_end().into(),
         cursor: Cursor { row: row + 1, col: col + 1 },

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::session::Session;
 use super::{Call, blocking};
 use crate::console::State;
-use crate::console::wire::Wire;
+use crate::console::conversation::Wire;
 use crate::error::{Code, Result};
 use crate::pattern;
 use crate::port::Port;
@@ -21,9 +21,8 @@ const LOG_PAGE_BUDGET: usize = 1 << 20;
 const LOG_WAIT: Duration = Duration::from_secs(3600);
 
 async fn read_log(port: &Port, query: Arc<Query>) -> Result<Page> {
-    let log = port.lock().log.as_ref().map(|log| (log.flush(), log.folder.clone()));
-    let (flushed, folder) = log.ok_or_else(|| Code::NotConnected.error(format!("{} was closed.", port.name)))?;
-    flushed.await;
+    let folder = port.log_folder().ok_or_else(|| Code::NotConnected.error(format!("{} was closed.", port.name)))?;
+    port.flush_log().await;
     blocking(move || log_reader::read(&folder, &query)).await
 }
 
@@ -69,7 +68,7 @@ pub async fn log(call: Call, request: Log) -> Result<LogLines> {
     };
     let older = page.older.map(|older| older.to_string());
     // Without this, lines that could not be written would look like silence.
-    let warning = session.handle.port.lock().log.as_ref().and_then(|log| Some(log.fault()?.1));
+    let warning = session.handle.port.log_fault().map(|(_, fault)| fault);
     Ok(LogLines { lines: page.lines.into_iter().map(shorten).collect(), older, state: session.state(), warning })
 }
 
@@ -119,13 +118,12 @@ pub async fn log_page(call: Call, request: LogPageRequest) -> Result<LogPage> {
         filter: filter.transpose()?,
         first: request.first == Some(true),
     });
-    let version = |port: &Port| port.lock().log.as_ref().map(|log| log.version);
-    let before = version(&wire.port);
+    let before = wire.port.log_version();
     let mut page = read_log(&wire.port, query.clone()).await?;
     if page.lines.is_empty() && request.wait == Some(true) {
         let deadline = wire.now() + LOG_WAIT;
         wire.outlasts_link = true;
-        while version(&wire.port) == before && wire.now() < deadline {
+        while wire.port.log_version() == before && wire.now() < deadline {
             wire.wait(deadline).await?;
         }
         wire.sleep(Duration::from_millis(50)).await?;

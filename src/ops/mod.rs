@@ -1,28 +1,26 @@
 //! Each operation once: a request type, a result type and a function. MCP, HTTP, the page and the
 //! command line all call these.
 
-pub mod bench;
 mod bytes;
+pub mod caller_side;
 pub mod catalog;
 mod channel;
 mod connect;
 mod control;
 mod host_file;
 mod inspect;
-mod linger;
-pub mod local_files;
-mod locate;
+mod local_transfer;
 mod log;
 pub mod person;
 mod read;
+mod recording;
 mod script;
 mod send;
+mod serve;
 mod session;
-pub mod site;
 mod transfer;
 mod wait_send;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,7 +31,11 @@ use serde_json::Value;
 
 use crate::error::{Code, Error, to_json};
 pub use crate::port::Cancel;
-use bench::Bench;
+use crate::registry::Registry;
+pub use crate::registry::{Caller, Role};
+
+/// The warning of a command whose exit code was asked for, and did not come.
+pub const NO_EXIT_CODE: &str = "The exit code was asked for, but no clear answer came.";
 
 /// How long a call with no timeout of its own waits for others to finish.
 const TURN_PATIENCE: Duration = Duration::from_secs(10);
@@ -47,40 +49,15 @@ pub trait Service: Send + Sync {
     fn introduce(&self, _name: &str) {}
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    /// `uartist mcp`. Its consoles wait for a successor when it goes.
-    Agent,
-    /// A standalone run, whose ports go with it.
-    Foreground,
-    /// `uartist send` and the like, which all count as one caller.
-    Command,
-    Http,
-    /// The page, or `uartist term`.
-    Person,
-}
-
-#[derive(Debug, Clone)]
-pub struct Caller {
-    pub id: u64,
-    pub name: String,
-    pub role: Role,
-    /// What its relative paths are relative to.
-    pub folder: Option<PathBuf>,
-    /// The web port that it came in by.
-    pub web_port: Option<u16>,
-}
-
 pub struct Call {
-    pub bench: Arc<Bench>,
+    pub registry: Arc<Registry>,
     pub caller: Caller,
     pub cancel: Cancel,
 }
 
 /// The operations of this process, for one caller.
 pub struct Local {
-    pub bench: Arc<Bench>,
+    pub registry: Arc<Registry>,
     pub caller: Caller,
 }
 
@@ -90,10 +67,10 @@ impl Service for Local {
         let Some(operation) = catalog::find(operation) else {
             return to_json::<()>(Err(Code::NotFound.error(format!("There is no operation \"{operation}\"."))));
         };
-        // A task of its own, so that a call which is dropped still tidies up, and one that panics harms no other.
+        // A task of its own, so that a call which is dropped still leaves the device in order, and one that panics harms no other.
         let cancel_on_drop = cancel.token.clone().drop_guard();
         let result = tokio::spawn(
-            operation.run(Call { bench: self.bench.clone(), caller: self.caller.clone(), cancel }, arguments),
+            operation.run(Call { registry: self.registry.clone(), caller: self.caller.clone(), cancel }, arguments),
         )
         .await;
         cancel_on_drop.disarm();

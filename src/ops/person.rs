@@ -1,17 +1,17 @@
 //! What a person does from the page or from `uartist term`.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::session::Session;
 use super::{AnyPort, Call, Nothing};
-use crate::console::wire::Wire;
-use crate::console::{Author, Console, State, setup};
+use crate::console::conversation::{Wire, resync, setup};
+use crate::console::{Author, Observer, State};
 use crate::error::{Code, Result};
-use crate::port::activity::Kind;
-use crate::port::{Handle, Shared};
+use crate::journal::event::CallKind;
+use crate::port::{Handle, Port};
 
 /// An agent's line is entered, or erased, well within this.
 const MAKE_WAY: Duration = Duration::from_secs(3);
@@ -34,8 +34,8 @@ pub struct Keys {
 
 pub async fn keys(call: Call, request: Keys) -> Result<Nothing> {
     let mut wire = Session::console(&call, request.port.as_deref())?.handle;
-    let lines: Vec<Vec<u8>> = wire.console(|console| {
-        let encode = |line: &str| console.encode(&line.replace('\r', &console.profile.line_ending));
+    let lines: Vec<Vec<u8>> = wire.observer(|observer| {
+        let encode = |line: &str| observer.encode(&line.replace('\r', &observer.profile().line_ending));
         request.text.split_inclusive('\r').map(encode).collect::<Result<_>>()
     })?;
     if request.paste != Some(true) {
@@ -47,7 +47,7 @@ pub async fn keys(call: Call, request: Keys) -> Result<Nothing> {
     let pasted = paste(&mut wire, &lines, &mut sent).await;
     // An editor would take all later keys, Ctrl+C too, for more of the paste.
     if pasted.is_err() && request.text.starts_with(PASTE_START) && sent >= PASTE_START.len() {
-        wire.tidy_up();
+        wire.ignore_cancellation();
         let unsent = lines.iter().map(Vec::len).sum::<usize>() - sent;
         let _ = press(&mut wire, &PASTE_END[PASTE_END.len().saturating_sub(unsent)..]).await;
     }
@@ -55,7 +55,8 @@ pub async fn keys(call: Call, request: Keys) -> Result<Nothing> {
 }
 
 async fn paste(wire: &mut Handle, lines: &[Vec<u8>], sent: &mut usize) -> Result<()> {
-    let (char_delay, line_delay) = wire.console(|console| (console.profile.char_delay, console.profile.line_delay));
+    let (char_delay, line_delay) =
+        wire.observer(|observer| (observer.profile().char_delay, observer.profile().line_delay));
     for line in lines {
         for piece in line.chunks(if char_delay.is_zero() { PASTE_PIECE } else { 1 }) {
             press(wire, piece).await?;
@@ -69,16 +70,14 @@ async fn paste(wire: &mut Handle, lines: &[Vec<u8>], sent: &mut usize) -> Result
 
 /// A person needs no turn, and waits only for a line that is being typed this instant.
 async fn press(wire: &mut Handle, keys: &[u8]) -> Result<()> {
-    let holder = {
-        let shared = wire.port.lock();
-        shared.turn_holder().filter(|_| shared.is_exclusive()).map(|holder| holder.1.to_owned())
-    };
-    if let Some(holder) = holder {
+    if wire.port.is_exclusive()
+        && let Some((_, holder)) = wire.port.turn_holder()
+    {
         return Err(
             Code::Busy.error(format!("A key now would corrupt what is being sent ({holder}). Stop that first."))
         );
     }
-    if !wire.holds_within(MAKE_WAY, Console::make_way_for_person).await? {
+    if !wire.await_end_of_typing(MAKE_WAY).await? {
         return Err(Code::Busy.error("An agent's line is still being typed. Try again."));
     }
     wire.write(keys).await
@@ -91,40 +90,33 @@ pub struct TakeOver {
 }
 
 pub async fn take_over(call: Call, request: TakeOver) -> Result<Nothing> {
-    let port = call.bench.named(&call.caller, &request.port)?.port;
+    let port = call.registry.named(&call.caller, &request.port)?.port;
     let mut session = Session::join(&call, &port);
-    if port.lock().console.is_some() && port.lock().turn_holder().is_some() {
+    if port.is_console() && port.turn_holder().is_some() {
         // Half an agent's line must not be left for the person to run.
-        let _ = session.handle.holds_within(MAKE_WAY, Console::make_way_for_person).await;
+        let _ = session.handle.await_end_of_typing(MAKE_WAY).await;
     }
     let text = if request.taken { "taken over" } else { "handed back" };
-    session.announce(Kind::Control, text);
-    port.update(|shared| {
-        shared.is_taken_over = request.taken;
-        shared.event(format!("{text} by a person"));
-    });
+    session.announce(CallKind::Control, text);
+    port.set_taken_over(request.taken);
+    port.note(format!("{text} by a person"));
     session.finish(Ok(Nothing {}), None)
 }
 
 pub async fn stop(call: Call, request: AnyPort) -> Result<Nothing> {
-    let port = call.bench.find(&call.caller, request.port.as_deref())?.port;
+    let port = call.registry.find(&call.caller, request.port.as_deref())?.port;
     let sent_before = port.status().tx_bytes;
-    let (agent, was_busy) = port.update(|shared| {
-        let is_command = shared.console.is_some() && !shared.is_exclusive();
-        let holder = shared.turn_holder().map(|holder| holder.0);
-        (holder.filter(|&author| is_command && author != Author::Person), shared.cancel_calls())
-    });
-    if was_busy {
-        port.update(|shared| shared.event("stopped by a person"));
+    let holder = |port: &Port| port.turn_holder().map(|(author, _)| author);
+    let agent = holder(&port).filter(|&author| author != Author::Person && port.is_console() && !port.is_exclusive());
+    if port.cancel_calls() {
+        port.note("stopped by a person");
     }
-    let has_let_go = |shared: &mut Shared| shared.turn_holder().map(|holder| holder.0) != agent;
-    if agent.is_none() || !port.holds_within(LET_GO, has_let_go).await {
+    if agent.is_none() || !port.holds_within(LET_GO, |port| holder(port) != agent).await {
         return Ok(Nothing {});
     }
     // An agent sends no Ctrl+C during a takeover, or into what a person typed. This person asked for one.
     let (mut wire, status) = (Session::join(&call, &port).handle, port.status());
-    let (key, is_booting) =
-        wire.console(|console| (console.profile.interrupt.clone(), console.alerts.is_booting(Instant::now())));
+    let (key, is_booting) = wire.observer(|observer| (observer.profile().interrupt.clone(), observer.is_booting()));
     if status.state == State::Running && status.tx_bytes == sent_before && !is_booting {
         press(&mut wire, key.as_bytes()).await?;
     }
@@ -143,6 +135,7 @@ pub struct Fit {
 pub async fn fit(call: Call, request: Fit) -> Result<Nothing> {
     let mut wire = Session::console(&call, Some(&request.port))?.handle;
     let _turn = wire.take_free_line("fit to window", Duration::ZERO).await?;
+    resync::make_ready(&mut wire, Duration::ZERO).await?;
     setup::fit(&mut wire, request.cols, request.rows).await.map(|()| Nothing {})
 }
 
@@ -162,9 +155,9 @@ pub struct Drawing {
 pub async fn follow(call: Call, request: Follow) -> Result<Drawing> {
     let mut wire = Session::console(&call, Some(&request.port))?.handle;
     wire.outlasts_link = true;
-    wire.holds_within(FOLLOW_WAIT, |console| request.from != Some(console.shown().drawn.end())).await?;
-    Ok(wire.console(|console| {
-        let display = console.shown();
+    wire.holds_within(FOLLOW_WAIT, |observer| request.from != Some(observer.shown().drawn.end())).await?;
+    Ok(wire.observer(|observer: &Observer| {
+        let display = observer.shown();
         let text = match request.from.filter(|&from| from >= display.drawn.start()) {
             Some(from) => String::from_utf8_lossy(&display.drawn.read(from, usize::MAX)).into_owned(),
             None => display.terminal.lines_so_far(),

@@ -11,7 +11,7 @@ use super::bytes::{FrameOptions, payload};
 use super::channel::Channel;
 use super::control::{self, Details, Verb, refuse_strays};
 use super::{Call, milliseconds, seconds};
-use crate::console::wire::Wire;
+use crate::console::conversation::Wire;
 use crate::error::{Code, Error, Result, to_json};
 use crate::script::codec::Format;
 use crate::script::frame::Framing;

@@ -6,17 +6,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::session::{News, Session, outcome};
-use super::{Call, Role, Seconds, seconds};
-use crate::console::command::{self, Command, OUTPUT_BUDGET};
-use crate::console::wire::Wire;
-use crate::console::{Console, Report, State, setup};
-use crate::error::{Error, Result};
-use crate::port::activity::Kind;
+use super::{Call, NO_EXIT_CODE, Seconds, seconds};
+use crate::console::conversation::command::{self, AskExitCode, Command, OUTPUT_BUDGET};
+use crate::console::conversation::{Wire, resync, setup};
+use crate::console::profile::OnError;
+use crate::console::{Observer, Report, State};
+use crate::error::{Code, Result};
+use crate::journal::event::{CallKind, Side};
 use crate::script::codec;
 
 /// The least that a call waits for its turn, however short its own timeout.
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 const RAW_PATIENCE: Duration = Duration::from_secs(5);
+const NO_MARK: &str =
+    "This is not the shell that was set up, so no exit code comes by itself. At a shell, exit_code=true asks for it.";
 
 #[derive(Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -35,6 +38,8 @@ pub struct Send {
     timeout: Option<Seconds>,
     /// Send Ctrl+C (default), or leave it running for serial_read
     on_timeout: Option<OnTimeout>,
+    /// After a line of a block fails; stop is the default for G-code
+    on_error: Option<OnError>,
     /// Ask for it where it doesn't come by itself (U-Boot, a subshell)
     exit_code: Option<bool>,
     /// Bytes; 5200 by default
@@ -62,47 +67,74 @@ pub async fn send(call: Call, request: Send) -> Result<Answer> {
         leave_running: request.on_timeout == Some(OnTimeout::Leave),
         char_delay: request.char_delay_ms.map(Duration::from_millis),
         line_delay: request.line_delay_ms.map(Duration::from_millis),
+        on_error: request.on_error,
+        ask_exit_code: match request.exit_code {
+            // `uartist send` always asks, so there it is no sign that the device would understand.
+            Some(true) if call.caller.role.is_command_line() => AskExitCode::IfKnown,
+            Some(true) => AskExitCode::Always,
+            _ => AskExitCode::Never,
+        },
         budget: request.max_output.unwrap_or(OUTPUT_BUDGET),
     };
-    // `uartist send` always asks, so there it is no sign that the device would understand.
-    let asks = |console: &mut Console| {
-        request.exit_code == Some(true) && (call.caller.role != Role::Command || console.has_exit_codes())
-    };
-    let result = run(&mut session, &command, asks).await;
+    session.shows_state = true;
+    let result = run(&mut session, &command).await;
     let exit_code = result.as_ref().ok().and_then(|answer| answer.report.exit_code);
     session.finish(result, exit_code)
 }
 
-async fn run(
-    session: &mut Session,
-    command: &Command<'_>,
-    asks_exit_code: impl FnOnce(&mut Console) -> bool,
-) -> Result<Answer> {
-    session.handle.console(|console| command.check(console))?;
-    let _turn = session.handle.take_free_line(command.text, command.timeout.max(LEAST_PATIENCE)).await?;
-    // Again, because the wait may have ended in a bootloader.
-    session.handle.console(|console| command.check(console))?;
-    session.announce(Kind::Command, command.text);
-    if let Some(setup) = session.handle.console(|console| console.setup.clone().filter(|_| console.needs_setup())) {
-        setup::apply(&mut session.handle, &setup).await?;
+/// Whether the command may be typed at what is there now, which changes while the call waits.
+fn check(session: &Session, command: &Command) -> Result<()> {
+    session.check_still_asked()?;
+    session.handle.observer(|observer| command.check(observer))?;
+    session.check_still_logged_in()
+}
+
+async fn run(session: &mut Session, command: &Command<'_>) -> Result<Answer> {
+    check(session, command)?;
+    let (deadline, shown) = (session.handle.now() + command.timeout.max(LEAST_PATIENCE), session.reading().shown);
+    // It may be typed after the question has gone from the screen, but is a password all the same.
+    let label = if shown.state == State::Password { "(secret)" } else { command.text };
+    let _turn = session.handle.take_free_line(label, session.handle.time_until(deadline)).await?;
+    check(session, command)?;
+    if !shown.is_question() {
+        let patience = session.handle.time_until(deadline);
+        resync::make_ready(&mut session.handle, patience).await?;
+        check(session, command)?;
     }
-    let (mut unseen, left_running) = (session.unseen(), session.reading(|reading| reading.following));
-    if let Some(code) = left_running.and_then(|id| session.handle.console(|console| console.exit_code_of(id))) {
+    session.announce(CallKind::Command, label);
+    let wanted_setup = session.handle.port.setup();
+    if let Some(setup) = &wanted_setup {
+        setup::renew(&mut session.handle, setup).await?;
+    }
+    let (mut unseen, left_running) = (session.unseen(), session.reading().following);
+    if let Some(code) = left_running.and_then(|id| session.handle.observer(|observer| observer.exit_code_of(id))) {
         unseen = format!("{unseen}\n[the command that was left running exited with {code}]").trim_start().to_owned();
     }
-    let wire = &mut session.handle;
-    let (mut report, failure) = command::run_reporting(wire, command).await;
-    if failure.is_none() && wire.console(asks_exit_code) {
-        command::ask_exit_code(wire, &mut report).await;
+    let mark_loss = if wanted_setup.is_some() { session.handle.observer(unmarked_since) } else { None };
+    let (report, failure) = command::run_reporting(&mut session.handle, command).await;
+    // A cancelled call's output was never seen, and must be read from the transcript.
+    let is_lost = failure.as_ref().is_some_and(|error| error.code == Code::Cancelled);
+    session.change_reading(|reading| reading.following = if is_lost { None } else { report.unfinished });
+    let mut news = session.news(unseen, report.place.clone());
+    if let Some(loss) = mark_loss
+        && report.exit_code.is_none()
+        && news.warning.is_none()
+        && session.reading().mark_loss != loss
+    {
+        session.change_reading(|reading| reading.mark_loss = loss);
+        news.warning = Some(NO_MARK.into());
     }
-    session.reading(|reading| reading.following = report.unfinished.filter(|_| !call_was_lost(failure.as_ref())));
-    let news = session.news(unseen, report.place.clone());
+    let was_asked = session.handle.observer(|observer| observer.line_result().was_asked);
+    if was_asked && report.exit_code.is_none() {
+        news.warning = Some(NO_EXIT_CODE.into());
+    }
     outcome(Answer { report, news }, failure)
 }
 
-/// Then the output so far was never seen, and must be read from the transcript.
-fn call_was_lost(failure: Option<&Error>) -> bool {
-    failure.is_some_and(|error| error.code == crate::error::Code::Cancelled)
+/// Which loss of the mark has left a prompt without one that may be a shell's.
+fn unmarked_since(observer: &Observer) -> Option<u64> {
+    let may_be_shell = observer.state() == State::Prompt && matches!(observer.far_side(), Side::Shell | Side::Cli);
+    if may_be_shell && observer.mark_losses() > 0 { Some(observer.mark_losses()) } else { None }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -120,26 +152,32 @@ pub struct Written {
 
 /// Text with escapes, in the console's encoding.
 pub fn keys_of(session: &Session, argument: &str, text: &str) -> Result<Vec<u8>> {
-    session.handle.console(|console| codec::unescape(argument, text, &[], |plain| console.encode(plain)))
+    session.handle.observer(|observer| codec::unescape(argument, text, &[], |plain| observer.encode(plain)))
 }
 
 pub async fn raw(call: Call, request: Raw) -> Result<Written> {
     let mut session = Session::console(&call, request.port.as_deref())?;
     let written = async {
         let bytes = keys_of(&session, "data", &request.data)?;
+        // Control keys answer nothing, and are how a caller gets out of a question.
+        let may_be_password =
+            session.reading().shown.state == State::Password && !bytes.iter().all(u8::is_ascii_control);
+        if may_be_password {
+            session.check_still_asked()?;
+        }
         let wire = &mut session.handle;
         // Ctrl+C, and input for one's own command, must not wait for that command to end.
-        let may_cut_in = {
-            let shared = wire.port.lock();
-            let is_typing = shared.console.as_ref().is_some_and(|console| console.is_typing());
-            !shared.is_exclusive()
-                && !is_typing
-                && shared.turn_holder().is_some_and(|holder| holder.0 == wire.author || bytes == b"\x03")
-        };
+        let may_cut_in = !wire.port.is_exclusive()
+            && !wire.observer(Observer::is_typing)
+            && wire.port.turn_holder().is_some_and(|(holder, _)| holder == wire.author || bytes == b"\x03");
         let _turn = if may_cut_in { None } else { Some(wire.take_turn("keys", RAW_PATIENCE).await?) };
         wire.await_person(RAW_PATIENCE).await?;
         wire.write(&bytes).await.map(|()| bytes.len())
     }
     .await;
-    session.finish(written.map(|bytes_written| Written { bytes_written, state: session.state() }), None)
+    let written = written.map(|bytes_written| Written { bytes_written, state: session.state() });
+    if written.is_ok() {
+        session.forget_shown();
+    }
+    session.finish(written, None)
 }

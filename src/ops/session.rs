@@ -1,19 +1,22 @@
 //! One call on one port: the caller's handle and reading place, and the news that goes into each
 //! console result.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Serialize;
+use tokio_util::sync::CancellationToken;
 
-use super::bench::Entry;
-use super::{Call, Role};
-use crate::console::alert::Alert;
+use super::Call;
+use crate::console::conversation::Wire;
 use crate::console::display::{Display, Place};
-use crate::console::wire::Wire;
-use crate::console::{Author, State};
+use crate::console::observer::{Alert, Waiting};
+use crate::console::{Author, Observer, State};
 use crate::error::{Code, Error, Result};
-use crate::port::activity::Kind;
-use crate::port::attachment::Reading;
-use crate::port::{Handle, Shared};
+use crate::journal::event::{CallKind, Event};
+use crate::port::activity::abridged;
+use crate::port::{Handle, Inherit, Port, Reading};
+use crate::registry::Entry;
 
 const UNSEEN_BUDGET: usize = 900;
 const MOST_ALERTS: usize = 4;
@@ -33,132 +36,174 @@ pub struct News {
 
 pub struct Session {
     pub handle: Handle,
+    /// Whether whoever made the call will see the `state` in its result.
+    pub shows_state: bool,
     caller: u64,
-    /// The call's own token, which the handle replaces when it tidies up.
-    cancelled: tokio_util::sync::CancellationToken,
+    /// The call's own token, which the handle replaces when it ignores a cancellation.
+    cancelled: CancellationToken,
     activity: Option<u64>,
 }
 
 impl Session {
     /// Joins any open port.
-    pub fn join(call: &Call, port: &std::sync::Arc<crate::port::Port>) -> Self {
+    pub fn join(call: &Call, port: &Arc<Port>) -> Self {
         let caller = &call.caller;
-        let mut shared = port.lock();
-        if caller.role == Role::Agent {
-            shared.attachments.inherit(caller.id, &caller.name, false);
+        let own = port.join(
+            caller.id,
+            &caller.name,
+            if caller.role.inherits() { Inherit::Namesakes } else { Inherit::Nobodys },
+        );
+        let author = if caller.role.is_person() { Author::Person } else { own };
+        Self {
+            handle: Handle::new(port.clone(), author, caller.name.clone(), call.cancel.clone()),
+            shows_state: !caller.role.is_command_line(),
+            caller: caller.id,
+            cancelled: call.cancel.token.clone(),
+            activity: None,
         }
-        let offset = shared.console.as_ref().map_or(0, |console| console.shown().line_offset());
-        let own = shared.attachments.join(caller.id, &caller.name, || Place { offset, seen: String::new() }).author();
-        let author = if caller.role == Role::Person { Author::Person } else { own };
-        let handle = Handle::new(port.clone(), author, caller.name.clone(), call.cancel.clone());
-        Self { handle, caller: caller.id, cancelled: call.cancel.token.clone(), activity: None }
     }
 
     pub fn console(call: &Call, port: Option<&str>) -> Result<Self> {
-        let Entry { port, site } = call.bench.find(&call.caller, port)?;
-        if site.is_none() {
+        let Entry { port, web_port } = call.registry.find(&call.caller, port)?;
+        if web_port.is_none() {
             return Err(Code::NotConnected
                 .error(format!("{} is open only for the byte tools. Call serial_connect too.", port.name)));
         }
         Ok(Self::join(call, &port))
     }
 
-    /// A caller that has disconnected meanwhile gets a place that is thrown away.
-    pub fn reading<T>(&self, look: impl FnOnce(&mut Reading) -> T) -> T {
-        match self.handle.port.lock().attachments.of(self.caller) {
-            Some(own) => look(&mut own.reading),
-            None => look(&mut Reading::default()),
-        }
+    /// A caller that has disconnected meanwhile has been told nothing.
+    pub fn reading(&self) -> Reading {
+        self.handle.port.reading(self.caller).unwrap_or_default()
     }
 
+    pub fn change_reading(&self, change: impl FnOnce(&mut Reading)) {
+        self.handle.port.change_reading(self.caller, change);
+    }
+
+    /// The state for the result, which the caller has then been shown.
     pub fn state(&self) -> State {
-        self.handle.port.lock().state()
+        if self.shows_state && !self.cancelled.is_cancelled() {
+            self.handle.port.show_state(self.caller);
+        }
+        self.handle.port.state()
+    }
+
+    /// The caller has just acted on the device itself, so it can't be counting on what it was shown.
+    pub fn forget_shown(&self) {
+        self.change_reading(|reading| reading.shown = Waiting::default());
+    }
+
+    /// Refuses text that the caller can only have meant for a question that has gone, where a
+    /// password would be run as a command, and logged.
+    pub fn check_still_asked(&self) -> Result<()> {
+        let (shown, waiting) = (self.reading().shown, self.handle.observer(Observer::waiting));
+        if !shown.is_question() || waiting == shown {
+            return Ok(());
+        }
+        let what = match shown.state {
+            State::Password => "request for a password",
+            State::Continuation => "unfinished command",
+            _ => "question",
+        };
+        Err(Code::Mismatch.error(format!(
+            "The {what} in your last result has gone, so this was not sent: see `state`. \
+             Send it again only if it is meant for that."
+        )))
+    }
+
+    /// Refuses a command that a login would take for a name or a password.
+    pub fn check_still_logged_in(&self) -> Result<()> {
+        let is_at_login =
+            self.handle.observer(|observer| observer.is_at_login() || observer.state() == State::Password);
+        if self.reading().shown.state == State::Prompt && is_at_login {
+            return Err(Code::Mismatch.error(
+                "The prompt in your last result has gone, and the device asks for a login. Nothing was sent. \
+                 Log in with serial_connect's login_user.",
+            ));
+        }
+        Ok(())
     }
 
     pub fn here(&self) -> Place {
-        self.handle.console(|console| console.shown().place())
+        self.handle.observer(|observer| observer.shown().place())
     }
 
     /// What the caller has not seen so far, without the prompt that is waiting.
     pub fn unseen(&self) -> String {
-        let place = self.reading(|reading| reading.place.clone());
-        self.handle.console(|console| {
-            let (text, lost) = console.shown().since(&place);
-            let is_prompt = |last: &str| console.state() == State::Prompt && console.prompts.is_known(last);
+        let place = self.reading().place;
+        self.handle.observer(|observer| {
+            let (text, lost) = observer.shown().since(&place);
             let start = text.rfind('\n').map_or(0, |at| at + 1);
-            let text = if is_prompt(&text[start..]) { &text[..start] } else { &text };
+            let ends_in_prompt = observer.state() == State::Prompt && observer.is_prompt(&text[start..]);
+            let text = if ends_in_prompt { &text[..start] } else { &text };
             if text.trim().is_empty() {
                 return String::new();
             }
-            let place = Place { offset: place.offset + lost, seen: String::new() };
-            let lost = if lost > 0 {
-                format!("[... {lost} earlier bytes are only in serial_log ...]\n")
-            } else {
-                String::new()
-            };
-            lost + &Display::excerpt(text, &place, UNSEEN_BUDGET).text
+            let excerpt = Display::excerpt(text, place.offset + lost, UNSEEN_BUDGET).text;
+            if lost > 0 { format!("[... {lost} earlier bytes are only in serial_log ...]\n{excerpt}") } else { excerpt }
         })
     }
 
     /// The news up to `place`, which the caller has then seen, unless the result will never reach it.
     pub fn news(&self, unseen: String, place: Place) -> News {
-        let mut shared = self.handle.port.lock();
-        let Some(mut reading) = shared.attachments.of(self.caller).map(|own| own.reading.clone()) else {
-            return News::default();
-        };
-        let mut alerts = shared
-            .console
-            .as_ref()
-            .map(|console| console.alerts.between(reading.place.offset, place.offset))
-            .unwrap_or_default();
+        let Some(mut reading) = self.handle.port.reading(self.caller) else { return News::default() };
+        let mut alerts: Vec<Alert> = self.handle.observer(|observer| {
+            observer
+                .alerts()
+                .filter(|alert| alert.number > reading.alerts && alert.from < place.offset)
+                .cloned()
+                .collect()
+        });
+        reading.alerts = alerts.last().map_or(reading.alerts, |last| last.number);
         // The first is the likeliest cause, and the last ones tell where the device is now.
         if alerts.len() > MOST_ALERTS {
             alerts.drain(1..=alerts.len() - MOST_ALERTS);
         }
-        let warning = warning(&shared, &mut reading);
-        reading.state = shared.console.as_ref().map_or(State::Unknown, |console| console.state());
+        let first_report = alerts.iter().position(|alert| !alert.report.is_empty()).unwrap_or(alerts.len());
+        for later in alerts.iter_mut().skip(first_report + 1) {
+            later.report.clear();
+        }
+        let warning = warning(&self.handle.port, &mut reading);
+        if self.shows_state {
+            reading.shown = self.handle.observer(Observer::waiting);
+        }
         if place.offset >= reading.place.offset {
             reading.place = place;
         }
-        if let Some(own) = shared.attachments.of(self.caller).filter(|_| !self.cancelled.is_cancelled()) {
-            own.reading = reading;
+        if !self.cancelled.is_cancelled() {
+            self.change_reading(|own| *own = reading);
         }
         News { unseen, alerts, warning }
     }
 
     /// Puts the call on the page's timeline, until [`Session::finish`].
-    pub fn announce(&mut self, kind: Kind, text: &str) {
-        self.activity = Some(self.handle.port.update(|shared| {
-            let text = if matches!(kind, Kind::Command) { shared.unless_secret(text) } else { text };
-            shared.timeline.begin(kind, Some(&self.handle.name), text)
-        }));
+    pub fn announce(&mut self, kind: CallKind, text: &str) {
+        let port = &self.handle.port;
+        let text = abridged(if kind == CallKind::Command { port.unless_secret(text) } else { text });
+        self.activity = Some(port.record(Event::CallBegan { kind, by: self.handle.name.clone(), text }));
     }
 
     /// Ends the timeline's entry, and sees that an error has the `state` too.
     pub fn finish<T>(&self, result: Result<T>, exit_code: Option<u32>) -> Result<T> {
-        if let Some(id) = self.activity {
-            self.handle
-                .port
-                .update(|shared| shared.timeline.end(id, exit_code, result.as_ref().err().map(|error| error.code)));
+        if let Some(began) = self.activity {
+            let error = result.as_ref().err().map(|error| error.code);
+            self.handle.port.record(Event::CallEnded { began, exit_code, error });
         }
-        result.map_err(|error| self.with_state(error))
-    }
-
-    pub fn with_state(&self, error: Error) -> Error {
-        error.with(serde_json::json!({ "state": self.state() }))
+        result.map_err(|error| error.with(serde_json::json!({ "state": self.state() })))
     }
 }
 
 /// Each fault of the log, and each stretch of garbled bytes, is pointed out once.
-fn warning(shared: &Shared, reading: &mut Reading) -> Option<String> {
-    if let Some((number, fault)) =
-        shared.log.as_ref().and_then(|log| log.fault()).filter(|fault| fault.0 != reading.log_fault)
+fn warning(port: &Port, reading: &mut Reading) -> Option<String> {
+    if let Some((number, fault)) = port.log_fault()
+        && number != reading.log_fault
     {
         reading.log_fault = number;
         return Some(fault);
     }
-    let garbled = shared.garble_warning(reading.garble_checked)?;
-    reading.garble_checked = shared.journal.end();
+    let garbled = port.garble_warning(reading.garble_checked)?;
+    reading.garble_checked = port.journal(|journal| journal.received().end());
     Some(garbled)
 }
 

@@ -11,11 +11,11 @@ use super::TURN_PATIENCE;
 use super::session::Session;
 use super::{Call, Seconds};
 use crate::console::State;
-use crate::console::wire::Wire;
+use crate::console::conversation::{Wire, resync};
 use crate::error::{Code, Error, Result};
+use crate::journal::event::{CallKind, Event};
 use crate::line::FlowControl;
 use crate::port::Port;
-use crate::port::activity::Kind;
 use crate::port::status::{self, Direction};
 use crate::transfer::{self, Done, Protocol, Request};
 
@@ -35,7 +35,7 @@ pub struct Route {
     pub port: Option<String>,
 }
 
-/// The `serial_transfer` tool, which `local_files` serves in the caller's process.
+/// The `serial_transfer` tool, which `local_transfer` serves in the caller's process.
 #[derive(Deserialize, JsonSchema)]
 pub struct FileTransfer {
     #[serde(flatten)]
@@ -93,14 +93,16 @@ async fn run(session: &mut Session, Transfer { route, name, data }: Transfer) ->
     session.handle.await_person(TURN_PATIENCE).await?;
     // A receiver that was started by hand counts as running, and is what XMODEM is there to talk to.
     if matches!(protocol, Protocol::Auto | Protocol::Shell) {
-        crate::console::command::await_free_line(&mut session.handle, TURN_PATIENCE).await?;
+        resync::make_ready(&mut session.handle, TURN_PATIENCE).await?;
     }
-    session.announce(Kind::Transfer, &what);
-    let settings = port.update(|shared| {
-        shared.transfer =
-            Some(status::Transfer { direction: route.direction, remote: remote.clone(), bytes: 0, total: None });
-        shared.settings
-    });
+    session.announce(CallKind::Transfer, &what);
+    let settings = port.settings();
+    port.set_transfer(Some(status::Transfer {
+        direction: route.direction,
+        remote: remote.clone(),
+        bytes: 0,
+        total: None,
+    }));
     let request = Request {
         remote: &remote,
         name: name.as_deref().unwrap_or("file"),
@@ -110,7 +112,7 @@ async fn run(session: &mut Session, Transfer { route, name, data }: Transfer) ->
         nonce: getrandom::u32().unwrap_or_default(),
     };
     let wire = &mut session.handle;
-    wire.console(|console| console.hide());
+    wire.record(Event::Hidden);
     let mut progress = progress_line(&port, &what);
     let result = match route.direction {
         Direction::Put => transfer::put(wire, &request, &data, &mut progress).await.map(|done| (None, done)),
@@ -121,11 +123,9 @@ async fn run(session: &mut Session, Transfer { route, name, data }: Transfer) ->
         Ok((_, done)) => format!("{what}: {bytes} bytes, {}", if done.verified { "verified" } else { "not verified" }),
         Err(error) => format!("{what} failed: {}", error.message.replace(char::is_control, " ")),
     };
-    port.update(|shared| {
-        shared.transfer = None;
-        shared.console.iter_mut().for_each(|console| console.reveal_after(&summary));
-        shared.event(&summary);
-    });
+    port.set_transfer(None);
+    port.record(Event::Revealed { note: Some(summary.clone()) });
+    port.note(summary);
     // The fields of a command that failed on the way are file content, which is not for a model.
     let (got, Done { protocol, verified }) = result.map_err(|error| error.code.error(error.message))?;
     Ok(Transferred { bytes, verified, protocol, state: session.state(), data: got.map(|data| BASE64.encode(data)) })
@@ -134,14 +134,12 @@ async fn run(session: &mut Session, Transfer { route, name, data }: Transfer) ->
 fn progress_line<'a>(port: &'a Port, what: &'a str) -> impl FnMut(usize, Option<usize>) + Send + 'a {
     let mut due = Instant::now();
     move |bytes, total| {
-        port.update(|shared| {
-            shared.transfer.iter_mut().for_each(|transfer| (transfer.bytes, transfer.total) = (bytes, total));
-            if let Some(console) = shared.console.as_mut().filter(|_| Instant::now() >= due) {
-                due = Instant::now() + PROGRESS_INTERVAL;
-                let of = total.map(|total| format!(" of {total}")).unwrap_or_default();
-                console
-                    .show(&format!("\r\x1b[K[uartist] {}: {bytes}{of} bytes", &what[..what.floor_char_boundary(36)]));
-            }
-        });
+        port.set_progress(bytes, total);
+        if Instant::now() >= due {
+            due = Instant::now() + PROGRESS_INTERVAL;
+            let (what, of) =
+                (&what[..what.floor_char_boundary(36)], total.map(|total| format!(" of {total}")).unwrap_or_default());
+            port.record(Event::Drawn(format!("\r\x1b[K[uartist] {what}: {bytes}{of} bytes")));
+        }
     }
 }

@@ -11,13 +11,13 @@ use super::control::Line;
 use super::send::keys_of;
 use super::session::{News, Session, outcome};
 use super::{Call, Seconds, seconds};
-use crate::console::command::OUTPUT_BUDGET;
+use crate::console::conversation::Wire;
+use crate::console::conversation::command::OUTPUT_BUDGET;
 use crate::console::display::{Display, Place};
-use crate::console::wire::Wire;
-use crate::console::{Console, State};
+use crate::console::{Observer, State};
 use crate::error::{Code, Error, Result};
+use crate::journal::event::{CallKind, Event};
 use crate::pattern;
-use crate::port::activity::Kind;
 use crate::port::{Handle, Turn};
 use crate::script::signals::{self, Action, RESET_PULSE};
 use crate::script::wait::Watch;
@@ -59,9 +59,8 @@ pub struct Seen {
 
 impl Seen {
     pub fn since(session: &Session, start: &Place, unseen: String, matched: bool) -> Self {
-        let (output, here) = session.handle.console(|console| {
-            (Display::excerpt(&console.shown().since(start).0, start, OUTPUT_BUDGET).text, console.shown().place())
-        });
+        let text = session.handle.observer(|observer| observer.shown().since(start).0);
+        let (output, here) = (Display::excerpt(&text, start.offset, OUTPUT_BUDGET).text, session.here());
         Self { matched, output, state: session.state(), news: session.news(unseen, here) }
     }
 }
@@ -87,7 +86,7 @@ impl Plan {
         let mut answer = keys("send_data", &request.send_data)?;
         let is_line = !answer.trim_ascii().is_empty() && !answer.iter().any(u8::is_ascii_control);
         if request.enter.unwrap_or(is_line) {
-            answer.extend(session.handle.console(|console| console.profile.line_ending.clone()).bytes());
+            answer.extend(session.handle.observer(|observer| observer.profile().line_ending.clone()).bytes());
         }
         let then_wait_for = request.then_wait_for.as_deref().filter(|text| !text.is_empty());
         Ok(Self {
@@ -111,14 +110,16 @@ pub async fn wait_send(call: Call, request: WaitSend) -> Result<Seen> {
 /// a line that is being typed. If the device has moved on while those were awaited, it comes too late.
 async fn make_ready_to_answer(wire: &mut Handle, deadline: Instant) -> Result<Option<Turn>> {
     let patience = || deadline.saturating_duration_since(Instant::now()).min(TURN_PATIENCE);
-    let cue = wire.console(|console| console.shown().place());
-    let is_exclusive = wire.port.lock().is_exclusive();
+    let cue = wire.observer(|observer| observer.shown().place());
+    let is_exclusive = wire.port.is_exclusive();
     let turn = if is_exclusive { Some(wire.take_turn("an answer", patience()).await?) } else { None };
-    let is_free = |console: &mut Console| !console.is_typing() && !console.person_is_typing(Instant::now());
-    if !wire.holds_within(patience(), is_free).await? || wire.console(|console| console.shown().place() != cue) {
+    let is_free = |observer: &Observer| !observer.is_typing() && !observer.person_is_typing();
+    if !wire.holds_within(patience(), is_free).await? || wire.observer(|observer| observer.shown().place() != cue) {
         return Err(Code::Busy.error("`wait_for` came while someone else was typing, so `send_data` was not sent."));
     }
-    wire.console(Console::anticipate_password);
+    if wire.observer(Observer::is_about_to_ask_password) {
+        wire.record(Event::SecretExpected);
+    }
     Ok(turn)
 }
 
@@ -132,12 +133,12 @@ async fn run(session: &mut Session, request: &WaitSend) -> Result<Seen> {
         turn = Some(session.handle.take_turn(&request.wait_for, TURN_PATIENCE).await?);
         session.handle.await_person(TURN_PATIENCE).await?;
     }
-    session.announce(Kind::Wait, &request.wait_for);
+    session.announce(CallKind::Wait, &request.wait_for);
     let _claim = session.handle.announce_wait(&request.wait_for);
     let (unseen, start, deadline) = (session.unseen(), session.here(), Instant::now() + plan.timeout);
     let wire = &mut session.handle;
     let earlier = if has_trigger { String::new() } else { start.seen.clone() };
-    let mut watch = wire.console(|console| Watch::arm(console, plan.wait_for.clone(), earlier));
+    let mut watch = wire.observer(|observer| Watch::arm(observer, plan.wait_for.clone(), earlier));
 
     let mut matched = false;
     let failure = async {
@@ -158,7 +159,7 @@ async fn run(session: &mut Session, request: &WaitSend) -> Result<Seen> {
             turn = make_ready_to_answer(wire, deadline).await?.or(turn);
         }
         let last =
-            plan.then_wait_for.map(|pattern| wire.console(|console| Watch::arm(console, pattern, String::new())));
+            plan.then_wait_for.map(|pattern| wire.observer(|observer| Watch::arm(observer, pattern, String::new())));
         wire.write(&plan.answer).await?;
         drop(turn);
         if let Some(mut last) = last
@@ -166,7 +167,7 @@ async fn run(session: &mut Session, request: &WaitSend) -> Result<Seen> {
         {
             return Err(not_seen("then_wait_for", plan.timeout, "; `send_data` was sent"));
         }
-        wire.await_settling().await
+        wire.await_verdict().await
     }
     .await
     .err();

@@ -1,104 +1,105 @@
-//! Each caller's own place in a port's output.
+//! Each caller's own place in a port's output, and who keeps the port open.
 
-use std::time::Duration;
-
+use super::byte_reader::ByteReader;
+use super::{Port, Shared};
+use crate::console::Author;
 use crate::console::display::Place;
-use crate::console::{Author, State};
+use crate::console::observer::Waiting;
+use crate::journal::event::Event;
 
 /// Callers that merely pass by over HTTP are remembered up to this number.
 const MOST_VISITORS: usize = 64;
 
-pub struct Attachment {
+pub(super) struct Attachment {
     /// Stays the same for a successor, who so inherits a waiting question too.
-    id: u64,
+    id: u32,
     /// None once the caller has vanished, until a successor takes its place.
-    pub caller: Option<u64>,
+    caller: Option<u64>,
     /// How many callers it has outlived.
-    pub vanishings: u64,
-    pub name: String,
+    vanishings: u64,
+    name: String,
     /// It connected, and so keeps the port open.
     pub holds_console: bool,
-    pub reading: Reading,
+    reading: Reading,
     pub bytes: Option<ByteReader>,
 }
 
+/// What a caller has been told of a console.
 #[derive(Clone, Default)]
 pub struct Reading {
     pub place: Place,
     /// The collector of a command that was left running.
     pub following: Option<u64>,
-    /// The state that the caller was last told.
-    pub state: State,
+    /// What the device was waiting for in the caller's last result.
+    pub shown: Waiting,
+    /// The number of the last alert.
+    pub alerts: u64,
     /// Garbled bytes before this offset have been pointed out.
     pub garble_checked: u64,
     /// The number of the last fault of the log that was pointed out.
     pub log_fault: u64,
+    /// And of the last loss of the prompt's mark.
+    pub mark_loss: u64,
 }
 
-pub struct ByteReader {
-    pub cursor: u64,
-    pub buffer_size: usize,
-    pub read_timeout: Duration,
-    pub write_timeout: Duration,
-    pub has_paused: bool,
-    pub was_unplugged: bool,
-    /// The driver's count when this reader last looked.
-    pub overruns: Option<u32>,
+/// Whose place a caller who has none may take, among those that have vanished.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Inherit {
+    Nobodys,
+    Namesakes,
+    Anyones,
+}
+
+/// A place whose caller has gone without disconnecting.
+#[derive(Clone, Copy)]
+pub struct Vanished {
+    id: u32,
+    vanishings: u64,
+    pub holds_console: bool,
 }
 
 impl Attachment {
-    pub fn author(&self) -> Author {
-        Author::Agent(self.id)
-    }
-
-    pub fn holds_port(&self) -> bool {
+    fn holds_port(&self) -> bool {
         self.holds_console || self.bytes.is_some()
     }
 }
 
 #[derive(Default)]
-pub struct Attachments {
-    pub all: Vec<Attachment>,
-    next_id: u64,
+pub(super) struct Attachments {
+    all: Vec<Attachment>,
+    next_id: u32,
 }
 
 impl Attachments {
-    pub fn of(&mut self, caller: u64) -> Option<&mut Attachment> {
+    pub fn of(&self, caller: u64) -> Option<&Attachment> {
+        self.all.iter().find(|attachment| attachment.caller == Some(caller))
+    }
+
+    pub fn of_mut(&mut self, caller: u64) -> Option<&mut Attachment> {
         self.all.iter_mut().find(|attachment| attachment.caller == Some(caller))
     }
 
-    /// The caller's attachment, which if new starts reading at `here`.
-    pub fn join(&mut self, caller: u64, name: &str, here: impl FnOnce() -> Place) -> &mut Attachment {
-        let index = self.all.iter().position(|attachment| attachment.caller == Some(caller)).unwrap_or_else(|| {
-            if self.all.len() >= MOST_VISITORS
-                && let Some(oldest) = self.all.iter().position(|other| !other.holds_port())
-            {
-                self.all.remove(oldest);
-            }
-            self.next_id += 1;
-            let reading = Reading { place: here(), ..Reading::default() };
-            self.all.push(Attachment {
-                id: self.next_id,
-                caller: Some(caller),
-                vanishings: 0,
-                name: name.into(),
-                holds_console: false,
-                reading,
-                bytes: None,
-            });
-            self.all.len() - 1
-        });
-        &mut self.all[index]
+    fn add(&mut self, caller: u64, name: &str, reading: Reading) -> u32 {
+        if self.all.len() >= MOST_VISITORS
+            && let Some(oldest) = self.all.iter().position(|other| !other.holds_port())
+        {
+            self.all.remove(oldest);
+        }
+        self.next_id = self.next_id.wrapping_add(1);
+        let (id, caller, name) = (self.next_id, Some(caller), name.to_owned());
+        self.all.push(Attachment { id, caller, vanishings: 0, name, holds_console: false, reading, bytes: None });
+        id
     }
 
-    /// Gives the caller the place of one that vanished: one of the same name, or else `anyones`.
-    pub fn inherit(&mut self, caller: u64, name: &str, anyones: bool) {
-        if self.of(caller).is_none() {
-            let orphans = self.all.iter_mut().filter(|other| other.caller.is_none() && (anyones || other.name == name));
-            if let Some(orphan) = orphans.max_by_key(|orphan| orphan.name == name) {
-                (orphan.caller, orphan.name) = (Some(caller), name.into());
-            }
-        }
+    fn inherit(&mut self, caller: u64, name: &str, whose: Inherit) -> Option<u32> {
+        let is_free = |other: &&mut Attachment| match whose {
+            Inherit::Nobodys => false,
+            Inherit::Namesakes => other.caller.is_none() && other.name == name,
+            Inherit::Anyones => other.caller.is_none(),
+        };
+        let orphan = self.all.iter_mut().filter(is_free).max_by_key(|orphan| orphan.name == name)?;
+        (orphan.caller, orphan.name) = (Some(caller), name.into());
+        Some(orphan.id)
     }
 
     /// Without such a holder the port is the byte tools' again: it may pause, and answers no query.
@@ -112,17 +113,135 @@ impl Attachments {
         self.all.iter().filter(|attachment| attachment.holds_port()).map(label).collect()
     }
 
-    pub fn byte_readers(&mut self) -> impl Iterator<Item = &mut ByteReader> {
+    pub fn byte_readers(&self) -> impl Iterator<Item = &ByteReader> {
+        self.all.iter().filter_map(|attachment| attachment.bytes.as_ref())
+    }
+
+    pub fn byte_readers_mut(&mut self) -> impl Iterator<Item = &mut ByteReader> {
         self.all.iter_mut().filter_map(|attachment| attachment.bytes.as_mut())
     }
 
     /// For a console that starts anew.
-    pub(super) fn rewind(&mut self) {
-        self.all.iter_mut().for_each(|attachment| attachment.reading = Reading::default());
+    pub fn rewind(&mut self) {
+        for attachment in &mut self.all {
+            attachment.reading = Reading::default();
+        }
     }
 
     /// What came before `offset` says nothing about the present baud rate.
-    pub(super) fn forget_warnings(&mut self, offset: u64) {
-        self.all.iter_mut().for_each(|attachment| attachment.reading.garble_checked = offset);
+    pub fn forget_warnings(&mut self, offset: u64) {
+        for attachment in &mut self.all {
+            attachment.reading.garble_checked = offset;
+        }
+    }
+}
+
+impl Shared {
+    fn detach(&mut self, is_leaving: impl Fn(&Attachment) -> bool) {
+        while let Some(index) = self.attachments.all.iter().position(&is_leaving) {
+            let gone = self.attachments.all.remove(index);
+            self.record(Event::Left(Author::Agent(gone.id)));
+        }
+    }
+}
+
+impl Port {
+    /// Gives the caller a place, if it has none, from which it reads on. Returns whom it writes as.
+    pub fn join(&self, caller: u64, name: &str, inherit: Inherit) -> Author {
+        if let Some(id) = self.look(|shared| Some(shared.attachments.of(caller)?.id)) {
+            return Author::Agent(id);
+        }
+        Author::Agent(self.update(|shared| {
+            if let Some(id) = shared.attachments.inherit(caller, name, inherit) {
+                return id;
+            }
+            let mut reading = Reading::default();
+            if let Some(observer) = shared.observed.observer() {
+                (reading.place.offset, reading.alerts) = (observer.shown().line_offset(), observer.alerts_raised());
+            }
+            shared.attachments.add(caller, name, reading)
+        }))
+    }
+
+    pub fn has_joined(&self, caller: u64) -> bool {
+        self.look(|shared| shared.attachments.of(caller).is_some())
+    }
+
+    pub fn is_held_by(&self, caller: u64) -> bool {
+        self.look(|shared| shared.attachments.of(caller).is_some_and(Attachment::holds_port))
+    }
+
+    /// The names of those who keep the port open.
+    pub fn holders(&self) -> Vec<String> {
+        self.look(|shared| shared.attachments.holders())
+    }
+
+    pub fn hold_console(&self, caller: u64) {
+        self.update(|shared| {
+            if let Some(own) = shared.attachments.of_mut(caller) {
+                own.holds_console = true;
+            }
+        });
+        self.steer.notify_one();
+    }
+
+    /// Ends the caller's byte reading. Returns whether it still has a console that it had beside that.
+    pub fn stop_reading_bytes(&self, caller: u64) -> bool {
+        let keeps_console = self.update(|shared| {
+            shared.attachments.of_mut(caller).is_some_and(|own| own.bytes.take().is_some() && own.holds_console)
+        });
+        self.steer.notify_one();
+        keeps_console
+    }
+
+    /// Gives up the caller's place, and with `for_vanished` those of the callers that have vanished.
+    pub fn leave(&self, caller: u64, for_vanished: bool) {
+        self.update(|shared| shared.detach(|own| own.caller == Some(caller) || own.caller.is_none() && for_vanished));
+        self.steer.notify_one();
+    }
+
+    /// The caller's process has ended. With `returns`, its next one is the same caller.
+    pub fn vanish(&self, caller: u64, returns: bool) -> Option<Vanished> {
+        let vanished = self.update(|shared| {
+            let own = shared.attachments.of_mut(caller)?;
+            (own.bytes, own.vanishings) = (None, own.vanishings + 1);
+            if !returns {
+                own.caller = None;
+            }
+            Some(Vanished { id: own.id, vanishings: own.vanishings, holds_console: own.holds_console })
+        });
+        self.steer.notify_one();
+        vanished
+    }
+
+    /// Gives up such a place, unless someone has taken it since.
+    pub fn forget(&self, vanished: Vanished, returns: bool) {
+        let is_same = |own: &Attachment| own.id == vanished.id && own.vanishings == vanished.vanishings;
+        self.update(|shared| shared.detach(|own| is_same(own) && (own.caller.is_none() || returns)));
+        self.steer.notify_one();
+    }
+
+    /// None once the caller has disconnected.
+    pub fn reading(&self, caller: u64) -> Option<Reading> {
+        self.look(|shared| Some(shared.attachments.of(caller)?.reading.clone()))
+    }
+
+    /// Notes that the caller is being told what the device waits for.
+    pub fn show_state(&self, caller: u64) {
+        let is_news = |shared: &Shared| {
+            let waiting = shared.observed.observer()?.waiting();
+            if shared.attachments.of(caller)?.reading.shown == waiting { None } else { Some(waiting) }
+        };
+        if let Some(waiting) = self.look(is_news) {
+            self.change_reading(caller, |reading| reading.shown = waiting);
+        }
+    }
+
+    pub fn change_reading(&self, caller: u64, change: impl FnOnce(&mut Reading)) {
+        self.update(|shared| {
+            if let Some(own) = shared.attachments.of_mut(caller) {
+                change(&mut own.reading);
+            }
+        });
     }
 }

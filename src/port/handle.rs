@@ -8,10 +8,11 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Port;
-use crate::console::wire::Wire;
-use crate::console::{Author, Console};
+use crate::console::conversation::Wire;
+use crate::console::{Author, Observer, Report};
 use crate::error::{Code, Error, Result};
 use crate::journal::Journal;
+use crate::journal::event::{Event, Purpose, Sender};
 use crate::line::{Outputs, Settings, Signal};
 
 const WRITE_STALL: Duration = Duration::from_secs(5);
@@ -43,14 +44,23 @@ pub struct Handle {
     /// Waits go on while the device is unplugged or released.
     pub outlasts_link: bool,
     pub write_stall: Duration,
-    is_tidying: bool,
+    ignores_cancellation: bool,
     changes: watch::Receiver<()>,
 }
 
 impl Handle {
     pub fn new(port: Arc<Port>, author: Author, name: String, cancel: Cancel) -> Self {
         let changes = port.changes();
-        Self { changes, port, author, name, cancel, outlasts_link: false, write_stall: WRITE_STALL, is_tidying: false }
+        Self {
+            changes,
+            port,
+            author,
+            name,
+            cancel,
+            outlasts_link: false,
+            write_stall: WRITE_STALL,
+            ignores_cancellation: false,
+        }
     }
 
     /// Whether this caller may go on to another step.
@@ -60,7 +70,7 @@ impl Handle {
 
     /// Whether this caller may act on the device at all.
     pub fn check_not_taken_over(&self) -> Result<()> {
-        if self.author != Author::Person && self.port.lock().is_taken_over {
+        if self.author != Author::Person && self.port.look(|shared| shared.is_taken_over) {
             let message = format!(
                 "A person has taken {} over in the browser. Reading works; ask them to hand it back.",
                 self.port.name
@@ -75,7 +85,7 @@ impl Handle {
     }
 
     fn check_link(&self) -> Result<()> {
-        match self.port.lock().control(&self.port.name) {
+        match self.port.control() {
             Err(error) if !self.outlasts_link || error.code == Code::NotConnected => Err(error),
             _ => Ok(()),
         }
@@ -91,33 +101,46 @@ impl Wire for Handle {
         self.author
     }
 
-    fn console<T>(&self, look: impl FnOnce(&mut Console) -> T) -> T {
-        let mut shared = self.port.lock();
-        let result = look(shared.console.as_mut().expect("console calls are made on consoles, which stay so"));
-        shared.apply_effects();
-        result
+    fn observer<T>(&self, ask: impl FnOnce(&Observer) -> T) -> T {
+        self.port.observer(ask).expect("console calls are made on consoles, which stay so")
     }
 
     fn journal<T>(&self, look: impl FnOnce(&Journal) -> T) -> T {
-        look(&self.port.lock().journal)
+        self.port.journal(look)
+    }
+
+    fn record(&self, event: Event) {
+        self.port.record(event);
+    }
+
+    fn take_report(&self) -> Report {
+        self.port.update(|shared| shared.observed.take_report(Instant::now()))
     }
 
     fn byte_time(&self) -> Duration {
-        self.port.lock().settings.byte_time()
+        self.port.settings().byte_time()
     }
 
-    async fn write(&mut self, bytes: &[u8]) -> Result<()> {
+    fn random(&mut self) -> u32 {
+        getrandom::u32().unwrap_or_default()
+    }
+
+    fn is_person_waiting(&self) -> bool {
+        self.port.look(|shared| shared.waiting_keys > 0)
+    }
+
+    async fn send(&mut self, bytes: &[u8], purpose: Purpose) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
         }
         // A person can't type until a transfer has ended, and wants the console left in order.
-        if !(self.is_tidying && self.port.lock().is_exclusive()) {
+        if !(self.ignores_cancellation && self.port.is_exclusive()) {
             self.check_not_taken_over()?;
         }
-        if self.port.lock().console.as_ref().is_some_and(|console| console.lost_transfer) {
+        if self.port.observer(Observer::has_lost_transfer) == Some(true) {
             return Err(Code::TransferFailed.error("The device restarted. Nothing more was sent, so that it can boot."));
         }
-        self.port.write(bytes, self.author, self.write_stall, &self.cancel.token).await
+        self.port.write(bytes, Sender { by: self.author, purpose }, self.write_stall, &self.cancel.token).await
     }
 
     async fn wait(&mut self, deadline: Instant) -> Result<()> {
@@ -132,26 +155,26 @@ impl Wire for Handle {
     }
 
     fn level(&self, signal: Signal) -> bool {
-        self.port.lock().level(signal)
+        self.port.level(signal)
     }
 
     async fn set_signal(&mut self, signal: Signal, level: bool) -> Result<()> {
         self.port.drain().await;
-        let control = self.port.lock().control(&self.port.name)?;
+        let control = self.port.control()?;
         control.set_signal(signal, level).await?;
         self.port.update(|shared| {
             shared.outputs.set(signal, level);
-            shared.is_breaking = if signal == Signal::Break { level } else { shared.is_breaking };
+            if signal == Signal::Break {
+                shared.is_breaking = level;
+            }
+            shared.record(Event::Signal { signal, level });
         });
         Ok(())
     }
 
     async fn set_baudrate(&mut self, baudrate: u32) -> Result<u32> {
         self.port.drain().await;
-        let (before, control) = {
-            let shared = self.port.lock();
-            (shared.settings, shared.control(&self.port.name))
-        };
+        let (before, control) = (self.port.settings(), self.port.control());
         let settings = Settings { baudrate, ..before };
         // While the device is away, the rate is kept for its return.
         if let Ok(control) = control {
@@ -159,14 +182,15 @@ impl Wire for Handle {
         }
         self.port.update(|shared| {
             shared.settings = settings;
-            shared.console.iter_mut().for_each(|console| console.byte_time = settings.byte_time());
-            shared.attachments.forget_warnings(shared.journal.end());
+            shared.record(Event::Rate { baudrate, byte_nanos: settings.byte_time().as_nanos() as u64 });
+            let end = shared.received_end();
+            shared.attachments.forget_warnings(end);
         });
         Ok(before.baudrate)
     }
 
-    fn tidy_up(&mut self) -> bool {
-        (self.cancel.token, self.is_tidying) = (CancellationToken::new(), true);
+    fn ignore_cancellation(&mut self) -> bool {
+        (self.cancel.token, self.ignores_cancellation) = (CancellationToken::new(), true);
         !self.cancel.has_vanished.load(Ordering::Relaxed)
     }
 }

@@ -1,9 +1,14 @@
-//! The one owner of a link. It feeds the pure core, gives turns to writers and writes the log.
+//! The one owner of a link. It keeps the journal, gives turns to writers and writes the log.
+//!
+//! Its state is its own: others use its methods, and each change wakes whoever waits on the port.
 
 pub mod activity;
-pub mod attachment;
+mod attachment;
+pub mod byte_reader;
+mod console;
 mod handle;
 pub mod history;
+mod last_use;
 mod log;
 pub mod log_reader;
 mod pump;
@@ -11,29 +16,28 @@ pub mod status;
 mod turn;
 mod write;
 
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use crate::console::{Console, Effect, State, alert};
+use crate::console::conversation::setup::Setup;
+use crate::console::{ObservedJournal, State};
 use crate::error::{Code, Error, Result};
-use crate::journal::Journal;
+use crate::journal::event::Event;
+use crate::journal::{Entry, Journal};
 use crate::line::{Outputs, Settings, Signal};
 use crate::link::{Address, Control, Writer};
-use activity::{Kind, Timeline};
 use attachment::Attachments;
+pub use attachment::{Inherit, Reading, Vanished};
+pub use console::ConsoleFiles;
 pub use handle::{Cancel, Handle};
-pub use log::Log;
+use last_use::LastUse;
+use log::Log;
 pub use turn::{Claim, Turn};
 
-/// A console's journal serves only transfers and byte readers, and those raise it as they need.
-const JOURNAL_BYTES: usize = 128 * 1024;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
-/// Answers to a device that asks and never listens.
-const MOST_REPLY_BYTES: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Wanted {
@@ -45,6 +49,7 @@ enum Wanted {
 pub struct Port {
     pub name: String,
     pub address: Address,
+    opened: Instant,
     shared: Mutex<Shared>,
     /// Ticks on every change that a waiting call or a viewer could care about.
     changed: watch::Sender<()>,
@@ -55,7 +60,7 @@ pub struct Port {
     turn: Arc<tokio::sync::Mutex<()>>,
 }
 
-pub struct Shared {
+struct Shared {
     wanted: Wanted,
     control: Option<Arc<dyn Control>>,
     /// The OS handle is still held, as it is for a moment after the link has gone down.
@@ -63,29 +68,34 @@ pub struct Shared {
     /// Why the last try to reopen failed.
     reopen_error: Option<Error>,
     /// The device's node now, which after a replug may not be the one it was opened by.
-    pub node: Address,
-    pub settings: Settings,
+    node: Address,
+    settings: Settings,
     outputs: Outputs,
     is_breaking: bool,
-    pub journal: Journal,
-    pub history: history::History,
-    pub console: Option<Console>,
-    pub log: Option<Log>,
-    pub attachments: Attachments,
-    pub timeline: Timeline,
+    observed: ObservedJournal,
+    /// Counts observers, of which a new one begins after a fault in the last.
+    observers: u64,
+    /// What to type again after a new login.
+    setup: Option<Setup>,
+    log: Option<Log>,
+    last_use: Option<LastUse>,
+    attachments: Attachments,
     claims: turn::Claims,
     replies: Vec<u8>,
     tx_bytes: u64,
     /// When the last byte written will have left the UART.
     drained_at: Instant,
-    pub is_taken_over: bool,
-    pub viewers: usize,
-    pub transfer: Option<status::Transfer>,
+    is_taken_over: bool,
+    /// How many strokes of a person's wait for a line of ours to be entered or erased.
+    waiting_keys: usize,
+    viewers: usize,
+    transfer: Option<status::Transfer>,
 }
 
 impl Port {
     pub async fn open(name: String, address: Address, settings: Settings, outputs: Outputs) -> Result<Arc<Self>> {
         let link = address.open(settings, outputs).await?;
+        let opened = Instant::now();
         let shared = Shared {
             wanted: Wanted::Open,
             control: Some(link.control.clone()),
@@ -95,23 +105,25 @@ impl Port {
             settings,
             outputs,
             is_breaking: false,
-            journal: Journal::new(JOURNAL_BYTES),
-            history: Default::default(),
-            console: None,
+            observed: ObservedJournal::new(opened),
+            observers: 0,
+            setup: None,
             log: None,
+            last_use: None,
             attachments: Default::default(),
-            timeline: Default::default(),
             claims: Default::default(),
             replies: Vec::new(),
             tx_bytes: 0,
-            drained_at: Instant::now(),
+            drained_at: opened,
             is_taken_over: false,
+            waiting_keys: 0,
             viewers: 0,
             transfer: None,
         };
         let port = Arc::new(Self {
             name,
             address,
+            opened,
             shared: Mutex::new(shared),
             changed: watch::Sender::new(()),
             steer: Notify::new(),
@@ -123,13 +135,20 @@ impl Port {
         Ok(port)
     }
 
-    /// For looking. Changes that others may wait for go through [`Port::update`].
-    pub fn lock(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock()
+    /// The state as of now. It can't be changed this way, so no wake-up can be forgotten.
+    fn look<T>(&self, look: impl FnOnce(&Shared) -> T) -> T {
+        let (mut shared, now) = (self.shared.lock(), Instant::now());
+        if shared.next_change().is_some_and(|due| due <= now) {
+            drop(shared);
+            self.update(|shared| shared.pass_time(now));
+            shared = self.shared.lock();
+        }
+        shared.observed.advance(now);
+        look(&shared)
     }
 
-    pub fn update<T>(&self, change: impl FnOnce(&mut Shared) -> T) -> T {
-        let mut shared = self.lock();
+    fn update<T>(&self, change: impl FnOnce(&mut Shared) -> T) -> T {
+        let mut shared = self.shared.lock();
         let result = change(&mut shared);
         shared.apply_effects();
         if !shared.replies.is_empty() {
@@ -144,38 +163,72 @@ impl Port {
         self.changed.subscribe()
     }
 
-    /// Lets a paused port read on.
-    pub fn made_room(&self) {
-        self.steer.notify_one();
-    }
-
     /// Whether `test` came to hold in time.
-    pub async fn holds_within(&self, time: Duration, mut test: impl FnMut(&mut Shared) -> bool) -> bool {
+    pub async fn holds_within(&self, time: Duration, mut test: impl FnMut(&Self) -> bool) -> bool {
         let mut changes = self.changes();
         let waiting = async {
-            while !test(&mut self.lock()) {
+            while !test(self) {
                 let _ = changes.changed().await;
             }
         };
         tokio::time::timeout(time, waiting).await.is_ok()
     }
 
-    /// Makes this a console too, from now on.
-    pub fn start_console(&self, mut console: Console, log_folder: PathBuf, keep_days: Option<u32>) {
-        self.update(|shared| {
-            console.byte_time = shared.settings.byte_time();
-            shared.console = Some(console);
-            shared.log = Some(Log::start(log_folder, keep_days));
-            shared.event(format!("connected to {} at {}", self.name, shared.settings));
-        });
-        self.made_room();
+    pub fn journal<T>(&self, look: impl FnOnce(&Journal) -> T) -> T {
+        self.look(|shared| look(shared.observed.journal()))
+    }
+
+    /// Adds an event to the journal, and returns its number.
+    pub fn record(&self, event: Event) -> u64 {
+        self.update(|shared| shared.record(event))
+    }
+
+    /// When an entry was made, by the clock as it is set now.
+    pub fn time_of(&self, entry: &Entry) -> SystemTime {
+        SystemTime::now() - self.opened.elapsed().saturating_sub(entry.time())
+    }
+
+    /// The link, or why there is none.
+    pub fn control(&self) -> Result<Arc<dyn Control>> {
+        self.look(|shared| shared.control(&self.name))
+    }
+
+    /// The device's node now, which after a replug may not be the one it was opened by.
+    pub fn node(&self) -> Address {
+        self.look(|shared| shared.node.clone())
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.look(|shared| shared.settings)
+    }
+
+    pub fn level(&self, signal: Signal) -> bool {
+        // Every OS asserts both on opening.
+        self.look(|shared| match signal {
+            Signal::Dtr => shared.outputs.dtr != Some(false),
+            Signal::Rts => shared.outputs.rts != Some(false),
+            Signal::Break => shared.is_breaking,
+        })
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.look(|shared| shared.wanted == Wanted::Closed)
+    }
+
+    pub fn state(&self) -> State {
+        self.look(Shared::state)
     }
 
     async fn let_go(&self, wanted: Wanted) -> Result<()> {
         self.drain().await;
-        self.update(|shared| shared.wanted = wanted);
+        self.update(|shared| {
+            if wanted == Wanted::Closed {
+                shared.end_use();
+            }
+            shared.wanted = wanted;
+        });
         self.steer.notify_one();
-        if self.holds_within(CLOSE_TIMEOUT, |shared| !shared.holds_device).await {
+        if self.holds_within(CLOSE_TIMEOUT, |port| port.look(|shared| !shared.holds_device)).await {
             return Ok(());
         }
         Err(Code::Timeout.error(format!("The driver has not let go of {} yet. Replug the adapter.", self.name)))
@@ -193,30 +246,33 @@ impl Port {
             }
         });
         self.steer.notify_one();
-        self.holds_within(patience, |shared| shared.control.is_some()).await;
-        let shared = self.lock();
-        shared.control(&self.name).map(drop).map_err(|unplugged| match &shared.reopen_error {
-            Some(cause) => cause.code.error(format!("{cause} It will be reopened as soon as it can be.")),
-            None => unplugged,
+        self.holds_within(patience, |port| port.control().is_ok()).await;
+        self.look(|shared| match (shared.control(&self.name), &shared.reopen_error) {
+            (Ok(_), _) => Ok(()),
+            (Err(_), Some(cause)) => {
+                Err(cause.code.error(format!("{cause} It will be reopened as soon as it can be.")))
+            }
+            (Err(unplugged), None) => Err(unplugged),
         })
     }
 
     pub async fn close(&self) {
         let _ = self.let_go(Wanted::Closed).await;
-        let log = self.update(|shared| {
-            shared.log_unfinished_line();
-            shared.event("disconnected");
-            shared.log.take()
+        let (log, last_use) = self.update(|shared| {
+            shared.record(Event::Closed);
+            (shared.log.take(), shared.last_use.take())
         });
         if let Some(log) = log {
             log.flush().await;
+        }
+        if let Some(last_use) = last_use {
+            last_use.flush().await;
         }
     }
 }
 
 impl Shared {
-    /// The link, or why there is none.
-    pub fn control(&self, name: &str) -> Result<Arc<dyn Control>> {
+    fn control(&self, name: &str) -> Result<Arc<dyn Control>> {
         match (self.wanted, &self.control) {
             (Wanted::Closed, _) => Err(Code::NotConnected.error(format!("{name} was closed."))),
             (Wanted::Released, _) => Err(Code::Released
@@ -229,63 +285,17 @@ impl Shared {
         }
     }
 
-    pub fn detach(&mut self, index: usize) {
-        let gone = self.attachments.all.remove(index);
-        self.console.iter_mut().for_each(|console| console.disown(gone.author()));
-    }
-
-    pub fn level(&self, signal: Signal) -> bool {
-        // Every OS asserts both on opening.
-        match signal {
-            Signal::Dtr => self.outputs.dtr != Some(false),
-            Signal::Rts => self.outputs.rts != Some(false),
-            Signal::Break => self.is_breaking,
-        }
-    }
-
-    pub fn is_closed(&self) -> bool {
-        self.wanted == Wanted::Closed
-    }
-
-    pub fn state(&mut self) -> State {
-        match (self.wanted, &self.control, &mut self.console) {
+    fn state(&self) -> State {
+        match (self.wanted, &self.control, self.observed.observer()) {
             (Wanted::Released, ..) => State::Released,
             (_, None, _) => State::Unplugged,
             (.., None) => State::Unknown,
             (.., Some(_)) if self.transfer.is_some() => State::Running,
-            (.., Some(console)) => {
-                console.settle(Instant::now());
-                console.state()
-            }
+            (.., Some(observer)) => observer.state(),
         }
     }
 
-    pub fn event(&mut self, text: impl AsRef<str>) {
-        self.apply_effects();
-        if let Some(log) = &mut self.log {
-            log.event(text.as_ref());
-        }
-    }
-
-    fn log_unfinished_line(&mut self) {
-        if let Some(console) = self.console.as_mut().filter(|console| !console.unfinished_line().trim().is_empty()) {
-            console.show("\r\n");
-        }
-    }
-
-    fn apply_effects(&mut self) {
-        let (Some(console), Some(log)) = (&mut self.console, &mut self.log) else { return };
-        for effect in console.effects.drain(..) {
-            match effect {
-                Effect::Log(line) => log.line(&line),
-                Effect::Reply(_) if self.claims.is_exclusive() || !self.attachments.hold_console() => {}
-                Effect::Reply(_) if self.replies.len() >= MOST_REPLY_BYTES => {}
-                Effect::Reply(reply) => self.replies.extend(reply.bytes()),
-                Effect::Alert(alert) => {
-                    self.timeline
-                        .note(if alert.kind == alert::Kind::Crash { Kind::Crash } else { Kind::Reboot }, &alert.line);
-                }
-            }
-        }
+    fn received_end(&self) -> u64 {
+        self.observed.journal().received().end()
     }
 }

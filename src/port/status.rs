@@ -1,12 +1,10 @@
 //! What a port is doing now.
 
-use std::time::Instant;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Port, Shared};
-use crate::console::{State, garble};
+use crate::console::{Observer, State, garble};
 
 const GARBLE_SAMPLE: u64 = 256;
 
@@ -61,34 +59,70 @@ pub struct Status {
 
 impl Port {
     pub fn status(&self) -> Status {
-        let mut shared = self.lock();
-        Status {
-            port: self.name.clone(),
-            baudrate: shared.settings.baudrate,
-            settings: shared.settings.framing(),
-            state: shared.state(),
-            device: shared.console.as_ref().map(|console| console.profile.name.clone()),
-            rx_bytes: shared.journal.end(),
-            tx_bytes: shared.tx_bytes,
-            viewers: shared.viewers,
-            open_by: shared.attachments.holders(),
-            busy: shared.turn_holder().map(|holder| holder.1.to_owned()),
-            waiting: shared.claims.waits(),
-            typing: shared.console.as_ref().is_some_and(|console| console.person_is_typing(Instant::now())),
-            taken_over: shared.is_taken_over,
-            transfer: shared.transfer.clone(),
-            log_file: shared.log.as_ref().map(|log| log.todays_file().display().to_string()),
-            warning: shared.log.as_ref().and_then(|log| Some(log.fault()?.1)).or_else(|| shared.garble_warning(0)),
-        }
+        self.look(|shared| {
+            let observer = shared.observed.observer();
+            Status {
+                port: self.name.clone(),
+                baudrate: shared.settings.baudrate,
+                settings: shared.settings.framing(),
+                state: shared.state(),
+                device: observer.map(|observer| observer.families().chosen().name.clone()),
+                rx_bytes: shared.received_end(),
+                tx_bytes: shared.tx_bytes,
+                viewers: shared.viewers,
+                open_by: shared.attachments.holders(),
+                busy: shared.claims.holder().map(|(_, label)| label.to_owned()),
+                waiting: shared.claims.waits(),
+                typing: observer.is_some_and(Observer::person_is_typing),
+                taken_over: shared.is_taken_over,
+                transfer: shared.transfer.clone(),
+                log_file: shared.log.as_ref().map(|log| log.todays_file().display().to_string()),
+                warning: shared.log.as_ref().and_then(|log| Some(log.fault()?.1)).or_else(|| shared.garble_warning(0)),
+            }
+        })
+    }
+
+    /// Advice if the latest bytes, from `from` on, look like a wrong baud rate.
+    pub fn garble_warning(&self, from: u64) -> Option<String> {
+        self.look(|shared| shared.garble_warning(from))
+    }
+
+    pub fn set_transfer(&self, transfer: Option<Transfer>) {
+        self.update(|shared| shared.transfer = transfer);
+    }
+
+    pub fn set_progress(&self, bytes: usize, total: Option<usize>) {
+        self.update(|shared| {
+            if let Some(transfer) = &mut shared.transfer {
+                (transfer.bytes, transfer.total) = (bytes, total);
+            }
+        });
+    }
+
+    pub fn set_taken_over(&self, is_taken_over: bool) {
+        self.update(|shared| shared.is_taken_over = is_taken_over);
+    }
+
+    pub fn add_viewer(&self) {
+        self.update(|shared| shared.viewers += 1);
+    }
+
+    pub fn remove_viewer(&self) {
+        self.update(|shared| shared.viewers -= 1);
     }
 }
 
 impl Shared {
-    /// Advice if the latest bytes, from `from` on, look like a wrong baud rate.
-    pub fn garble_warning(&self, from: u64) -> Option<String> {
-        let is_unexplained = |state| matches!(state, State::Unknown | State::Running) && self.transfer.is_none();
-        let console = self.console.as_ref().filter(|console| is_unexplained(console.state()))?;
-        let latest = self.journal.bytes.read(from.max(self.journal.end().saturating_sub(GARBLE_SAMPLE)), usize::MAX);
-        garble::warning(&latest, console.encoding(), self.settings.baudrate)
+    fn garble_warning(&self, from: u64) -> Option<String> {
+        let observer = self.observed.observer()?;
+        if !matches!(observer.state(), State::Unknown | State::Running) || self.transfer.is_some() {
+            return None;
+        }
+        let from = from.max(self.received_end().saturating_sub(GARBLE_SAMPLE));
+        garble::warning(
+            &self.observed.journal().received().read(from, usize::MAX),
+            observer.encoding(),
+            self.settings.baudrate,
+        )
     }
 }

@@ -1,5 +1,6 @@
 //! One writer at a time, and who is waiting for what.
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,9 +9,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::handle::{Handle, cancelled};
 use super::{Port, Shared};
-use crate::console::command::await_free_line;
-use crate::console::{Author, Console};
+use crate::console::conversation::Wire;
+use crate::console::conversation::resync::await_free_line;
+use crate::console::{Author, Observer};
 use crate::error::{Code, Result};
+use crate::journal::event::Event;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -37,12 +40,16 @@ pub(super) struct Claims {
 }
 
 impl Claims {
-    fn holder(&self) -> Option<&Entry> {
+    fn turn(&self) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.kind != Kind::Wait)
     }
 
+    pub fn holder(&self) -> Option<(Author, &str)> {
+        self.turn().map(|holder| (holder.author, holder.label.as_str()))
+    }
+
     pub fn is_exclusive(&self) -> bool {
-        self.holder().is_some_and(|holder| holder.kind == Kind::Exclusive)
+        self.turn().is_some_and(|holder| holder.kind == Kind::Exclusive)
     }
 
     pub fn waits(&self) -> Vec<String> {
@@ -50,25 +57,46 @@ impl Claims {
     }
 }
 
-impl Shared {
+impl Port {
     /// Who has the turn, and for what.
-    pub fn turn_holder(&self) -> Option<(Author, &str)> {
-        self.claims.holder().map(|holder| (holder.author, holder.label.as_str()))
+    pub fn turn_holder(&self) -> Option<(Author, String)> {
+        self.look(|shared| shared.claims.holder().map(|(author, label)| (author, label.to_owned())))
     }
 
     /// `text` as others may see it, if it is about to be typed.
     pub fn unless_secret<'a>(&self, text: &'a str) -> &'a str {
-        if self.console.as_ref().is_some_and(Console::is_at_password) { "(secret)" } else { text }
+        if self.observer(Observer::is_at_password) == Some(true) { "(secret)" } else { text }
     }
 
     pub fn is_exclusive(&self) -> bool {
-        self.claims.is_exclusive()
+        self.look(|shared| shared.claims.is_exclusive())
     }
 
     /// Returns whether there was anything to cancel.
     pub fn cancel_calls(&self) -> bool {
-        self.claims.entries.iter().for_each(|entry| entry.cancel.cancel());
-        !self.claims.entries.is_empty()
+        self.look(|shared| {
+            for entry in &shared.claims.entries {
+                entry.cancel.cancel();
+            }
+            !shared.claims.entries.is_empty()
+        })
+    }
+}
+
+impl Shared {
+    /// Undoes what a conversation that ended early left switched on.
+    fn end_conversation(&mut self) {
+        let Some(observer) = self.observed.observer() else { return };
+        let undoing = [
+            (observer.is_typing(), Event::Dropped { may_have_run: false }),
+            (observer.is_binary(), Event::BinaryEnded { text: String::new() }),
+            (observer.is_hidden(), Event::Revealed { note: None }),
+        ];
+        for (is_on, event) in undoing {
+            if is_on {
+                self.record(event);
+            }
+        }
     }
 }
 
@@ -81,9 +109,11 @@ pub struct Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         self.port.update(|shared| {
-            let held_turn = shared.claims.holder().is_some_and(|holder| holder.id == self.id);
+            let held_turn = shared.claims.turn().is_some_and(|holder| holder.id == self.id);
             shared.claims.entries.retain(|entry| entry.id != self.id);
-            shared.console.iter_mut().filter(|_| held_turn).for_each(Console::abandon_conversation);
+            if held_turn {
+                shared.end_conversation();
+            }
         });
     }
 }
@@ -95,10 +125,9 @@ pub struct Turn {
 
 impl Handle {
     fn claim(&self, kind: Kind, what: &str) -> Claim {
+        let what = if kind == Kind::Wait { what } else { self.port.unless_secret(what) };
+        let label = super::activity::abridged(&format!("{}: {what}", self.name));
         let id = self.port.update(|shared| {
-            let label =
-                format!("{}: {}", self.name, if kind == Kind::Wait { what } else { shared.unless_secret(what) });
-            let label = super::activity::abridged(&label);
             let Claims { entries, next_id } = &mut shared.claims;
             *next_id += 1;
             entries.push(Entry { id: *next_id, kind, author: self.author, label, cancel: self.cancel.token.clone() });
@@ -127,7 +156,7 @@ impl Handle {
             guard = tokio::time::timeout(patience, self.port.turn.clone().lock_owned()) => guard,
         };
         let Ok(guard) = guard else {
-            let holder = self.port.lock().turn_holder().map_or("another call".into(), |holder| holder.1.to_owned());
+            let holder = self.port.turn_holder().map_or("another call".into(), |(_, label)| label);
             return Err(Code::Busy.error(format!("{} is busy ({holder}). Nothing was sent.", self.port.name)));
         };
         self.check_not_taken_over()?;
@@ -140,7 +169,7 @@ impl Handle {
         let left = || deadline.saturating_duration_since(Instant::now());
         loop {
             let turn = self.take_turn(what, left()).await?;
-            self.port.lock().control(&self.port.name)?;
+            self.port.control()?;
             match await_free_line(self, Duration::ZERO).await {
                 // Whoever is in the way may need the turn to get out of it.
                 Err(error) if error.code == Code::Busy => drop(turn),
@@ -150,13 +179,26 @@ impl Handle {
         }
     }
 
+    /// Asks an agent's typing to make way. True once a person's keys would not land in the middle of it.
+    pub async fn await_end_of_typing(&mut self, patience: Duration) -> Result<bool> {
+        if !self.observer(Observer::is_typing) {
+            return Ok(true);
+        }
+        self.port.update(|shared| shared.waiting_keys += 1);
+        let has_ended = self.holds_within(patience, |observer| !observer.is_typing()).await;
+        self.port.update(|shared| shared.waiting_keys -= 1);
+        has_ended
+    }
+
     /// Waits until no person has a half-typed line.
     pub async fn await_person(&mut self, patience: Duration) -> Result<()> {
-        use crate::console::wire::Wire;
-        if self.author == Author::Person || self.port.lock().console.is_none() {
+        if self.author == Author::Person || !self.port.is_console() {
             return Ok(());
         }
-        if self.holds_within(patience, |console| !console.person_is_typing(Instant::now())).await? {
+        let probe = |observer: &Observer| {
+            if observer.person_is_typing() { Continue(observer.next_key_change()) } else { Break(()) }
+        };
+        if self.until(Instant::now() + patience, probe).await?.is_some() {
             return Ok(());
         }
         Err(Code::Busy.error("A person has a half-typed line in the terminal. Nothing was sent."))

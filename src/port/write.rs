@@ -6,14 +6,15 @@ use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
-use super::history::Op;
 use super::{Port, Shared};
-use crate::console::Author;
 use crate::error::{Code, Result};
+use crate::journal::event::{Author, Event, Purpose, Sender};
 use crate::link::Writer;
 
 /// What a driver holds back; no more than this can still be on its way.
 const DRIVER_BYTES: u32 = 4096;
+/// A long write goes into the journal piece by piece, so that readers can keep up with it.
+const PIECE_BYTES: usize = 16 * 1024;
 /// As long as Linux itself waits in `close`.
 const LONGEST_DRAIN: Duration = Duration::from_secs(30);
 
@@ -22,7 +23,7 @@ impl Port {
     pub(super) async fn write(
         &self,
         bytes: &[u8],
-        author: Author,
+        sender: Sender,
         stall: Duration,
         cancel: &CancellationToken,
     ) -> Result<()> {
@@ -30,7 +31,7 @@ impl Port {
         let mut changes = self.changes();
         let link_goes = async {
             loop {
-                if let Err(error) = self.lock().control(&self.name) {
+                if let Err(error) = self.control() {
                     return error;
                 }
                 let _ = changes.changed().await;
@@ -40,12 +41,15 @@ impl Port {
             biased;
             () = cancel.cancelled() => Err(super::handle::cancelled()),
             error = link_goes => Err(error),
-            result = self.write_counting(bytes, author, stall, &mut written) => result,
+            result = self.write_counting(bytes, sender, stall, &mut written) => result,
         };
+        if result.is_err() {
+            self.record(Event::SendFailed);
+        }
         result.map_err(|error| error.with(json!({ "bytes_written": written })))
     }
 
-    async fn write_counting(&self, bytes: &[u8], author: Author, stall: Duration, written: &mut usize) -> Result<()> {
+    async fn write_counting(&self, bytes: &[u8], sender: Sender, stall: Duration, written: &mut usize) -> Result<()> {
         let stalled = |written: usize| {
             let (total, seconds) = (bytes.len(), stall.as_secs_f64());
             Code::Timeout.error(format!(
@@ -56,38 +60,38 @@ impl Port {
         let writer = guard.as_mut().ok_or_else(|| Code::Unplugged.error(format!("{} is unplugged.", self.name)))?;
         // A device that asked a question takes the next bytes for its answer.
         tokio::time::timeout(stall, self.send_replies(writer)).await.map_err(|_| stalled(0))?;
-        let masked = {
-            let mut shared = self.lock();
-            let is_secret =
-                shared.console.as_mut().is_some_and(|console| console.sending(bytes, author, Instant::now()));
-            is_secret.then(|| vec![b'*'; bytes.len()])
-        };
-        let shown = masked.as_deref().unwrap_or(bytes);
-        self.lock().history.record(Op::TxQueue, shown, bytes.len() as u64);
-        while *written < bytes.len() {
-            let count = match tokio::time::timeout(stall, writer.write(&bytes[*written..])).await {
-                Err(_) => return Err(stalled(*written)),
-                Ok(Ok(0)) => return Err(Code::Unplugged.error(format!("{} is unplugged.", self.name))),
-                Ok(Err(cause)) => return Err(Code::Unplugged.error(format!("{} failed: {cause}.", self.name))),
-                Ok(Ok(count)) => count,
-            };
-            *written += count;
-            self.update(|shared| shared.count_sent(&shown[*written - count..*written], bytes.len() - *written));
+        for piece in bytes.chunks(PIECE_BYTES) {
+            let (start, unsent) = (*written, (bytes.len() - *written) as u64);
+            let offset = self.update(|shared| shared.observed.send(piece, sender, unsent, start > 0, Instant::now()));
+            while *written < start + piece.len() {
+                let done = *written - start;
+                let count = match tokio::time::timeout(stall, writer.write(&piece[done..])).await {
+                    Err(_) => return Err(stalled(*written)),
+                    Ok(Ok(0)) => return Err(Code::Unplugged.error(format!("{} is unplugged.", self.name))),
+                    Ok(Err(cause)) => return Err(Code::Unplugged.error(format!("{} failed: {cause}.", self.name))),
+                    Ok(Ok(count)) => count,
+                };
+                *written += count;
+                self.update(|shared| shared.count_sent(offset + done as u64, count, bytes.len() - *written));
+            }
         }
         Ok(())
     }
 
     async fn send_replies(&self, writer: &mut Writer) {
         loop {
-            let replies = self.lock().replies.clone();
+            let replies = self.look(|shared| shared.replies.clone());
             if replies.is_empty() {
                 return;
             }
             let Ok(count @ 1..) = writer.write(&replies).await else { return };
-            let mut shared = self.lock();
-            let sent = count.min(shared.replies.len());
-            shared.replies.drain(..sent);
-            shared.count_sent(&replies[..count], 0);
+            self.update(|shared| {
+                shared.replies.drain(..count.min(shared.replies.len()));
+                let sender = Sender { by: Author::Terminal, purpose: Purpose::Keys };
+                // As the rest of a write, so that `history` does not list it as one of a caller's.
+                let offset = shared.observed.send(&replies[..count], sender, 0, true, Instant::now());
+                shared.count_sent(offset, count, 0);
+            });
         }
     }
 
@@ -103,17 +107,16 @@ impl Port {
 
     /// Waits until what was written should have left. The driver's own drain can block for ever.
     pub(super) async fn drain(&self) {
-        let due = self.lock().drained_at;
+        let due = self.look(|shared| shared.drained_at);
         tokio::time::sleep(due.saturating_duration_since(Instant::now()).min(LONGEST_DRAIN)).await;
     }
 }
 
 impl Shared {
-    fn count_sent(&mut self, bytes: &[u8], pending: usize) {
+    fn count_sent(&mut self, offset: u64, count: usize, unsent: usize) {
         let (now, byte_time) = (Instant::now(), self.settings.byte_time());
-        self.tx_bytes += bytes.len() as u64;
-        self.drained_at =
-            (self.drained_at.max(now) + byte_time * bytes.len() as u32).min(now + byte_time * DRIVER_BYTES);
-        self.history.record(Op::TxDrain, bytes, pending as u64);
+        self.tx_bytes += count as u64;
+        self.drained_at = (self.drained_at.max(now) + byte_time * count as u32).min(now + byte_time * DRIVER_BYTES);
+        self.observed.drained(offset, count, unsent as u64, now);
     }
 }

@@ -37,12 +37,13 @@ impl Framing {
 
     /// `searched` bytes from `from` are known to hold no delimiter.
     pub fn progress(&self, journal: &Journal, from: u64, searched: &mut usize, now: Instant) -> Progress {
-        let available = ((journal.end() - from) as usize).min(self.size);
+        let available = ((journal.received().end() - from) as usize).min(self.size);
         let gap_at = self.gap.and_then(|gap| journal.first_gap(from, gap)).map(|offset| (offset - from) as usize);
         let length = gap_at.map_or(available, |at| at.min(available));
         if let Some(delimiter) = &self.until {
             let start = searched.saturating_sub(delimiter.len()).min(length);
-            if let Some(at) = memchr::memmem::find(&journal.bytes.read(from + start as u64, length - start), delimiter)
+            if let Some(at) =
+                memchr::memmem::find(&journal.received().read(from + start as u64, length - start), delimiter)
             {
                 return Progress::Whole(start + at + delimiter.len());
             }
@@ -55,7 +56,7 @@ impl Framing {
             _ if available == self.size && self.until.is_some() && !self.exact => Progress::Overlong(available),
             _ if available == self.size || silent_at.is_some_and(|due| now >= due) => Progress::Whole(available),
             _ if self.wants_whole_frame() => Progress::Partial(silent_at),
-            _ if self.is_fragment(available, || journal.bytes.read(from, available)) => Progress::Partial(None),
+            _ if self.is_fragment(available, || journal.received().read(from, available)) => Progress::Partial(None),
             _ => Progress::Whole(available),
         }
     }
@@ -75,9 +76,9 @@ mod tests {
 
     fn progress(framing: Framing, reads: &[(u64, &str)], at_ms: u64) -> Progress {
         let start = Instant::now();
-        let (mut journal, mut searched, mut last) = (Journal::new(64), 0, Progress::Partial(None));
+        let (mut journal, mut searched, mut last) = (Journal::new(start), 0, Progress::Partial(None));
         for (ms, data) in reads {
-            journal.push(data.as_bytes(), start + Duration::from_millis(*ms));
+            journal.add_received(data.as_bytes(), 0, start + Duration::from_millis(*ms));
             last = framing.progress(&journal, 0, &mut searched, start + Duration::from_millis(at_ms));
         }
         last

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::console::wire::Wire;
+use crate::console::conversation::Wire;
 use crate::error::{Code, Result};
 use crate::line::{Outputs, Signal};
 

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use regex::Regex;
 
-use crate::console::Console;
-use crate::console::wire::Wire;
+use crate::console::Observer;
+use crate::console::conversation::Wire;
 use crate::error::{Code, Result};
 
 /// How far back a match may begin.
@@ -26,13 +26,13 @@ pub struct Watch {
 
 impl Watch {
     /// `earlier` is older text that may match too.
-    pub fn arm(console: &Console, pattern: Regex, earlier: String) -> Self {
-        let is_line_stale = pattern.is_match(&console.shown().terminal.cursor_line());
-        Self { pattern, offset: console.shown().drawn.end(), window: earlier, is_line_stale, has_matched: false }
+    pub fn arm(observer: &Observer, pattern: Regex, earlier: String) -> Self {
+        let is_line_stale = pattern.is_match(&observer.shown().terminal.cursor_line());
+        Self { pattern, offset: observer.shown().drawn.end(), window: earlier, is_line_stale, has_matched: false }
     }
 
-    pub fn has_matched(&mut self, console: &Console) -> bool {
-        self.has_matched = self.has_matched || self.look(console);
+    pub fn has_matched(&mut self, observer: &Observer) -> bool {
+        self.has_matched = self.has_matched || self.look(observer);
         self.has_matched
     }
 
@@ -41,17 +41,17 @@ impl Watch {
         self.is_line_stale
     }
 
-    fn look(&mut self, console: &Console) -> bool {
-        let (printed, offset) = console.shown().printed_since(self.offset);
+    fn look(&mut self, observer: &Observer) -> bool {
+        let (printed, offset) = observer.shown().printed_since(self.offset);
         self.offset = offset;
         // The echo of a command that merely mentions the cue is not the cue.
-        if console.command_being_echoed().is_some_and(|command| self.pattern.is_match(command)) {
+        if observer.command_being_echoed().is_some_and(|command| self.pattern.is_match(command)) {
             self.window.clear();
             return false;
         }
         self.window.push_str(&printed);
         // The stream has text that was overwritten at once; the line has text that edits made.
-        let is_on_line = self.pattern.is_match(&console.shown().terminal.cursor_line());
+        let is_on_line = self.pattern.is_match(&observer.shown().terminal.cursor_line());
         self.is_line_stale &= is_on_line;
         if self.pattern.is_match(&self.window) || is_on_line && !self.is_line_stale {
             return true;
@@ -68,7 +68,7 @@ impl Watch {
 
     /// False at the deadline.
     pub async fn wait(&mut self, wire: &mut impl Wire, deadline: Instant) -> Result<bool> {
-        let probe = |console: &mut Console, _| if self.has_matched(console) { Break(()) } else { Continue(None) };
+        let probe = |observer: &Observer| if self.has_matched(observer) { Break(()) } else { Continue(None) };
         Ok(wire.until(deadline, probe).await?.is_some())
     }
 
@@ -96,14 +96,12 @@ impl Watch {
             }
         }
         wire.await_silence(STRAGGLERS, STRAGGLERS * 10).await?;
-        let erase = wire.console(|console| {
-            let line = console.shown().terminal.before_cursor();
-            // A prompt's own final space is not a straggler.
-            line.as_bytes()
-                .ends_with(&if key == b" " { key.repeat(2) } else { key.to_vec() })
-                .then(|| console.profile.erase.clone())
-        });
-        wire.write(erase.unwrap_or_default().as_bytes()).await?;
+        // A prompt's own final space is not a straggler.
+        let stragglers = if key == b" " { key.repeat(2) } else { key.to_vec() };
+        let erase = wire.observer(|observer| observer.profile().erase.clone());
+        if wire.observer(|observer| observer.line().as_bytes().ends_with(&stragglers)) {
+            wire.write(erase.as_bytes()).await?;
+        }
         Ok(true)
     }
 }

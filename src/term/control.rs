@@ -292,13 +292,20 @@ impl vte::Perform for Interpreter {
     }
 
     fn osc_dispatch(&mut self, params: &[&[u8]], _ended_by_bell: bool) {
-        let number = |text: &[u8]| std::str::from_utf8(text).ok()?.parse::<u32>().ok();
-        let mark = match params {
-            [b"133", b"D", options @ ..] => Mark::CommandEnd {
-                exit_code: options.first().and_then(|code| number(code)),
-                shell: options.iter().find_map(|option| number(option.strip_prefix(b"aid=")?)),
+        let [b"133", letter, options @ ..] = params else { return };
+        // A prompt's definition, as `set` prints it, has `$?` and the like where the numbers belong.
+        if options.iter().any(|option| option.contains(&b'$') || option.contains(&b'%')) {
+            return;
+        }
+        let number = |text: &[u8]| std::str::from_utf8(text).ok()?.parse::<u64>().ok();
+        let named = |name: &[u8]| options.iter().find_map(|option| number(option.strip_prefix(name)?));
+        let mark = match *letter {
+            b"D" => Mark::CommandEnd {
+                exit_code: options.first().and_then(|code| number(code)?.try_into().ok()),
+                pid: named(b"aid=").and_then(|pid| pid.try_into().ok()),
+                count: named(b"n="),
             },
-            [b"133", b"B", ..] => Mark::PromptEnd,
+            b"B" => Mark::PromptEnd { count: named(b"n=") },
             _ => return,
         };
         let before = self.screen.before_cursor().into_owned();

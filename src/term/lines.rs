@@ -110,6 +110,19 @@ impl Screen {
         if before.len() > text.len() { before } else { Cow::Owned(text) }
     }
 
+    pub fn lines_above_cursor(&self) -> Vec<String> {
+        let mut lines: Vec<String> = Vec::new();
+        for row in self.rows.range(..self.first_row_of_line(self.cursor.row)) {
+            if !row.wrapped || lines.is_empty() {
+                lines.push(String::new());
+            }
+            if let Some(line) = lines.last_mut() {
+                row.push_text(line);
+            }
+        }
+        lines
+    }
+
     /// Reports the cursor's line, after any above it that were left without a line feed.
     pub(super) fn finish_line(&mut self) {
         if self.covered.is_some() {

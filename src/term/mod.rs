@@ -31,8 +31,10 @@ pub enum Event {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
-    CommandEnd { exit_code: Option<u32>, shell: Option<u32> },
-    PromptEnd,
+    /// It begins a prompt. Ours name the shell's process, and count its prompts.
+    CommandEnd { exit_code: Option<u32>, pid: Option<u32>, count: Option<u64> },
+    /// With a count, it ends a prompt for more of the same command.
+    PromptEnd { count: Option<u64> },
 }
 
 pub struct Terminal {
@@ -100,6 +102,30 @@ impl Terminal {
     /// The whole unfinished line.
     pub fn cursor_line(&self) -> Cow<'_, str> {
         self.interpreter.screen.cursor_line()
+    }
+
+    /// The text that goes on right of the cursor, up to a gap. A suggestion, which is drawn in
+    /// another style than the text before it, is left out.
+    pub fn after_cursor(&self) -> String {
+        let screen = &self.interpreter.screen;
+        screen.rows[screen.cursor.row].text_from(screen.cursor.col)
+    }
+
+    /// The sequences that undo the modes with which a dead program would spoil later output.
+    pub fn undoing_modes(&self) -> String {
+        let screen = &self.interpreter.screen;
+        let modes = [
+            (!screen.autowrap, "\x1b[?7h"),
+            (screen.inserting, "\x1b[4l"),
+            (screen.region != (0, screen.rows.len() - 1), "\x1b7\x1b[r\x1b8"),
+            (!screen.viewer_modes.contains(&25), "\x1b[?25h"),
+        ];
+        modes.iter().filter(|(is_on, _)| *is_on).map(|(_, undoing)| *undoing).collect()
+    }
+
+    /// The lines of the screen above the cursor's own, with wrapped rows joined.
+    pub fn lines_above_cursor(&self) -> Vec<String> {
+        self.interpreter.screen.lines_above_cursor()
     }
 
     /// Columns and rows.

@@ -168,6 +168,20 @@ impl Row {
         out.extend(std::iter::repeat_n(' ', end - cells.len()));
     }
 
+    /// The text from `col` to the first two blanks, if it has the default style or its neighbour's.
+    pub fn text_from(&self, col: usize) -> String {
+        let own_style = col.checked_sub(1).and_then(|left| self.cells.get(left)).map(|cell| cell.style);
+        let mut text = String::new();
+        for cell in self.cells.iter().skip(col) {
+            if cell.style != Style::default() && Some(cell.style) != own_style || text.ends_with("  ") {
+                break;
+            }
+            cell.push_to(&mut text);
+        }
+        text.truncate(text.trim_end().len());
+        text
+    }
+
     /// Appends what draws this row from its first column, ending in the default style.
     pub fn draw(&self, out: &mut String) {
         let mut style = Style::default();

@@ -61,8 +61,8 @@ impl Screen {
             if self.autowrap {
                 self.wrap();
             } else {
+                // The screen loses the end of the line, but the line itself is reported whole.
                 self.cursor.col = self.cols - width;
-                self.lines.edited();
             }
         }
         let Cursor { col, row, style } = self.cursor;

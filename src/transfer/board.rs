@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::failed;
-use crate::console::command::{self, Command};
-use crate::console::wire::Wire;
-use crate::console::{Console, State};
+use crate::console::conversation::Wire;
+use crate::console::conversation::command::{self, Command};
+use crate::console::{Observer, State};
 use crate::error::{Code, Error, Result};
 
 const TRIES: usize = 6;
@@ -26,7 +26,7 @@ pub fn or_retry<T>(result: Result<T>) -> Result<Option<T>> {
 pub async fn run(wire: &mut impl Wire, text: &str, extra: Duration) -> Result<Option<String>> {
     let command = Command { budget: BUDGET, ..Command::new(text, TIMEOUT + extra) };
     let report = or_retry(command::run(wire, &command).await)?;
-    if wire.console(|console| console.state() != State::Prompt) {
+    if wire.observer(|observer| observer.state() != State::Prompt) {
         recover(wire).await?;
     }
     Ok(report.filter(|report| report.state == State::Prompt).map(|report| report.output))
@@ -42,7 +42,7 @@ pub async fn recover(wire: &mut impl Wire) -> Result<()> {
     for _ in 0..3 {
         wire.write(b"\x03").await?;
         wire.await_silence(Duration::from_millis(150), TIMEOUT).await?;
-        if wire.holds_within(TIMEOUT / 3, |console: &mut Console| console.state() == State::Prompt).await? {
+        if wire.holds_within(TIMEOUT / 3, |observer: &Observer| observer.state() == State::Prompt).await? {
             return Ok(());
         }
     }

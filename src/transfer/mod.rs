@@ -14,9 +14,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::console::State;
-use crate::console::command::{self, Command};
-use crate::console::wire::Wire;
+use crate::console::conversation::Wire;
+use crate::console::conversation::command::{self, Command};
 use crate::error::{Code, Error, Result};
+use crate::journal::event::Side;
 use xmodem::Receiver;
 
 pub const LARGEST_FILE: usize = 64 << 20;
@@ -69,7 +70,9 @@ fn failed(message: impl Into<String>) -> Error {
 
 async fn is_called_soon(wire: &mut impl Wire) -> Result<bool> {
     let deadline = wire.now() + CALL_INTERVAL;
-    while !wire.journal(|journal| stream::is_call(&journal.bytes.read(journal.end().saturating_sub(1), 1))) {
+    while !wire
+        .journal(|journal| stream::is_call(&journal.received().read(journal.received().end().saturating_sub(1), 1)))
+    {
         if wire.now() >= deadline {
             return Ok(false);
         }
@@ -89,7 +92,7 @@ impl Request<'_> {
                 Code::Unsupported.error("XMODEM and YMODEM need 8 data bits and no XON/XOFF. Use protocol=shell.")
             );
         }
-        if wire.console(|console| console.state() == State::Unknown)
+        if wire.observer(|observer| observer.state() == State::Unknown)
             && !self.remote.is_empty()
             && !(self.is_modem() && is_called_soon(wire).await?)
         {
@@ -98,8 +101,8 @@ impl Request<'_> {
             let echo = Command { leave_running: true, ..Command::new("echo", CALL_INTERVAL) };
             board::or_retry(command::run(wire, &echo).await)?;
         }
-        let (state, is_shell, is_uboot) =
-            wire.console(|console| (console.state(), console.is_at_shell(), console.is_in_bootloader()));
+        let (state, is_shell, is_uboot) = wire
+            .observer(|observer| (observer.state(), observer.is_at_shell(), observer.far_side() == Side::Bootloader));
         match state {
             State::Prompt if self.remote.is_empty() && (is_uboot || is_shell) => {
                 Err(Error::invalid("`remote` is missing: a path, or in U-Boot an address."))

@@ -14,9 +14,9 @@ use super::digest::Digest;
 use super::pieces::{Pieces, SMALLEST};
 use super::xmodem::Receiver;
 use super::{Done, LARGEST_FILE, Progress, Protocol, Request, failed, xmodem};
-use crate::console::command::await_stop;
-use crate::console::wire::Wire;
-use crate::console::{Console, State};
+use crate::console::conversation::Wire;
+use crate::console::conversation::command::await_stop;
+use crate::console::{Observer, State};
 use crate::error::{Code, Error, Result};
 
 /// Lines that may be on their way unechoed: three quarters of what a terminal driver holds.
@@ -111,8 +111,8 @@ async fn verify(wire: &mut impl Wire, file: &str, digest: Digest, data: &[u8]) -
 }
 
 async fn clean_up<T>(wire: &mut impl Wire, result: Result<T>, command: &str) -> Result<T> {
-    wire.tidy_up();
-    if wire.console(|console| console.state() == State::Prompt) || board::recover(wire).await.is_ok() {
+    wire.ignore_cancellation();
+    if wire.observer(|observer| observer.state() == State::Prompt) || board::recover(wire).await.is_ok() {
         let _ = silently(wire, &format!("{command}unset _uf _up _ut _ul; unset -f _uq 2>/dev/null")).await;
     }
     result
@@ -240,13 +240,13 @@ impl Echo {
     async fn reaches(&mut self, wire: &mut impl Wire, lines: usize, patience: Duration) -> Result<bool> {
         let (mut deadline, latest) = (wire.now() + patience, wire.now() + patience * 10);
         loop {
-            let bytes = wire.journal(|journal| journal.bytes.read(self.cursor, usize::MAX));
+            let bytes = wire.journal(|journal| journal.received().read(self.cursor, usize::MAX));
             let count = bytes.iter().filter(|&&byte| byte == b'\n').count();
             (self.cursor, self.lines) = (self.cursor + bytes.len() as u64, self.lines + count);
             if count > 0 {
                 deadline = latest.min(wire.now() + patience);
             }
-            let (settles, has_stopped) = wire.console(|console| (console.settle(wire.now()), console.has_stopped()));
+            let (settles, has_stopped) = wire.observer(|observer| (observer.next_verdict(), observer.has_stopped()));
             if has_stopped || self.lines >= lines || wire.now() >= deadline {
                 return Ok(!has_stopped && self.lines >= lines);
             }
@@ -258,10 +258,10 @@ impl Echo {
 /// Returns what the board printed, or nothing if the exchange broke down.
 async fn send_piece(wire: &mut impl Wire, command: &str, lines: &[String]) -> Result<String> {
     let is_listening = board::or_retry(board::start(wire, command).await)?.is_some()
-        && await_stop(wire, wire.now() + STALL * 2, Console::has_output).await?;
+        && await_stop(wire, wire.now() + STALL * 2, Observer::has_output).await?;
     if is_listening {
-        let mut echo = Echo { cursor: wire.journal(|journal| journal.end()), lines: 0 };
-        let window = if wire.console(|console| console.echoes()) { WINDOW } else { lines.len() };
+        let mut echo = Echo { cursor: wire.journal(|journal| journal.received().end()), lines: 0 };
+        let window = if wire.observer(|observer| observer.echoes() == Some(true)) { WINDOW } else { lines.len() };
         let patience = STALL + wire.byte_time() * LONGEST_LINE * window as u32;
         for (sent, line) in lines.iter().enumerate() {
             if !echo.reaches(wire, sent.saturating_sub(window), patience).await? {
@@ -271,13 +271,13 @@ async fn send_piece(wire: &mut impl Wire, command: &str, lines: &[String]) -> Re
         }
         // The second is for when the first, or a line ending before it, was lost.
         for ending in ["#.\r", "\r#.\r"] {
-            if !wire.console(|console| console.has_stopped()) {
+            if !wire.observer(|observer| observer.has_stopped()) {
                 wire.write(ending.as_bytes()).await?;
                 echo.reaches(wire, usize::MAX, patience).await?;
             }
         }
     }
-    let report = wire.console(Console::report);
+    let report = wire.take_report();
     if report.state != State::Prompt {
         board::recover(wire).await?;
     }

@@ -6,10 +6,10 @@
 use std::time::Duration;
 
 use super::{board, failed};
-use crate::console::State;
-use crate::console::alert::{self, Kind};
-use crate::console::wire::Wire;
+use crate::console::conversation::Wire;
+use crate::console::{Observer, State};
 use crate::error::Result;
+use crate::journal::event::{self, AlertKind};
 use crate::pattern::fixed;
 use crate::term::{Event, Terminal};
 
@@ -77,7 +77,7 @@ pub struct Stream<'a, W> {
 impl<'a, W: Wire> Stream<'a, W> {
     /// Starts `command`, if the far side is ours to start.
     pub async fn open(wire: &'a mut W, command: Option<&str>) -> Result<Self> {
-        let prompt = wire.console(|console| console.prompts.current().map(String::from));
+        let prompt = wire.observer(|observer| observer.prompt().map(String::from));
         if let Some(command) = command {
             let mut tries = 0..3;
             while board::or_retry(board::start(wire, command).await)?.is_none() {
@@ -85,22 +85,22 @@ impl<'a, W: Wire> Stream<'a, W> {
             }
         }
         // A receiver that is waiting may have called already.
-        let end = wire.journal(|journal| journal.end());
+        let end = wire.journal(|journal| journal.received().end());
         let prompt = prompt.filter(|prompt| !prompt.trim().is_empty());
         Ok(Self { wire, is_ours: command.is_some(), cursor: end.saturating_sub(1), present_at: end, prompt })
     }
 
     /// An error if the command that we started has ended. For use before [`Stream::deafen`].
     pub fn check_started(&self) -> Result<()> {
-        let said = self.wire.console(|console| {
-            console.settle(self.wire.now());
-            (self.is_ours && console.state() == State::Prompt).then(|| console.report().output)
-        });
-        said.map_or(Ok(()), |said| Err(failed(format!("The far side ended at once. It said: {}", board::brief(&said)))))
+        if self.is_ours && self.wire.observer(Observer::state) == State::Prompt {
+            let said = self.wire.take_report().output;
+            return Err(failed(format!("The far side ended at once. It said: {}", board::brief(&said))));
+        }
+        Ok(())
     }
 
     pub fn deafen(&mut self) {
-        self.wire.console(|console| console.is_deaf = true);
+        self.wire.record(event::Event::BinaryBegan);
         self.note_presence();
     }
 
@@ -110,7 +110,7 @@ impl<'a, W: Wire> Stream<'a, W> {
 
     fn heard_until(&self, end: u64) -> Vec<u8> {
         let start = self.present_at.max(end.saturating_sub(RECENT_BYTES));
-        self.wire.journal(|journal| journal.bytes.read(start, (end - start) as usize))
+        self.wire.journal(|journal| journal.received().read(start, (end - start) as usize))
     }
 
     pub fn has_heard_cancel(&self) -> bool {
@@ -121,39 +121,46 @@ impl<'a, W: Wire> Stream<'a, W> {
     pub fn has_receiver_left(&self, packet: &[u8]) -> bool {
         let heard = self.heard_until(self.cursor);
         let is_sign = |line: &String| {
-            self.prompt.as_ref().is_some_and(|prompt| line.starts_with(prompt.trim_end()))
-                || alert::kind_of(line) == Some(Kind::Reboot)
+            self.prompt.as_ref().is_some_and(|prompt| line.starts_with(prompt.trim_end())) || self.is_banner(line)
         };
         heard.iter().any(u8::is_ascii_graphic)
             && (lines_of(&heard).iter().any(is_sign) || !self.is_ours && echoes(&heard, packet))
     }
 
+    fn is_banner(&self, line: &str) -> bool {
+        // A kernel's own lines begin with its time.
+        let text = line.split_once("] ").map_or(line, |(_, text)| text);
+        self.wire
+            .observer(|observer| observer.families().sign_in(text.trim_end()))
+            .is_some_and(|sign| sign.kind == AlertKind::Reboot)
+    }
+
     pub fn has_rebooted(&self) -> bool {
-        let heard = self.heard_until(self.wire.journal(|journal| journal.end()));
-        lines_of(final_text(&heard)).iter().any(|line| alert::kind_of(line) == Some(Kind::Reboot))
+        let heard = self.heard_until(self.wire.journal(|journal| journal.received().end()));
+        lines_of(final_text(&heard)).iter().any(|line| self.is_banner(line))
     }
 
     /// Whether the last thing that the device printed is its prompt.
     pub fn is_at_prompt(&self) -> bool {
-        let heard = self.heard_until(self.wire.journal(|journal| journal.end()));
+        let heard = self.heard_until(self.wire.journal(|journal| journal.received().end()));
         let line = lines_of(final_text(&heard)).pop().unwrap_or_default();
         self.prompt.as_ref().is_some_and(|prompt| line.ends_with(prompt))
     }
 
     pub fn skip_unread(&mut self) {
-        self.cursor = self.wire.journal(|journal| journal.end());
+        self.cursor = self.wire.journal(|journal| journal.received().end());
     }
 
     /// Fewer than `count` bytes if `patience` passes with nothing new.
     pub async fn take(&mut self, count: usize, patience: Duration) -> Result<Vec<u8>> {
         let (mut have, mut deadline) = (0, self.wire.now() + patience);
         loop {
-            let available = self.wire.journal(|journal| (journal.end() - self.cursor) as usize);
+            let available = self.wire.journal(|journal| (journal.received().end() - self.cursor) as usize);
             if available > have {
                 (have, deadline) = (available, self.wire.now() + patience);
             }
             if have >= count || self.wire.now() >= deadline {
-                let bytes = self.wire.journal(|journal| journal.bytes.read(self.cursor, count));
+                let bytes = self.wire.journal(|journal| journal.received().read(self.cursor, count));
                 self.cursor += bytes.len() as u64;
                 return Ok(bytes);
             }
@@ -215,13 +222,13 @@ impl<'a, W: Wire> Stream<'a, W> {
 
     /// Gives the device back to the console, at its prompt if we started the far side.
     pub async fn close<T>(mut self, result: Result<T>) -> Result<T> {
-        let has_begun = self.wire.console(|console| console.is_deaf);
+        let has_begun = self.wire.observer(Observer::is_binary);
         if result.is_ok() && !self.is_ours {
             // Its last words tell the caller what became of the file.
             let _ = self.purge(10).await;
         }
         if result.is_err() && (has_begun || self.is_ours) {
-            self.wire.tidy_up();
+            self.wire.ignore_cancellation();
             let _ = self.cancel().await;
         }
         self.hand_back();
@@ -229,7 +236,7 @@ impl<'a, W: Wire> Stream<'a, W> {
             return result;
         }
         if result.is_ok() {
-            if self.wire.holds_within(EXIT_TIMEOUT, |console| console.state() == State::Prompt).await? {
+            if self.wire.holds_within(EXIT_TIMEOUT, |observer| observer.state() == State::Prompt).await? {
                 return result;
             }
             self.cancel().await?;
@@ -238,14 +245,14 @@ impl<'a, W: Wire> Stream<'a, W> {
     }
 
     fn hand_back(&mut self) {
-        let (now, heard) = (self.wire.now(), self.heard_until(self.wire.journal(|journal| journal.end())));
-        self.wire.console(|console| {
-            if std::mem::take(&mut console.is_deaf) {
-                if !self.is_ours {
-                    console.reveal();
-                }
-                console.feed(&[b"\r\n", final_text(&heard)].concat(), now);
-            }
-        });
+        if !self.wire.observer(Observer::is_binary) {
+            return;
+        }
+        if !self.is_ours {
+            self.wire.record(event::Event::Revealed { note: None });
+        }
+        let heard = self.heard_until(self.wire.journal(|journal| journal.received().end()));
+        let text = self.wire.observer(|observer| observer.encoding().decode_without_bom_handling(final_text(&heard)).0);
+        self.wire.record(event::Event::BinaryEnded { text: format!("\r\n{text}") });
     }
 }

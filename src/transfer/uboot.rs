@@ -5,13 +5,13 @@ use super::pieces::Pieces;
 use super::xmodem::Receiver;
 use super::{Done, Progress, Protocol, Request, failed, xmodem};
 use crate::console::State;
-use crate::console::wire::Wire;
+use crate::console::conversation::Wire;
 use crate::error::{Code, Error, Result};
 
 const LOADS: usize = 3;
 
 fn is_at_prompt(wire: &impl Wire) -> bool {
-    wire.console(|console| console.state() == State::Prompt)
+    wire.observer(|observer| observer.state() == State::Prompt)
 }
 
 fn address(remote: &str) -> Result<u64> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::stream::{CAN, NAK, Stream, WANT_CRC, is_text};
 use super::{LARGEST_FILE, Progress, failed};
-use crate::console::wire::Wire;
+use crate::console::conversation::Wire;
 use crate::error::{Code, Error, Result};
 use crate::script::checksum::Checksum;
 

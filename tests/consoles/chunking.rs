@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use uartist::console::profile::Profile;
-use uartist::console::{Console, Effect};
+use uartist::console::Observer;
+use uartist::console::observer::Effect;
 
 use crate::device::Device;
 use crate::replay::replay;
@@ -47,22 +47,24 @@ fn transcript(pieces: &'static [&'static str]) -> impl Strategy<Value = String> 
 }
 
 /// Everything that can be seen of a console after `bytes` came in reads of these sizes.
-fn observe(mut bytes: &[u8], sizes: &[usize]) -> (Vec<String>, Console) {
+fn observe(mut bytes: &[u8], sizes: &[usize]) -> (Vec<String>, Vec<Effect>) {
     let now = Instant::now();
-    let mut console = Console::new(Profile::named("auto", &Default::default()).unwrap(), encoding_rs::UTF_8, now);
+    let mut observer = Observer::new(&Default::default(), now).unwrap();
     for &size in sizes.iter().cycle() {
         let read;
         (read, bytes) = bytes.split_at(size.min(bytes.len()));
-        console.feed(read, now);
+        observer.received(read, now);
         if bytes.is_empty() {
             break;
         }
     }
-    console.settle(now + Duration::from_secs(5));
-    let mut seen: Vec<String> = console.effects.iter().map(|effect| format!("{effect:?}")).collect();
-    seen.extend(console.display.terminal.rows());
-    seen.push(format!("{:?} {:?} {:?}", console.state(), console.prompts.current(), console.display.terminal.cursor()));
-    (seen, console)
+    observer.advance(now + Duration::from_secs(5));
+    let effects = observer.take_effects();
+    let terminal = &observer.shown().terminal;
+    let mut seen: Vec<String> = effects.iter().map(|effect| format!("{effect:?}")).collect();
+    seen.extend(terminal.rows());
+    seen.push(format!("{:?} {:?} {:?}", observer.state(), observer.prompt(), terminal.cursor()));
+    (seen, effects)
 }
 
 proptest! {
@@ -91,8 +93,8 @@ proptest! {
     fn random_bytes_never_wedge_the_terminal(mut bytes in prop::collection::vec(any::<u8>(), 0..3000), size in 1..200usize) {
         bytes.extend(b"\r\n".repeat(24));
         bytes.extend(b"still here\r\n");
-        let (_, console) = observe(&bytes, &[size]);
-        let last = console.effects.last();
+        let (_, effects) = observe(&bytes, &[size]);
+        let last = effects.last();
         prop_assert!(matches!(last, Some(Effect::Log(line)) if line == "still here"), "{last:?}");
     }
 }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use uartist::console::State;
-use uartist::console::command::Command;
-use uartist::console::prompt::Prompts;
-use uartist::console::wire::Wire;
+use uartist::console::conversation::Wire;
+use uartist::console::conversation::command::Command;
+use uartist::journal::event::Options;
 
 use crate::device::Device;
 use crate::replay::{replay, replay_marked};
@@ -22,7 +22,7 @@ fn prints(prompt: &str, command: &str, answer: impl AsRef<[u8]>, expected: &str)
 fn a_prompts_position_query_is_answered_once() {
     replay("auto", Device::showing("~ # \x1b[6n"), |wire| {
         wire.idle(1.0);
-        assert_eq!(wire.console(|console| console.state()), State::Prompt);
+        assert_eq!(wire.observer(|observer| observer.state()), State::Prompt);
         assert_eq!(wire.replies, "\x1b[1;5R");
     });
 }
@@ -103,7 +103,7 @@ fn a_prompt_with_no_telltale_character_is_learned_from_the_echo() {
 #[test]
 fn prompt_regex_overrides_what_would_be_learned() {
     replay("auto", Device::default().on("go\r", "\r\nwait> ⏸done\r\nREADY."), |wire| {
-        wire.console(|console| console.prompts.set_override(Prompts::compile_override(r"READY\.").unwrap()));
+        wire.configure(Options { prompt_regex: Some(r"READY\.".into()), ..Options::default() });
         assert_eq!(wire.output("go"), "wait> done");
     });
 }
@@ -178,10 +178,10 @@ fn endless_output_returns_at_the_deadline_within_its_budget() {
         assert_eq!(wire.run(&leave)["state"], "running");
         (0..1500).for_each(|line| wire.prints_after(Duration::from_millis(5), &format!("line {line}\r\n")));
         let deadline = wire.now() + Duration::from_secs(7);
-        let stopped = uartist::console::command::await_stop(wire, deadline, |_| false);
+        let stopped = uartist::console::conversation::command::await_stop(wire, deadline, |_| false);
         assert!(!crate::replay::finish(stopped).unwrap());
         assert_eq!(wire.now(), deadline);
-        let report = wire.console(|console| console.report());
+        let report = wire.take_report();
         assert!(report.output.starts_with("line 0\n") && report.output.contains("line 1390") && report.omitted > 0);
         assert!(serde_json::to_string(&report).unwrap().len() < 8000);
         crate::replay::finish(wire.write(b"\x03")).unwrap();

@@ -1,9 +1,9 @@
 //! Automatic login.
 
 use encoding_rs::{Encoding, GBK, SHIFT_JIS, UTF_8};
-use uartist::console::login::log_in;
-use uartist::console::wire::Wire;
+use uartist::console::conversation::login::log_in;
 use uartist::error::{Code, Result};
+use uartist::journal::event::Options;
 
 use crate::device::Device;
 use crate::replay::{Replay, finish, replay};
@@ -34,7 +34,7 @@ fn in_each_language_and_encoding() {
             .on("s3cret!\r", spell(format!("\r\n{banner}\r\n~ # ")))
             .on(spell("echo 中\r".into()), spell("\r\n中\r\n~ # ".into()));
         replay("auto", device, |wire| {
-            wire.console(|console| console.set_encoding(encoding));
+            wire.configure(Options { encoding: Some(encoding.name().into()), ..Options::default() });
             assert!(attempt(wire).unwrap());
             assert_eq!(wire.output("echo 中"), "中");
             // This device echoes a password unless it was asked for in plain English.

@@ -1,8 +1,7 @@
 //! Log messages, crashes and reboots.
 
 use serde_json::json;
-use uartist::console::alert::Kind;
-use uartist::console::wire::Wire;
+use uartist::journal::event::AlertKind as Kind;
 
 use crate::device::Device;
 use crate::replay::{replay, replay_marked};
@@ -70,7 +69,7 @@ fn dmesgs_own_lines_stay_output() {
         |device| device.on("dmesg\r", format!("\r\n{lines}\r\n{}", Device::marked_prompt(0))),
         |wire| {
             assert_eq!(wire.output("dmesg"), lines.replace('\r', ""));
-            assert!(wire.console(|console| console.alerts.between(0, u64::MAX).is_empty()));
+            assert!(wire.alerts().is_empty());
         },
     );
 }
@@ -124,7 +123,7 @@ fn crashes_and_reboots_are_called_out_by_their_first_line() {
     ] {
         replay("auto", Device::showing(format!("before\r\n{first}\r\n{second}\r\n")), |wire| {
             wire.idle(1.0);
-            let alerts = wire.console(|console| console.alerts.between(0, u64::MAX));
+            let alerts = wire.alerts();
             let found: Vec<_> = alerts.iter().map(|alert| (alert.kind, alert.line.as_str(), alert.from)).collect();
             assert_eq!(found, [(kind, first, "before\n".len() as u64)]);
         });

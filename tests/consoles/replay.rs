@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde_json::Value;
-use uartist::console::command::{self, Command};
-use uartist::console::profile::Profile;
-use uartist::console::wire::Wire;
-use uartist::console::{Author, Console, Effect};
+use uartist::console::conversation::command::{self, Command};
+use uartist::console::conversation::{Wire, resync};
+use uartist::console::observer::{Alert, Effect};
+use uartist::console::{Author, ObservedJournal, Observer, Report};
 use uartist::error::{Result, to_json};
 use uartist::journal::Journal;
+use uartist::journal::event::{Event, Known, Options, Purpose, Sender};
 use uartist::line::Signal;
+use uartist::recording;
 
 use crate::device::{Device, PAUSE};
 
@@ -27,17 +29,20 @@ pub struct Replay {
     /// How long the last command took.
     pub took: Duration,
     now: Instant,
-    console: Mutex<Console>,
+    observed: Mutex<ObservedJournal>,
     coming: VecDeque<(Instant, Vec<u8>)>,
     seed: u64,
     random: fastrand::Rng,
 }
 
-/// Runs `story` once for each way of cutting the device's output into reads.
+/// Runs `story` once for each way of cutting the device's output into reads. Its recording must replay
+/// to the same results.
 pub fn replay(profile: &str, device: Device, story: impl Fn(&mut Replay)) {
     for seed in 0..CHUNKINGS {
         let now = Instant::now();
-        let console = Console::new(Profile::named(profile, &Default::default()).unwrap(), encoding_rs::UTF_8, now);
+        let mut observed = ObservedJournal::new(now);
+        let options = Options { device: Some(profile.into()), ..Options::default() };
+        observed.observe(Known { options, ..Known::default() }, now).unwrap();
         let mut wire = Replay {
             device: device.clone(),
             sent: Vec::new(),
@@ -45,7 +50,7 @@ pub fn replay(profile: &str, device: Device, story: impl Fn(&mut Replay)) {
             log: Vec::new(),
             took: Duration::ZERO,
             now,
-            console: console.into(),
+            observed: observed.into(),
             coming: VecDeque::new(),
             seed,
             random: fastrand::Rng::with_seed(seed),
@@ -54,6 +59,7 @@ pub fn replay(profile: &str, device: Device, story: impl Fn(&mut Replay)) {
         wire.prints(&device.greeting);
         story(&mut wire);
         assert!(wire.device.is_finished(), "the device still expects input after {:?}", wire.sent_text());
+        wire.check_recording();
     }
 }
 
@@ -96,7 +102,6 @@ impl Replay {
 
     pub fn idle(&mut self, seconds: f64) {
         finish(self.sleep(Duration::from_secs_f64(seconds))).unwrap();
-        self.console.get_mut().settle(self.now);
     }
 
     pub fn send(&mut self, text: &str) -> Value {
@@ -114,12 +119,48 @@ impl Replay {
     pub fn run(&mut self, command: &Command) -> Value {
         let start = self.now;
         let result = finish(async {
-            self.console(|console| command.check(console))?;
-            command::await_free_line(self, command.timeout).await?;
+            self.observer(|observer| command.check(observer))?;
+            resync::make_ready(self, command.timeout).await?;
             command::run(self, command).await
         });
         self.took = self.now - start;
         to_json(result)
+    }
+
+    /// Keys of someone's own, outside any command.
+    pub fn presses(&mut self, by: Author, keys: &str) {
+        self.send_as(keys.as_bytes(), Sender { by, purpose: Purpose::Keys });
+    }
+
+    fn send_as(&mut self, bytes: &[u8], sender: Sender) {
+        if !bytes.is_empty() {
+            self.observed.get_mut().send(bytes, sender, 0, false, self.now);
+        }
+        self.sent.extend(bytes);
+        let output: Vec<u8> = bytes.iter().flat_map(|&key| self.device.key(key)).collect();
+        if bytes == b"\x03" {
+            self.coming.clear();
+        }
+        self.prints(output);
+    }
+
+    pub fn configure(&self, options: Options) {
+        self.record(Event::Configured(options.into()));
+    }
+
+    pub fn alerts(&self) -> Vec<Alert> {
+        self.observer(|observer| observer.alerts().cloned().collect())
+    }
+
+    pub fn recording(&self) -> String {
+        let lines = self.journal(|journal| recording::Cursor::default().take_lines(journal));
+        format!("{}\n{}\n{}\n", recording::first_line(), lines.join("\n"), recording::last_line(lines.len()))
+    }
+
+    fn check_recording(&self) {
+        for result in recording::replay(&self.recording()).unwrap().results {
+            assert_eq!(result.outcome, result.recorded, "the replay of {:?}", result.command);
+        }
     }
 
     pub fn sent_text(&self) -> String {
@@ -141,45 +182,60 @@ impl Wire for Replay {
         Author::Agent(1)
     }
 
-    fn console<T>(&self, look: impl FnOnce(&mut Console) -> T) -> T {
-        look(&mut self.console.lock())
+    fn observer<T>(&self, ask: impl FnOnce(&Observer) -> T) -> T {
+        let mut observed = self.observed.lock();
+        observed.advance(self.now);
+        ask(observed.observer().unwrap())
     }
 
-    fn journal<T>(&self, _: impl FnOnce(&Journal) -> T) -> T {
-        unreachable!("only transfers read the journal")
+    fn journal<T>(&self, look: impl FnOnce(&Journal) -> T) -> T {
+        look(self.observed.lock().journal())
+    }
+
+    fn record(&self, event: Event) {
+        self.observed.lock().record(event, self.now);
+    }
+
+    fn take_report(&self) -> Report {
+        self.observed.lock().take_report(self.now)
     }
 
     fn byte_time(&self) -> Duration {
         Duration::ZERO
     }
 
-    async fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        if !bytes.is_empty() {
-            self.console.get_mut().sending(bytes, Author::Agent(1), self.now);
-        }
-        self.sent.extend(bytes);
-        let output: Vec<u8> = bytes.iter().flat_map(|&key| self.device.key(key)).collect();
-        if bytes == b"\x03" {
-            self.coming.clear();
-        }
-        self.prints(output);
+    fn random(&mut self) -> u32 {
+        7
+    }
+
+    fn is_person_waiting(&self) -> bool {
+        false
+    }
+
+    async fn send(&mut self, bytes: &[u8], purpose: Purpose) -> Result<()> {
+        self.send_as(bytes, Sender { by: self.author(), purpose });
         Ok(())
     }
 
     async fn wait(&mut self, deadline: Instant) -> Result<()> {
-        let Some((at, mut bytes)) = self.coming.pop_front_if(|next| next.0 <= deadline) else {
-            self.now = self.now.max(deadline);
-            return Ok(());
-        };
-        self.now = self.now.max(at);
-        let console = self.console.get_mut();
-        console.mask_secrets(&mut bytes);
-        console.feed(&bytes, self.now);
-        for effect in console.effects.drain(..) {
+        let observed = self.observed.get_mut();
+        let release = observed.held_until().filter(|&due| due <= deadline);
+        match (self.coming.pop_front_if(|next| next.0 <= release.unwrap_or(deadline)), release) {
+            (Some((at, bytes)), _) => {
+                self.now = self.now.max(at);
+                observed.receive(&bytes, None, self.now);
+            }
+            (None, Some(due)) => {
+                self.now = self.now.max(due);
+                observed.release_held(self.now);
+            }
+            (None, None) => self.now = self.now.max(deadline),
+        }
+        for effect in observed.take_effects(self.now) {
             match effect {
                 Effect::Log(line) => self.log.push(line),
                 Effect::Reply(reply) => self.replies.push_str(&reply),
-                Effect::Alert(_) => {}
+                Effect::Alert(..) => {}
             }
         }
         Ok(())
@@ -197,7 +253,7 @@ impl Wire for Replay {
         unreachable!("a console sets no rate")
     }
 
-    fn tidy_up(&mut self) -> bool {
+    fn ignore_cancellation(&mut self) -> bool {
         true
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use uartist::console::command::Command;
-use uartist::console::wire::Wire;
+use uartist::console::conversation::Wire;
+use uartist::console::conversation::command::Command;
 
 use crate::device::Device;
 use crate::replay::replay;
@@ -119,7 +119,7 @@ fn esp_idfs_queries_are_answered_from_the_emulator() {
     replay("esp-idf", Device::showing("\x1b[5n\r\n\x1b[6n\x1b[999C\x1b[6n\x1b[79Desp> "), |wire| {
         wire.idle(1.0);
         assert_eq!(wire.replies, "\x1b[0n\x1b[2;1R\x1b[2;80R");
-        assert_eq!(wire.console(|console| console.prompts.current().map(str::to_owned)).unwrap(), "esp> ");
+        assert_eq!(wire.observer(|observer| observer.prompt().map(str::to_owned)).unwrap(), "esp> ");
     });
 }
 

@@ -58,7 +58,11 @@ pub async fn upgrade(
     socket: WebSocketUpgrade,
 ) -> Result<Response> {
     // Only the counter is kept: a page doesn't keep its own web port open.
-    let pages = web.bench.site_on(web.port).map(|site| site.pages.clone()).filter(|pages| *pages.borrow() < MOST_PAGES);
+    let pages = web
+        .registry
+        .web_port_numbered(web.port)
+        .map(|served| served.pages.clone())
+        .filter(|pages| *pages.borrow() < MOST_PAGES);
     let pages = pages.ok_or_else(|| Code::Busy.error(format!("{MOST_PAGES} pages are open, which is the limit.")))?;
     let is_read_only = rights == Rights::Watch || uri.query() == Some("view=1");
     let socket = socket.max_message_size(LARGEST_MESSAGE).max_frame_size(LARGEST_MESSAGE).read_buffer_size(4096);
@@ -95,8 +99,8 @@ async fn serve(web: &Web, mut socket: WebSocket, is_read_only: bool) -> Option<(
     let (outbox, mut outgoing) = mpsc::channel(4);
     let keyboard = Keyboard::new(service.clone(), outbox.clone());
     let (after_ports, followers) = mpsc::channel(1);
-    tokio::spawn(overview::report(web.bench.clone(), web.port, outbox.clone(), followers));
-    let config = web.bench.config().unwrap_or_default();
+    tokio::spawn(overview::report(web.registry.clone(), web.port, outbox.clone(), followers));
+    let config = web.registry.config().unwrap_or_default();
     let (devices, profiles): (Vec<_>, _) = (config.devices.keys().collect(), profile::names(&config.profiles));
     let version = env!("CARGO_PKG_VERSION");
     let hello = json!({
@@ -148,7 +152,7 @@ impl Viewer<'_> {
         match message {
             FromPage::Ack => self.unacknowledged = self.unacknowledged.saturating_sub(1),
             FromPage::Watch { port, hex } => {
-                let entry = self.web.bench.shown_on(self.web.port).into_iter().find(|entry| entry.port.name == port);
+                let entry = self.web.registry.shown_on(self.web.port).into_iter().find(|entry| entry.port.name == port);
                 self.feed = entry.map(|entry| Feed::new(entry.port, hex));
             }
             FromPage::Keys { .. } | FromPage::Paste { .. } if self.is_read_only => {
@@ -166,7 +170,7 @@ impl Viewer<'_> {
 
     fn call(&self, id: u64, operation: String, arguments: Value) -> Result<()> {
         let is_shown =
-            || self.web.bench.shown_on(self.web.port).iter().any(|entry| arguments["port"] == entry.port.name);
+            || self.web.registry.shown_on(self.web.port).iter().any(|entry| arguments["port"] == entry.port.name);
         if !CALLS.contains(&operation.as_str()) || self.is_read_only && !(operation == "log_page" && is_shown()) {
             return Err(Code::Forbidden.error("This page may not do that."));
         }

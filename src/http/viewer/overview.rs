@@ -8,8 +8,8 @@ use futures_util::future::select_all;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::ops::bench::Bench;
 use crate::port::Port;
+use crate::registry::Registry;
 
 const AT_MOST_EVERY: Duration = Duration::from_millis(120);
 /// Silence settles a state without any event, so after the last one we look again at these intervals.
@@ -17,7 +17,7 @@ const SECOND_LOOKS: [Duration; 2] = [Duration::from_millis(700), Duration::from_
 
 /// Runs until the page has gone. Each of `followers` is sent after a list that is newer than itself.
 pub async fn report(
-    bench: Arc<Bench>,
+    registry: Arc<Registry>,
     web_port: u16,
     outbox: mpsc::Sender<Value>,
     mut followers: mpsc::Receiver<Value>,
@@ -26,9 +26,9 @@ pub async fn report(
     let (mut told, mut second_looks) = (Value::Null, SECOND_LOOKS.iter());
     let mut known: HashMap<String, Weak<Port>> = HashMap::new();
     loop {
-        let (mut changes, mut ports) = (vec![bench.changed.subscribe()], Vec::new());
+        let (mut changes, mut ports) = (vec![registry.changed.subscribe()], Vec::new());
         let before = std::mem::take(&mut known);
-        for entry in bench.shown_on(web_port) {
+        for entry in registry.shown_on(web_port) {
             // A port that was closed and opened between two looks is left out once, so that the page starts afresh.
             let this = Arc::downgrade(&entry.port);
             if before.get(&entry.port.name).is_some_and(|earlier| !earlier.ptr_eq(&this)) {
@@ -38,7 +38,7 @@ pub async fn report(
             known.insert(entry.port.name.clone(), this);
             changes.push(entry.port.changes());
             let mut status = json!(entry.port.status());
-            status["log_version"] = entry.port.lock().log.as_ref().map_or(0, |log| log.version).into();
+            status["log_version"] = entry.port.log_version().unwrap_or(0).into();
             ports.push(status);
         }
         let message = json!({ "type": "ports", "ports": ports });

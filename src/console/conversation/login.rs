@@ -1,0 +1,105 @@
+//! Logs in: one attempt, each credential only after its own prompt.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::Instant;
+
+use secrecy::{ExposeSecret, SecretString};
+
+use super::Wire;
+use super::command::{self, Command};
+use super::resync::{bring_out_prompt, make_ready, test_keys};
+use crate::console::timing::{LOGIN, LONG, SHORT, STILL_BOOTING};
+use crate::console::{Observer, State, wording};
+use crate::error::{Code, Error, Result};
+use crate::journal::event::{Event, Side};
+
+/// Some consoles need one key to wake and another to show a prompt.
+const WAKE_TRIES: usize = 3;
+
+/// Brings out a prompt, unless it is plain what the device is waiting for.
+pub async fn wake(wire: &mut impl Wire, deadline: Instant) -> Result<State> {
+    wire.await_silence(SHORT, LONG).await?;
+    // A key would stop the boot at its countdown.
+    let probe = |observer: &Observer| match observer.last_received() + STILL_BOOTING {
+        due if observer.is_booting() && observer.now() < due => Continue(Some(due)),
+        _ => Break(()),
+    };
+    wire.until(deadline, probe).await?;
+    for tries in 0..WAKE_TRIES {
+        make_ready(wire, wire.time_until(deadline)).await?;
+        let (asks_for_enter, is_clear) = wire.observer(|observer| {
+            let state = observer.state();
+            // Old text can end as a prompt does. One that answers a key, or has echoed, is real.
+            let is_proven = tries > 0 || observer.echoes() == Some(true) || observer.far_side() == Side::MarkedShell;
+            let is_unclear = matches!(state, State::Unknown | State::Running) || state == State::Prompt && !is_proven;
+            let asks_for_enter =
+                state == State::Question && observer.line_after_command().to_lowercase().contains("press");
+            (asks_for_enter, !is_unclear || observer.far_side() == Side::Bootloader)
+        });
+        if asks_for_enter {
+            answer(wire, "", wire.now() + LONG + SHORT * 5).await?;
+        } else if is_clear {
+            break;
+        } else {
+            let reader = test_keys(wire).await?;
+            bring_out_prompt(wire, reader, tries).await?;
+        }
+    }
+    Ok(wire.observer(Observer::state))
+}
+
+async fn answer(wire: &mut impl Wire, text: &str, deadline: Instant) -> Result<String> {
+    let command = Command { leave_running: true, ..Command::new(text, wire.time_until(deadline)) };
+    Ok(command::run(wire, &command).await?.output)
+}
+
+/// Returns false if the console was logged in already.
+pub async fn log_in(wire: &mut impl Wire, user: &str, password: &SecretString) -> Result<bool> {
+    let deadline = wire.now() + LOGIN;
+    let mut state = wake(wire, deadline).await?;
+    let has_name = |observer: &Observer| observer.running_command().is_some_and(|name| !name.is_empty());
+    if state == State::Password && wire.observer(has_name) {
+        // Someone else's name was typed; our password is not for them.
+        answer(wire, "", deadline).await?;
+        state = wire.observer(Observer::state);
+    }
+    let (mut sent_name, mut sent_password, mut said) = (false, false, String::new());
+    loop {
+        let (line, side) = wire.observer(|observer| (observer.line().into_owned(), observer.far_side()));
+        said = match state {
+            State::Prompt | State::Unknown if side == Side::Bootloader => {
+                return Err(failure("The device waits in its bootloader; boot it first.", &said));
+            }
+            State::Prompt if !sent_name && !sent_password => return Ok(false),
+            State::Prompt => {
+                wire.record(Event::LoggedIn { user: user.to_owned() });
+                return Ok(true);
+            }
+            State::Login if !sent_name => {
+                sent_name = true;
+                answer(wire, user, deadline).await?
+            }
+            State::Password if wording::asks_to_change_password(&line) => {
+                return Err(failure("The device wants the password changed; answer it with serial_send.", &said));
+            }
+            State::Password if !sent_password => {
+                sent_password = true;
+                answer(wire, password.expose_secret(), deadline).await?
+            }
+            State::Login | State::Password => {
+                let message = format!("The device refused the login as {user}. Check the name and password.");
+                return Err(failure(&message, &said));
+            }
+            State::Running | State::Unknown if !sent_name && !sent_password => {
+                return Err(failure("No login prompt came. Check the baud rate, the wiring and the power.", &line));
+            }
+            _ => return Err(failure("No shell prompt followed the login; serial_screen shows what did.", &said)),
+        };
+        state = wire.observer(Observer::state);
+    }
+}
+
+fn failure(message: &str, output: &str) -> Error {
+    let error = Code::LoginFailed.error(format!("{message} The port stays connected."));
+    if output.trim().is_empty() { error } else { error.with(serde_json::json!({ "output": output.trim() })) }
+}

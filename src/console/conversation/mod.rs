@@ -1,0 +1,13 @@
+//! Conversations with a device. Each is an async function over a [`Wire`]: it asks the observer,
+//! sends, and changes what the observer knows only by recording events.
+
+pub mod command;
+mod erase;
+pub mod login;
+mod paste;
+pub mod resync;
+pub mod setup;
+mod typing;
+mod wire;
+
+pub use wire::Wire;

@@ -1,0 +1,170 @@
+//! Gets to a line on which a command may be typed, and whose next answer will be that command's.
+//!
+//! Where the answers owed are unknown, Enter is the last resort: it would run what is on the line,
+//! say yes to a question, or repeat U-Boot's last command. So a space and Ctrl+B go first, whose echo
+//! shows what is reading the keys.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::Duration;
+
+use super::Wire;
+use super::erase::erase_within;
+use super::typing::{RESUME_OUTPUT, begin};
+use crate::console::observer::Lost;
+use crate::console::timing::{ECHO_STALL, KEY_EFFECT, LONG, RECOVERY, SHORT};
+use crate::console::{Observer, State};
+use crate::error::{Code, Result};
+use crate::journal::event::{Event, KeyReader, Line, LineRole, Purpose, Side};
+
+const TRIES: usize = 3;
+const TEST_KEYS: &[u8] = b" \x02";
+
+/// Waits until nobody has the line and nothing is known to be running; `busy` after `patience`.
+/// It sends nothing.
+pub async fn await_free_line(wire: &mut impl Wire, patience: Duration) -> Result<()> {
+    let (author, mut reason) = (wire.author(), String::new());
+    let probe = |observer: &Observer| match observer.obstacle(author) {
+        None => Break(()),
+        Some(obstacle) => {
+            reason = obstacle.reason;
+            Continue(obstacle.until)
+        }
+    };
+    if wire.until(wire.now() + patience, probe).await?.is_none() {
+        return Err(Code::Busy.error(format!("{reason} Nothing was sent.")));
+    }
+    Ok(())
+}
+
+/// As [`await_free_line`], and finds out what is owed if that is unknown.
+pub async fn make_ready(wire: &mut impl Wire, patience: Duration) -> Result<()> {
+    let deadline = wire.now() + patience;
+    for tries in 0..=TRIES {
+        wire.await_verdict().await?;
+        // Our own keys must be given the time to take effect.
+        let least = if tries > 0 { KEY_EFFECT + SHORT * 2 } else { Duration::ZERO };
+        await_free_line(wire, wire.time_until(deadline).max(least)).await?;
+        match wire.observer(Observer::lost) {
+            None => return Ok(()),
+            Some(lost) if tries < TRIES => resynchronise(wire, lost, tries).await?,
+            Some(_) => {}
+        }
+    }
+    // It may be waiting all the same, with its echo off. With nothing known to run, the next call may try.
+    if wire.observer(|observer| observer.running_command().is_none()) {
+        wire.record(Event::Synchronised);
+    }
+    Err(Code::Busy.error(
+        "The device was out of sight, and shows no prompt now. It may be off, or in a program that doesn't echo: \
+         look with serial_screen, or send \\x03 with serial_raw. The command was not sent.",
+    ))
+}
+
+async fn resynchronise(wire: &mut impl Wire, lost: Lost, tries: usize) -> Result<()> {
+    let (can_test, has_editor, is_shell, has_job) = wire.observer(|observer| {
+        let takes_keys = observer.is_shell() || observer.far_side() == Side::Bootloader;
+        let can_test = takes_keys && observer.profile().echo && observer.echoes() != Some(false);
+        (can_test, observer.has_editor(), observer.is_shell(), observer.running_command().is_some())
+    });
+    if lost == Lost::OpenBlock {
+        return interrupt(wire).await;
+    }
+    // An editor shows each line that it takes, and has been silent for a while.
+    if !can_test || lost == Lost::TypedAhead && (has_editor || !is_shell) {
+        wire.record(Event::Synchronised);
+        return Ok(());
+    }
+    match test_keys(wire).await? {
+        KeyReader::Editor if lost == Lost::TypedAhead => give_up_line(wire, true),
+        // This shell would be in its editor, so the command is still running.
+        KeyReader::Driver if has_job && has_editor => give_up_line(wire, true),
+        KeyReader::Driver if has_job || lost != Lost::OutOfSight => enter_sync_line(wire).await?,
+        KeyReader::Silent => {
+            if is_shell {
+                wire.send(RESUME_OUTPUT, Purpose::Edit).await?;
+            }
+            give_up_line(wire, false);
+        }
+        reader => bring_out_prompt(wire, reader, tries).await?,
+    }
+    Ok(())
+}
+
+fn give_up_line(wire: &impl Wire, is_synchronised: bool) {
+    wire.record(Event::Dropped { may_have_run: false });
+    if is_synchronised {
+        wire.record(Event::Synchronised);
+    }
+}
+
+/// Begins a line, finds out what reads it, and leaves it empty.
+pub(super) async fn test_keys(wire: &mut impl Wire) -> Result<KeyReader> {
+    begin(wire, Line { role: LineRole::Wake, ..Line::default() })?;
+    wire.send(TEST_KEYS, Purpose::Edit).await?;
+    if wire.holds_within(ECHO_STALL, |observer| observer.key_reader() != KeyReader::Silent).await? {
+        // The echo of the space comes first, and is all that a getty gives.
+        let patience = SHORT + wire.byte_time() * 20;
+        wire.holds_within(patience, |observer| observer.key_reader() != KeyReader::Plain).await?;
+    }
+    let reader = wire.observer(Observer::key_reader);
+    wire.record(Event::Sensed(reader));
+    if reader == KeyReader::Silent {
+        let key = wire.observer(|observer| observer.profile().erase.clone());
+        wire.send(key.as_bytes(), Purpose::Edit).await?;
+    } else {
+        erase_within(wire, TEST_KEYS.len(), SHORT).await?;
+        wire.record(Event::Cleared);
+    }
+    Ok(reader)
+}
+
+/// Makes what [`test_keys`] found show its prompt, in a way that runs nothing.
+pub(super) async fn bring_out_prompt(wire: &mut impl Wire, reader: KeyReader, tries: usize) -> Result<()> {
+    let (is_shell, ending) = wire.observer(|observer| (observer.is_shell(), observer.profile().line_ending.clone()));
+    let blank = match reader {
+        // Ctrl+C also drops the earlier lines of an unfinished command. It would end a router's mode, though.
+        KeyReader::Editor if is_shell && tries == 0 => None,
+        // A bootloader without an editor prompts at Ctrl+C, and a getty loses nothing by it.
+        KeyReader::Plain if tries == 0 => None,
+        // A login would take a space for a name.
+        KeyReader::Plain | KeyReader::Driver => Some(""),
+        // U-Boot repeats its last command at an empty line, but not at a blank one.
+        KeyReader::Editor | KeyReader::Silent => Some(" "),
+    };
+    let Some(blank) = blank else {
+        give_up_line(wire, false);
+        return interrupt(wire).await;
+    };
+    wire.send(format!("{blank}{ending}").as_bytes(), Purpose::Enter).await?;
+    if wire.holds_within(LONG + SHORT * 5, is_waiting).await? {
+        // Two prompts come if a command has ended just now.
+        wire.await_silence(SHORT / 2, ECHO_STALL).await?;
+    } else if reader == KeyReader::Driver {
+        wire.record(Event::Synchronised);
+    }
+    Ok(())
+}
+
+fn is_waiting(observer: &Observer) -> bool {
+    !matches!(observer.state(), State::Running | State::Unknown)
+}
+
+async fn interrupt(wire: &mut impl Wire) -> Result<()> {
+    let (key, start) = wire.observer(|observer| (observer.profile().interrupt.clone(), observer.now()));
+    wire.write(key.as_bytes()).await?;
+    // What ignores it is tried in another way next.
+    if wire.holds_within(ECHO_STALL, |observer| observer.last_received() > start).await? {
+        wire.holds_within(RECOVERY, is_waiting).await?;
+    }
+    Ok(())
+}
+
+/// A shell without an editor looks the same whether it waits or runs something. So it gets a line that
+/// prints a token and keeps the exit code. That line's echo can't be checked among another's output.
+async fn enter_sync_line(wire: &mut impl Wire) -> Result<()> {
+    let number = wire.random() % 1_000_000;
+    let text = format!("(s=$?; echo uartist''-{number:06}; exit $s)");
+    let keys = wire.observer(|observer| format!("{text}{}", observer.profile().line_ending));
+    wire.record(Event::Line(Line { text, role: LineRole::Sync(format!("uartist-{number:06}")), ..Line::default() }));
+    wire.send(keys.as_bytes(), Purpose::Enter).await
+}

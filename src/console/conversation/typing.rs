@@ -1,0 +1,231 @@
+//! Types one line, and presses Enter only once its echo shows that the device has exactly that line.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::Duration;
+
+use super::Wire;
+use super::erase::{clear_for, erase};
+use crate::console::observer::EchoFault;
+use crate::console::timing::{ECHO_STALL, RECOVERY, SHORT, SLOWER_TYPING};
+use crate::console::{Author, Observer, State};
+use crate::error::{Code, Error, Result};
+use crate::journal::event::{Echo, Event, Line, Purpose};
+
+/// The piece sizes for the second and third try.
+const SMALLER_PIECES: [usize; 2] = [8, 1];
+/// Lets output flow again, after a person or line noise has sent Ctrl+S.
+pub const RESUME_OUTPUT: &[u8] = b"\x11";
+
+/// Types the line and enters it. On an error it has not been entered, and what was typed has been
+/// erased if that can be done.
+pub async fn enter_line(wire: &mut impl Wire, line: Line, char_delay: Duration) -> Result<()> {
+    let text = line.text.clone();
+    let is_secret = wire.observer(Observer::is_at_password);
+    begin(wire, if is_secret { Line { text: String::new(), ..line } } else { line })?;
+    let entered = type_and_enter(wire, &text, char_delay).await;
+    if let Err(error) = &entered
+        && wire.observer(Observer::is_typing)
+    {
+        if matches!(error.code, Code::Cancelled | Code::Busy) && wire.observer(|observer| observer.profile().echo) {
+            wire.ignore_cancellation();
+            let _ = erase(wire, text.chars().count()).await;
+        }
+        wire.record(Event::Dropped { may_have_run: false });
+    }
+    entered
+}
+
+/// From here until Enter, a person's keys wait.
+pub fn begin(wire: &impl Wire, line: Line) -> Result<()> {
+    if wire.author() != Author::Person && wire.observer(Observer::person_has_line) {
+        return Err(Code::Busy.error("A person began to type in the terminal, so the line was not sent."));
+    }
+    wire.record(Event::Line(line));
+    Ok(())
+}
+
+async fn type_and_enter(wire: &mut impl Wire, text: &str, char_delay: Duration) -> Result<()> {
+    clear_for(wire, text).await?;
+    if text.is_empty() {
+        // With no echo to wait for, a query that trails the prompt would be answered too late.
+        wire.await_silence(SHORT / 4, SHORT).await?;
+    }
+    let mut rest = text;
+    if wire.observer(|observer| can_be_checked(observer, text)) {
+        rest = &text[type_checked(wire, text, char_delay).await?..];
+    }
+    if !char_delay.is_zero() {
+        for key in pieces(std::mem::take(&mut rest), 1) {
+            let key = wire.observer(|observer| observer.encode(key))?;
+            wire.send(&key, Purpose::Text).await?;
+            wire.sleep(char_delay).await?;
+        }
+    }
+    // In one write, so that nothing can come between a line that can't be erased and its ending.
+    let keys = wire.observer(|observer| observer.encode(&format!("{rest}{}", observer.profile().line_ending)))?;
+    wire.send(&keys, Purpose::Enter).await
+}
+
+fn can_be_checked(observer: &Observer, text: &str) -> bool {
+    let is_blind = match observer.state() {
+        State::Fullscreen => true,
+        // Many act on the first key, and a short answer leaves little to cut.
+        State::Question => text.len() <= 3,
+        _ => observer.is_at_password(),
+    };
+    observer.profile().echo && observer.echoes() != Some(false) && !is_blind && !text.is_empty()
+}
+
+/// Returns how much of the text was sent: all of it, unless the device turns out not to echo.
+async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) -> Result<usize> {
+    let (chunk, has_echoed, is_shell) = wire.observer(|observer| {
+        let has_echoed = observer.echoes() == Some(true) && observer.state() != State::Question;
+        (observer.profile().chunk, has_echoed, observer.is_shell())
+    });
+    let first = (if char_delay.is_zero() { chunk } else { 1 }, char_delay);
+    let mut shown = String::new();
+    for (attempt, (size, pause)) in [first].into_iter().chain(SMALLER_PIECES.into_iter().zip(SLOWER_TYPING)).enumerate()
+    {
+        let Some((sent, fault)) = attempt_line(wire, text, size.min(first.0), pause.max(char_delay)).await? else {
+            wire.record(Event::Typed(Echo::Whole));
+            return Ok(text.len());
+        };
+        let line = match fault {
+            EchoFault::Altered(line) => line,
+            EchoFault::Broken(line) => return Err(give_up_broken(wire, text, &line).await?),
+            // Many drop what is not ASCII, and that is no sign of an echo that was turned off.
+            EchoFault::Silent
+                if has_echoed && (!text[..sent].is_ascii() || sent > size || attempt > 0 && !shown.is_empty()) =>
+            {
+                String::new()
+            }
+            // Only a shell is known to erase what it does not echo, so only there can it be typed again.
+            EchoFault::Silent if has_echoed && is_shell && attempt == 0 => {
+                wire.send(RESUME_OUTPUT, Purpose::Edit).await?;
+                erase(wire, sent).await?;
+                wire.record(Event::Cleared);
+                continue;
+            }
+            EchoFault::Silent => {
+                wire.record(Event::Typed(Echo::Absent));
+                return Ok(sent);
+            }
+        };
+        // The same cut twice is a limit, and help or completion would only come again.
+        let is_final = line == shown || text.contains('\t') || text.ends_with('?') && !line.ends_with('?');
+        shown = line;
+        if !erase(wire, sent).await? {
+            wire.record(Event::Dropped { may_have_run: false });
+            interrupt(wire).await?;
+            break;
+        }
+        if is_final {
+            break;
+        }
+    }
+    Err(mismatch(text, &shown))
+}
+
+/// Typing the line again might run it twice, or feed it to the part that is running.
+async fn give_up_broken(wire: &mut impl Wire, text: &str, shown: &str) -> Result<Error> {
+    let (is_help, is_booting) = wire.observer(|observer| (observer.may_act_at_once(text), observer.is_booting()));
+    if is_booting {
+        wire.record(Event::Dropped { may_have_run: false });
+        return Ok(Code::EchoMismatch.error("The line was not run: the device restarted while it was being typed."));
+    }
+    let is_erased = erase(wire, text.chars().count()).await?;
+    wire.record(Event::Dropped { may_have_run: !is_help });
+    if !is_erased || !is_help && wire.observer(|observer| observer.is_shell() && !observer.may_be_restarting()) {
+        interrupt(wire).await?;
+    }
+    if is_help {
+        return Ok(mismatch(text, shown));
+    }
+    Ok(Code::EchoMismatch.error(
+        "The line was not entered: its echo was broken by a line ending, which the cable may have made up. \
+         The part before that may have run; serial_log shows it.",
+    ))
+}
+
+async fn interrupt(wire: &mut impl Wire) -> Result<()> {
+    let key = wire.observer(|observer| observer.profile().interrupt.clone());
+    wire.write(key.as_bytes()).await?;
+    wire.await_silence(SHORT, RECOVERY).await
+}
+
+fn mismatch(text: &str, shown: &str) -> Error {
+    let (count, end) = (shown.chars().count(), &shown[shown.ceil_char_boundary(shown.len().saturating_sub(60))..]);
+    let cause = if text.contains('\t') {
+        "Tab may complete there. In a shell, use printf's \\t, or serial_transfer for a file."
+    } else if text.is_ascii() {
+        "It may be too long for the device, or hold a key that acts at once, such as `?`."
+    } else {
+        "Its line editor may take only ASCII (in a shell, use printf's escapes), or need another `encoding`."
+    };
+    Code::EchoMismatch.error(format!(
+        "The line was not run: of {} characters the device showed {count}, ending {end:?}. {cause}",
+        text.chars().count()
+    ))
+}
+
+/// None if all was echoed; otherwise how much was sent, and what is wrong.
+async fn attempt_line(
+    wire: &mut impl Wire,
+    text: &str,
+    size: usize,
+    pause: Duration,
+) -> Result<Option<(usize, EchoFault)>> {
+    let mut sent = 0;
+    for piece in pieces(text, size) {
+        if sent > 0 && size <= SMALLER_PIECES[0] && wire.is_person_waiting() {
+            return Err(Code::Busy.error("A person began to type, so the command was erased and not run."));
+        }
+        let (keys, echoed_before) = wire.observer(|observer| {
+            let keys = if observer.editor().quotes_keys { piece.replace('\t', "\x16\t") } else { piece.to_owned() };
+            (observer.encode(&keys), observer.echo_length())
+        });
+        let keys = keys?;
+        wire.send(&keys, Purpose::Text).await?;
+        sent += piece.len();
+        let typed = &text[..sent];
+        let is_right = |observer: &Observer| {
+            observer.shows(typed)
+                || size == 1 && observer.echo_length() > echoed_before && observer.has_scrolled_to(typed)
+        };
+        let stall = ECHO_STALL + wire.byte_time() * keys.len() as u32 * 2;
+        let mut is_echoed = await_echo(wire, stall, &is_right).await?;
+        // Help and completion follow the echo of their key.
+        if is_echoed && wire.observer(|observer| observer.may_act_at_once(piece)) {
+            wire.await_silence(SHORT, ECHO_STALL).await?;
+            is_echoed = wire.observer(is_right);
+        }
+        if !is_echoed {
+            return Ok(Some((sent, wire.observer(|observer| observer.echo_fault(typed)))));
+        }
+        wire.sleep(pause).await?;
+    }
+    Ok(None)
+}
+
+/// Log messages hold an echo up, so the wait starts again after each, a few times over.
+async fn await_echo(wire: &mut impl Wire, stall: Duration, is_right: impl Fn(&Observer) -> bool) -> Result<bool> {
+    let start = wire.now();
+    let probe = |observer: &Observer| {
+        let due = if observer.echoes() == Some(true) { observer.last_received().max(start) } else { start } + stall;
+        match is_right(observer) {
+            false if observer.now() < due => Continue(Some(due)),
+            verdict => Break(verdict),
+        }
+    };
+    Ok(wire.until(start + stall * 4, probe).await?.unwrap_or(false))
+}
+
+fn pieces(mut text: &str, size: usize) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let piece;
+        (piece, text) = text.split_at(text.ceil_char_boundary(size));
+        pieces.push(piece);
+    }
+    pieces
+}

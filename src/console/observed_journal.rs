@@ -1,0 +1,176 @@
+//! A port's journal, and the observer that reads it once the port is a console.
+
+use std::time::Instant;
+
+use super::observer::{Effect, Observer, Report};
+use super::secret::{EchoMask, starred};
+use crate::error::Result;
+use crate::journal::Journal;
+use crate::journal::event::{Author, Event, Known, Purpose, Sender, State};
+
+/// A recording begins at a checkpoint, so they must be close together compared with the journal's size.
+const CHECKPOINT_ENTRIES: u64 = 200;
+const CHECKPOINT_BYTES: u64 = 8 * 1024;
+
+pub struct ObservedJournal {
+    journal: Journal,
+    observer: Option<Observer>,
+    mask: EchoMask,
+    /// The journal's cursor, and the count of received bytes, at the last checkpoint.
+    checkpoint: (u64, u64),
+}
+
+impl ObservedJournal {
+    pub fn new(now: Instant) -> Self {
+        Self { journal: Journal::new(now), observer: None, mask: EchoMask::default(), checkpoint: (0, 0) }
+    }
+
+    /// Starts an observer, in place of any that there was.
+    pub fn observe(&mut self, known: Known, now: Instant) -> Result<()> {
+        self.observer = Some(Observer::new(&known, now)?);
+        self.add_checkpoint(known, now);
+        Ok(())
+    }
+
+    fn add_checkpoint(&mut self, known: Known, now: Instant) {
+        self.checkpoint = (self.journal.add_event(Event::Known(known.into()), now), self.journal.received().end());
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    /// As of the last event or [`ObservedJournal::advance`].
+    pub fn observer(&self) -> Option<&Observer> {
+        self.observer.as_ref()
+    }
+
+    pub fn advance(&mut self, now: Instant) {
+        if let Some(observer) = &mut self.observer {
+            observer.advance(now);
+        }
+    }
+
+    /// Takes one read. `unread` is what the slowest byte reader had not taken before it.
+    pub fn receive(&mut self, bytes: &[u8], unread: Option<u64>, now: Instant) {
+        if self.mask.is_idle() {
+            return self.add_received(bytes, unread, now);
+        }
+        let passed = self.mask.filter(bytes, now);
+        self.add_masked(&passed, unread, now);
+    }
+
+    /// When bytes that may begin a secret's echo are to be let through by [`ObservedJournal::release_held`].
+    pub fn held_until(&self) -> Option<Instant> {
+        self.mask.held_until()
+    }
+
+    pub fn release_held(&mut self, now: Instant) {
+        let passed = self.mask.release();
+        self.add_masked(&passed, None, now);
+    }
+
+    fn add_masked(&mut self, bytes: &[u8], unread: Option<u64>, now: Instant) {
+        if self.mask.take_whole_echo() {
+            self.record(Event::SecretEchoed, now);
+        }
+        if !bytes.is_empty() {
+            self.add_received(bytes, unread, now);
+        }
+    }
+
+    fn add_received(&mut self, bytes: &[u8], unread: Option<u64>, now: Instant) {
+        self.journal.add_received(bytes, unread.map_or(0, |unread| unread + bytes.len() as u64), now);
+        if let Some(observer) = &mut self.observer {
+            observer.received(bytes, now);
+        }
+    }
+
+    /// Takes bytes that are about to be written, of which `unsent` are left with these. Neither the
+    /// journal nor the observer ever holds a secret. Returns their offset among the sent bytes.
+    pub fn send(&mut self, bytes: &[u8], sender: Sender, unsent: u64, continues: bool, now: Instant) -> u64 {
+        self.advance(now);
+        let is_typed = sender.by != Author::Terminal && !matches!(sender.purpose, Purpose::Edit | Purpose::Page);
+        let mut masked = None;
+        if let Some(observer) = self.observer.as_ref().filter(|observer| is_typed && !observer.is_binary()) {
+            let state = observer.state();
+            if observer.is_at_password() {
+                masked = Some(starred(bytes));
+                // An editor may merely be showing the word, and a dialog hides its own field.
+                if state != State::Fullscreen {
+                    self.mask.sent(bytes, now);
+                }
+            } else if !self.mask.is_idle() && state != State::Running {
+                self.release_held(now);
+                self.mask = EchoMask::default();
+            }
+        }
+        let bytes = masked.as_deref().unwrap_or(bytes);
+        if let Some(observer) = &mut self.observer {
+            observer.sent(bytes, sender, now);
+        }
+        self.journal.add_sent(bytes, sender, unsent, continues, now)
+    }
+
+    pub fn drained(&mut self, offset: u64, length: usize, unsent: u64, now: Instant) {
+        self.journal.add_drained(offset, length, unsent, now);
+    }
+
+    pub fn taken(&mut self, offset: u64, length: usize, now: Instant) {
+        self.journal.add_taken(offset, length, now);
+    }
+
+    pub fn keep_received(&mut self, bytes: usize) {
+        self.journal.keep_received(bytes);
+    }
+
+    /// Returns the entry's number.
+    pub fn record(&mut self, event: Event, now: Instant) -> u64 {
+        if matches!(event, Event::Command { .. }) {
+            self.add_checkpoint_if_due(now);
+        }
+        if let Some(observer) = &mut self.observer {
+            observer.happened(&event, now);
+        }
+        self.journal.add_event(event, now)
+    }
+
+    fn add_checkpoint_if_due(&mut self, now: Instant) {
+        let (cursor, received) = self.checkpoint;
+        if self.journal.cursor() - cursor > CHECKPOINT_ENTRIES
+            || self.journal.received().end() - received > CHECKPOINT_BYTES
+        {
+            self.add_checkpoint_if_settled(now);
+        }
+    }
+
+    /// Lets a recording begin here, if the device is at a quiet prompt.
+    pub fn add_checkpoint_if_settled(&mut self, now: Instant) {
+        self.advance(now);
+        if let Some(observer) = &self.observer
+            && observer.state() == State::Prompt
+            && observer.is_settled()
+        {
+            self.add_checkpoint(observer.known(), now);
+        }
+    }
+
+    /// Hands over what the observer has collected for a command since the last report.
+    pub fn take_report(&mut self, now: Instant) -> Report {
+        let Some(observer) = &mut self.observer else { return Report::default() };
+        let report = observer.take_report(now);
+        self.journal.add_event(Event::Result(report.outcome().into()), now);
+        report
+    }
+
+    /// What the observer wants done. Its alerts go into the journal here.
+    pub fn take_effects(&mut self, now: Instant) -> Vec<Effect> {
+        let effects = self.observer.as_mut().map(Observer::take_effects).unwrap_or_default();
+        for effect in &effects {
+            if let Effect::Alert(kind, line) = effect {
+                self.journal.add_event(Event::Alert { kind: *kind, line: line.clone() }, now);
+            }
+        }
+        effects
+    }
+}

@@ -1,0 +1,314 @@
+//! The line that a conversation is typing, and whether the device's echo shows exactly that line.
+
+use super::Observer;
+use super::owed::Lost;
+use super::ruling::doubt;
+use crate::console::wording;
+use crate::journal::event::{Echo, KeyReader, Line, LineRole, Side, State};
+use crate::term::without_sequences;
+
+const LONGEST_ECHO: usize = 256 * 1024;
+/// Another program's line may begin with as many of the characters that were to be echoed next.
+const LONGEST_COINCIDENCE: usize = 8;
+
+pub(super) struct Typing {
+    line: Line,
+    /// The cursor's line before the first key, left and right of the cursor.
+    anchor: String,
+    right_of_anchor: String,
+    /// What came back since, as received, without log messages.
+    heard: String,
+    echo: Echo,
+}
+
+/// Why an echo is not there.
+pub enum EchoFault {
+    /// Nothing like an echo came.
+    Silent,
+    /// The device shows this instead.
+    Altered(String),
+    /// It shows this after a line break that nothing explains, so the text before it may have run.
+    Broken(String),
+}
+
+/// What the keys that were meant to erase the line have done.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EraseEffect {
+    /// The prompt stands alone, or the cursor went back over text that is out of sight.
+    Erased,
+    /// An editor has erased only what stood left of its cursor.
+    TextRightOfCursor,
+    /// A terminal driver has taken backspaces as text.
+    ShownAsCarets,
+    None,
+}
+
+impl Typing {
+    pub fn heard(&mut self, text: &str) {
+        if self.heard.len() < LONGEST_ECHO {
+            self.heard.push_str(text);
+        }
+    }
+
+    /// Takes back a log message of this length.
+    pub fn unheard(&mut self, bytes: usize) {
+        self.heard.truncate(self.heard.floor_char_boundary(self.heard.len().saturating_sub(bytes)));
+    }
+
+    pub fn text(&self) -> &str {
+        &self.line.text
+    }
+
+    pub fn is_collected(&self) -> bool {
+        !matches!(self.line.role, LineRole::Sync(_) | LineRole::Wake)
+    }
+
+    pub fn is_pasted(&self) -> bool {
+        self.line.role == LineRole::Pasted
+    }
+
+    pub fn echo_was(&self) -> Echo {
+        self.echo
+    }
+
+    pub fn broke_at_margin(&self) -> bool {
+        self.heard.ends_with("\r\r\n")
+    }
+
+    pub fn into_line(self) -> Line {
+        self.line
+    }
+
+    /// The echo as the keys that it stands for. This holds even where the device's idea of the
+    /// width is not ours, which garbles the screen.
+    fn keys(&self) -> String {
+        let mut keys = String::new();
+        // BusyBox breaks a line at the margin with CR CR LF.
+        let text = without_sequences(&self.heard).replace("\r\r\n", "").replace("\r\n", "\n");
+        for c in text.strip_suffix("\r\r").unwrap_or(&text).chars() {
+            match c {
+                // Readline prints one character past the margin, returns, and prints over it.
+                '\x08' | '\r' if !keys.ends_with('\n') => _ = keys.pop(),
+                '\n' | '\t' | ' '.. => keys.push(c),
+                _ => {}
+            }
+        }
+        keys
+    }
+}
+
+/// Whether `shown` is `typed`, where a tab may show as spaces.
+fn is_same(shown: &str, typed: &str) -> bool {
+    let Some((before, after)) = typed.split_once('\t') else { return shown == typed };
+    let Some(rest) = shown.strip_prefix(before) else { return false };
+    let (gap, typed_gap) = (rest.len() - rest.trim_start().len(), after.len() - after.trim_start().len());
+    gap > typed_gap && is_same(rest.trim_start(), after.trim_start())
+}
+
+/// Whether `keys` is all of `typed`, in order, with whole lines of other programs in between.
+fn is_interleaved(keys: &str, typed: &str) -> bool {
+    let Some((finished, last)) = keys.rsplit_once('\n') else { return false };
+    // A break with no text of its own is an Enter that the cable made up.
+    if keys.len() - keys.matches('\n').count() <= typed.len() {
+        return false;
+    }
+    let mut reached = vec![0];
+    for line in finished.split('\n') {
+        let mut next = Vec::new();
+        for &start in &reached {
+            let common = line.bytes().zip(typed.bytes().skip(start)).take_while(|(shown, sent)| shown == sent).count();
+            next.extend((common.saturating_sub(LONGEST_COINCIDENCE)..=common).map(|length| start + length));
+        }
+        next.sort_unstable();
+        next.dedup();
+        reached = next.split_off(next.len().saturating_sub(4 * LONGEST_COINCIDENCE));
+    }
+    reached.iter().any(|&start| &typed.as_bytes()[start..] == last.as_bytes())
+}
+
+impl Observer {
+    pub(super) fn typed(&self) -> Option<&str> {
+        self.typing.as_ref().map(Typing::text)
+    }
+
+    pub(super) fn begin_typing(&mut self, line: &Line) {
+        self.awaits_secret = self.is_at_password();
+        if let Some(collector) = &mut self.collector {
+            collector.has_asked_exit_code = line.role == LineRole::ExitCode;
+        }
+        let terminal = self.view.clean();
+        let (anchor, right_of_anchor) = (terminal.before_cursor().into_owned(), terminal.after_cursor());
+        self.typing =
+            Some(Typing { line: line.clone(), anchor, right_of_anchor, heard: String::new(), echo: Echo::Unchecked });
+    }
+
+    pub(super) fn clear_line(&mut self) {
+        self.input.empty();
+        if let Some(typing) = self.typing.take() {
+            self.begin_typing(&typing.line);
+        }
+    }
+
+    pub(super) fn end_typing(&mut self, echo: Echo) {
+        let Some(typing) = &mut self.typing else { return };
+        typing.echo = echo;
+        let (anchor, text) = (typing.anchor.clone(), &typing.line.text);
+        // Many drop what is not ASCII, so silence at that is no sign of an echo that was turned off.
+        let (is_ascii, is_one_piece) = (text.is_ascii(), text.len() <= self.far_side.profile().chunk);
+        match echo {
+            Echo::Whole => {
+                self.far_side.saw_echo(true);
+                self.learn_anchor(&anchor);
+            }
+            Echo::Absent => {
+                let is_asking = self.state == State::Question;
+                if self.far_side.echoes() == Some(true) && !is_asking || !is_one_piece || !is_ascii {
+                    self.doubt(doubt::NOT_ECHOED);
+                }
+                if is_ascii && !is_asking {
+                    self.far_side.saw_echo(false);
+                }
+            }
+            Echo::Unchecked => {}
+        }
+    }
+
+    /// Whatever an echo follows is a prompt: the surest way to learn one that has no telltale shape.
+    fn learn_anchor(&mut self, anchor: &str) {
+        let is_command = self.typing.as_ref().is_some_and(|typing| typing.line.role == LineRole::Command);
+        let is_unknown =
+            self.far_side.prompts.current().is_none() || !self.far_side.is_shell() && self.state == State::Unknown;
+        let is_idle = matches!(self.state, State::Prompt | State::Unknown) && self.side() != Side::Login;
+        if is_command && is_unknown && is_idle && !anchor.trim().is_empty() && anchor.len() <= 160 {
+            self.far_side.identify(anchor);
+            self.far_side.prompts.learn(anchor);
+        }
+    }
+
+    pub(super) fn drop_line(&mut self, may_have_run: bool) {
+        if may_have_run && !self.alerts.is_booting(self.now) {
+            self.doubt(doubt::PART_RAN);
+            self.owed.lose(Lost::Unaccounted);
+            self.lose_track();
+        }
+        self.typing = None;
+    }
+
+    /// How much has come back since the line was begun or cleared.
+    pub fn echo_length(&self) -> usize {
+        self.typing.as_ref().map_or(0, |typing| typing.heard.len())
+    }
+
+    /// Whether the device's line is `typed`, the start of the line that is being typed.
+    pub fn shows(&self, typed: &str) -> bool {
+        let Some(typing) = &self.typing else { return false };
+        let (terminal, anchor) = (self.view.clean(), typing.anchor.as_str());
+        let right = terminal.after_cursor();
+        // A right-hand prompt stands apart. What touches the cursor is in the editor's line.
+        if !right.is_empty() && (right != typing.right_of_anchor || self.far_side.is_shell()) {
+            return false;
+        }
+        let line = terminal.before_cursor();
+        let is_after_prompt = |before: &str| {
+            self.far_side.prompts.is_known(before)
+                || anchor.is_empty() && typing.heard.contains(['\r', '\n']) && wording::is_prompt_shaped(before)
+        };
+        let is_on_screen = !anchor.is_empty() || !typing.heard.contains('\n');
+        if is_on_screen && line.strip_prefix(anchor).is_some_and(|shown| is_same(shown, typed))
+            || line.strip_suffix(typed).is_some_and(is_after_prompt)
+        {
+            return true;
+        }
+        let keys = typing.keys();
+        // Help and completion print lines of their own, and change the line.
+        is_same(&keys, typed) || !self.may_act_at_once(typed) && is_interleaved(&keys, typed)
+    }
+
+    /// Editors that keep to one row show only the end of a long line.
+    pub fn has_scrolled_to(&self, typed: &str) -> bool {
+        let Some(typing) = &self.typing else { return false };
+        let line = self.view.clean().before_cursor();
+        let head = &typed[..typed.floor_char_boundary(8)];
+        let tail = &typed[typed.ceil_char_boundary(typed.len().saturating_sub(8))..];
+        let is_head_gone = !line.strip_prefix(&typing.anchor).is_some_and(|shown| shown.starts_with(head));
+        typed.len() > 16 && is_head_gone && !typing.heard.contains('\n') && line.ends_with(tail)
+    }
+
+    /// Whether the text has a key that may open help or complete a word.
+    pub fn may_act_at_once(&self, text: &str) -> bool {
+        let takes_question_marks = self.far_side.is_marked() || self.far_side.prompts.announced;
+        text.contains('\t') && !self.far_side.editor().quotes_keys || text.contains('?') && !takes_question_marks
+    }
+
+    /// Why [`Observer::shows`] does not hold.
+    pub fn echo_fault(&self, typed: &str) -> EchoFault {
+        let Some(typing) = &self.typing else { return EchoFault::Silent };
+        let (keys, line) = (typing.keys(), self.view.clean().before_cursor());
+        let shown = if keys.contains('\n') { line.strip_prefix(&typing.anchor).unwrap_or(&line) } else { &keys };
+        // A device that doesn't echo may still be talking; an echo is mostly made of what was typed.
+        let (mut remaining, mut familiar) = (typed, 0);
+        for c in shown.chars() {
+            if let Some((_, rest)) = remaining.split_once(c) {
+                (remaining, familiar) = (rest, familiar + 1);
+            }
+        }
+        let is_message = self.far_side.message().is_some_and(|message| message.is_match(shown));
+        let is_echo = familiar * 2 > shown.chars().count() && !is_message;
+        let has_echoed = self.far_side.echoes() == Some(true) || self.far_side.is_shell();
+        if !(is_echo || has_echoed && !keys.is_empty()) {
+            EchoFault::Silent
+        } else if typing.heard.replace("\r\r\n", "").contains('\n') || self.has_prompted_while_typing() {
+            EchoFault::Broken(shown.to_owned())
+        } else {
+            EchoFault::Altered(shown.to_owned())
+        }
+    }
+
+    /// zsh ends a line as BusyBox breaks one at the margin, but then prompts.
+    fn has_prompted_while_typing(&self) -> bool {
+        self.typing.as_ref().is_some_and(|typing| typing.heard.contains("\x1b[?2004l"))
+    }
+
+    /// `since` is the [`Observer::echo_length`] before the keys were sent.
+    pub fn erase_effect(&self, since: usize) -> EraseEffect {
+        let Some(typing) = &self.typing else { return EraseEffect::None };
+        let (terminal, answer) = (self.view.clean(), typing.heard.get(since..).unwrap_or_default());
+        let (line, right) = (terminal.before_cursor(), terminal.after_cursor());
+        let is_bare = self.far_side.prompts.ends(&line)
+            || line == typing.anchor && since > 0
+            || self.far_side.prompts.current().is_none() && wording::is_prompt_shaped(&line);
+        if line.ends_with("^H") {
+            EraseEffect::ShownAsCarets
+        } else if !right.is_empty() && right != typing.right_of_anchor {
+            EraseEffect::TextRightOfCursor
+        } else if is_bare || answer.contains(['\x08', '\x1b']) {
+            EraseEffect::Erased
+        } else {
+            EraseEffect::None
+        }
+    }
+
+    /// What has read a space and Ctrl+B, by its echo.
+    pub fn key_reader(&self) -> KeyReader {
+        let heard = self.typing.as_ref().map_or("", |typing| &typing.heard);
+        if heard.contains("^B") {
+            return KeyReader::Driver;
+        }
+        // Lines of other programs may stand before and after the echo.
+        let moves_back = |rest: &str| {
+            rest.starts_with(['\x08', '\x02']) || rest.starts_with("\x1b[D") || rest.starts_with("\x1b[1D")
+        };
+        if heard.match_indices(' ').any(|(at, _)| moves_back(&heard[at + 1..])) {
+            return KeyReader::Editor;
+        }
+        let last_line = heard.rsplit('\n').next().unwrap_or_default();
+        // An editor that repaints its line returns first.
+        let is_repaint =
+            last_line.starts_with('\r') && !heard.contains('\n') && !self.view.display.terminal.is_alternate();
+        match last_line {
+            _ if is_repaint => KeyReader::Editor,
+            " " => KeyReader::Plain,
+            _ => KeyReader::Silent,
+        }
+    }
+}

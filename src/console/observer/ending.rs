@@ -1,0 +1,279 @@
+//! What follows once the device is believed to wait: the job ends, and the three facts learn from it.
+
+use super::Observer;
+use super::collector::Ending;
+use super::job::Job;
+use super::owed::Lost;
+use super::ruling::{Rule, Ruling, doubt};
+use super::verdict::{Finding, Verdict};
+use crate::console::display::Place;
+use crate::console::timing::{PROMPT_ANSWER, STILL_PRINTING};
+use crate::journal::event::{KeyReader, LineRole, MarkedShell, State};
+
+const ENDINGS_KEPT: usize = 16;
+
+impl Observer {
+    pub(super) fn conclude(&mut self, verdict: Verdict) {
+        let pending = self.pending();
+        match verdict.finding {
+            Finding::MarkedPrompt => {
+                let line = self.view.clean().before_cursor().into_owned();
+                self.end_at_mark(&line);
+            }
+            Finding::Prompt(span) => self.end_at_prompt(verdict.rule, &pending[..span.start], &pending[span]),
+            Finding::Login => self.end_at_login(&pending),
+            Finding::Waiting(state) => self.wait_in(state, verdict.rule, &pending),
+            Finding::OnlyAnswer => self.end_at_only_answer(),
+            Finding::Crash => {
+                self.end_in_crash();
+                self.lose_track();
+            }
+            Finding::NoPrompt => self.finish(State::Unknown, None, Rule::Silence, "", None),
+        }
+    }
+
+    /// The job goes on, but needs input first.
+    pub(super) fn wait_in(&mut self, state: State, rule: Rule, line: &str) {
+        self.questions += 1;
+        self.awaits_secret = false;
+        (self.state, self.ruling) = (state, Some(Ruling { rule, evidence: line.to_owned() }));
+    }
+
+    /// Takes what stands left of a mark that ends the job: the end of its output, or the start of the prompt.
+    pub(super) fn collect_before_mark(&mut self) {
+        let (Some(mark), Some(job)) = (&self.mark, &self.owed.job) else { return };
+        let Some(shell) = self.far_side.marks.latest() else { return };
+        let before = job.pending(&mark.before);
+        if job.hints.changes_shell && before.ends_with(' ') {
+            shell.prefix = before.to_owned();
+        } else if !before.ends_with(&shell.prefix) {
+            shell.prefix.clear();
+        }
+        let output = before[..before.len() - shell.prefix.len()].to_owned();
+        if !self.view.display.terminal.is_alternate() {
+            self.collect_unfinished(&output);
+        }
+    }
+
+    /// `line` is the cursor's, up to the end of the prompt.
+    pub(super) fn end_at_mark(&mut self, line: &str) {
+        let Some(mark) = &self.mark else { return };
+        let (is_proven, mut exit_code) = (mark.is_proven, mark.exit_code);
+        let marks_prompt_end = mark.at_end.is_some();
+        let (before, prompt) = line.split_at(if line.starts_with(&mark.before) { mark.before.len() } else { 0 });
+        let hints = self.hints();
+        if !is_proven {
+            // The first code of a shell that has just started is that of no command of ours.
+            if !self.far_side.marks.shells().is_empty() || hints.changes_program {
+                exit_code = None;
+            }
+            self.far_side.marks.adopt(MarkedShell { pid: mark.pid, count: mark.count, ..MarkedShell::default() });
+            self.collect_before_mark();
+        }
+        let mut prefix = String::new();
+        if let Some(shell) = self.far_side.marks.latest() {
+            shell.marks_prompt_end |= marks_prompt_end;
+            prefix.clone_from(&shell.prefix);
+        }
+        let output = before.strip_suffix(&prefix).unwrap_or(before);
+        let prompt = format!("{}{prompt}", &before[output.len()..]);
+        if self.owed.job.is_none() {
+            // A shell without an editor has run a line that was typed ahead.
+            self.owed.take_ahead();
+        }
+        let was_alternate = self.leave_alternate_screen(output, line);
+        // Text that was typed ahead may have come with the prompt, and is not covered by this result.
+        let is_whole_line = self.view.line.terminal.is_none() && !was_alternate;
+        let place = if is_whole_line {
+            Place { offset: self.view.display.line_offset(), seen: line.to_owned() }
+        } else {
+            self.view.display.place()
+        };
+        self.alerts.saw_prompt(is_proven);
+        self.far_side.prompts.announced = self.editor.is_some();
+        self.far_side.saw_marked_prompt(is_proven);
+        self.finish(
+            State::Prompt,
+            exit_code,
+            if is_proven { Rule::Mark } else { Rule::NewShellsMark },
+            &prompt,
+            Some(place),
+        );
+        self.learn_prompt(&prompt);
+    }
+
+    fn end_at_prompt(&mut self, rule: Rule, output: &str, prompt: &str) {
+        if rule == Rule::DoubtfulPrompt {
+            self.doubt(doubt::GUESSED_PROMPT);
+        }
+        let line = self.view.clean().before_cursor().into_owned();
+        if !self.leave_alternate_screen(output, &line) {
+            self.collect_unfinished(output);
+        }
+        let (hints, side_before) = (self.hints(), self.side());
+        self.far_side.prompts.announced = self.editor.is_some();
+        self.far_side.saw_prompt(prompt, hints, self.owed.lost() == Some(Lost::OutOfSight));
+        if self.shows_restart(side_before) {
+            self.believe_suspects();
+            self.far_side.identify(prompt);
+        }
+        // A shell that prompts again has outlived an oops. Firmware that does has lost the command.
+        if !self.far_side.is_shell() && self.owed.job.as_ref().is_some_and(|job| job.crashed_at.is_some()) {
+            self.end_in_crash();
+        }
+        self.alerts.saw_prompt(false);
+        self.finish(State::Prompt, None, rule, prompt, None);
+        self.learn_prompt(prompt);
+    }
+
+    fn learn_prompt(&mut self, prompt: &str) {
+        self.far_side.prompts.learn(prompt);
+        self.prompted_at = self.now;
+        self.input.saw_prompt(self.now);
+        self.owed.saw_prompt();
+        if let Some((_, awaits_prompt)) = &mut self.last_key {
+            *awaits_prompt = false;
+        }
+        // Other programs keep a scrolling region on purpose.
+        if self.far_side.is_shell() {
+            let undoing = self.view.display.terminal.undoing_modes();
+            if !undoing.is_empty() {
+                self.view.draw(&undoing);
+            }
+        }
+    }
+
+    /// A prompt proves that the program which turned the alternate screen on has gone. `output` is
+    /// the start of the cursor's `line`. Returns whether that screen was on.
+    fn leave_alternate_screen(&mut self, output: &str, line: &str) -> bool {
+        let terminal = &self.view.display.terminal;
+        if !terminal.is_alternate() {
+            return false;
+        }
+        // A picture goes with its program. Plain lines were meant to be read.
+        let is_picture = self.owed.job.as_ref().is_none_or(|job| job.drawing.has_addressed());
+        let mut lines = if is_picture { Vec::new() } else { terminal.lines_above_cursor() };
+        let may_have_scrolled =
+            terminal.cursor().1 + 1 == terminal.size().1 && lines.first().is_some_and(|top| !top.is_empty());
+        lines.drain(..lines.iter().take_while(|line| line.is_empty()).count());
+        lines.push(line[if is_picture && line.starts_with(output) { output.len() } else { 0 }..].to_owned());
+        for line in self.view.draw(&format!("\x1b[?1049l\r\x1b[K{}", lines.join("\r\n"))) {
+            self.collect_output(&line, false);
+        }
+        if !is_picture {
+            self.collect_unfinished(output);
+        }
+        if may_have_scrolled {
+            self.doubt(doubt::SCROLLED_AWAY);
+        }
+        true
+    }
+
+    fn end_at_login(&mut self, prompt: &str) {
+        let line = self.view.clean().before_cursor().into_owned();
+        self.leave_alternate_screen("", &line);
+        let hints = self.hints();
+        if self.alerts.suspicion().0 > usize::from(hints.quotes_text) {
+            self.believe_suspects();
+        }
+        self.alerts.saw_prompt(false);
+        self.far_side.saw_login(hints);
+        self.input.forget();
+        self.owed.forget();
+        self.finish(State::Login, None, Rule::Credential, prompt, None);
+    }
+
+    fn end_at_only_answer(&mut self) {
+        let Some(job) = &mut self.owed.job else { return };
+        let Some((lines, at)) = job.late_answer.take() else { return };
+        let came_promptly = at - job.started <= self.quiet(PROMPT_ANSWER);
+        if !self.owed.take_back_answer(came_promptly) {
+            self.doubt(doubt::EARLIER_UNENDED);
+        }
+        for line in &lines {
+            self.collect_output(line, false);
+        }
+        self.end_answer(Rule::OnlyAnswer, lines.last().map_or("", String::as_str), self.view.display.place());
+    }
+
+    /// Ends the job of a device without a prompt. A line that was entered behind it is answered next.
+    pub(super) fn end_answer(&mut self, rule: Rule, last_line: &str, place: Place) {
+        self.alerts.saw_prompt(false);
+        self.finish(State::Prompt, None, rule, last_line, Some(place));
+        if self.owed.take_ahead() {
+            self.owed.job = Some(Job::unasked("", self.now));
+            self.state = State::Running;
+        }
+    }
+
+    /// The caller gets its result. The job stays, since the device has not come back from it.
+    pub(super) fn end_in_crash(&mut self) {
+        let ruling = self.alerts.all().last().map(|alert| Ruling { rule: Rule::Crash, evidence: alert.line.clone() });
+        let (state, place) =
+            (if self.alerts.is_booting(self.now) { State::Running } else { State::Unknown }, self.view.display.place());
+        self.alerts.end_report();
+        if let Some(collector) = self.collecting() {
+            (collector.has_crashed, collector.log_doubt) = (true, None);
+            collector.ending = Some(Ending { state, exit_code: None, prompt: None, place, ruling });
+        }
+        if let Some(job) = &mut self.owed.job {
+            (job.is_collected, job.crashed_at) = (false, None);
+        }
+    }
+
+    pub(super) fn take_sensed(&mut self, reader: KeyReader) {
+        self.sensed = reader;
+        if reader == KeyReader::Editor {
+            self.far_side.prompts.announced |= self.far_side.is_shell();
+            // Whatever was running has ended unseen, and the next exit code will not be its own.
+            if self.owed.job.is_some() {
+                self.finish(State::Unknown, None, Rule::EditorWaits, "", None);
+            }
+        }
+    }
+
+    /// Ends the job, if there is one. `evidence` is the prompt, or the line that the rule was applied to.
+    pub(super) fn finish(
+        &mut self,
+        state: State,
+        exit_code: Option<u32>,
+        rule: Rule,
+        evidence: &str,
+        place: Option<Place>,
+    ) {
+        (self.state, self.mark, self.awaits_secret, self.ruling) = (state, None, false, None);
+        let is_promptless = self.is_promptless();
+        let Some(job) = self.owed.job.take() else { return };
+        // The prompt was that of an older command, and our Enter is still to be answered.
+        if job.is_queued && self.now - job.started > STILL_PRINTING {
+            self.owed.add_ahead(None);
+        }
+        if !job.is_collected {
+            return;
+        }
+        let Some(collector) = &mut self.collector else { return };
+        let place = place.unwrap_or_else(|| self.view.display.place());
+        collector.awaits_lines = job.line.has_more;
+        let ending = match collector.ending.take() {
+            Some(earlier) if job.line.role == LineRole::ExitCode => {
+                let is_sure = state == State::Prompt && rule != Rule::DoubtfulPrompt;
+                let numbers: Vec<u32> = job.held.iter().filter_map(|line| line.trim().parse().ok()).collect();
+                let exit_code = if let ([code], true) = (&numbers[..], is_sure) { Some(*code) } else { None };
+                if let Some(code) = exit_code {
+                    collector.judge_line(code != 0);
+                }
+                Ending { state, exit_code, place, ..earlier }
+            }
+            _ => {
+                let exit_code = if job.runs_nothing { None } else { exit_code };
+                collector.line_number = job.line.number;
+                collector.judge_line(exit_code.map_or(job.has_error, |code| code != 0));
+                let prompt = if is_promptless || evidence.is_empty() { None } else { Some(evidence.to_owned()) };
+                Ending { state, exit_code, prompt, place, ruling: Some(Ruling { rule, evidence: evidence.to_owned() }) }
+            }
+        };
+        self.endings.drain(..self.endings.len().saturating_sub(ENDINGS_KEPT));
+        self.endings.push((collector.id, ending.exit_code));
+        collector.ending = Some(ending);
+    }
+}

@@ -1,0 +1,302 @@
+//! The far side: which kind of program reads what is typed, and so which profile applies.
+//!
+//! Only what the device does changes it: a prompt, a mark, or a boot that goes on.
+
+use std::sync::Arc;
+
+use super::hints::Hints;
+use super::marks::Marks;
+use super::prompts::Prompts;
+use crate::console::families::Families;
+use crate::console::profile::Profile;
+use crate::console::wording;
+use crate::journal::event::{Editor, Known, Side};
+use crate::pattern::Pattern;
+
+/// What the shell at the prompt lacks of our set-up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SetupDue {
+    /// After a login or a boot.
+    Whole,
+    /// It was started from a shell that we had set up, or its prompt was replaced.
+    Mark,
+}
+
+/// A family that a banner or a log message has spoken for.
+struct Announced {
+    family: Arc<Profile>,
+    first_prompt: Option<String>,
+}
+
+pub(super) struct FarSide {
+    pub prompts: Prompts,
+    pub marks: Marks,
+    families: Arc<Families>,
+    side: Side,
+    found: Option<Arc<Profile>>,
+    announced: Option<Announced>,
+    /// None until the device has been typed at.
+    echoes: Option<bool>,
+    /// It used to echo, and so may again.
+    has_lost_echo: bool,
+    setup_due: Option<SetupDue>,
+    /// Since the last login.
+    has_been_set_up: bool,
+    /// The prompt that took the place of a marked one.
+    unmarked_prompt: Option<String>,
+    /// A command of the marked shell has led to another machine.
+    is_nested: bool,
+    /// Whom we logged in.
+    user: Option<String>,
+    /// How often a marked shell has given way to a prompt that may be a shell's and has no mark.
+    mark_losses: u64,
+}
+
+impl FarSide {
+    pub fn new(families: Arc<Families>, known: &Known) -> Self {
+        let mut far_side = Self {
+            prompts: Prompts::knowing(known.prompts.clone(), known.has_editor),
+            marks: Marks::knowing(known.shells.clone()),
+            side: known.side,
+            found: known.family.as_deref().and_then(|name| families.named(name)).cloned(),
+            families: families.clone(),
+            announced: None,
+            echoes: known.echoes,
+            has_lost_echo: false,
+            setup_due: Some(SetupDue::Whole),
+            unmarked_prompt: None,
+            has_been_set_up: false,
+            is_nested: false,
+            user: None,
+            mark_losses: 0,
+        };
+        far_side.choose(families);
+        far_side
+    }
+
+    pub fn describe(&self, known: &mut Known) {
+        known.side = self.side;
+        known.family = self.found.as_ref().map(|family| family.name.clone());
+        known.prompts = self.prompts.all().to_vec();
+        known.shells = self.marks.shells().to_vec();
+        known.has_editor = self.prompts.announced;
+        known.echoes = self.echoes;
+    }
+
+    /// Takes the profile that a caller asked for.
+    pub fn choose(&mut self, families: Arc<Families>) {
+        let chosen = families.chosen();
+        let found = self.found.take().filter(|_| chosen.detects);
+        self.found = found.and_then(|family| families.named(&family.name)).cloned();
+        let is_open = self.side == Side::Unknown || self.side == Side::Cli && self.found.is_none();
+        if !chosen.detects || is_open && chosen.side != Side::Unknown {
+            self.side = chosen.side;
+        }
+        self.families = families;
+    }
+
+    pub fn families(&self) -> &Arc<Families> {
+        &self.families
+    }
+
+    pub fn profile(&self) -> &Profile {
+        self.found.as_ref().unwrap_or(self.families.chosen())
+    }
+
+    pub fn side(&self) -> Side {
+        self.side
+    }
+
+    pub fn is_marked(&self) -> bool {
+        self.side == Side::MarkedShell
+    }
+
+    /// Whether the mark is one that we set, and so ends continuation prompts too.
+    pub fn has_own_mark(&self) -> bool {
+        self.is_marked() && self.marks.shells().first().is_some_and(|shell| shell.is_ours)
+    }
+
+    pub fn has_counted_mark(&self) -> bool {
+        self.is_marked() && self.marks.shells().first().is_some_and(|shell| shell.count.is_some())
+    }
+
+    pub fn is_shell(&self) -> bool {
+        matches!(self.side, Side::MarkedShell | Side::Shell)
+    }
+
+    /// Also where nothing speaks against it. Routers and firmware mostly end their prompts in `>` or `]`.
+    pub fn may_be_shell(&self) -> bool {
+        let fits = |prompt: &str| !prompt.trim_end().ends_with(['>', ']']) && !wording::ends_in_colon(prompt);
+        let is_unidentified = self.side == Side::Cli && self.found.is_none() && self.families.chosen().detects;
+        self.is_shell() || is_unidentified && self.prompts.current().is_some_and(fits)
+    }
+
+    /// Whether its erase key can be sent blind. To a device that has none, that key is part of the command.
+    pub fn knows_erase_key(&self) -> bool {
+        let is_named = self.found.is_some() || !self.families.chosen().detects;
+        self.profile().echo && (self.is_shell() || is_named && self.echoes != Some(false))
+    }
+
+    pub fn editor(&self) -> Editor {
+        match self.marks.shells().first() {
+            Some(shell) if self.is_marked() => shell.editor,
+            _ => Editor::default(),
+        }
+    }
+
+    /// How its log messages begin. A shell's commands may print any other family's.
+    pub fn message(&self) -> Option<&Pattern> {
+        if self.is_shell() { self.profile().message.as_ref() } else { self.families.any_message() }
+    }
+
+    pub fn echoes(&self) -> Option<bool> {
+        self.echoes
+    }
+
+    pub fn has_lost_echo(&self) -> bool {
+        self.has_lost_echo && self.echoes == Some(false)
+    }
+
+    pub fn saw_echo(&mut self, echoes: bool) {
+        self.has_lost_echo = !echoes && (self.has_lost_echo || self.echoes == Some(true));
+        self.echoes = Some(echoes);
+    }
+
+    pub fn setup_due(&self) -> Option<SetupDue> {
+        // Another program may have been started since, whose prompt is no shell's.
+        let is_same_shell = self.is_shell() || self.unmarked_prompt.as_deref() == self.prompts.current();
+        if self.setup_due == Some(SetupDue::Mark) && !is_same_shell { None } else { self.setup_due }
+    }
+
+    pub fn begin_setup(&mut self) {
+        self.setup_due = if self.is_shell() { Some(SetupDue::Mark) } else { None };
+    }
+
+    pub fn end_setup(&mut self) {
+        (self.setup_due, self.has_been_set_up) = (None, true);
+    }
+
+    pub fn mark_losses(&self) -> u64 {
+        self.mark_losses
+    }
+
+    pub fn user(&self) -> Option<&str> {
+        self.user.as_deref()
+    }
+
+    pub fn logged_in(&mut self, user: &str) {
+        self.user = Some(user.to_owned());
+    }
+
+    /// Whatever was there has gone. The shells that we marked may yet turn out to be behind it.
+    fn start_anew(&mut self, side: Side) {
+        let chosen = self.families.chosen();
+        self.side = if chosen.detects || side == Side::Login { side } else { chosen.side };
+        (self.found, self.echoes, self.user, self.has_been_set_up) = (None, None, None, false);
+    }
+
+    pub fn saw_login(&mut self, hints: Hints) {
+        self.is_nested |= self.is_marked() && hints.dials_out;
+        if !self.is_nested {
+            self.setup_due = Some(SetupDue::Whole);
+        }
+        self.start_anew(Side::Login);
+        self.announced = None;
+        self.prompts.forget();
+    }
+
+    /// A name was entered, or the login was out of sight.
+    pub fn leave_login(&mut self) {
+        if self.side == Side::Login {
+            self.start_anew(Side::Unknown);
+        }
+    }
+
+    pub fn saw_boot(&mut self, family: &Arc<Profile>) {
+        (self.setup_due, self.is_nested) = (Some(SetupDue::Whole), false);
+        self.start_anew(Side::Unknown);
+        self.announced = Some(Announced { family: family.clone(), first_prompt: None });
+        if family.side == Side::Bootloader && self.families.chosen().detects {
+            (self.side, self.found) = (family.side, Some(family.clone()));
+        }
+    }
+
+    /// A line came while no command could be printing it.
+    pub fn saw_unasked(&mut self, line: &str) {
+        if self.side != Side::Shell || self.prompts.announced || !self.marks.shells().is_empty() {
+            return;
+        }
+        // An RTOS's prompt may be shaped like a shell's, but only an RTOS logs in its format.
+        if let Some(family) = self.families.of_message(line).filter(|family| family.side == Side::Cli).cloned() {
+            (self.side, self.found) = (family.side, Some(family.clone()));
+            self.announced = Some(Announced { family, first_prompt: None });
+        }
+    }
+
+    pub fn saw_marked_prompt(&mut self, is_proven: bool) {
+        if self.families.chosen().detects {
+            self.found = self.families.named("shell").cloned();
+        }
+        self.side = Side::MarkedShell;
+        self.announced = None;
+        if is_proven {
+            self.is_nested = false;
+            // A mark from an earlier connection says nothing about this one's set-up.
+            if self.has_own_mark() || self.has_been_set_up {
+                self.setup_due = None;
+            }
+        }
+    }
+
+    /// A prompt without a mark has ended a command with these hints.
+    pub fn saw_prompt(&mut self, prompt: &str, hints: Hints, was_out_of_sight: bool) {
+        let was_marked = self.is_marked();
+        let is_same = self.prompts.current() == Some(prompt);
+        self.identify(prompt);
+        if !was_marked || self.found.as_ref().is_some_and(|family| family.side != Side::Shell) {
+            return;
+        }
+        self.mark_losses += 1;
+        self.is_nested |= hints.dials_out;
+        self.unmarked_prompt = Some(prompt.to_owned());
+        // A script that was sourced may be asking something, and the set-up would be its answer.
+        let may_be_prompt = self.is_shell() || self.prompts.announced || !hints.sources && prompt.ends_with("> ");
+        let is_shell = is_same || hints.changes_shell && may_be_prompt;
+        if self.is_nested {
+            return;
+        }
+        if was_out_of_sight && self.is_shell() {
+            self.setup_due = Some(SetupDue::Whole);
+        } else if is_shell {
+            self.setup_due = Some(SetupDue::Mark);
+        }
+    }
+
+    pub fn identify(&mut self, prompt: &str) {
+        let chosen = self.families.chosen().clone();
+        if !chosen.detects {
+            self.side = chosen.side;
+            return;
+        }
+        let is_first_shell = chosen.side == Side::Shell && !self.is_marked() && !wording::ends_in_colon(prompt);
+        self.found = self.families.of_prompt(prompt).cloned().or_else(|| self.announced_for(prompt));
+        if self.found.is_none() && (wording::is_shell_shaped(prompt) || is_first_shell && self.mark_losses == 0) {
+            self.found = self.families.named("shell").cloned();
+        }
+        self.side = self.found.as_ref().map_or(Side::Cli, |family| family.side);
+    }
+
+    fn announced_for(&mut self, prompt: &str) -> Option<Arc<Profile>> {
+        let Announced { family, first_prompt } = self.announced.as_mut()?;
+        let fits = match family.side {
+            // A kernel says nothing about the program at its console.
+            Side::Shell => false,
+            // A bootloader has one prompt, with no user or folder in it. Any other is that of what it started.
+            Side::Bootloader => {
+                !prompt.contains(['@', '/', '~']) && first_prompt.get_or_insert(prompt.into()) == prompt
+            }
+            _ => true,
+        };
+        if fits { Some(family.clone()) } else { None }
+    }
+}

@@ -1,0 +1,171 @@
+//! A line that was entered and has not come back to a prompt yet, and which of the text is its output.
+
+use std::time::Instant;
+
+use super::hints::Hints;
+use crate::journal::event::{Author, Line};
+
+pub(super) struct Job {
+    pub line: Line,
+    pub author: Option<Author>,
+    pub hints: Hints,
+    pub started: Instant,
+    /// When its caller last stopped waiting for it.
+    pub left_at: Option<Instant>,
+    /// Its lines go to the collector.
+    pub is_collected: bool,
+    /// With nothing to run, a shell repeats the exit code of the command before.
+    pub runs_nothing: bool,
+    /// It is an Enter of ours that a terminal driver took, so it may wait behind a command that we never saw.
+    pub is_queued: bool,
+    /// It is a name that was given to a login.
+    pub is_name: bool,
+    /// The start of the cursor's line that is not output: the echo, or what was reported already.
+    pub skip: String,
+    pub echo: EchoPhase,
+    pub has_output: bool,
+    /// One of its lines matched the profile's pattern for errors.
+    pub has_error: bool,
+    /// What the pager showed when we turned it.
+    pub pager: Option<String>,
+    /// Our answers to its queries, as a terminal driver would echo them.
+    pub replies: Vec<String>,
+    pub is_interrupted: bool,
+    pub crashed_at: Option<Instant>,
+    pub drawing: Drawing,
+    /// Lines that may be an older line's answer, or that answer a question of our own.
+    pub held: Vec<String>,
+    /// The last whole answer that was taken for an older line's, and when it ended.
+    pub late_answer: Option<(Vec<String>, Instant)>,
+}
+
+/// Signs of a full-screen program. Without an alternate screen (a vt100 has none), only these tell.
+#[derive(Default)]
+pub(super) struct Drawing {
+    addressings: u32,
+    is_highlighted: bool,
+    lines_since: usize,
+}
+
+impl Drawing {
+    pub fn addressed(&mut self) {
+        (self.addressings, self.lines_since) = (self.addressings.saturating_add(1), 0);
+    }
+
+    pub fn highlighted(&mut self) {
+        self.is_highlighted |= self.addressings > 0;
+    }
+
+    /// Such a program doesn't scroll its picture away.
+    pub fn line_ended(&mut self, rows: usize) {
+        self.lines_since += 1;
+        if self.lines_since > 2 * rows {
+            *self = Self::default();
+        }
+    }
+
+    pub fn has_addressed(&self) -> bool {
+        self.addressings > 0
+    }
+
+    pub fn is_fullscreen(&self) -> bool {
+        self.addressings >= 3 || self.is_highlighted
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum EchoPhase {
+    /// It was checked, and the line feed that ends it is still to come.
+    Seen,
+    /// The device may yet repeat the command.
+    Possible,
+    Over,
+}
+
+impl Job {
+    /// `hints` are those of the command that this line answers or continues.
+    pub fn new(line: Line, author: Option<Author>, hints: Hints, now: Instant) -> Self {
+        Self {
+            hints: hints.and(&line.text),
+            line,
+            author,
+            started: now,
+            left_at: None,
+            is_collected: false,
+            runs_nothing: false,
+            is_queued: false,
+            is_name: false,
+            skip: String::new(),
+            echo: EchoPhase::Possible,
+            has_output: false,
+            has_error: false,
+            pager: None,
+            replies: Vec::new(),
+            is_interrupted: false,
+            crashed_at: None,
+            drawing: Drawing::default(),
+            held: Vec::new(),
+            late_answer: None,
+        }
+    }
+
+    /// One that nobody was seen to enter: a boot, or a line that was typed ahead.
+    pub fn unasked(text: &str, now: Instant) -> Self {
+        Self::new(Line { text: text.to_owned(), ..Line::default() }, None, Hints::default(), now)
+    }
+
+    pub fn command(&self) -> &str {
+        &self.line.text
+    }
+
+    /// The part of the unfinished line that came after the command.
+    pub fn pending<'a>(&self, line: &'a str) -> &'a str {
+        match line.strip_prefix(&self.skip) {
+            Some(rest) => rest,
+            None if self.echo == EchoPhase::Seen => "",
+            None => line,
+        }
+    }
+
+    /// The part of a finished line that is output, if it is an output line at all.
+    pub fn output_in<'a>(&self, line: &'a str) -> Option<&'a str> {
+        let after = |prefix: &str| line.strip_prefix(prefix).or_else(|| line.strip_prefix(prefix.trim_end()));
+        let command = self.command().trim();
+        if self.echo != EchoPhase::Over {
+            let is_redrawn = || line.trim_end().ends_with(command) || self.skip.contains(line.trim());
+            return match after(&self.skip) {
+                Some(rest) if rest.trim_matches([' ', '*']).is_empty() || rest.trim() == command => None,
+                Some(rest) => Some(rest),
+                None if self.echo == EchoPhase::Seen && command.contains(line.trim()) || is_redrawn() => None,
+                None => Some(line),
+            };
+        }
+        let shown = self.pager.as_deref().unwrap_or(&self.skip);
+        match after(shown) {
+            Some(_) if shown.trim().is_empty() => Some(line),
+            Some(rest) if rest.trim().is_empty() => None,
+            Some(rest) => Some(rest),
+            None => Some(line),
+        }
+    }
+
+    /// Takes the echo of our own replies out of what the command printed.
+    pub fn without_replies(&mut self, output: &str) -> String {
+        let mut output = output.to_owned();
+        self.replies.retain(|reply| {
+            let Some(at) = output.find(reply.as_str()) else { return true };
+            output.replace_range(at..at + reply.len(), "");
+            false
+        });
+        output
+    }
+
+    pub fn line_ended(&mut self, rows: usize) {
+        self.drawing.line_ended(rows);
+        self.skip.clear();
+        self.pager = None;
+        if self.echo == EchoPhase::Seen {
+            self.echo = EchoPhase::Over;
+        }
+    }
+}

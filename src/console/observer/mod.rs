@@ -1,0 +1,355 @@
+//! The observer: it takes a port's events and the time, and answers questions about the console.
+//!
+//! It keeps three facts, each in a module of its own: the input line, the answers owed and the far
+//! side. Nothing else can change what it knows, so the same events always give the same verdicts.
+
+mod alerts;
+mod clean_line;
+mod collector;
+mod echo;
+mod ending;
+mod far_side;
+mod hints;
+mod input_line;
+mod job;
+mod log_messages;
+mod marks;
+mod output;
+mod owed;
+mod prompts;
+mod questions;
+mod readiness;
+mod receive;
+mod restarts;
+mod ruling;
+mod sending;
+mod verdict;
+mod view;
+
+use std::time::{Duration, Instant};
+
+use encoding_rs::Encoding;
+
+use super::display::Display;
+use super::families::Families;
+use crate::error::{Error, Result};
+use crate::journal::event::{AlertKind, Event, KeyReader, Known, Options, Sender, Side, State};
+pub use alerts::Alert;
+use alerts::Alerts;
+use collector::Collector;
+pub use collector::Report;
+use echo::Typing;
+pub use echo::{EchoFault, EraseEffect};
+use far_side::FarSide;
+pub use far_side::SetupDue;
+use input_line::InputLine;
+use log_messages::KernelClock;
+use marks::Sighted;
+pub use owed::Lost;
+use owed::Owed;
+use prompts::Prompts;
+pub use questions::LineResult;
+pub use readiness::{Leftover, Obstacle, Waiting};
+use ruling::{Ruling, doubt};
+use verdict::Verdict;
+use view::View;
+
+const USUAL_SIZE: (usize, usize) = (80, 24);
+
+/// What the owner of the link must do.
+#[derive(Debug)]
+pub enum Effect {
+    Log(String),
+    Reply(String),
+    Alert(AlertKind, String),
+}
+
+pub struct Observer {
+    input: InputLine,
+    owed: Owed,
+    far_side: FarSide,
+
+    now: Instant,
+    options: Options,
+    byte_time: Duration,
+    view: View,
+    clock: KernelClock,
+    alerts: Alerts,
+    state: State,
+    /// Why a job that has not ended is in that state.
+    ruling: Option<Ruling>,
+    /// What the state becomes if nothing more arrives.
+    verdict: Option<Verdict>,
+    /// Counts questions, so that an answer can be kept from any but its own.
+    questions: u64,
+    typing: Option<Typing>,
+    collector: Option<Collector>,
+    /// The exit codes of the last few collected commands, for callers that come back late.
+    endings: Vec<(u64, Option<u32>)>,
+    mark: Option<Sighted>,
+    /// A line editor has announced itself for the coming prompt, and whether by asking the position.
+    editor: Option<bool>,
+    /// What read the last test keys.
+    sensed: KeyReader,
+    /// A password was asked for, though the cursor's line doesn't show it.
+    awaits_secret: bool,
+    /// The last message ended in LF, so a CR that follows is still part of it.
+    return_may_follow: bool,
+    is_binary: bool,
+    /// The device has restarted under a transfer.
+    has_lost_transfer: bool,
+    last_received: Instant,
+    prompted_at: Instant,
+    /// When a key was last sent that was no part of a command, and whether a new prompt should follow it.
+    last_key: Option<(Instant, bool)>,
+}
+
+/// Refuses options that name no profile or encoding, or hold a wrong pattern.
+pub fn check_options(options: &Options) -> Result<()> {
+    encoding_of(options)?;
+    Families::of(options)?;
+    options.prompt_regex.as_deref().map(Prompts::compile_override).transpose().map(drop)
+}
+
+fn encoding_of(options: &Options) -> Result<Option<&'static Encoding>> {
+    let Some(label) = &options.encoding else { return Ok(None) };
+    match Encoding::for_label(label.as_bytes()) {
+        // A console's escape sequences and line endings must be ASCII.
+        Some(found) if found.is_ascii_compatible() => Ok(Some(found)),
+        _ => {
+            Err(Error::invalid(format!("`encoding` is {label:?}; use utf-8, gbk, shift_jis, euc-jp, big5 or latin1.")))
+        }
+    }
+}
+
+impl Observer {
+    pub fn new(known: &Known, now: Instant) -> Result<Self> {
+        let mut observer = Self {
+            input: InputLine::default(),
+            owed: Owed::default(),
+            far_side: FarSide::new(Families::of(&known.options)?, known),
+            now,
+            options: known.options.clone(),
+            byte_time: Duration::from_nanos(known.byte_nanos),
+            view: View::new(Display::new(known.size.unwrap_or(USUAL_SIZE), known.place), now),
+            clock: KernelClock::at(known.uptime, now),
+            alerts: Alerts::default(),
+            state: State::Unknown,
+            ruling: None,
+            verdict: None,
+            questions: 0,
+            typing: None,
+            collector: None,
+            endings: Vec::new(),
+            mark: None,
+            editor: None,
+            sensed: KeyReader::Silent,
+            awaits_secret: false,
+            return_may_follow: false,
+            is_binary: false,
+            has_lost_transfer: false,
+            last_received: now,
+            prompted_at: now,
+            last_key: None,
+        };
+        observer.configure(&known.options)?;
+        observer.view.draw(&known.line);
+        observer.view.line.push(&known.line, now);
+        if known.was_left_unsettled {
+            observer.input.doubt();
+            if observer.is_promptless() {
+                observer.owed.expect_late_answer()
+            } else {
+                observer.owed.lose(Lost::Unaccounted)
+            }
+        } else if !known.prompts.is_empty() {
+            observer.state = State::Prompt;
+        }
+        Ok(observer)
+    }
+
+    fn configure(&mut self, options: &Options) -> Result<()> {
+        if options.device.is_some() {
+            self.far_side.choose(Families::of(options)?);
+            (self.options.device, self.options.profiles) = (options.device.clone(), options.profiles.clone());
+        }
+        if let Some(encoding) = encoding_of(options)? {
+            self.view.set_encoding(encoding);
+            self.options.encoding.clone_from(&options.encoding);
+        }
+        if let Some(source) = &options.prompt_regex {
+            self.far_side.prompts.set_override(Prompts::compile_override(source)?);
+            self.options.prompt_regex = Some(source.clone());
+        }
+        if self.is_promptless() && self.state == State::Unknown {
+            self.state = State::Prompt;
+        }
+        Ok(())
+    }
+
+    /// What another observer needs to go on from here, where [`Observer::is_settled`] holds.
+    pub fn known(&self) -> Known {
+        let mut known = Known {
+            options: self.options.clone(),
+            byte_nanos: self.byte_time.as_nanos() as u64,
+            size: Some(self.view.display.terminal.size()),
+            line: self.view.clean().before_cursor().into_owned(),
+            place: self.view.display.line_offset(),
+            uptime: self.clock.stamp_at(self.now),
+            ..Known::default()
+        };
+        self.far_side.describe(&mut known);
+        known
+    }
+
+    /// Lets time pass. It makes no difference how often this is called.
+    pub fn advance(&mut self, now: Instant) {
+        while let Some(verdict) = self.verdict.take_if(|verdict| verdict.due <= now) {
+            self.now = self.now.max(verdict.due);
+            self.conclude(verdict);
+            self.verdict = self.judge();
+        }
+        self.now = self.now.max(now);
+    }
+
+    /// Makes one change at `now`, with the verdicts that were due before it and those that it brings.
+    fn step<T>(&mut self, now: Instant, change: impl FnOnce(&mut Self) -> T) -> T {
+        self.advance(now);
+        let result = change(self);
+        self.verdict = self.judge();
+        self.advance(now);
+        result
+    }
+
+    pub fn received(&mut self, bytes: &[u8], now: Instant) {
+        if !self.is_binary {
+            self.step(now, |observer| observer.receive(bytes));
+        }
+    }
+
+    pub fn sent(&mut self, bytes: &[u8], sender: Sender, now: Instant) {
+        if !self.is_binary {
+            self.step(now, |observer| observer.send(bytes, sender));
+        }
+    }
+
+    /// Takes any event but a result, which is [`Observer::take_report`].
+    pub fn happened(&mut self, event: &Event, now: Instant) {
+        self.step(now, |observer| observer.take_event(event));
+    }
+
+    /// Hands over what was collected since the last report.
+    pub fn take_report(&mut self, now: Instant) -> Report {
+        self.step(now, Self::report)
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.view.effects)
+    }
+
+    fn take_event(&mut self, event: &Event) {
+        match event {
+            // Options are checked before they become an event.
+            Event::Configured(options) => _ = self.configure(options),
+            Event::Resized { cols, rows } => self.view.resize(*cols, *rows),
+            Event::Rate { byte_nanos, .. } => self.byte_time = Duration::from_nanos(*byte_nanos),
+            Event::Unplugged | Event::Released | Event::Closed => self.lose_sight(),
+            Event::SendFailed => self.input.doubt(),
+            Event::SecretExpected => self.awaits_secret = true,
+            Event::SecretEchoed => self.doubt(doubt::SECRET_ECHOED),
+            Event::Left(author) => self.disown(*author),
+            Event::Command { budget } => self.open_collector(*budget),
+            Event::Line(line) => self.begin_typing(line),
+            Event::Cleared => self.clear_line(),
+            Event::Typed(echo) => self.end_typing(*echo),
+            Event::Dropped { may_have_run } => self.drop_line(*may_have_run),
+            Event::Sensed(reader) => self.take_sensed(*reader),
+            Event::Synchronised => self.owed.synchronised(),
+            Event::Unresponsive => self.believe_crash(),
+            Event::LoggedIn { user } => self.far_side.logged_in(user),
+            Event::SettingUp => self.far_side.begin_setup(),
+            Event::SetUp => self.far_side.end_setup(),
+            Event::Marking { count, editor } => self.far_side.marks.await_count(*count, *editor),
+            Event::Hidden => self.view.hide(),
+            Event::Revealed { note } => self.reveal(note.as_deref()),
+            Event::Drawn(text) => self.view.show(text),
+            Event::BinaryBegan => self.is_binary = true,
+            Event::BinaryEnded { text } => self.end_binary(text),
+            Event::Known(_)
+            | Event::Returned { .. }
+            | Event::Signal { .. }
+            | Event::Result(_)
+            | Event::CallBegan { .. }
+            | Event::CallEnded { .. }
+            | Event::Alert { .. }
+            | Event::Note(_) => {}
+        }
+    }
+
+    fn reveal(&mut self, note: Option<&str>) {
+        self.view.reveal(note);
+        self.has_lost_transfer = false;
+    }
+
+    fn end_binary(&mut self, text: &str) {
+        self.is_binary = false;
+        // The bytes that cancel a transfer may have outlasted it.
+        self.input.doubt();
+        if !text.is_empty() {
+            self.receive_text(text);
+        }
+    }
+
+    /// The link has gone. All three facts are kept, as far as they can't change unseen.
+    fn lose_sight(&mut self) {
+        self.collect_pending();
+        self.doubt(doubt::OUT_OF_SIGHT);
+        (self.typing, self.mark, self.is_binary) = (None, None, false);
+        self.reveal(None);
+        self.input.doubt();
+        self.far_side.leave_login();
+        self.lose_track();
+        // What is left on the line is no evidence of the device's state any more.
+        if !self.view.display.terminal.cursor_line().is_empty() {
+            self.view.draw("\r\n");
+        }
+        self.view.line.next_line(self.now);
+        if let Some(job) = &mut self.owed.job {
+            job.line_ended(USUAL_SIZE.1);
+        }
+    }
+
+    /// What the device was waiting for is no longer known.
+    fn lose_track(&mut self) {
+        self.questions += 1;
+        self.awaits_secret = false;
+        if self.is_promptless() {
+            self.state = if self.owed.job.is_some() { State::Running } else { State::Prompt };
+            return;
+        }
+        self.owed.lose(Lost::OutOfSight);
+        match &mut self.owed.job {
+            Some(job) => {
+                job.hints.changes_program = true;
+                if !matches!(self.state, State::Continuation | State::Fullscreen) {
+                    self.state = State::Running;
+                }
+            }
+            None => self.state = State::Unknown,
+        }
+    }
+
+    /// Its answers end in a line such as `OK`.
+    fn is_promptless(&self) -> bool {
+        self.far_side.profile().end.is_some()
+    }
+
+    /// Stretches a silence for slow lines.
+    fn quiet(&self, silence: Duration) -> Duration {
+        if silence.is_zero() { silence } else { silence + self.byte_time * 20 }
+    }
+
+    fn side(&self) -> Side {
+        self.far_side.side()
+    }
+}

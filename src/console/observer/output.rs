@@ -1,0 +1,231 @@
+//! Gives each finished line to whom it belongs: a command's output, its `logs`, or nobody.
+
+use super::Observer;
+use super::collector::{Collector, Ending, Report};
+use super::job::{EchoPhase, Job};
+use super::ruling::{Rule, doubt};
+use crate::console::display::Place;
+use crate::console::profile::matches;
+use crate::journal::event::{LineRole, State};
+
+const MOST_HELD_LINES: usize = 200;
+
+impl Observer {
+    pub(super) fn open_collector(&mut self, budget: usize) {
+        let id = self.collector.as_ref().map_or(0, |collector| collector.id + 1);
+        self.collector = Some(Collector::new(id, budget, self.view.display.line_offset()));
+        if let Some(job) = &mut self.owed.job {
+            job.is_collected = false;
+        }
+    }
+
+    /// The collector, while a line of its command is being typed or is running.
+    pub(super) fn collecting(&mut self) -> Option<&mut Collector> {
+        let is_typing = self.typing.as_ref().is_some_and(|typing| typing.is_collected());
+        if is_typing || self.owed.job.as_ref().is_some_and(|job| job.is_collected) {
+            return self.collector.as_mut();
+        }
+        None
+    }
+
+    pub(super) fn doubt(&mut self, reason: &'static str) {
+        if let Some(collector) = self.collecting() {
+            collector.doubt.get_or_insert(reason);
+        }
+    }
+
+    pub(super) fn doubt_logs(&mut self, reason: &'static str) {
+        // An exit code is a number, and can't be mistaken for a message.
+        if self.owed.job.as_ref().is_some_and(|job| job.line.role == LineRole::ExitCode) {
+            return;
+        }
+        if let Some(collector) = self.collecting() {
+            collector.log_doubt.get_or_insert(reason);
+        }
+    }
+
+    pub(super) fn collect_log(&mut self, line: &str) {
+        let is_open = self.collecting().is_some();
+        if let Some(collector) = self.collector.as_mut().filter(|collector| is_open || collector.awaits_lines) {
+            collector.logs.push_line(line);
+        }
+    }
+
+    pub(super) fn collect_output(&mut self, text: &str, carries_on: bool) {
+        let from = self.view.display.line_offset();
+        let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected) else { return };
+        job.has_error |= matches(&self.far_side.profile().error, text);
+        if job.line.role == LineRole::ExitCode {
+            if job.held.len() < MOST_HELD_LINES {
+                job.held.push(text.to_owned());
+            }
+        } else if let Some(collector) = &mut self.collector {
+            collector.output.begin_at(from);
+            if carries_on { collector.output.push(text) } else { collector.output.push_line(text) }
+        }
+    }
+
+    /// Takes output that no line feed has ended.
+    pub(super) fn collect_unfinished(&mut self, text: &str) {
+        let Some(job) = &mut self.owed.job else { return };
+        let text = text.strip_prefix(job.pager.as_deref().unwrap_or_default()).unwrap_or(text);
+        let text = job.without_replies(if job.is_interrupted { text.trim_end_matches("^C") } else { text });
+        if !text.is_empty() {
+            self.collect_output(&text, false);
+        }
+    }
+
+    /// Takes the output on the cursor's line now, and not again when that line ends.
+    pub(super) fn collect_pending(&mut self) {
+        if matches!(self.state, State::Continuation | State::Fullscreen) || self.has_ended() || self.typing.is_some() {
+            return;
+        }
+        self.collect_unfinished(&self.pending());
+        let line = self.view.clean().before_cursor().into_owned();
+        if let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected && job.echo != EchoPhase::Seen) {
+            job.skip = line;
+        }
+    }
+
+    pub(super) fn report(&mut self) -> Report {
+        self.collect_pending();
+        let mut is_unfinished = false;
+        if let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected) {
+            (job.left_at, is_unfinished) = (Some(self.now), true);
+        }
+        let (state, place) = (self.state(), self.view.display.place());
+        let ruling = if self.state == State::Running { None } else { self.ruling.clone() };
+        let Some(collector) = &mut self.collector else { return Report { state, place, ..Report::default() } };
+        let report = collector.take_report(Ending { state, exit_code: None, prompt: None, place, ruling });
+        Report { unfinished: if is_unfinished { Some(collector.id) } else { None }, ..report }
+    }
+
+    /// A finished line that holds no log message.
+    pub(super) fn take_line(&mut self, line: &str, carries_on: bool) {
+        if self.owed.token().is_some_and(|token| line.trim_end().ends_with(token)) {
+            return self.take_token();
+        }
+        let after_prompt = line.strip_prefix(self.far_side.prompts.current().unwrap_or_default()).unwrap_or(line);
+        if let Some(typed) = self.typed() {
+            let is_echo = self.typing.as_ref().is_some_and(|typing| typing.is_pasted())
+                || typed.contains(after_prompt.trim())
+                || after_prompt.trim_end().ends_with(typed.trim());
+            if !is_echo {
+                self.collect_log(line);
+            }
+        } else if self.owed.job.is_none() {
+            self.take_unasked(line, after_prompt);
+        } else if !self.has_ended() {
+            self.take_answer(line, carries_on);
+        }
+    }
+
+    /// All that was ahead of our line has run, and the next prompt is that line's.
+    fn take_token(&mut self) {
+        self.owed.synchronised();
+        let job = self.owed.job.get_or_insert_with(|| Job::unasked("", self.now));
+        job.echo = EchoPhase::Over;
+        self.state = State::Running;
+    }
+
+    fn take_unasked(&mut self, line: &str, after_prompt: &str) {
+        let prompt = self.far_side.prompts.current().map(str::trim_end);
+        let shown = prompt.and_then(|prompt| line.strip_prefix(prompt));
+        if self.state == State::Prompt
+            && let Some(command) = shown
+            && self.owed.take_shown(command)
+        {
+            self.owed.job = Some(Job::unasked(command.trim(), self.now));
+            self.state = State::Running;
+            return;
+        }
+        if matches(&self.far_side.profile().end, line.trim_end()) && !line.is_empty() {
+            self.owed.take_late_answer();
+        }
+        if !after_prompt.trim().is_empty() {
+            self.far_side.saw_unasked(line);
+            self.collect_log(after_prompt);
+        }
+    }
+
+    fn take_answer(&mut self, line: &str, carries_on: bool) {
+        let Some(job) = &mut self.owed.job else { return };
+        let profile = self.far_side.profile();
+        let unasked = profile.log.as_ref().and_then(|log| log.find_iter(line).next());
+        if unasked.is_some_and(|name| !job.command().to_uppercase().contains(&name.as_str().to_uppercase())) {
+            return self.collect_log(line);
+        }
+        let Some(mut output) = job.output_in(line) else {
+            let command = job.command().trim();
+            if job.echo == EchoPhase::Possible && !command.is_empty() && line.trim_end().ends_with(command) {
+                job.echo = EchoPhase::Over;
+                if self.far_side.echoes().is_some() {
+                    self.far_side.saw_echo(true);
+                }
+            }
+            return;
+        };
+        if job.is_interrupted {
+            let bare = output.strip_suffix("^C").or(output.strip_suffix("<INTERRUPT>")).unwrap_or(output);
+            if bare.is_empty() && !output.is_empty() {
+                return;
+            }
+            output = bare.strip_prefix("^C").unwrap_or(bare);
+        }
+        let is_promptless = profile.end.is_some();
+        if is_promptless && output.is_empty() {
+            return;
+        }
+        let is_end = !carries_on && matches(&profile.end, output.trim_end());
+        let echo = std::mem::replace(&mut job.echo, EchoPhase::Over);
+        job.has_output = true;
+        let start = &job.command()[..job.command().ceil_char_boundary(2)];
+        let begins_as_echo = echo == EchoPhase::Possible && !start.is_empty() && output.starts_with(start);
+        let cleaned;
+        if !job.replies.is_empty() {
+            cleaned = job.without_replies(output);
+            output = &cleaned;
+        }
+        // Some firmware answers on the echo's own line. A shell never does, and no answer is so short.
+        if echo == EchoPhase::Seen && (self.far_side.is_shell() || output.len() == 1) {
+            self.doubt(doubt::ECHO_RAN_ON);
+        }
+        if begins_as_echo && self.far_side.has_lost_echo() {
+            self.far_side.saw_echo(true);
+            self.doubt(doubt::ECHO_RETURNED);
+        }
+        if is_promptless {
+            self.take_promptless_answer(output, is_end, line);
+        } else {
+            self.collect_output(output, carries_on);
+        }
+    }
+
+    fn take_promptless_answer(&mut self, output: &str, is_end: bool, line: &str) {
+        let may_be_late = self.owed.has_given_up();
+        let Some(job) = &mut self.owed.job else { return };
+        // More is coming, so the answer before was indeed an older line's.
+        let late_lines = job.late_answer.take().map(|(lines, _)| lines);
+        if may_be_late {
+            if job.held.len() < MOST_HELD_LINES {
+                job.held.push(output.to_owned());
+            }
+            if is_end {
+                job.late_answer = Some((std::mem::take(&mut job.held), self.now));
+                self.owed.take_late_answer();
+            }
+        }
+        for late in late_lines.iter().flatten() {
+            self.collect_log(late);
+        }
+        if may_be_late {
+            return;
+        }
+        self.collect_output(output, false);
+        if is_end {
+            self.owed.all_answered();
+            let place = Place { offset: self.view.display.line_offset(), seen: line.to_owned() };
+            self.end_answer(Rule::EndLine, output, place);
+        }
+    }
+}

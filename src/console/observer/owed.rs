@@ -1,0 +1,146 @@
+//! The answers owed: lines that were entered, and whose end has not been seen.
+//!
+//! An answer goes to the oldest line that is owed one.
+
+use std::collections::VecDeque;
+
+use super::job::Job;
+
+const MOST_AHEAD: usize = 64;
+/// On a device that answers slowly, this many doubted answers in a row show that none is late.
+const MOST_DOUBTED: u32 = 3;
+
+/// Why the answers owed are not known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lost {
+    /// The device was out of sight. What was running may have ended, and the device may have restarted.
+    OutOfSight,
+    /// Something may be running that we have no job for.
+    Unaccounted,
+    /// Lines were entered while a program ran. It may have read them, or they may run now.
+    TypedAhead,
+    /// A command of several lines ended early, and the device waits for the rest.
+    OpenBlock,
+}
+
+#[derive(Default)]
+pub(super) struct Owed {
+    /// The line that the device is working on.
+    pub job: Option<Job>,
+    /// Lines that were entered behind it, each with its text if that is known.
+    ahead: VecDeque<Option<String>>,
+    lost: Option<Lost>,
+    /// What a line of ours will print once all that is ahead of it has run.
+    token: Option<String>,
+    /// On a device without a prompt: older lines whose answers may yet come, or never.
+    given_up: u32,
+    /// How many answers in a row may have been theirs.
+    doubted: u32,
+}
+
+impl Owed {
+    pub fn lost(&self) -> Option<Lost> {
+        if self.lost.is_none() && self.job.is_none() && !self.ahead.is_empty() {
+            return Some(Lost::TypedAhead);
+        }
+        self.lost
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        self.job.is_none() && self.lost().is_none() && self.given_up == 0
+    }
+
+    pub fn may_be_running(&self) -> bool {
+        self.job.is_some() || self.given_up > 0 || self.lost().is_some_and(|lost| lost != Lost::OutOfSight)
+    }
+
+    pub fn lose(&mut self, cause: Lost) {
+        if self.lost != Some(Lost::Unaccounted) {
+            self.lost = Some(if self.ahead.is_empty() { cause } else { Lost::Unaccounted });
+        }
+        self.token = None;
+    }
+
+    /// Nothing but the job, if there is one, stands before the next line.
+    pub fn synchronised(&mut self) {
+        (self.lost, self.token) = (None, None);
+        self.ahead.clear();
+    }
+
+    pub fn saw_prompt(&mut self) {
+        if self.token.is_none() {
+            self.lost = None;
+        }
+    }
+
+    pub fn add_ahead(&mut self, line: Option<String>) {
+        if self.ahead.len() < MOST_AHEAD {
+            self.ahead.push_back(line);
+        }
+    }
+
+    /// Takes the oldest line that was entered ahead. False if there is none.
+    pub fn take_ahead(&mut self) -> bool {
+        self.ahead.pop_front().is_some()
+    }
+
+    /// Takes the line that an editor now shows after its prompt, with those before it, which were read.
+    pub fn take_shown(&mut self, shown: &str) -> bool {
+        let is_shown = |line: &Option<String>| line.as_deref().is_none_or(|line| line.trim() == shown.trim());
+        let Some(index) = self.ahead.iter().position(is_shown) else { return false };
+        self.ahead.drain(..=index);
+        true
+    }
+
+    /// Ctrl+C empties a terminal's queue.
+    pub fn flush(&mut self) {
+        self.ahead.clear();
+        self.token = None;
+    }
+
+    pub fn await_token(&mut self, token: String) {
+        (self.token, self.lost) = (Some(token), Some(Lost::Unaccounted));
+    }
+
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_deref()
+    }
+
+    /// Stops waiting for the answers of the job and of the lines behind it.
+    pub fn give_up(&mut self) {
+        self.given_up += u32::from(self.job.take().is_some()) + self.ahead.len() as u32;
+        self.ahead.clear();
+    }
+
+    pub fn expect_late_answer(&mut self) {
+        self.given_up += 1;
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.given_up > 0
+    }
+
+    /// Gives an answer to a line that was given up. False if there is none.
+    pub fn take_late_answer(&mut self) -> bool {
+        let was_owed = self.given_up > 0;
+        self.given_up = self.given_up.saturating_sub(1);
+        was_owed
+    }
+
+    /// No other answer has followed one that was taken for a late one. Returns whether it is surely the job's own.
+    pub fn take_back_answer(&mut self, came_promptly: bool) -> bool {
+        let is_own = self.doubted >= if came_promptly { 1 } else { MOST_DOUBTED };
+        (self.given_up, self.doubted) = if is_own { (0, 0) } else { (self.given_up + 1, self.doubted + 1) };
+        is_own
+    }
+
+    /// An answer has come for each line, so the count is right again.
+    pub fn all_answered(&mut self) {
+        self.doubted = 0;
+    }
+
+    /// The device has restarted, and remembers no line.
+    pub fn forget(&mut self) {
+        *self = Self { job: self.job.take(), ..Self::default() };
+    }
+}

@@ -1,0 +1,260 @@
+//! What anyone may ask the observer.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use encoding_rs::Encoding;
+
+use super::job::EchoPhase;
+use super::ruling::Rule;
+use super::{Alert, Observer, SetupDue};
+use crate::console::display::Display;
+use crate::console::families::Families;
+use crate::console::profile::Profile;
+use crate::error::{Error, Result};
+use crate::journal::event::{Editor, Options, Side, State};
+
+/// What is known of the line of a command that ended last.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct LineResult {
+    pub exit_code: Option<u32>,
+    pub has_failed: bool,
+    /// A line that asks for its exit code was begun.
+    pub was_asked: bool,
+    /// The next `echo $?` would be about this line: it has surely ended, and nothing has run since.
+    pub is_last_to_run: bool,
+}
+
+impl Observer {
+    pub fn now(&self) -> Instant {
+        self.now
+    }
+
+    pub fn state(&self) -> State {
+        let may_have_ended = self.state == State::Running && self.owed.lost().is_some() && self.owed.token().is_none();
+        if may_have_ended { State::Unknown } else { self.state }
+    }
+
+    /// When the state changes if nothing more arrives.
+    pub fn next_verdict(&self) -> Option<Instant> {
+        self.verdict.as_ref().map(|verdict| verdict.due)
+    }
+
+    /// When the line will have had this much silence, log messages aside, counted from `start` at the earliest.
+    pub fn silent_at(&self, start: Instant, silence: Duration) -> Instant {
+        self.view.line.changed_at.max(start) + self.quiet(silence)
+    }
+
+    pub fn last_received(&self) -> Instant {
+        self.last_received
+    }
+
+    // The screen.
+
+    /// The display that people see, also during a transfer.
+    pub fn shown(&self) -> &Display {
+        self.view.shown()
+    }
+
+    /// Counts changes of size, after which viewers need a repaint.
+    pub fn resizes(&self) -> u64 {
+        self.view.resizes
+    }
+
+    /// The cursor's line up to the cursor, without log messages.
+    pub fn line(&self) -> Cow<'_, str> {
+        self.view.clean().before_cursor()
+    }
+
+    /// The part of that line which came after the command.
+    pub fn line_after_command(&self) -> String {
+        self.pending()
+    }
+
+    /// Grows with each line that the device finishes, also out of people's sight.
+    pub fn line_offset(&self) -> u64 {
+        self.view.display.line_offset()
+    }
+
+    pub fn encoding(&self) -> &'static Encoding {
+        self.view.encoding()
+    }
+
+    pub fn encode(&self, text: &str) -> Result<Vec<u8>> {
+        let (bytes, _, is_unmappable) = self.encoding().encode(text);
+        if is_unmappable {
+            let name = self.encoding().name();
+            return Err(Error::invalid(format!("The text has a character that {name} lacks. Nothing was sent.")));
+        }
+        if self.profile().ascii_only && !text.is_ascii() {
+            let name = &self.profile().name;
+            return Err(Error::invalid(format!("A {name} device acts on bytes above 0x7F: send only ASCII.")));
+        }
+        Ok(bytes.into_owned())
+    }
+
+    // The far side.
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub fn far_side(&self) -> Side {
+        self.side()
+    }
+
+    /// The profile that applies now.
+    pub fn profile(&self) -> &Profile {
+        self.far_side.profile()
+    }
+
+    pub fn families(&self) -> &Arc<Families> {
+        self.far_side.families()
+    }
+
+    pub fn prompt(&self) -> Option<&str> {
+        self.far_side.prompts.current()
+    }
+
+    pub fn is_prompt(&self, line: &str) -> bool {
+        self.far_side.prompts.is_known(line)
+    }
+
+    pub fn is_shell(&self) -> bool {
+        self.far_side.is_shell()
+    }
+
+    /// Whether a prompt waits that could be a Unix shell's.
+    pub fn is_at_shell(&self) -> bool {
+        self.state == State::Prompt && self.far_side.may_be_shell()
+    }
+
+    /// Whether a line editor has shown itself at the latest prompt.
+    pub fn has_editor(&self) -> bool {
+        self.far_side.prompts.announced
+    }
+
+    pub fn editor(&self) -> Editor {
+        self.far_side.editor()
+    }
+
+    /// None until the device has been typed at.
+    pub fn echoes(&self) -> Option<bool> {
+        self.far_side.echoes()
+    }
+
+    /// Whether the shell's mark is one that we set.
+    pub fn has_own_mark(&self) -> bool {
+        self.far_side.has_own_mark()
+    }
+
+    /// Whether it is of our making, though perhaps inherited or from an earlier connection.
+    pub fn has_counted_mark(&self) -> bool {
+        self.far_side.has_counted_mark()
+    }
+
+    pub fn setup_due(&self) -> Option<SetupDue> {
+        self.far_side.setup_due()
+    }
+
+    /// How often a marked shell has given way to a prompt that may be a shell's and has no mark.
+    pub fn mark_losses(&self) -> u64 {
+        self.far_side.mark_losses()
+    }
+
+    /// Whom we logged in.
+    pub fn user(&self) -> Option<&str> {
+        self.far_side.user()
+    }
+
+    pub fn is_booting(&self) -> bool {
+        self.alerts.is_booting(self.now)
+    }
+
+    /// Whether Ctrl+C might stop a boot rather than a command.
+    pub fn may_be_restarting(&self) -> bool {
+        self.is_booting() || self.shows_countdown() || self.hints().restarts
+    }
+
+    /// The recent alerts, the oldest first.
+    pub fn alerts(&self) -> impl Iterator<Item = &Alert> {
+        self.alerts.all()
+    }
+
+    pub fn alerts_raised(&self) -> u64 {
+        self.alerts.raised()
+    }
+
+    // Conversations.
+
+    pub fn is_typing(&self) -> bool {
+        self.typing.is_some()
+    }
+
+    pub fn is_binary(&self) -> bool {
+        self.is_binary
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.view.is_hidden()
+    }
+
+    pub fn has_lost_transfer(&self) -> bool {
+        self.has_lost_transfer
+    }
+
+    pub fn command_being_echoed(&self) -> Option<&str> {
+        self.typed().or(self.owed.job.as_ref().filter(|job| job.echo == EchoPhase::Seen).map(|job| job.command()))
+    }
+
+    /// The line that the device is working on, or that it asks something about.
+    pub fn running_command(&self) -> Option<&str> {
+        self.owed.job.as_ref().map(|job| job.command())
+    }
+
+    /// Whether the collected command has ended, or waits for someone.
+    pub fn has_stopped(&self) -> bool {
+        self.state != State::Running || self.owed.job.as_ref().is_none_or(|job| !job.is_collected)
+    }
+
+    pub fn has_output(&self) -> bool {
+        self.owed.job.as_ref().is_some_and(|job| job.has_output)
+    }
+
+    pub fn has_crashed(&self) -> bool {
+        self.collector.as_ref().is_some_and(|collector| collector.has_crashed)
+    }
+
+    pub fn person_typed(&self) -> bool {
+        self.collector.as_ref().is_some_and(|collector| collector.person_typed)
+    }
+
+    pub fn line_result(&self) -> LineResult {
+        let Some(collector) = &self.collector else { return LineResult::default() };
+        let was_asked = collector.has_asked_exit_code;
+        let Some(ending) = &collector.ending else { return LineResult { was_asked, ..LineResult::default() } };
+        let is_guessed = ending.ruling.as_ref().is_some_and(|ruling| ruling.rule == Rule::DoubtfulPrompt);
+        let is_undisturbed = collector.doubt.is_none() && !collector.person_typed && !collector.has_restarted;
+        LineResult {
+            exit_code: ending.exit_code,
+            was_asked,
+            has_failed: collector.line_number.is_some()
+                && collector.failed_lines.last() == collector.line_number.as_ref(),
+            is_last_to_run: self.state == State::Prompt
+                && self.owed.lost().is_none()
+                && is_undisturbed
+                && !is_guessed
+                && !collector.has_crashed,
+        }
+    }
+
+    /// Whether collector `id` still exists; a later command replaces it.
+    pub fn is_collector(&self, id: u64) -> bool {
+        self.collector.as_ref().is_some_and(|collector| collector.id == id)
+    }
+
+    pub fn exit_code_of(&self, id: u64) -> Option<u32> {
+        self.endings.iter().rfind(|ending| ending.0 == id)?.1
+    }
+}

@@ -1,0 +1,233 @@
+//! Whether a line may be typed now, and what must be done first.
+
+use std::time::Instant;
+
+use super::Observer;
+use super::input_line::Holder;
+use super::job::Job;
+use super::owed::Lost;
+use crate::console::timing::{KEY_EFFECT, LATE_ANSWER, LONGEST_REPORT, SHORT, STILL_BOOTING, STILL_PRINTING};
+use crate::console::wording;
+use crate::journal::event::{AlertKind, Author, LineRole, Side, State};
+
+const STILL_TAKING_KEYS: &str = "The device is still taking earlier keys.";
+const BOOTING: &str = "The device is booting. Wait for its prompt with serial_read.";
+
+/// Why no command may start now.
+pub struct Obstacle {
+    pub reason: String,
+    /// When it may pass by itself.
+    pub until: Option<Instant>,
+}
+
+/// What may stand on the input line that is not a person's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Leftover {
+    None,
+    /// Perhaps something, and the erase key does no harm.
+    Possible,
+    /// Up to this many characters, which must be seen to go.
+    Certain(usize),
+    /// Part of a command, on a device that neither echoes nor erases.
+    Unerasable,
+}
+
+/// One particular wait of the device's: a state, and for a question which one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Waiting {
+    pub state: State,
+    question: u64,
+}
+
+impl Waiting {
+    pub fn is_question(self) -> bool {
+        matches!(self.state, State::Password | State::Question | State::Continuation)
+    }
+}
+
+impl Observer {
+    fn holder(&self) -> Holder {
+        let line = self.view.clean().cursor_line();
+        self.input.holder(&self.sight(&line, self.far_side.prompts.current()), self.now)
+    }
+
+    pub fn person_is_typing(&self) -> bool {
+        self.input.has_keys() && matches!(self.holder(), Holder::Keys { by: Author::Person, .. })
+    }
+
+    /// When [`Observer::person_is_typing`] may change with nothing else happening.
+    pub fn next_key_change(&self) -> Option<Instant> {
+        self.input.next_change(self.now)
+    }
+
+    /// Whether a person is typing a line, or one of theirs is at work or may be about to.
+    pub fn person_has_line(&self) -> bool {
+        self.person_is_typing() || self.owed.job.as_ref().is_some_and(|job| job.author == Some(Author::Person))
+    }
+
+    pub fn waiting(&self) -> Waiting {
+        let waiting = Waiting { state: self.state(), question: self.questions };
+        if waiting.is_question() { waiting } else { Waiting { question: 0, ..waiting } }
+    }
+
+    /// Whether a login waits for a name, also if a line of another program has covered its prompt.
+    pub fn is_at_login(&self) -> bool {
+        self.side() == Side::Login && matches!(self.state, State::Login | State::Unknown)
+    }
+
+    pub fn is_at_password(&self) -> bool {
+        if self.state == State::Password || self.awaits_secret {
+            return true;
+        }
+        let line = self.view.clean().before_cursor();
+        let is_command = self.state == State::Continuation
+            || self.typing.is_some()
+            || self.state == State::Prompt
+                && self.far_side.prompts.current().is_some_and(|prompt| line.contains(prompt));
+        !is_command && wording::asks_for_password(&line)
+    }
+
+    /// Whether the cursor's line would ask for a password once its colon has come.
+    pub fn is_about_to_ask_password(&self) -> bool {
+        wording::asks_for_password(&format!("{}:", self.view.clean().before_cursor()))
+    }
+
+    /// Whether whoever opens the port next will find no text of ours on the line, and nothing running.
+    pub fn is_left_in_order(&self) -> bool {
+        !self.owed.may_be_running() && matches!(self.holder(), Holder::Nobody | Holder::Unknown)
+    }
+
+    /// Whether nothing is on the line, owed or under way.
+    pub fn is_settled(&self) -> bool {
+        self.owed.is_nothing() && self.typing.is_none() && self.holder() == Holder::Nobody && !self.view.is_hidden()
+    }
+
+    /// Why a new command's answer could not be told from older ones.
+    pub fn lost(&self) -> Option<Lost> {
+        let is_left_open = |job: &Job| job.line.has_more && job.left_at.is_some();
+        match self.state {
+            // These speak for themselves.
+            State::Login | State::Password | State::Question | State::Fullscreen => None,
+            State::Continuation if self.owed.lost().is_some() || self.owed.job.as_ref().is_some_and(is_left_open) => {
+                Some(Lost::OpenBlock)
+            }
+            _ => self.owed.lost(),
+        }
+    }
+
+    pub fn obstacle(&self, author: Author) -> Option<Obstacle> {
+        let lasting = |reason: String| Some(Obstacle { reason, until: None });
+        let until = |due: Instant, reason: &str| {
+            if self.now < due { Some(Obstacle { reason: reason.into(), until: Some(due) }) } else { None }
+        };
+        if self.person_is_typing() {
+            let reason = "A person has a half-typed line in the terminal.".into();
+            return Some(Obstacle { reason, until: self.next_key_change() });
+        }
+        if let Some(obstacle) = self.booting_until().and_then(|due| until(due, BOOTING)) {
+            return Some(obstacle);
+        }
+        let changed_at = self.view.line.changed_at;
+        let Some(job) = &self.owed.job else {
+            let typed_ahead = "Lines that were typed ahead are still running.";
+            return match (self.owed.lost(), self.last_key) {
+                (Some(_), _) if self.owed.token().is_some() => until(self.prompted_at + STILL_PRINTING, typed_ahead),
+                (_, Some((at, true))) if self.now < at + KEY_EFFECT => until(at + KEY_EFFECT, STILL_TAKING_KEYS),
+                (Some(Lost::TypedAhead), _) => until(self.prompted_at + self.quiet(SHORT), typed_ahead),
+                // Readline that gets a command on the heels of Ctrl+C keeps part of the cancelled line.
+                (_, Some((at, _))) => {
+                    until(changed_at.clamp(at, at + KEY_EFFECT) + self.quiet(SHORT), STILL_TAKING_KEYS)
+                }
+                (_, None) => None,
+            };
+        };
+        let whose = match job.author {
+            Some(Author::Person) => "A person's command",
+            Some(other) if other != author => "Another caller's command",
+            _ => "The command",
+        };
+        let command = &job.command()[..job.command().floor_char_boundary(120)];
+        if self.state != State::Running {
+            let is_abandoned = job.line.has_more && self.lost() == Some(Lost::OpenBlock);
+            if job.author.is_some_and(|other| other != author) && !is_abandoned {
+                return lasting(format!("{whose} `{command}` is waiting for their input."));
+            }
+            // That key may have been the one that ends it, and what follows is meant for the prompt.
+            return until(self.last_key?.0 + KEY_EFFECT, STILL_TAKING_KEYS);
+        }
+        if self.owed.lost().is_some() && self.owed.token().is_none() {
+            // It may be long over, which resynchronising will show.
+            return None;
+        }
+        let advice = "Follow it with serial_read, or send input or \\x03 with serial_raw.";
+        let reason = match job.line.role {
+            LineRole::Sync(_) | LineRole::Wake => format!("An earlier command is still running. {advice}"),
+            _ => format!("{whose} `{command}` is still running. {advice}"),
+        };
+        if self.is_promptless() {
+            return until(job.left_at.unwrap_or(job.started) + LATE_ANSWER, &reason);
+        }
+        if job.is_queued || self.owed.token().is_some() {
+            return lasting(reason);
+        }
+        self.far_side.prompts.current()?;
+        // A shell would run the line later. Text on the cursor's line may be a question that we don't know, though.
+        let is_shells = self.far_side.is_marked() || self.far_side.is_shell() && self.pending().trim().is_empty();
+        if is_shells || job.author == Some(Author::Person) && !job.is_interrupted {
+            return lasting(reason);
+        }
+        until(changed_at + STILL_PRINTING, &reason)
+    }
+
+    /// Until when a key might stop a boot at its countdown.
+    pub fn booting_until(&self) -> Option<Instant> {
+        let has_prompt = self.far_side.prompts.current().is_some() || self.side() == Side::Bootloader;
+        let is_open = matches!(self.state, State::Running | State::Unknown | State::Prompt);
+        if is_open && (self.alerts.is_booting(self.now) && has_prompt || self.shows_countdown()) {
+            return Some(self.last_received + STILL_BOOTING);
+        }
+        // What follows a banner at an idle shell will show whether it was one.
+        let suspected_at = self.alerts.suspected_at(AlertKind::Reboot).filter(|_| self.owed.job.is_none())?;
+        Some((self.last_received + STILL_PRINTING).min(suspected_at + LONGEST_REPORT))
+    }
+
+    /// What must go before `text` is typed.
+    pub fn leftover(&self, text: &str) -> Leftover {
+        let far_side = &self.far_side;
+        let is_at_prompt = matches!(self.state, State::Prompt | State::Continuation);
+        let can_erase = far_side.profile().echo && (far_side.is_shell() || far_side.echoes() != Some(false));
+        match self.holder() {
+            Holder::Command { .. } if !can_erase => Leftover::Unerasable,
+            Holder::Command { length } => Leftover::Certain(length),
+            // An empty command enters the caller's own raw keys, and a program's question may take both.
+            Holder::Keys { .. } if text.is_empty() || !is_at_prompt || !can_erase => Leftover::None,
+            // They have had their effect, and the erase key might be taken for text.
+            Holder::Keys { .. }
+                if !far_side.knows_erase_key() && far_side.prompts.is_known(&self.view.clean().cursor_line()) =>
+            {
+                Leftover::None
+            }
+            Holder::Keys { length, .. } => Leftover::Certain(length),
+            Holder::Unknown if far_side.knows_erase_key() && (is_at_prompt || self.state == State::Unknown) => {
+                Leftover::Possible
+            }
+            Holder::Unknown | Holder::Nobody => {
+                // Line noise that the device took for typing shows after its prompt.
+                let line = self.view.clean().cursor_line();
+                let is_cluttered =
+                    !line.trim().is_empty() && !far_side.prompts.ends(&self.view.clean().before_cursor());
+                let may_be_noise = self.state == State::Prompt && is_cluttered && far_side.prompts.current().is_some();
+                let is_pasting = self.typing.as_ref().is_some_and(|typing| {
+                    typing.is_pasted()
+                        && !text.is_empty()
+                        && !line.contains(far_side.prompts.current().unwrap_or_default())
+                });
+                if may_be_noise && can_erase && !text.is_empty() && !is_pasting {
+                    Leftover::Possible
+                } else {
+                    Leftover::None
+                }
+            }
+        }
+    }
+}

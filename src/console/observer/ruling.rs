@@ -1,0 +1,72 @@
+//! The rules by which a command ends, and the reasons for which a result is doubted.
+
+/// Why the observer believes that the device waits for something.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rule {
+    Mark,
+    NewShellsMark,
+    KnownPrompt,
+    LikelyPrompt,
+    DoubtfulPrompt,
+    Credential,
+    Question,
+    Continuation,
+    Picture,
+    EndLine,
+    OnlyAnswer,
+    NoReply,
+    Crash,
+    Restart,
+    EditorWaits,
+    Silence,
+}
+
+/// A rule, and the text that it was applied to.
+#[derive(Debug, Clone)]
+pub struct Ruling {
+    pub rule: Rule,
+    pub evidence: String,
+}
+
+impl std::fmt::Display for Ruling {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let rule = match self.rule {
+            Rule::Mark => "the shell's own mark",
+            Rule::NewShellsMark => "a new shell's mark, then silence",
+            Rule::KnownPrompt => "a known prompt",
+            Rule::LikelyPrompt => "a likely prompt, then silence",
+            Rule::DoubtfulPrompt => "a long silence after text that may be a prompt",
+            Rule::Credential => "a request for a name or a password",
+            Rule::Question => "a question, then silence",
+            Rule::Continuation => "a prompt for more of the command",
+            Rule::Picture => "a full-screen picture",
+            Rule::EndLine => "the profile's last line of an answer",
+            Rule::OnlyAnswer => "an answer that no other followed",
+            Rule::NoReply => "the profile's rule that this command gets no answer",
+            Rule::Crash => "a crash report",
+            Rule::Restart => "a boot",
+            Rule::EditorWaits => "a line editor that took keys again",
+            Rule::Silence => "a long silence, with no prompt known",
+        };
+        if self.evidence.is_empty() { f.write_str(rule) } else { write!(f, "{rule}: {:?}", self.evidence) }
+    }
+}
+
+pub(super) mod doubt {
+    pub const GUESSED_PROMPT: &str = "`prompt` was taken for a prompt; the command may still be running.";
+    pub const NOT_ECHOED: &str = "The command was not echoed, so it may have arrived cut.";
+    pub const ECHO_RETURNED: &str = "The device echoes again, and what it shows is not the command that was sent.";
+    pub const ECHO_RAN_ON: &str = "More text followed the command's echo, so another line may have run.";
+    pub const PART_RAN: &str = "A line break came into the command as it was typed, so its start may have run.";
+    pub const SECRET_ECHOED: &str = "The device echoed this, so it may not have been asking for a password.";
+    pub const OTHER_CALLER: &str = "Another caller sent input while the command ran.";
+    pub const TYPED_AHEAD: &str = "A line was entered while the command ran, so its answer may be in `output` too.";
+    pub const EARLIER_UNENDED: &str = "The command before this one was not seen to end, so this may be its answer.";
+    pub const IN_FULLSCREEN: &str = "This was typed into a full-screen program, not at a prompt.";
+    pub const OUT_OF_SIGHT: &str = "The port was away while the command ran, so some of its output may be missing.";
+    pub const RESTARTED: &str = "The device restarted before it answered.";
+    pub const SCROLLED_AWAY: &str = "It printed on the alternate screen, where lines that scroll away are lost.";
+    pub const OLD_MESSAGES: &str = "Lines in the kernel's format were kept in `output`, because their times are old.";
+    pub const MOVED_MESSAGES: &str = "Lines in the kernel's format were moved to `logs`, but may be the command's own.";
+    pub const MESSAGE_IN_LOG: &str = "A kernel message may have been printed into this log output.";
+}

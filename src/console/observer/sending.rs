@@ -1,0 +1,224 @@
+//! What bytes that are sent do to the input line and to the answers owed.
+
+use super::Observer;
+use super::hints::Hints;
+use super::input_line::{Action, Sight};
+use super::job::{EchoPhase, Job};
+use super::ruling::{Rule, doubt};
+use crate::console::profile::matches;
+use crate::journal::event::{Author, Echo, KeyReader, Line, LineRole, Purpose, Sender, State};
+
+impl Observer {
+    pub(super) fn send(&mut self, bytes: &[u8], Sender { by, purpose }: Sender) {
+        match purpose {
+            // What becomes of a reply was settled when the query came.
+            _ if by == Author::Terminal => {}
+            Purpose::Keys => self.press(bytes, by),
+            Purpose::Text => self.input.type_command(bytes.len()),
+            Purpose::Edit => self.input.doubt(),
+            Purpose::Enter => self.enter(by),
+            Purpose::Page => {
+                let pending = self.pending();
+                if let Some(job) = &mut self.owed.job {
+                    job.pager = Some(pending);
+                }
+            }
+        }
+    }
+
+    pub(super) fn hints(&self) -> Hints {
+        self.owed.job.as_ref().map_or_else(Hints::default, |job| job.hints)
+    }
+
+    pub(super) fn sight<'a>(&self, line: &'a str, prompt: Option<&'a str>) -> Sight<'a> {
+        let is_blind = self.far_side.echoes() == Some(false) || !self.far_side.profile().echo || self.is_at_password();
+        Sight {
+            line,
+            prompt,
+            is_at_prompt: self.is_promptless() || matches!(self.state, State::Prompt | State::Continuation),
+            is_blind,
+            hides_type_ahead: self.far_side.is_shell() && !self.far_side.prompts.announced,
+            last_received: self.last_received,
+        }
+    }
+
+    /// The cursor's line and the prompt, for a [`Sight`] that must outlast changes.
+    fn line_and_prompt(&self) -> (String, Option<String>) {
+        (self.view.clean().cursor_line().into_owned(), self.far_side.prompts.current().map(str::to_owned))
+    }
+
+    pub(super) fn look_at_keys(&mut self) {
+        if self.input.has_keys() {
+            let (line, prompt) = self.line_and_prompt();
+            let sight = self.sight(&line, prompt.as_deref());
+            self.input.look(&sight, self.now);
+        }
+    }
+
+    fn press(&mut self, keys: &[u8], by: Author) {
+        if self.owed.job.as_ref().is_some_and(|job| job.author != Some(by)) {
+            match (by, self.collecting()) {
+                (Author::Person, Some(collector)) => collector.person_typed = true,
+                _ => self.doubt(doubt::OTHER_CALLER),
+            }
+        }
+        self.last_key = Some((self.now, false));
+        let (line, prompt) = self.line_and_prompt();
+        let (instant_keys, mut sight) =
+            (self.far_side.profile().instant_keys.clone(), self.sight(&line, prompt.as_deref()));
+        for &key in keys.iter().filter(|key| !instant_keys.as_bytes().contains(key)) {
+            match self.input.press(key, by, &sight, self.now) {
+                Some(Action::Entered(text)) => self.take_entered(text, &line, by),
+                Some(Action::EndedInput) if self.far_side.is_shell() && self.state == State::Prompt => {
+                    self.take_entered(Some("exit".into()), &line, by);
+                }
+                Some(Action::Interrupted) => self.take_interrupt(),
+                Some(Action::EndedInput) | None => continue,
+            }
+            sight.is_at_prompt = self.is_promptless() || self.state == State::Prompt;
+        }
+        // A full-screen program takes each key as it comes.
+        if self.state == State::Fullscreen {
+            self.input.forget();
+        }
+    }
+
+    fn take_interrupt(&mut self) {
+        self.owed.flush();
+        self.awaits_secret = false;
+        match &mut self.owed.job {
+            Some(job) => {
+                job.is_interrupted = true;
+                if self.state == State::Continuation {
+                    self.state = State::Running;
+                    job.skip = self.view.clean().cursor_line().into_owned();
+                }
+            }
+            None => self.last_key = Some((self.now, self.far_side.is_shell())),
+        }
+    }
+
+    /// Someone's Enter that no collector was opened for.
+    fn take_entered(&mut self, text: Option<String>, line: &str, by: Author) {
+        let text = if self.is_at_password() { Some(String::new()) } else { text };
+        self.awaits_secret = false;
+        let is_unanswered = text.as_ref().is_some_and(|text| matches(&self.far_side.profile().no_reply, text));
+        match (&mut self.owed.job, self.state) {
+            (Some(_), State::Fullscreen) => return,
+            (Some(job), State::Running) if job.pager.is_some() => return,
+            _ if is_unanswered => return,
+            (Some(job), State::Running) => {
+                let is_unmarked_shell = self.far_side.is_shell() && !self.far_side.is_marked();
+                if job.author != Some(by) && is_unmarked_shell {
+                    self.doubt(doubt::TYPED_AHEAD);
+                }
+                return self.owed.add_ahead(text);
+            }
+            (Some(job), _) => {
+                (job.echo, job.has_output, job.is_name) = (EchoPhase::Possible, false, false);
+                job.skip = line.to_owned();
+                job.line.has_more = false;
+            }
+            (None, _) => {
+                let shown = line.strip_prefix(self.far_side.prompts.current().unwrap_or_default()).unwrap_or(line);
+                let mut job =
+                    self.job_for(Line { text: text.unwrap_or_else(|| shown.to_owned()), ..Line::default() }, by);
+                job.skip = line.to_owned();
+                self.owed.job = Some(job);
+            }
+        }
+        self.begin_running();
+    }
+
+    /// The job for a line that is entered now. It carries on the job that was waiting for it.
+    fn job_for(&mut self, line: Line, by: Author) -> Job {
+        let text = line.text.trim_start();
+        let runs_nothing = self.state == State::Prompt && (text.is_empty() || text.starts_with('#'));
+        let is_name = self.state == State::Login && !text.is_empty();
+        let is_queued = line.role == LineRole::Wake && self.sensed == KeyReader::Driver;
+        let mut job = Job { runs_nothing, is_name, is_queued, ..Job::new(line, Some(by), self.hints(), self.now) };
+        job.hints.changes_program |= self.state == State::Login || job.line.role == LineRole::Wake;
+        self.far_side.leave_login();
+        job
+    }
+
+    fn begin_running(&mut self) {
+        (self.state, self.editor, self.mark, self.awaits_secret) = (State::Running, None, None, false);
+        self.view.line.changed_at = self.now;
+    }
+
+    /// The Enter after a line that a conversation has typed.
+    fn enter(&mut self, by: Author) {
+        let is_collected = self.typing.as_ref().is_some_and(|typing| typing.is_collected());
+        let keys = self.input.text();
+        self.input.empty();
+        if let Some(reason) = self.reason_to_doubt_next_answer() {
+            self.doubt(reason);
+        }
+        // No line runs before the block's end, so the typing goes on.
+        let Some(typing) = self.typing.take_if(|typing| !typing.is_pasted()) else { return };
+        let skip = self.view.clean().cursor_line().into_owned();
+        let echo = match typing.echo_was() {
+            // BusyBox breaks the line when it reaches the margin, and then adds no break for Enter.
+            Echo::Whole if skip.is_empty() && typing.broke_at_margin() => EchoPhase::Over,
+            Echo::Whole => EchoPhase::Seen,
+            Echo::Absent | Echo::Unchecked => EchoPhase::Possible,
+        };
+        let mut line = typing.into_line();
+        match &line.role {
+            LineRole::Sync(token) => {
+                self.owed.await_token(token.clone());
+                // It waits behind the job, which may still be running.
+                if let Some(job) = &mut self.owed.job {
+                    job.skip = skip;
+                    self.state = State::Running;
+                    return;
+                }
+            }
+            LineRole::Wake | LineRole::Pasted => {}
+            LineRole::Command | LineRole::ExitCode => {
+                if self.is_promptless() && self.state == State::Running {
+                    self.owed.give_up();
+                }
+                let may_be_ahead = self.state == State::Running && self.owed.job.is_some();
+                self.owed.synchronised();
+                if may_be_ahead && self.far_side.prompts.current().is_some() {
+                    self.owed.add_ahead(None);
+                }
+            }
+        }
+        if let Some(keys) = keys {
+            line.text.insert_str(0, &keys);
+        }
+        if let Some(collector) = self.collector.as_mut().filter(|_| is_collected && line.role == LineRole::Command) {
+            collector.ending = None;
+            if collector.first_prompt.is_none() {
+                collector.first_prompt = self.far_side.prompts.current().map(str::to_owned);
+            }
+        }
+        let is_unanswered = matches(&self.far_side.profile().no_reply, &line.text);
+        self.owed.job = Some(Job { is_collected, skip, echo, ..self.job_for(line, by) });
+        self.last_key = None;
+        self.begin_running();
+        if is_unanswered {
+            self.finish(State::Prompt, None, Rule::NoReply, "", None);
+        }
+    }
+
+    fn reason_to_doubt_next_answer(&self) -> Option<&'static str> {
+        match self.state {
+            State::Running if self.far_side.prompts.current().is_some() && !self.is_promptless() => {
+                Some(doubt::EARLIER_UNENDED)
+            }
+            State::Fullscreen => Some(doubt::IN_FULLSCREEN),
+            _ => None,
+        }
+    }
+
+    /// The author has gone; anyone may answer what they left waiting.
+    pub(super) fn disown(&mut self, author: Author) {
+        if let Some(job) = self.owed.job.as_mut().filter(|job| job.author == Some(author)) {
+            job.author = None;
+        }
+    }
+}

@@ -1,0 +1,286 @@
+//! Decides, from the cursor's line and the silence since, what the device is waiting for.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use super::Observer;
+use super::job::{EchoPhase, Job};
+use super::prompts::{Clues, Confidence, Sighting};
+use super::ruling::Rule;
+use crate::console::profile::matches;
+use crate::console::timing::{
+    ALWAYS_DRAWING, BRIEF, LONG, LONGEST_REPORT, NEXT_ANSWER, PICTURE, PROMPT_ANSWER, QUESTION, REPORT_SILENCE, SHORT,
+};
+use crate::console::wording;
+use crate::journal::event::State;
+use crate::term::without_sequences;
+
+/// No prompt or question is longer, so no more of a line is searched.
+const TAIL_BYTES: usize = 400;
+
+pub(super) struct Verdict {
+    pub finding: Finding,
+    pub rule: Rule,
+    /// It is believed if nothing comes before this.
+    pub due: Instant,
+}
+
+pub(super) enum Finding {
+    MarkedPrompt,
+    /// Where it stands in the pending text. What precedes it is output.
+    Prompt(Range<usize>),
+    Login,
+    /// The job waits for input.
+    Waiting(State),
+    /// An answer that was taken for an older line's is the job's own.
+    OnlyAnswer,
+    Crash,
+    NoPrompt,
+}
+
+impl Observer {
+    /// The part of the cursor's line that came after the command.
+    pub(super) fn pending(&self) -> String {
+        let line = self.view.clean().before_cursor();
+        self.owed.job.as_ref().map_or(&*line, |job| job.pending(&line)).to_owned()
+    }
+
+    fn after(&self, silence: Duration, finding: Finding, rule: Rule) -> Verdict {
+        Verdict { finding, rule, due: self.view.line.changed_at + self.quiet(silence) }
+    }
+
+    fn prompt_verdict(&self, Sighting { at, confidence }: Sighting, line: &str) -> Verdict {
+        let (silence, rule) = match confidence {
+            Confidence::Certain => (Duration::ZERO, Rule::KnownPrompt),
+            Confidence::Likely => (SHORT, Rule::LikelyPrompt),
+            Confidence::Doubtful => (LONG, Rule::DoubtfulPrompt),
+        };
+        self.after(silence, Finding::Prompt(at..line.len()), rule)
+    }
+
+    /// What changes next, and when, if nothing more arrives.
+    pub(super) fn judge(&self) -> Option<Verdict> {
+        if self.typing.is_some() || self.is_binary {
+            return None;
+        }
+        let verdict = self.judge_line().filter(|verdict| self.is_change(&verdict.finding));
+        let Some(crashed_at) = self.owed.job.as_ref().and_then(|job| job.crashed_at) else { return verdict };
+        let due = (self.last_received + self.quiet(REPORT_SILENCE)).min(crashed_at + LONGEST_REPORT);
+        match verdict {
+            Some(verdict) if verdict.due <= due && !matches!(verdict.finding, Finding::Waiting(_)) => Some(verdict),
+            _ => Some(Verdict { finding: Finding::Crash, rule: Rule::Crash, due }),
+        }
+    }
+
+    fn is_change(&self, finding: &Finding) -> bool {
+        match finding {
+            Finding::Waiting(state) => *state != self.state,
+            Finding::Login => self.state != State::Login,
+            _ => true,
+        }
+    }
+
+    fn judge_line(&self) -> Option<Verdict> {
+        if let Some(verdict) = self.judge_mark() {
+            return Some(verdict);
+        }
+        let pending = self.pending();
+        let start = pending.ceil_char_boundary(pending.len().saturating_sub(TAIL_BYTES));
+        let judge = |line: &str| match &self.owed.job {
+            Some(job) => self.judge_job(job, line),
+            None => self.judge_idle(line),
+        };
+        let line = &pending[start..];
+        // An editor shows keys that were typed ahead right after its prompt.
+        let before_keys = self.input.text().and_then(|keys| judge(line.strip_suffix(&keys)?));
+        let mut verdict = match before_keys {
+            Some(verdict) if verdict.rule == Rule::KnownPrompt => verdict,
+            _ => judge(line)?,
+        };
+        if let Finding::Prompt(span) = &mut verdict.finding {
+            *span = start + span.start..start + span.end;
+        }
+        Some(verdict)
+    }
+
+    fn judge_mark(&self) -> Option<Verdict> {
+        let mark = self.mark.as_ref()?;
+        let (line, marks) = (self.view.clean().before_cursor(), &self.far_side.marks);
+        if mark.is_proven {
+            let awaits_end = marks.shells().first().is_some_and(|shell| shell.marks_prompt_end);
+            let is_whole =
+                !awaits_end && self.far_side.prompts.is_known(line.strip_prefix(&mark.before).unwrap_or(&line));
+            return Some(self.after(if is_whole { Duration::ZERO } else { SHORT }, Finding::MarkedPrompt, Rule::Mark));
+        }
+        let is_last = match &mark.at_end {
+            Some(at_end) => line == *at_end,
+            None => mark.is_on_cursors_line && line.len() > mark.before.len(),
+        };
+        let is_expected =
+            marks.may_be_first(mark) || self.owed.job.as_ref().is_none_or(|job| job.hints.changes_program);
+        if is_last && is_expected { Some(self.after(SHORT, Finding::MarkedPrompt, Rule::NewShellsMark)) } else { None }
+    }
+
+    fn judge_idle(&self, line: &str) -> Option<Verdict> {
+        if self.is_promptless() || line.is_empty() {
+            return None;
+        }
+        let prompts = &self.far_side.prompts;
+        let is_typed = self.input.has_keys_at_prompt()
+            && (prompts.current().is_some_and(|prompt| line.contains(prompt))
+                || self.input.text().is_some_and(|keys| keys.contains(line)));
+        if let Some(verdict) = self.judge_credential(line).filter(|_| !is_typed) {
+            return Some(verdict);
+        }
+        if self.state == State::Prompt || self.input.has_keys_at_prompt() {
+            return None;
+        }
+        let clues = Clues { editor: self.editor.is_some(), anything_goes: true, ..Clues::default() };
+        if let Some(exact) = prompts.exact(line, self.far_side.profile(), clues) {
+            return Some(self.prompt_verdict(exact, line));
+        }
+        if self.far_side.families().is_countdown(line) {
+            return None;
+        }
+        if wording::asks_question(line, "") {
+            return Some(self.after(SHORT, Finding::Waiting(State::Question), Rule::Question));
+        }
+        let guess = prompts.guess(line, clues).filter(|sighting| sighting.confidence != Confidence::Doubtful)?;
+        Some(self.prompt_verdict(guess, line))
+    }
+
+    fn judge_job(&self, job: &Job, line: &str) -> Option<Verdict> {
+        if matches(&self.far_side.profile().question, line) {
+            return Some(self.after(SHORT, Finding::Waiting(State::Question), Rule::Question));
+        }
+        if self.is_promptless() {
+            let (_, at) = job.late_answer.as_ref()?;
+            let silence = if *at - job.started <= self.quiet(PROMPT_ANSWER) { NEXT_ANSWER } else { LONG };
+            return Some(self.after(silence, Finding::OnlyAnswer, Rule::OnlyAnswer));
+        }
+        let mut picture = self.after(PICTURE, Finding::Waiting(State::Fullscreen), Rule::Picture);
+        picture.due = picture.due.min(job.started + ALWAYS_DRAWING);
+        if self.view.display.terminal.is_alternate() {
+            return Some(self.judge_alternate_screen(job, line, picture));
+        }
+        if job.pager.as_deref() == Some(line) || self.pager_key_for(line).is_some() {
+            return None;
+        }
+        let waiting = if line.is_empty() { None } else { self.judge_waiting(job, line) };
+        let is_drawing = job.drawing.is_fullscreen() && !self.alerts.is_booting(self.now);
+        match waiting {
+            Some(verdict) if verdict.rule != Rule::DoubtfulPrompt || !is_drawing => Some(verdict),
+            _ if is_drawing => Some(picture),
+            _ if !job.is_collected
+                && !job.is_queued
+                && self.owed.token().is_none()
+                && self.far_side.prompts.current().is_none() =>
+            {
+                Some(self.after(LONG, Finding::NoPrompt, Rule::Silence))
+            }
+            _ => None,
+        }
+    }
+
+    /// Only the last thing that was printed can be a prompt there, and only one that we know.
+    fn judge_alternate_screen(&self, job: &Job, line: &str, picture: Verdict) -> Verdict {
+        let raw = &self.view.line.raw;
+        let printed = without_sequences(&raw[raw.ceil_char_boundary(raw.len().saturating_sub(TAIL_BYTES))..]);
+        let printed = printed.trim_end_matches('\0');
+        if wording::asks_for_name(line) && line.contains(" login") && printed.ends_with(line) {
+            return self.after(SHORT, Finding::Login, Rule::Credential);
+        }
+        let prompt =
+            self.far_side.prompts.current().filter(|prompt| line.ends_with(prompt) && printed.ends_with(prompt));
+        let Some(prompt) = prompt.filter(|_| !self.far_side.is_marked()) else { return picture };
+        // `# ` is also how a comment begins in an editor.
+        let is_telling = prompt.trim().len() > 2 || self.editor.is_some() || !job.drawing.has_addressed();
+        let is_typed = self.last_key.is_some_and(|(at, _)| at >= job.started && self.last_received - at < SHORT);
+        let confidence = match () {
+            () if is_telling => Confidence::Likely,
+            () if self.state == State::Fullscreen && !is_typed => Confidence::Doubtful,
+            () => return picture,
+        };
+        self.prompt_verdict(Sighting { at: line.len() - prompt.len(), confidence }, line)
+    }
+
+    fn judge_waiting(&self, job: &Job, line: &str) -> Option<Verdict> {
+        let (prompts, is_marked) = (&self.far_side.prompts, self.far_side.is_marked());
+        let clues = Clues {
+            editor: self.editor.is_some(),
+            anything_goes: job.hints.changes_program || job.is_interrupted && !is_marked,
+            may_change: job.hints.changes_prompt && !is_marked,
+        };
+        let exact = prompts.exact(line, self.far_side.profile(), clues);
+        if let Some(exact) = exact.filter(|_| !is_marked) {
+            return Some(self.prompt_verdict(exact, line));
+        }
+        if let Some(verdict) = self.judge_credential(line) {
+            // Our shell has not been left, so a program of its own is asking for a name.
+            let is_programs = is_marked && !job.hints.changes_program && !line.contains(" login");
+            if matches!(verdict.finding, Finding::Login) && is_programs {
+                return Some(self.after(QUESTION, Finding::Waiting(State::Question), Rule::Question));
+            }
+            return Some(verdict);
+        }
+        // What a login asks right after the name is the password, in whatever language.
+        if job.is_name && !job.has_output && wording::ends_in_colon(line) && !wording::tells_of_last_login(line) {
+            return Some(self.after(QUESTION, Finding::Waiting(State::Password), Rule::Credential));
+        }
+        let is_unmarked_continuation = wording::is_continuation(line) && !self.far_side.has_own_mark();
+        if is_unmarked_continuation && !job.has_output && prompts.current().is_some() {
+            let silence = if job.line.has_more { BRIEF } else { SHORT };
+            return Some(self.after(silence, Finding::Waiting(State::Continuation), Rule::Continuation));
+        }
+        if self.state == State::Continuation && !prompts.ends(line) || self.far_side.families().is_countdown(line) {
+            return None;
+        }
+        if wording::asks_question(line, job.command()) && !prompts.ends(line) {
+            return Some(self.after(QUESTION, Finding::Waiting(State::Question), Rule::Question));
+        }
+        let mut sighting = exact.or_else(|| prompts.guess(line, clues))?;
+        let is_expected = clues.editor || job.hints.changes_program;
+        // `printf 'a # '` printed it itself.
+        if !is_expected && job.command().contains(line) && (is_marked || !prompts.ends(line) || line.len() > 2) {
+            return None;
+        }
+        if is_marked {
+            // Our shell would have sent its mark, so this is another program's prompt at best.
+            let is_believable = is_expected || wording::is_famous_prompt(line);
+            sighting.confidence =
+                sighting.confidence.max(if is_believable { Confidence::Likely } else { Confidence::Doubtful });
+        }
+        Some(self.prompt_verdict(sighting, line))
+    }
+
+    fn judge_credential(&self, line: &str) -> Option<Verdict> {
+        if wording::asks_for_password(line) {
+            Some(self.after(SHORT, Finding::Waiting(State::Password), Rule::Credential))
+        } else if wording::asks_for_name(line) {
+            Some(self.after(SHORT, Finding::Login, Rule::Credential))
+        } else {
+            None
+        }
+    }
+
+    fn pager_key_for(&self, line: &str) -> Option<u8> {
+        if matches(&self.far_side.profile().pager, line) {
+            return Some(b' ');
+        }
+        // A lone colon also begins each line of a hex file. `less` clears the rest of the row after its own.
+        let is_less = self.view.line.raw.contains("\x1b[K") && self.owed.job.as_ref().is_some_and(|job| job.has_output);
+        if line == ":" && !is_less { None } else { wording::pager_key(line) }
+    }
+
+    /// The key that turns a waiting pager, and when it may be sent. Each page is turned once.
+    pub fn pager_key(&self) -> Option<(u8, Instant)> {
+        let job = self.owed.job.as_ref()?;
+        let is_open = job.is_collected && job.pager.is_none() && job.echo != EchoPhase::Seen;
+        if !is_open || self.state != State::Running || self.view.display.terminal.is_alternate() {
+            return None;
+        }
+        let pending = self.pending();
+        let silence = if pending == ":" { SHORT } else { BRIEF };
+        Some((self.pager_key_for(&pending)?, self.view.line.changed_at + self.quiet(silence)))
+    }
+}

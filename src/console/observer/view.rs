@@ -1,0 +1,125 @@
+//! What the device's text looks like: to people, to a transfer that works out of their sight, and
+//! with log messages taken out of the cursor's line.
+
+use std::time::Instant;
+
+use encoding_rs::{Decoder, Encoding};
+
+use super::Effect;
+use super::clean_line::CleanLine;
+use crate::console::display::Display;
+use crate::term::{Event, Terminal};
+
+pub(super) struct View {
+    /// The one that the device's text goes to.
+    pub display: Display,
+    pub line: CleanLine,
+    /// Counts changes of size, after which viewers need a repaint.
+    pub resizes: u64,
+    pub effects: Vec<Effect>,
+    /// The people's display, while a file transfer works on one of its own.
+    set_aside: Option<Display>,
+    encoding: &'static Encoding,
+    decoder: Decoder,
+}
+
+impl View {
+    pub fn new(display: Display, now: Instant) -> Self {
+        Self {
+            display,
+            line: CleanLine::new(now),
+            resizes: 0,
+            effects: Vec::new(),
+            set_aside: None,
+            encoding: encoding_rs::UTF_8,
+            decoder: encoding_rs::UTF_8.new_decoder_without_bom_handling(),
+        }
+    }
+
+    pub fn encoding(&self) -> &'static Encoding {
+        self.encoding
+    }
+
+    pub fn set_encoding(&mut self, encoding: &'static Encoding) {
+        if encoding != self.encoding {
+            (self.encoding, self.decoder) = (encoding, encoding.new_decoder_without_bom_handling());
+        }
+    }
+
+    pub fn decode(&mut self, bytes: &[u8]) -> String {
+        let mut text = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(0));
+        let _ = self.decoder.decode_to_string(bytes, &mut text, false);
+        text
+    }
+
+    /// The display that people see, also during a transfer.
+    pub fn shown(&self) -> &Display {
+        self.set_aside.as_ref().unwrap_or(&self.display)
+    }
+
+    /// The terminal whose cursor line is free of log messages.
+    pub fn clean(&self) -> &Terminal {
+        self.line.terminal.as_ref().unwrap_or(&self.display.terminal)
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.set_aside.is_some()
+    }
+
+    pub fn resize(&mut self, cols: usize, rows: usize) {
+        self.display.terminal.resize(cols, rows);
+        self.resizes += 1;
+    }
+
+    /// Adds a finished line of the device's to the transcript and the log.
+    pub fn record(&mut self, line: String, carries_on: bool) {
+        self.display.record(&line, carries_on);
+        if self.set_aside.is_none() {
+            self.effects.push(Effect::Log(line));
+        }
+    }
+
+    /// Gives the device's terminal text of our own. Returns the lines that it finishes, which are recorded.
+    pub fn draw(&mut self, text: &str) -> Vec<String> {
+        let mut lines = Vec::new();
+        for event in self.display.feed(text) {
+            if let Event::Line { text, carries_on } = event {
+                lines.push(text.clone());
+                self.record(text, carries_on);
+            }
+        }
+        lines
+    }
+
+    /// Draws text of our own where people see it. Lines that it finishes are logged.
+    pub fn show(&mut self, text: &str) {
+        let display = self.set_aside.as_mut().unwrap_or(&mut self.display);
+        for event in display.feed(text) {
+            if let Event::Line { text, carries_on } = event {
+                display.record(&text, carries_on);
+                self.effects.push(Effect::Log(text));
+            }
+        }
+    }
+
+    /// Keeps what follows off the screen and out of the log, but for log messages.
+    pub fn hide(&mut self) {
+        if self.set_aside.is_none() {
+            let mut private = Display::new(self.display.terminal.size(), 0);
+            private.feed(&self.display.terminal.before_cursor());
+            self.set_aside = Some(std::mem::replace(&mut self.display, private));
+        }
+    }
+
+    /// Ends [`View::hide`], with the device's present line in place of whatever was shown meanwhile.
+    /// The note above it is drawn, but is no part of the device's output.
+    pub fn reveal(&mut self, note: Option<&str>) {
+        let Some(mut shown) = self.set_aside.take() else { return };
+        if let Some(note) = note {
+            shown.feed(&format!("\r\x1b[K[uartist] {note}\r\n"));
+        }
+        let line = self.clean().before_cursor().into_owned();
+        self.display = shown;
+        self.show(&format!("\r\x1b[K{line}"));
+    }
+}

@@ -1,0 +1,73 @@
+//! Every time for which a console waits, with its reason. Silences are stretched on slow lines.
+
+use std::time::Duration;
+
+const fn ms(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+// Silences after which what stands on the cursor's line is believed.
+
+/// For text that leaves little doubt: one latency timer of a USB adapter.
+pub const BRIEF: Duration = ms(20);
+/// Longer than the gaps that a USB adapter or a busy host puts inside one burst of output.
+pub const SHORT: Duration = ms(100);
+/// A question's words turn up in output too, so it must outlast a stall of the program that prints it.
+pub const QUESTION: Duration = ms(200);
+/// A full-screen program draws its picture in several bursts.
+pub const PICTURE: Duration = ms(300);
+/// Longer than the pauses in most progress output.
+pub const LONG: Duration = ms(3000);
+/// A full-screen program that never stops drawing is reported this long after its start.
+pub const ALWAYS_DRAWING: Duration = ms(1000);
+
+// Keys and their echo.
+
+/// How long an echo may stall. Generous, since a needless retry costs more than the wait.
+pub const ECHO_STALL: Duration = ms(500);
+/// Anyone's key has had its effect by then, so the screen can be believed about the input line.
+pub const KEY_EFFECT: Duration = ms(700);
+/// An editor answers an erase key in one burst.
+pub const ERASE_SILENCE: Duration = ms(30);
+/// The pauses after each piece, on the second and third try to type a line.
+pub const SLOWER_TYPING: [Duration; 2] = [ms(2), ms(5)];
+/// Bytes that may begin a secret's echo are held back until this much silence shows that they don't.
+pub const SECRET_HOLD: Duration = ms(200);
+/// A device that echoes a secret has done so by then, even behind a slow login's delay.
+pub const SECRET_WINDOW: Duration = ms(30_000);
+
+// Answers that are owed.
+
+/// A command that printed this recently is still at work.
+pub const STILL_PRINTING: Duration = ms(1000);
+/// A device without a prompt may never answer, as SCPI doesn't answer a wrong query. So a new command
+/// waits no longer than this for the answer to one that was given up.
+pub const LATE_ANSWER: Duration = ms(5000);
+/// An answer this soon after its line is unlikely to be an older line's.
+pub const PROMPT_ANSWER: Duration = ms(250);
+/// A device that is working off a queue of quick lines answers the next within this time.
+pub const NEXT_ANSWER: Duration = ms(500);
+/// Time for a program to die and a backlog of output to drain.
+pub const RECOVERY: Duration = ms(2000);
+
+// Crashes and boots.
+
+/// A dump has several tell-tale lines; those within this time are one crash.
+pub const ONE_CRASH: Duration = ms(3000);
+/// A crash report is printed in one go, and a shell that outlives an oops prompts at once.
+pub const REPORT_SILENCE: Duration = ms(500);
+/// A device that goes on printing after a crash has ended its report by then, even at 9600 baud.
+pub const LONGEST_REPORT: Duration = ms(5000);
+/// The stages of a real boot take at least this long. A file that quotes them is printed faster.
+pub const SHORTEST_BOOT: Duration = ms(300);
+/// A boot has pauses of its own, and a key would stop its countdown.
+pub const STILL_BOOTING: Duration = ms(10_000);
+/// A boot that shows no prompt for this long is taken to have ended in firmware that has none.
+pub const LONGEST_BOOT: Duration = ms(120_000);
+
+// Logging in.
+
+/// Under the 60 s at which several MCP clients give up on a call.
+pub const LOGIN: Duration = ms(45_000);
+/// For each command of the set-up. A caller's `init_cmd` may load modules or mount something.
+pub const SETUP_STEP: Duration = ms(10_000);

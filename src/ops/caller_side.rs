@@ -1,0 +1,60 @@
+//! Runs the parts of operations that belong in the caller's process: its files and its environment.
+//! The catalog says which operations have one.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::catalog::{self, Operation};
+use super::local_transfer::Background;
+use super::{Cancel, Service};
+use crate::error::{Result, to_json};
+use crate::home::Home;
+
+pub type CallersPart = for<'a> fn(LocalCall<'a>) -> BoxFuture<'a, Result<Value>>;
+
+pub struct CallerSide {
+    pub(super) hub: Arc<dyn Service>,
+    pub(super) home: Home,
+    /// An agent's files must be under its working folder; a person's may be anywhere.
+    pub(super) is_confined: bool,
+    pub(super) transfers: Mutex<Vec<Background>>,
+}
+
+pub struct LocalCall<'a> {
+    pub side: &'a CallerSide,
+    pub operation: &'static Operation,
+    pub arguments: Value,
+    pub cancel: Cancel,
+}
+
+impl LocalCall<'_> {
+    /// Runs the hub's part of this operation.
+    pub async fn pass_on(&self) -> Value {
+        self.side.hub.call(self.operation.name, self.arguments.clone(), self.cancel.clone()).await
+    }
+}
+
+impl CallerSide {
+    pub fn new(hub: Arc<dyn Service>, home: Home, is_confined: bool) -> Self {
+        Self { hub, home, is_confined, transfers: Mutex::default() }
+    }
+}
+
+#[async_trait]
+impl Service for CallerSide {
+    async fn call(&self, name: &str, arguments: Value, cancel: Cancel) -> Value {
+        let Some(operation @ Operation { callers_part: Some(part), .. }) = catalog::find(name) else {
+            return self.hub.call(name, arguments, cancel).await;
+        };
+        let result = part(LocalCall { side: self, operation, arguments, cancel }).await;
+        result.unwrap_or_else(|error| to_json::<()>(Err(error)))
+    }
+
+    fn introduce(&self, name: &str) {
+        self.hub.introduce(name);
+    }
+}

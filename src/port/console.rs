@@ -1,0 +1,183 @@
+//! A port as a console: its observer, and what that wants logged and answered.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use super::last_use::LastUse;
+use super::log::Log;
+use super::{Port, Shared};
+use crate::console::conversation::setup::Setup;
+use crate::console::observer::Effect;
+use crate::console::{ObservedJournal, Observer};
+use crate::error::Result;
+use crate::journal::event::{Event, Known, Options};
+use crate::recording::Cursor;
+
+/// Answers to a device that asks and never listens.
+const MOST_REPLY_BYTES: usize = 1024;
+
+pub struct ConsoleFiles {
+    pub log_folder: PathBuf,
+    pub keep_log_days: Option<u32>,
+    /// Where to note that the console is in use; none for a device that begins anew when it is opened.
+    pub last_use: Option<PathBuf>,
+}
+
+impl Port {
+    /// Makes this a console too, from now on.
+    pub fn start_console(&self, options: Options, files: ConsoleFiles) -> Result<()> {
+        let last_use = files.last_use.map(LastUse::at);
+        let known = last_use.as_ref().and_then(LastUse::left_unsettled).unwrap_or_default();
+        self.update(|shared| {
+            let byte_nanos = shared.settings.byte_time().as_nanos() as u64;
+            shared.observed.observe(Known { options, byte_nanos, ..known }, Instant::now())?;
+            (shared.log, shared.last_use) = (Some(Log::start(files.log_folder, files.keep_log_days)), last_use);
+            shared.record(Event::Note(format!("connected to {} at {}", self.name, shared.settings)));
+            Ok(())
+        })
+    }
+
+    pub fn is_console(&self) -> bool {
+        self.observer(|_| ()).is_some()
+    }
+
+    /// None unless the port is a console.
+    pub fn observer<T>(&self, ask: impl FnOnce(&Observer) -> T) -> Option<T> {
+        self.look(|shared| shared.observed.observer().map(ask))
+    }
+
+    /// Changes whenever a viewer's terminal must be drawn anew.
+    pub fn repaints(&self) -> (u64, u64) {
+        self.look(|shared| (shared.observers, shared.observed.observer().map_or(0, Observer::resizes)))
+    }
+
+    /// Writes a line of our own to the log.
+    pub fn note(&self, text: impl Into<String>) {
+        self.record(Event::Note(text.into()));
+    }
+
+    /// What is typed again after a new login.
+    pub fn setup(&self) -> Option<Setup> {
+        self.look(|shared| shared.setup.clone())
+    }
+
+    pub fn set_setup(&self, setup: Setup) {
+        self.update(|shared| shared.setup = Some(setup));
+    }
+
+    /// The lines of a recording from `cursor` on, which moves past them.
+    pub fn recording(&self, cursor: &mut Cursor) -> Vec<String> {
+        self.journal(|journal| cursor.take_lines(journal))
+    }
+
+    /// The number of lines that the log has been given; none unless the port is an open console.
+    pub fn log_version(&self) -> Option<u64> {
+        self.look(|shared| Some(shared.log.as_ref()?.version))
+    }
+
+    pub fn log_folder(&self) -> Option<PathBuf> {
+        self.look(|shared| Some(shared.log.as_ref()?.folder.clone()))
+    }
+
+    pub fn todays_log(&self) -> Option<PathBuf> {
+        self.look(|shared| Some(shared.log.as_ref()?.todays_file()))
+    }
+
+    /// The number of the fault that keeps the log from being written, and what it is.
+    pub fn log_fault(&self) -> Option<(u64, String)> {
+        self.look(|shared| shared.log.as_ref()?.fault())
+    }
+
+    /// Returns when the lines so far have been written, or have failed to be.
+    pub async fn flush_log(&self) {
+        if let Some(flushed) = self.look(|shared| shared.log.as_ref().map(Log::flush)) {
+            flushed.await;
+        }
+    }
+}
+
+/// The line that the log gets for an event.
+fn log_text(event: &Event) -> Option<String> {
+    match event {
+        Event::Note(text) => Some(text.clone()),
+        Event::Unplugged => Some("unplugged".into()),
+        Event::Released => Some("released".into()),
+        Event::Closed => Some("disconnected".into()),
+        Event::Returned { node, was_released } => Some(super::activity::return_text(node, *was_released)),
+        _ => None,
+    }
+}
+
+impl Shared {
+    pub(super) fn record(&mut self, event: Event) -> u64 {
+        let (text, number) = (log_text(&event), self.observed.journal().cursor());
+        self.guarded(|observed| _ = observed.record(event, Instant::now()));
+        self.apply_effects();
+        if let (Some(log), Some(text)) = (&mut self.log, text) {
+            log.event(&text);
+        }
+        number
+    }
+
+    pub(super) fn receive(&mut self, bytes: &[u8]) {
+        let end = self.received_end();
+        let unread = self.attachments.byte_readers().map(|reader| end - reader.cursor).max();
+        self.guarded(|observed| observed.receive(bytes, unread, Instant::now()));
+    }
+
+    /// When the console changes if nothing more arrives.
+    pub(super) fn next_change(&self) -> Option<Instant> {
+        let verdict = self.observed.observer().and_then(Observer::next_verdict);
+        verdict.into_iter().chain(self.observed.held_until()).min()
+    }
+
+    pub(super) fn pass_time(&mut self, now: Instant) {
+        self.guarded(|observed| {
+            if observed.held_until().is_some_and(|due| due <= now) {
+                observed.release_held(now);
+            }
+            observed.advance(now);
+        });
+    }
+
+    /// No input may take the port down, whatever fault of ours it finds.
+    fn guarded(&mut self, change: impl FnOnce(&mut ObservedJournal)) {
+        if catch_unwind(AssertUnwindSafe(|| change(&mut self.observed))).is_ok() {
+            return;
+        }
+        let options = self.observed.observer().map(|observer| observer.options().clone()).unwrap_or_default();
+        let byte_nanos = self.settings.byte_time().as_nanos() as u64;
+        let known = Known { options, byte_nanos, was_left_unsettled: true, ..Known::default() };
+        if self.observed.observe(known, Instant::now()).is_ok() {
+            self.observers += 1;
+            self.attachments.rewind();
+            self.record(Event::Note("the terminal was reset after an internal error".into()));
+        }
+    }
+
+    pub(super) fn apply_effects(&mut self) {
+        for effect in self.observed.take_effects(Instant::now()) {
+            match (effect, &mut self.log) {
+                (Effect::Log(line), Some(log)) => log.line(&line),
+                (Effect::Reply(reply), _) => {
+                    let is_wanted = !self.claims.is_exclusive() && self.attachments.hold_console();
+                    if is_wanted && self.replies.len() < MOST_REPLY_BYTES {
+                        self.replies.extend(reply.bytes());
+                    }
+                }
+                (Effect::Log(_) | Effect::Alert(..), _) => {}
+            }
+        }
+        if let (Some(last_use), Some(observer)) = (&mut self.last_use, self.observed.observer()) {
+            last_use.follow(observer);
+        }
+    }
+
+    /// The port is about to be closed.
+    pub(super) fn end_use(&mut self) {
+        if let (Some(last_use), Some(observer)) = (&mut self.last_use, self.observed.observer()) {
+            last_use.end(observer.is_left_in_order());
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Who calls, and what each kind of caller may do.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// `uartist mcp`.
+    Agent,
+    /// A standalone run.
+    Foreground,
+    /// `uartist send` and the like.
+    Command,
+    Http,
+    /// The page, or `uartist term`.
+    Person,
+}
+
+#[derive(Debug, Clone)]
+pub struct Caller {
+    pub id: u64,
+    pub name: String,
+    pub role: Role,
+    /// What its relative paths are relative to.
+    pub folder: Option<PathBuf>,
+    /// The web port that it came in by.
+    pub web_port: Option<u16>,
+}
+
+impl Role {
+    /// Its keys need no turn, pass a takeover, and keep its page served.
+    pub fn is_person(self) -> bool {
+        self == Self::Person
+    }
+
+    /// All its processes count as one caller, so each goes on from the last one's place. Whoever runs
+    /// them sees only the result of the call that they asked for.
+    pub fn is_command_line(self) -> bool {
+        self == Self::Command
+    }
+
+    /// It may take the place of a caller that has vanished.
+    pub fn inherits(self) -> bool {
+        self == Self::Agent
+    }
+
+    /// Its consoles wait for a successor when its process ends.
+    pub fn lingers(self) -> bool {
+        matches!(self, Self::Agent | Self::Command)
+    }
+
+    /// A call of its that names no port never means one that it has not connected to.
+    pub fn means_only_own_ports(self) -> bool {
+        self == Self::Agent
+    }
+
+    /// Its disconnect also ends the wait for the successors of vanished callers, who have nobody else to do so.
+    pub fn disconnects_vanished(self) -> bool {
+        !matches!(self, Self::Agent | Self::Foreground)
+    }
+
+    /// It serves a web port of its own, for as long as it runs.
+    pub fn owns_web_port(self) -> bool {
+        self == Self::Foreground
+    }
+}
