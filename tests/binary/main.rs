@@ -14,4 +14,5 @@ mod person;
 mod ports;
 mod rig;
 mod scripts;
+mod setup;
 mod waiting;

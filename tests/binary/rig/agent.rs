@@ -1,5 +1,6 @@
 //! An MCP client on a server's standard input and output.
 
+use std::borrow::BorrowMut;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::Arc;
@@ -18,8 +19,8 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn spawn(mut command: Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    pub fn spawn(mut command: impl BorrowMut<Command>) -> Self {
+        let mut child = command.borrow_mut().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (input, output) = (child.stdin.take(), BufReader::new(child.stdout.take().unwrap()));
         let inbox = Arc::<(Mutex<Vec<Value>>, Condvar)>::default();
         let filling = inbox.clone();
@@ -30,6 +31,12 @@ impl Agent {
             }
         });
         Self { process: Process(child), input: input.into(), inbox, next_id: 1.into() }
+    }
+
+    pub fn initialized(command: &mut Command) -> Self {
+        let agent = Self::spawn(command);
+        agent.initialize("test-agent", "2025-06-18");
+        agent
     }
 
     pub fn initialize(&self, name: &str, revision: &str) -> Value {

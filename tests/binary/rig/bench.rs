@@ -1,5 +1,6 @@
 //! A folder with a hub of its own.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Child, Command, Output};
 
@@ -7,6 +8,10 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::{Agent, Pty, Shell, has};
+
+pub fn binary() -> PathBuf {
+    std::env::var_os("UARTIST_BIN").unwrap_or(env!("CARGO_BIN_EXE_uartist").into()).into()
+}
 
 pub struct Bench(tempfile::TempDir);
 
@@ -37,14 +42,27 @@ impl Bench {
         self.0.path().join(name)
     }
 
+    /// Sorted.
+    pub fn names_in(&self, folder: &str) -> Vec<String> {
+        let entries = self.path(folder).read_dir().unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
     pub fn configure(&self, toml: &str) {
         std::fs::write(self.path("home/config.toml"), toml).unwrap();
     }
 
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env("UARTIST_HOME", self.path("home")).current_dir(self.0.path());
+        command
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let binary = std::env::var_os("UARTIST_BIN").unwrap_or(env!("CARGO_BIN_EXE_uartist").into());
-        let mut command = Command::new(binary);
-        command.args(arguments).env("UARTIST_HOME", self.path("home")).current_dir(self.0.path());
+        let mut command = self.program(binary());
+        command.args(arguments);
         command
     }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 pub use agent::Agent;
-pub use bench::{Bench, Process};
+pub use bench::{Bench, Process, binary};
 pub use pty::{Pty, Shell};
 pub use web::Web;
 

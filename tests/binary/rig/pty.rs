@@ -39,6 +39,11 @@ impl Pty {
         Self { port: link.to_str().unwrap().into(), master, slave }
     }
 
+    /// What `port` is a link to.
+    pub fn node(&self) -> String {
+        ptsname(&self.master, Vec::new()).unwrap().into_string().unwrap()
+    }
+
     pub fn prints(&self, bytes: impl AsRef<[u8]>) {
         (&self.master).write_all(bytes.as_ref()).unwrap();
     }
