@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::process::{Signal, kill_process};
 use serde_json::json;
@@ -67,10 +68,19 @@ fn lines_reach_the_file_unasked_so_a_kill_keeps_them() {
     let bench = Bench::new();
     let (agent, pty) = bench.console();
     let file = agent.status()["log_file"].take();
-    pty.prints("kept\r\n");
-    agent.await_status(|status| status["rx_bytes"] == 6);
-    let is_kept = || std::fs::read_to_string(text(&file)).is_ok_and(|log| log.ends_with("  kept\n"));
-    eventually(is_kept);
+    // The port is never quiet and nobody reads the log, so only the lines' age can have them written.
+    for number in 0..100 {
+        pty.prints(format!("{number}\r\n"));
+        std::thread::sleep(Duration::from_millis(20));
+    }
     kill_process(bench.hub(), Signal::KILL).unwrap();
-    assert!(is_kept());
+    eventually(|| pty.is_free());
+
+    // The last second's lines may be missing: ten times what is promised, for a busy machine.
+    let log = std::fs::read_to_string(text(&file)).unwrap_or_default();
+    let kept: Vec<_> = log.lines().skip(1).take(50).map(|line| &line[21..]).collect();
+    assert_eq!(kept, Vec::from_iter((0..50).map(|number| number.to_string())));
+    let successor = bench.agent();
+    successor.connect(&pty.port, json!({}));
+    assert_eq!(successor.log()[1..=50], kept);
 }
