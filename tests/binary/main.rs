@@ -15,4 +15,5 @@ mod ports;
 mod rig;
 mod scripts;
 mod setup;
+mod transfer;
 mod waiting;

@@ -67,6 +67,17 @@ impl Pty {
         assert_eq!(got.escape_ascii().to_string(), expected.escape_ascii().to_string());
     }
 
+    #[track_caller]
+    pub fn take(&self, count: usize) -> Vec<u8> {
+        let mut got = Vec::new();
+        while got.len() < count {
+            let more = self.read(count - got.len(), PATIENCE);
+            assert!(!more.is_empty(), "only {} came", got.escape_ascii());
+            got.extend(more);
+        }
+        got
+    }
+
     /// All that comes until the line is quiet.
     pub fn drain(&self) -> Vec<u8> {
         let reads = std::iter::repeat_with(|| self.read(65536, Duration::from_millis(300)));
