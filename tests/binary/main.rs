@@ -12,6 +12,7 @@ mod log;
 mod mcp;
 mod person;
 mod ports;
+mod promises;
 mod rig;
 mod scripts;
 mod setup;
