@@ -24,7 +24,9 @@ class Refused(Exception):
 class Client:
     """Starting a call and awaiting its result are separate, so one thread can play the device in between."""
 
-    def __init__(self, command: Sequence[str], folder: Path, env: Mapping[str, str], patience: float = 120) -> None:
+    def __init__(
+        self, command: Sequence[str], folder: Path, env: Mapping[str, str], patience: float = 120, name: str = "bench"
+    ) -> None:
         with (folder / "stderr").open("ab") as errors:
             self.process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, cwd=folder, env=env
@@ -34,7 +36,7 @@ class Client:
         self.patience = patience
         self.unread = bytearray()
         self.last_id = 0
-        identity = {"name": "bench", "version": "1"}
+        identity = {"name": name, "version": "1"}
         self.request("initialize", {"protocolVersion": PROTOCOL, "capabilities": {}, "clientInfo": identity})
         self.response()
         self.send({"method": "notifications/initialized"})

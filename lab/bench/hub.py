@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import tempfile
 from collections.abc import Iterator
@@ -14,8 +15,8 @@ from rig.uartist import BINARY, Uartist
 
 
 class Hub(Uartist):
-    def client(self, patience: float = 120) -> Client:
-        return Client([BINARY, "mcp"], self.folder, self.env, patience)
+    def client(self, patience: float = 120, name: str = "bench") -> Client:
+        return Client([BINARY, "mcp"], self.folder, self.env, patience, name)
 
     def address(self) -> Any:
         return json.loads((self.home / "hub.json").read_text())
@@ -28,7 +29,10 @@ class Hub(Uartist):
         """Ends the hub as a crash would, unless it has gone and its number is another process's by now."""
         with suppress(ProcessLookupError, FileNotFoundError):
             if Path(f"/proc/{self.pid}/cwd").resolve() == self.home.resolve():
-                os.kill(self.pid, signal.SIGKILL)
+                with os.fdopen(os.pidfd_open(self.pid)) as process:
+                    signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
+                    # The signal takes a moment, in which the hub may still read.
+                    select.select([process], [], [])
 
 
 @contextmanager

@@ -34,12 +34,18 @@ def cause_faults(world: World, users: list[User], seconds: float, kills_hub: boo
         fault.end = time.monotonic()
         world.ledger.count(kind)
 
+    def kill_hub() -> None:
+        killed_at = time.monotonic()
+        world.hub.kill()
+        for talker in world.talkers.values():
+            talker.note_kill(killed_at)
+
     # The last seconds are calm, so that all is connected again when the accounts are drawn up.
     while time.monotonic() + (pause := chance.uniform(0.5, 3)) < end - 3:
         time.sleep(pause)
         draw, user, talker = chance.random(), chance.choice(users), chance.choice(list(world.talkers.values()))
         if kills_hub and draw < 0.3:
-            cause("Hubs killed", HUB, world.hub.kill)
+            cause("Hubs killed", HUB, kill_hub)
         elif draw < 0.65 and user.client:
             cause("Agents killed", user.name, user.client.process.kill)
         else:
@@ -49,8 +55,7 @@ def cause_faults(world: World, users: list[User], seconds: float, kills_hub: boo
 
 def check_log(ledger: Ledger, talker: Talker, folder: Path) -> None:
     numbers = numbers_in("".join(file.read_text() for file in sorted(folder.iterdir())))
-    # With a line before the first and one after the last, a loss at either end is a gap too.
-    ledger.account("logs", talker.port, talker.sent_at, [-1, *numbers, len(talker.sent_at)])
+    ledger.account("logs", talker.port, range(talker.said), numbers, talker.may_be_unlogged)
     if talker.received:
         ledger.find(f"{talker.port} was sent {talker.received!r}")
 
@@ -85,6 +90,9 @@ def play_round(hub: Hub, ledger: Ledger, seed: str, seconds: float, kills_hub: b
             time.sleep(1)
     for talker, log in zip(talkers, logs, strict=True):
         check_log(ledger, talker, log)
+        if kills_hub:
+            ledger.count("Lines printed in the round with hub kills", talker.said)
+            ledger.count("Lines that the log was free to lose in that round", len(talker.cut_off | talker.unwritten))
     check_tokens(world, (folder / "ran").read_text())
 
 

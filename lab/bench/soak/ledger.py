@@ -2,12 +2,10 @@
 
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-# The log is promised to hold every line that is older than this when the hub is killed.
-AT_RISK_SECONDS = 1.0
 # A replugged port is looked for, and a killed hub replaced, within this time even under load.
 RECOVERY_SECONDS = 2.0
 HUB = "the hub"
@@ -38,17 +36,16 @@ class Ledger:
     def disturbed(self, targets: set[str], start: float, end: float) -> bool:
         return any(f.target in {HUB, *targets} and f.start <= end and f.end >= start for f in self.faults)
 
-    def was_at_risk(self, port: str, sent: float) -> bool:
-        """After a fault, a line first waits in the pseudo-terminal until the port is open again."""
-        waiting = RECOVERY_SECONDS if self.disturbed({port}, sent - RECOVERY_SECONDS, sent) else 0
-        return self.disturbed({port}, sent, sent + waiting + AT_RISK_SECONDS)
-
-    def account(self, observer: str, port: str, sent_at: Sequence[float], numbers: Sequence[int]) -> None:
-        """Lines have to come once and in order. One may be missing only if a fault struck just after it was sent."""
-        for before, number in pairwise(numbers):
-            missing = sent_at[before + 1 : number]
-            is_explained = all(self.was_at_risk(port, sent) for sent in missing)
-            if number <= before or not is_explained:
+    def account(
+        self, observer: str, port: str, due: range, numbers: Sequence[int], is_excused: Callable[[int], bool]
+    ) -> None:
+        """Lines have to come once and in order, from the first that is `due` to at least the last."""
+        end = max([due.stop, due.start, *(number + 1 for number in numbers)])
+        for before, number in pairwise([due.start - 1, *numbers, end]):
+            missing = range(before + 1, number)
+            if number <= before:
                 self.find(f"{observer}: line {number} of {port} follows line {before}")
-            self.count(f"Lines that a kill or unplug kept from {observer}", len(missing))
+            if lost := [line for line in missing if not is_excused(line)]:
+                self.find(f"{observer}: {len(lost)} lines of {port} were lost, from {lost[0]} to {lost[-1]}")
+            self.count(f"Lines that a kill or unplug kept from {observer}", len(missing) - len(lost))
         self.count(f"Lines checked in {observer}", len(numbers))

@@ -1,10 +1,12 @@
 """Those who use the ports. Each checks all that it is told, and starts again after a failure."""
 
+import math
 import random
 import threading
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from bench.client import Client, Gone, Refused
 from bench.hub import Hub
@@ -23,6 +25,8 @@ class World:
     talkers: dict[str, Talker]
     # Each command's token, and whether its result came.
     tokens: dict[str, bool]
+    # When each port's viewer last connected; infinite while it is at that.
+    viewer_connected_at: dict[str, float] = field(default_factory=dict)
 
 
 class User:
@@ -41,7 +45,7 @@ class User:
         while not stopping.is_set():
             start = time.monotonic()
             try:
-                with self.world.hub.client(PATIENCE) as self.client:
+                with self.world.hub.client(PATIENCE, self.name) as self.client:
                     self.attach(self.client)
                     while not stopping.wait(self.chance.uniform(0, 0.2)):
                         # A kill during one act may show only in the next.
@@ -59,29 +63,77 @@ class User:
 
 
 class Listener(User):
-    """Reads what a talker prints."""
+    """Reads every line that a talker prints, through one agent after another."""
+
+    def __init__(self, name: str, port: str, world: World) -> None:
+        super().__init__(name, port, world)
+        self.talker = world.talkers[port]
+        self.next_line, self.place, self.last_row = 0, 0, ""
+        # When the present hub last answered, if it has.
+        self.answered_at: float | None = None
+        # Lines before this one may have been in an answer that died with its agent.
+        self.first_after_lost_answer = 0
+        # Lines before this one may have died in a hub's memory.
+        self.first_of_hub = 0
+
+    def read(self, client: Client, **arguments: Any) -> Any:
+        client.start("serial_read", port=self.port, **arguments)
+        try:
+            result = client.success()
+        finally:
+            self.first_after_lost_answer = self.talker.said
+        if self.ledger.disturbed(set(), self.attached_at, time.monotonic()):
+            raise Refused("a place in one hub's output means nothing in the next one's")
+        return result
+
+    def new_numbers_in(self, output: str) -> list[int]:
+        """`next` is the start of the unfinished line, which so comes again."""
+        numbers = numbers_in(output)
+        return numbers[1:] if numbers[:1] == [self.next_line - 1] else numbers
+
+    def account(self, observer: str, numbers: list[int], taken: int, first_owed: int) -> None:
+        due = range(self.next_line, taken)
+        self.ledger.account(observer, self.port, due, numbers, lambda n: n < first_owed or self.talker.was_cut_off(n))
 
     def attach(self, client: Client) -> None:
-        super().attach(client)
-        self.last: list[int] = []
         self.attached_at = time.monotonic()
-        self.place = client.ok("serial_read", port=self.port)["next"]
+        super().attach(client)
+        if self.answered_at is None or self.ledger.disturbed(set(), self.answered_at, time.monotonic()):
+            self.answered_at, self.place, self.first_of_hub = None, 0, self.talker.first_unread_at_kill
+        # A place goes to the next agent that connects, and that may have been the viewer.
+        elif self.world.viewer_connected_at.get(self.port, 0) < self.answered_at:
+            self.check_inheritance(client)
+
+    def check_inheritance(self, client: Client) -> None:
+        """A successor's first read, without `from`, goes on where the last answer to its predecessor ended."""
+        taken, first_owed = len(self.talker.taken_at), max(self.first_of_hub, self.first_after_lost_answer)
+        head, is_cut, _ = self.read(client)["output"].partition("\n[... ")
+        numbers = self.new_numbers_in(self.last_row + head)
+        self.account("successors' first reads", numbers, 0 if is_cut else taken, first_owed)
+        self.ledger.count("Successors' first reads checked")
 
     def act(self, client: Client) -> None:
         while True:
-            result = client.ok("serial_read", port=self.port, timeout=1, **{"from": self.place})
-            if self.ledger.disturbed(set(), self.attached_at, time.monotonic()):
-                raise Refused("a place in one hub's output means nothing in the next one's")
-            # `next` is the start of the unfinished line, which so comes again.
-            numbers = [number for number in numbers_in(result["output"]) if [number] != self.last]
-            self.ledger.account("agents' reads", self.port, self.world.talkers[self.port].sent_at, self.last + numbers)
-            self.place, self.last = result["next"], (self.last + numbers)[-1:]
-            if not result.get("omitted"):
+            asked_at, taken = time.monotonic(), len(self.talker.taken_at)
+            result = self.read(client, timeout=1, **{"from": self.place})
+            numbers, is_cut = self.new_numbers_in(result["output"]), result.get("omitted")
+            self.account("agents' reads", numbers, 0 if is_cut else taken, self.first_of_hub)
+            self.next_line = max([self.next_line, 0 if is_cut else taken, *(number + 1 for number in numbers)])
+            self.place, self.last_row, self.answered_at = result["next"], result["output"].split("\n")[-1], asked_at
+            if not is_cut:
+                self.first_after_lost_answer = 0
                 return
 
 
 class Viewer(User):
     """Opens the page, watches for a while, perhaps stalls, and drops the connection."""
+
+    def attach(self, client: Client) -> None:
+        self.world.viewer_connected_at[self.port] = math.inf
+        try:
+            super().attach(client)
+        finally:
+            self.world.viewer_connected_at[self.port] = time.monotonic()
 
     def act(self, client: Client) -> None:
         client.ok("serial_status", port=self.port)
@@ -95,7 +147,9 @@ class Viewer(User):
                 time.sleep(0.05)
         # A repaint breaks a wrapped line where the scrollback meets the screen.
         numbers = numbers_in(drawn.decode(errors="replace").replace("\r\n", ""))
-        self.ledger.account("viewers", self.port, self.world.talkers[self.port].sent_at, numbers)
+        if numbers:
+            due = range(numbers[0], numbers[-1])
+            self.ledger.account("viewers", self.port, due, numbers, self.world.talkers[self.port].was_cut_off)
         self.ledger.count("Pages opened")
 
 
