@@ -65,7 +65,7 @@ fn a_request_for_a_new_password_gets_no_credential() {
 fn a_console_that_is_logged_in_gets_no_credential() {
     replay("auto", Device::default().on("\r", "\r\n~ # "), |wire| {
         assert!(!attempt(wire).unwrap());
-        assert_eq!(wire.sent_text(), "\r");
+        assert_eq!(wire.device.ran, [""]);
     });
 }
 

@@ -136,7 +136,7 @@ fn what_comes_between_two_lines_is_reported() {
 #[test]
 fn a_command_whose_echo_stays_away_is_uncertain() {
     let mut device = Device::showing("$ ").on("a\r", "\r\n$ ").on("\r", "\r\n$ ");
-    device.loses = (3..=7).collect();
+    device.loses = (3..=14).collect();
     replay("auto", device, |wire| {
         wire.output("a");
         let result = wire.send("bc");

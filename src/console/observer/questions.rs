@@ -50,6 +50,10 @@ impl Observer {
         self.last_received
     }
 
+    pub fn prompted_at(&self) -> Instant {
+        self.prompted_at
+    }
+
     // The screen.
 
     /// The display that people see, also during a transfer.
