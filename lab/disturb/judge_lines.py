@@ -11,9 +11,9 @@ from disturb.laws import Call, shorten
 
 # What uartist may run by itself.
 OWN_LINE = re.compile(
-    r"stty cols \d+( rows \d+)?|unset TMOUT|echo \$\?|echo sh\$\(\(6\*7\)\).*"
+    r"stty cols \d+( rows \d+)?|unset TMOUT|_un=\d+|echo \$\?|echo sh\$\(\(6\*7\)\).*"
     r"|(?=.*\bPS[12]=)(\w+=|(set|unset|unsetopt|setopt|export|case|if) ).*"
-    r"|(?=.*uartist)(echo |printf |: |#|\(|;).*"
+    r"|\(s=\$\?; echo uartist''-\d{6}; exit \$s\)"
 )
 # These tell the caller that nothing ran, so it will send the line again.
 REFUSALS = ("busy", "echo_mismatch", "mismatch", "not_connected", "invalid_argument")

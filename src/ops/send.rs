@@ -85,8 +85,7 @@ pub async fn send(call: Call, request: Send) -> Result<Answer> {
 /// Whether the command may be typed at what is there now, which changes while the call waits.
 fn check(session: &Session, command: &Command) -> Result<()> {
     session.check_still_asked()?;
-    session.handle.observer(|observer| command.check(observer))?;
-    session.check_still_logged_in()
+    session.handle.observer(|observer| command.check(observer))
 }
 
 async fn run(session: &mut Session, command: &Command<'_>) -> Result<Answer> {
@@ -100,6 +99,7 @@ async fn run(session: &mut Session, command: &Command<'_>) -> Result<Answer> {
         let patience = session.handle.time_until(deadline);
         resync::make_ready(&mut session.handle, patience).await?;
         check(session, command)?;
+        session.check_still_at_prompt()?;
     }
     session.announce(CallKind::Command, label);
     let wanted_setup = session.handle.port.setup();

@@ -112,17 +112,17 @@ impl Session {
         )))
     }
 
-    /// Refuses a command that a login would take for a name or a password.
-    pub fn check_still_logged_in(&self) -> Result<()> {
-        let is_at_login =
-            self.handle.observer(|observer| observer.is_at_login() || observer.state() == State::Password);
-        if self.reading().shown.state == State::Prompt && is_at_login {
-            return Err(Code::Mismatch.error(
-                "The prompt in your last result has gone, and the device asks for a login. Nothing was sent. \
-                 Log in with serial_connect's login_user.",
-            ));
+    /// Refuses a command that would be taken for a name, a password or the answer to someone's question.
+    pub fn check_still_at_prompt(&self) -> Result<()> {
+        let (is_at_login, waiting) = self.handle.observer(|observer| (observer.is_at_login(), observer.waiting()));
+        if self.reading().shown.state != State::Prompt || !is_at_login && !waiting.is_question() {
+            return Ok(());
         }
-        Ok(())
+        let advice =
+            if is_at_login { "Log in with serial_connect's login_user." } else { "serial_screen shows what it asks." };
+        Err(Code::Mismatch.error(format!(
+            "The prompt in your last result has gone, and the device asks for something else. Nothing was sent. {advice}"
+        )))
     }
 
     pub fn here(&self) -> Place {

@@ -111,7 +111,8 @@ impl Terminal {
         screen.rows[screen.cursor.row].text_from(screen.cursor.col)
     }
 
-    /// The sequences that undo the modes with which a dead program would spoil later output.
+    /// The sequences that undo what a dead program would spoil later output with: its modes, and the
+    /// rest of its picture, which shorter lines would not cover.
     pub fn undoing_modes(&self) -> String {
         let screen = &self.interpreter.screen;
         let modes = [
@@ -119,6 +120,11 @@ impl Terminal {
             (screen.inserting, "\x1b[4l"),
             (screen.region != (0, screen.rows.len() - 1), "\x1b7\x1b[r\x1b8"),
             (!screen.viewer_modes.contains(&25), "\x1b[?25h"),
+            (
+                !self.after_cursor().is_empty()
+                    || screen.rows.range(screen.cursor.row + 1..).any(|row| !row.is_blank()),
+                "\x1b[J",
+            ),
         ];
         modes.iter().filter(|(is_on, _)| *is_on).map(|(_, undoing)| *undoing).collect()
     }

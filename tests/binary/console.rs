@@ -22,12 +22,14 @@ fn commands_return_exactly_their_output_and_exit_code() {
             ("echo 中文 'é'", "中文 é", 0),
             (r"printf '10%%\r20%%\r30%%\n\033[31mred\033[m\ta \n\n'", "30%\nred\ta \n", 0),
             ("cat <<'E'\na\t$b\n\n  c\nE", "a\t$b\n\n  c", 0),
-            ("for n in 1 2; do\r\necho $n\r\ndone\r\nfalse\r\n", "1\n2", 1),
             (r"printf '%s\n' 'a\r\x03'", r"a\r\x03", 0),
         ] {
             let expected = json!({ "status": "ok", "output": output, "state": "prompt", "exit_code": code });
             assert_eq!(agent.send(command), expected, "{program}: {command}");
         }
+        let expected =
+            json!({ "status": "ok", "output": "1\n2", "state": "prompt", "exit_code": 1, "failed_lines": [4] });
+        assert_eq!(agent.send("for n in 1 2; do\r\necho $n\r\ndone\r\nfalse\r\n"), expected, "{program}");
     }
 }
 
@@ -87,11 +89,11 @@ fn it_works_with_no_login_and_no_prompt_seen() {
 }
 
 #[test]
-fn a_subshell_gives_an_exit_code_only_when_asked() {
+fn a_subshell_is_marked_too() {
     let bench = Bench::new();
     let (agent, _shell) = bench.shell("bash");
     has(&agent.send("PS1='sub> ' sh"), json!({ "state": "prompt", "prompt": "sub> ", "exit_code": null }));
-    has(&agent.send("false"), json!({ "output": "", "state": "prompt", "exit_code": null }));
+    has(&agent.send("false"), json!({ "output": "", "state": "prompt", "exit_code": 1 }));
     has(&agent.ok("serial_send", json!({ "command": "false", "exit_code": true })), json!({ "exit_code": 1 }));
     has(&agent.send("exit 5"), json!({ "exit_code": 5 }));
 }
@@ -221,10 +223,9 @@ fn the_demo_board_does_the_main_job_and_is_set_up_again_after_a_reboot() {
     has(&agent.send("uname"), json!({ "output": "Linux", "exit_code": 0 }));
     has(&agent.send("id"), json!({ "exit_code": 127 }));
     let result = agent.send("panic");
-    assert_eq!(
-        [&result["alerts"][0]["kind"], &result["alerts"][1]["kind"], &result["state"]],
-        ["crash", "reboot", "login"]
-    );
+    assert_eq!([&result["code"], &result["alerts"][0]["kind"]], ["crashed", "crash"]);
+    let booted = agent.ok("serial_read", json!({ "wait_for": "login: ", "timeout": 30 }));
+    assert_eq!([&booted["alerts"][0]["kind"], &booted["state"]], ["reboot", "login"]);
     agent.connect("demo", login);
     has(&agent.send("false"), json!({ "exit_code": 1 }));
     has(&agent.send("exit"), json!({ "status": "ok", "state": "login" }));

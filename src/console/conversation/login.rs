@@ -31,7 +31,9 @@ pub async fn wake(wire: &mut impl Wire, deadline: Instant) -> Result<State> {
         let (asks_for_enter, is_clear) = wire.observer(|observer| {
             let state = observer.state();
             // Old text can end as a prompt does. One that answers a key, or has echoed, is real.
-            let is_proven = observer.prompted_at() > start || observer.echoes() == Some(true) || observer.far_side() == Side::MarkedShell;
+            let is_proven = observer.prompted_at() > start
+                || observer.echoes() == Some(true)
+                || observer.far_side() == Side::MarkedShell;
             let is_unclear = matches!(state, State::Unknown | State::Running) || state == State::Prompt && !is_proven;
             let asks_for_enter =
                 state == State::Question && observer.line_after_command().to_lowercase().contains("press");

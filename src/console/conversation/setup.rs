@@ -15,15 +15,15 @@ const COLUMNS: usize = 200;
 /// Only a Unix shell prints `sh42` for this. The rest tells which spelling of the mark it needs.
 const PROBE: &str = r"echo sh$((6*7))${ZSH_VERSION:+zsh}${BASH_VERSION:+bash}; case $PS1 in *\\*) echo esc; esac";
 
-// The shell fills in its exit code, its process and the next value of `_un` at each prompt.
+// The shell fills in its exit code, its process and the next value of `_un` at each prompt. The marks
+// are in real control characters, so that they still work in another shell that inherits them.
 
 /// `\[` and `\]` tell BusyBox's editor that the mark takes no room.
 const EDITOR_MARK: &str = concat!(
-    r#"_ps1=$PS1; PS1='\[\033]133;D;$?;aid=$$;n=$((_un+=1))\007\]'"$PS1"'\[\033]133;B\007\]'; "#,
-    r"PS2='> \[\033]133;B;n=$((_un+=1))\007\]'"
+    r#"_ps1=$PS1; PS1=$(printf '\\[\033]133;D;$?;aid=$$;n=$((_un+=1))\007\\]%s\\[\033]133;B\007\\]' "$PS1"); "#,
+    r"PS2=$(printf '> \\[\033]133;B;n=$((_un+=1))\007\\]')"
 );
-/// In real control characters, so that it still works in another shell that inherits it. History
-/// expansion would run another command than the one typed, or none, and keep the last exit code.
+/// History expansion would run another command than the one typed, or none, and keep the last exit code.
 const BASH_MARK: &str = concat!(
     r"set +H; PS1=$'\1\e]133;D;$?;aid=$$;n=$((_un+=1))\a\2'$PS1$'\1\e]133;B\a\2'; ",
     r"PS2=$'> \1\e]133;B;n=$((_un+=1))\a\2'"

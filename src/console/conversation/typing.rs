@@ -83,13 +83,17 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
         (observer.profile().chunk, has_echoed, observer.is_shell())
     });
     let first = (if char_delay.is_zero() { chunk } else { 1 }, char_delay);
-    let mut shown = String::new();
+    let (mut shown, alerts_before) = (String::new(), wire.observer(Observer::alerts_raised));
     for (attempt, (size, pause)) in [first].into_iter().chain(SMALLER_PIECES.into_iter().zip(SLOWER_TYPING)).enumerate()
     {
         let Some((sent, fault)) = attempt_line(wire, text, size.min(first.0), pause.max(char_delay)).await? else {
             wire.record(Event::Typed(Echo::Whole));
             return Ok(text.len());
         };
+        if wire.observer(Observer::alerts_raised) > alerts_before {
+            let message = "The line was not run: the device crashed or restarted while it was being typed.";
+            return Err(Code::EchoMismatch.error(message));
+        }
         let line = match fault {
             EchoFault::Altered(line) => line,
             EchoFault::Broken(line) => return Err(give_up_broken(wire, text, &line).await?),
@@ -128,11 +132,7 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
 
 /// Typing the line again might run it twice, or feed it to the part that is running.
 async fn give_up_broken(wire: &mut impl Wire, text: &str, shown: &str) -> Result<Error> {
-    let (is_help, is_booting) = wire.observer(|observer| (observer.may_act_at_once(text), observer.is_booting()));
-    if is_booting {
-        wire.record(Event::Dropped { may_have_run: false });
-        return Ok(Code::EchoMismatch.error("The line was not run: the device restarted while it was being typed."));
-    }
+    let is_help = wire.observer(|observer| observer.may_act_at_once(text));
     let is_erased = erase(wire, text.chars().count()).await?;
     wire.record(Event::Dropped { may_have_run: !is_help });
     if !is_erased || !is_help && wire.observer(|observer| observer.is_shell() && !observer.may_be_restarting()) {

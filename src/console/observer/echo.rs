@@ -186,7 +186,7 @@ impl Observer {
     }
 
     pub(super) fn drop_line(&mut self, may_have_run: bool) {
-        if may_have_run && !self.alerts.is_booting(self.now) {
+        if may_have_run {
             self.doubt(doubt::PART_RAN);
             self.owed.lose(Lost::Unaccounted);
             self.lose_track();

@@ -2,7 +2,6 @@
 
 use super::Observer;
 use super::collector::Ending;
-use super::job::Job;
 use super::owed::Lost;
 use super::ruling::{Rule, Ruling, doubt};
 use super::verdict::{Finding, Verdict};
@@ -34,6 +33,10 @@ impl Observer {
 
     /// The job goes on, but needs input first.
     pub(super) fn wait_in(&mut self, state: State, rule: Rule, line: &str) {
+        // A shell without an editor gives no other sign of running a line that was typed ahead.
+        if self.owed.job.is_none() {
+            self.owed.job = self.owed.take_ahead(self.now);
+        }
         self.questions += 1;
         self.awaits_secret = false;
         (self.state, self.ruling) = (state, Some(Ruling { rule, evidence: line.to_owned() }));
@@ -44,7 +47,7 @@ impl Observer {
         let (Some(mark), Some(job)) = (&self.mark, &self.owed.job) else { return };
         let Some(shell) = self.far_side.marks.latest() else { return };
         let before = job.pending(&mark.before);
-        if job.hints.changes_shell && before.ends_with(' ') {
+        if job.hints.changes_shell && (before.ends_with(' ') || before.ends_with("\\[")) {
             shell.prefix = before.to_owned();
         } else if !before.ends_with(&shell.prefix) {
             shell.prefix.clear();
@@ -79,7 +82,7 @@ impl Observer {
         let prompt = format!("{}{prompt}", &before[output.len()..]);
         if self.owed.job.is_none() {
             // A shell without an editor has run a line that was typed ahead.
-            self.owed.take_ahead();
+            self.owed.take_ahead(self.now);
         }
         let was_alternate = self.leave_alternate_screen(output, line);
         // Text that was typed ahead may have come with the prompt, and is not covered by this result.
@@ -102,7 +105,7 @@ impl Observer {
         self.learn_prompt(&prompt);
     }
 
-    fn end_at_prompt(&mut self, rule: Rule, output: &str, prompt: &str) {
+    pub(super) fn end_at_prompt(&mut self, rule: Rule, output: &str, prompt: &str) {
         if rule == Rule::DoubtfulPrompt {
             self.doubt(doubt::GUESSED_PROMPT);
         }
@@ -200,8 +203,8 @@ impl Observer {
     pub(super) fn end_answer(&mut self, rule: Rule, last_line: &str, place: Place) {
         self.alerts.saw_prompt(false);
         self.finish(State::Prompt, None, rule, last_line, Some(place));
-        if self.owed.take_ahead() {
-            self.owed.job = Some(Job::unasked("", self.now));
+        self.owed.job = self.owed.take_ahead(self.now);
+        if self.owed.job.is_some() {
             self.state = State::Running;
         }
     }
@@ -246,7 +249,7 @@ impl Observer {
         let Some(job) = self.owed.job.take() else { return };
         // The prompt was that of an older command, and our Enter is still to be answered.
         if job.is_queued && self.now - job.started > STILL_PRINTING {
-            self.owed.add_ahead(None);
+            self.owed.add_ahead(Some(String::new()), None);
         }
         if !job.is_collected {
             return;

@@ -221,6 +221,12 @@ impl FarSide {
         }
     }
 
+    /// Whether a boot that is under way is of a kind that ends at a prompt.
+    pub fn boots_to_prompt(&self) -> bool {
+        let prompts = |announced: &Announced| matches!(announced.family.side, Side::Shell | Side::Bootloader);
+        self.prompts.current().is_some() || self.announced.as_ref().is_some_and(prompts)
+    }
+
     /// A line came while no command could be printing it.
     pub fn saw_unasked(&mut self, line: &str) {
         if self.side != Side::Shell || self.prompts.announced || !self.marks.shells().is_empty() {

@@ -161,6 +161,10 @@ impl InputLine {
         matches!(&self.content, Content::Keys(keys) if !matches!(keys.effect, Effect::Offered { .. }))
     }
 
+    pub fn has_text_at_prompt(&self) -> bool {
+        self.has_keys_at_prompt() || matches!(self.content, Content::Command { .. })
+    }
+
     /// The text of the keys, which an editor shows after its next prompt if they were typed ahead.
     pub fn text(&self) -> Option<String> {
         let Content::Keys(keys) = &self.content else { return None };

@@ -1,5 +1,7 @@
 //! Gives each finished line to whom it belongs: a command's output, its `logs`, or nobody.
 
+use std::ops::Range;
+
 use super::Observer;
 use super::collector::{Collector, Ending, Report};
 use super::job::{EchoPhase, Job};
@@ -115,9 +117,24 @@ impl Observer {
             }
         } else if self.owed.job.is_none() {
             self.take_unasked(line, after_prompt);
+        } else if let Some(prompt) = self.passed_prompt(line) {
+            self.end_at_prompt(Rule::KnownPrompt, &line[..prompt.start], &line[prompt.clone()]);
+            self.take_unasked(&line[prompt.start..], &line[prompt.end..]);
         } else if !self.has_ended() {
             self.take_answer(line, carries_on);
         }
+    }
+
+    /// Where the line has a prompt that keys which were already on their way have made the device leave at once.
+    fn passed_prompt(&self, line: &str) -> Option<Range<usize>> {
+        let job = self.owed.job.as_ref().filter(|job| job.is_interrupted || self.owed.has_ahead())?;
+        let prompt = self.far_side.prompts.current().filter(|_| !self.far_side.is_marked())?;
+        let start = line.rfind(prompt)?;
+        let (before, rest) = (&line[..start], &line[start + prompt.len()..]);
+        let is_explained = job.is_interrupted && matches!(rest, "" | "^C") || self.owed.position_ahead(rest).is_some();
+        let is_own_line = job.echo != EchoPhase::Over && line.starts_with(job.skip.trim_end());
+        let is_telling = before.is_empty() || prompt.trim().len() > 2;
+        if is_explained && is_telling && !is_own_line { Some(start..start + prompt.len()) } else { None }
     }
 
     /// All that was ahead of our line has run, and the next prompt is that line's.
@@ -133,9 +150,9 @@ impl Observer {
         let shown = prompt.and_then(|prompt| line.strip_prefix(prompt));
         if self.state == State::Prompt
             && let Some(command) = shown
-            && self.owed.take_shown(command)
+            && let Some(job) = self.owed.take_shown(command, self.now)
         {
-            self.owed.job = Some(Job::unasked(command.trim(), self.now));
+            self.owed.job = Some(job);
             self.state = State::Running;
             return;
         }

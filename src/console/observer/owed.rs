@@ -3,8 +3,10 @@
 //! An answer goes to the oldest line that is owed one.
 
 use std::collections::VecDeque;
+use std::time::Instant;
 
 use super::job::Job;
+use crate::journal::event::Author;
 
 const MOST_AHEAD: usize = 64;
 /// On a device that answers slowly, this many doubted answers in a row show that none is late.
@@ -23,12 +25,18 @@ pub enum Lost {
     OpenBlock,
 }
 
+/// A line that was entered behind the job.
+struct Ahead {
+    /// None if it is not known.
+    text: Option<String>,
+    by: Option<Author>,
+}
+
 #[derive(Default)]
 pub(super) struct Owed {
     /// The line that the device is working on.
     pub job: Option<Job>,
-    /// Lines that were entered behind it, each with its text if that is known.
-    ahead: VecDeque<Option<String>>,
+    ahead: VecDeque<Ahead>,
     lost: Option<Lost>,
     /// What a line of ours will print once all that is ahead of it has run.
     token: Option<String>,
@@ -73,23 +81,32 @@ impl Owed {
         }
     }
 
-    pub fn add_ahead(&mut self, line: Option<String>) {
+    pub fn add_ahead(&mut self, text: Option<String>, by: Option<Author>) {
         if self.ahead.len() < MOST_AHEAD {
-            self.ahead.push_back(line);
+            self.ahead.push_back(Ahead { text, by });
         }
     }
 
-    /// Takes the oldest line that was entered ahead. False if there is none.
-    pub fn take_ahead(&mut self) -> bool {
-        self.ahead.pop_front().is_some()
+    pub fn has_ahead(&self) -> bool {
+        !self.ahead.is_empty()
     }
 
-    /// Takes the line that an editor now shows after its prompt, with those before it, which were read.
-    pub fn take_shown(&mut self, shown: &str) -> bool {
-        let is_shown = |line: &Option<String>| line.as_deref().is_none_or(|line| line.trim() == shown.trim());
-        let Some(index) = self.ahead.iter().position(is_shown) else { return false };
-        self.ahead.drain(..=index);
-        true
+    /// Takes the oldest line that was entered ahead, as a job.
+    pub fn take_ahead(&mut self, now: Instant) -> Option<Job> {
+        let Ahead { text, by } = self.ahead.pop_front()?;
+        Some(Job { author: by, ..Job::unasked(&text.unwrap_or_default(), now) })
+    }
+
+    /// Which of the lines ahead an editor may be showing after its prompt.
+    pub fn position_ahead(&self, shown: &str) -> Option<usize> {
+        self.ahead.iter().position(|line| line.text.as_deref().is_none_or(|text| text.trim() == shown.trim()))
+    }
+
+    /// Takes that line as a job. Those before it were read by a program.
+    pub fn take_shown(&mut self, shown: &str, now: Instant) -> Option<Job> {
+        self.ahead.drain(..self.position_ahead(shown)?);
+        self.ahead.front_mut()?.text = Some(shown.trim().to_owned());
+        self.take_ahead(now)
     }
 
     /// Ctrl+C empties a terminal's queue.

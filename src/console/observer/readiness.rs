@@ -181,9 +181,8 @@ impl Observer {
 
     /// Until when a key might stop a boot at its countdown.
     pub fn booting_until(&self) -> Option<Instant> {
-        let has_prompt = self.far_side.prompts.current().is_some() || self.side() == Side::Bootloader;
         let is_open = matches!(self.state, State::Running | State::Unknown | State::Prompt);
-        if is_open && (self.alerts.is_booting(self.now) && has_prompt || self.shows_countdown()) {
+        if is_open && (self.alerts.is_booting(self.now) && self.far_side.boots_to_prompt() || self.shows_countdown()) {
             return Some(self.last_received + STILL_BOOTING);
         }
         // What follows a banner at an idle shell will show whether it was one.

@@ -172,7 +172,7 @@ impl Observer {
             Event::Mark { mark: Mark::PromptEnd { count: None }, before } => self.prompt_ended(before),
             Event::Mark { mark: Mark::PromptEnd { count: Some(count) }, before } => {
                 let is_new = self.far_side.marks.take_continuation(*count);
-                if is_new && self.typing.is_none() && self.owed.job.is_some() {
+                if is_new && self.typing.is_none() {
                     self.wait_in(State::Continuation, Rule::Continuation, before);
                 }
             }
@@ -223,6 +223,10 @@ impl Observer {
     }
 
     fn reply(&mut self, reply: String) {
+        // The answer would land in the middle of someone's line, and be run with it.
+        if self.far_side.is_shell() && self.input.has_text_at_prompt() {
+            return;
+        }
         // An editor reads the answer to its own query. Any other may be left on the shell's line.
         if self.far_side.is_shell() && !self.is_after_prompt() {
             self.input.doubt();

@@ -112,7 +112,7 @@ impl Observer {
                 if job.author != Some(by) && is_unmarked_shell {
                     self.doubt(doubt::TYPED_AHEAD);
                 }
-                return self.owed.add_ahead(text);
+                return self.owed.add_ahead(text, Some(by));
             }
             (Some(job), _) => {
                 (job.echo, job.has_output, job.is_name) = (EchoPhase::Possible, false, false);
@@ -183,7 +183,7 @@ impl Observer {
                 let may_be_ahead = self.state == State::Running && self.owed.job.is_some();
                 self.owed.synchronised();
                 if may_be_ahead && self.far_side.prompts.current().is_some() {
-                    self.owed.add_ahead(None);
+                    self.owed.add_ahead(None, None);
                 }
             }
         }

@@ -113,7 +113,8 @@ impl Observer {
             return Some(self.after(if is_whole { Duration::ZERO } else { SHORT }, Finding::MarkedPrompt, Rule::Mark));
         }
         let is_last = match &mark.at_end {
-            Some(at_end) => line == *at_end,
+            // A shell that inherited BusyBox's prompt shows the brackets that hide the mark from its editor.
+            Some(at_end) => line.strip_suffix("\\]").unwrap_or(&line) == at_end,
             None => mark.is_on_cursors_line && line.len() > mark.before.len(),
         };
         let is_expected =
@@ -131,6 +132,15 @@ impl Observer {
                 || self.input.text().is_some_and(|keys| keys.contains(line)));
         if let Some(verdict) = self.judge_credential(line).filter(|_| !is_typed) {
             return Some(verdict);
+        }
+        if self.owed.has_ahead() && !self.input.has_keys_at_prompt() {
+            let asked = prompts.current().and_then(|prompt| Some(line.rsplit_once(prompt)?.1)).unwrap_or(line);
+            if wording::is_continuation(asked) {
+                return Some(self.after(BRIEF, Finding::Waiting(State::Continuation), Rule::Continuation));
+            }
+            if wording::asks_question(asked, "") {
+                return Some(self.after(BRIEF, Finding::Waiting(State::Question), Rule::Question));
+            }
         }
         if self.state == State::Prompt || self.input.has_keys_at_prompt() {
             return None;
@@ -214,6 +224,17 @@ impl Observer {
         let exact = prompts.exact(line, self.far_side.profile(), clues);
         if let Some(exact) = exact.filter(|_| !is_marked) {
             return Some(self.prompt_verdict(exact, line));
+        }
+        // A shell without an editor asks for more of a line that was typed ahead right after its prompt.
+        if let Some(prompt) = prompts.current().filter(|_| self.owed.has_ahead() && !is_marked)
+            && let Some((output, rest)) = line.rsplit_once(prompt)
+            && wording::is_continuation(rest)
+        {
+            return Some(self.after(
+                SHORT,
+                Finding::Prompt(output.len()..output.len() + prompt.len()),
+                Rule::KnownPrompt,
+            ));
         }
         if let Some(verdict) = self.judge_credential(line) {
             // Our shell has not been left, so a program of its own is asking for a name.
