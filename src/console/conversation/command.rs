@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Wire;
 use super::erase::unerasable;
 use super::paste;
-use super::typing::enter_line;
+use super::typing::{RESUME_OUTPUT, enter_line};
 use crate::console::observer::Leftover;
 use crate::console::profile::OnError;
 use crate::console::timing::RECOVERY;
@@ -303,12 +303,23 @@ async fn interrupt(wire: &mut impl Wire) -> (bool, &'static str) {
     if key.is_empty() {
         return (false, "This kind of device can't be interrupted; serial_read gets a late answer.");
     }
-    let backlog = wire.byte_time() * 4096;
-    if wire.write(key.as_bytes()).await.is_err() {
-        return (false, "Ctrl+C could not be sent, so it was left running.");
-    }
-    if wire.holds_within(RECOVERY + backlog.min(RECOVERY * 2), Observer::has_stopped).await.unwrap_or(false) {
-        return (true, "It was interrupted.");
+    let recovery = RECOVERY + (wire.byte_time() * 4096).min(RECOVERY * 2);
+    for is_retry in [false, true] {
+        let (sent_at, is_shell) = (wire.now(), wire.observer(Observer::is_shell));
+        let resumed = if is_retry && is_shell { wire.send(RESUME_OUTPUT, Purpose::Edit).await } else { Ok(()) };
+        if resumed.is_err() || wire.write(key.as_bytes()).await.is_err() {
+            return (false, "Ctrl+C could not be sent, so it was left running.");
+        }
+        if wire.holds_within(recovery, Observer::has_stopped).await.unwrap_or(false) {
+            return (true, "It was interrupted.");
+        }
+        // A second one would cut short the clean-up of a program that did get the first.
+        let was_missed = |observer: &Observer| {
+            observer.last_received() <= sent_at && has_prompt || is_shell && observer.command_being_echoed().is_some()
+        };
+        if !wire.observer(was_missed) {
+            break;
+        }
     }
     wire.record(Event::Unresponsive);
     if has_prompt {

@@ -66,6 +66,10 @@ async fn resynchronise(wire: &mut impl Wire, lost: Lost, tries: usize) -> Result
         let can_test = takes_keys && observer.profile().echo && observer.echoes() != Some(false);
         (can_test, observer.has_editor(), observer.is_shell(), observer.running_command().is_some())
     });
+    if lost == Lost::Paused {
+        wire.send(RESUME_OUTPUT, Purpose::Edit).await?;
+        return wire.await_silence(SHORT, RECOVERY).await;
+    }
     if lost == Lost::OpenBlock {
         return interrupt(wire).await;
     }

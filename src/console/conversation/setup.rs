@@ -6,7 +6,7 @@ use super::command::{self, Command};
 use crate::console::observer::SetupDue;
 use crate::console::timing::SETUP_STEP;
 use crate::console::{Observer, Report, State};
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::journal::event::{Editor, Event, Side};
 
 pub const DEFAULT_INIT: &str = "unset TMOUT";
@@ -50,6 +50,11 @@ async fn step(wire: &mut impl Wire, text: &str) -> Result<Report> {
     })
 }
 
+/// What a person, the cable or an unplug has cut short is tried again. What the device refuses is not.
+fn was_disturbed(error: &Error) -> bool {
+    !matches!(error.code, Code::Timeout | Code::EchoMismatch) || error.fields.contains_key("uncertain")
+}
+
 /// Gives the prompt that is waiting whatever a login, a boot or a change of shell has undone.
 pub async fn renew(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
     let due = wire.observer(|observer| {
@@ -79,8 +84,7 @@ pub async fn apply(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
             }
             Ok(_) => {}
             Err(error) => {
-                // What a person or an unplug has cut short is tried again. What the device refuses is not.
-                if matches!(error.code, Code::Timeout | Code::EchoMismatch) {
+                if !was_disturbed(&error) {
                     wire.record(Event::SetUp);
                 }
                 return Err(error);
@@ -105,10 +109,7 @@ pub async fn apply(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
 
 async fn mark_prompt(wire: &mut impl Wire) -> Result<()> {
     let marked = set_mark(wire).await;
-    if !marked
-        .as_ref()
-        .is_err_and(|error| matches!(error.code, Code::Busy | Code::Unplugged | Code::Released | Code::Cancelled))
-    {
+    if !marked.as_ref().is_err_and(was_disturbed) {
         wire.record(Event::SetUp);
     }
     marked
@@ -124,7 +125,7 @@ async fn set_mark(wire: &mut impl Wire) -> Result<()> {
     let said = match step(wire, PROBE).await {
         Ok(report) => report.output,
         // Whatever won't take the probe is no Unix shell.
-        Err(error) if error.code == Code::EchoMismatch => return Ok(()),
+        Err(error) if error.code == Code::EchoMismatch && !was_disturbed(&error) => return Ok(()),
         Err(error) => return Err(error),
     };
     let Some(shell) = said.lines().find(|line| line.starts_with("sh42")) else { return Ok(()) };

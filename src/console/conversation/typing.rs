@@ -83,17 +83,19 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
         (observer.profile().chunk, has_echoed, observer.is_shell())
     });
     let first = (if char_delay.is_zero() { chunk } else { 1 }, char_delay);
-    let (mut shown, alerts_before) = (String::new(), wire.observer(Observer::alerts_raised));
+    let (mut shown, signs_before) = (String::new(), wire.observer(Observer::signs_seen));
     for (attempt, (size, pause)) in [first].into_iter().chain(SMALLER_PIECES.into_iter().zip(SLOWER_TYPING)).enumerate()
     {
-        let Some((sent, fault)) = attempt_line(wire, text, size.min(first.0), pause.max(char_delay)).await? else {
+        let outcome = attempt_line(wire, text, size.min(first.0), pause.max(char_delay)).await?;
+        // Its Enter would go to the boot, and its text to nobody.
+        if wire.observer(Observer::signs_seen) > signs_before {
+            let message = "The line was not run: the device showed a crash or a boot while it was being typed.";
+            return Err(Code::EchoMismatch.error(message));
+        }
+        let Some((sent, fault)) = outcome else {
             wire.record(Event::Typed(Echo::Whole));
             return Ok(text.len());
         };
-        if wire.observer(Observer::alerts_raised) > alerts_before {
-            let message = "The line was not run: the device crashed or restarted while it was being typed.";
-            return Err(Code::EchoMismatch.error(message));
-        }
         let line = match fault {
             EchoFault::Altered(line) => line,
             EchoFault::Broken(line) => return Err(give_up_broken(wire, text, &line).await?),

@@ -73,6 +73,10 @@ impl Observer {
             self.far_side.marks.adopt(MarkedShell { pid: mark.pid, count: mark.count, ..MarkedShell::default() });
             self.collect_before_mark();
         }
+        // Line noise has turned the Enter into Ctrl+C.
+        if exit_code == Some(130) && self.owed.job.as_ref().is_some_and(|job| !job.is_interrupted && !job.has_output) {
+            self.doubt(doubt::INTERRUPTED);
+        }
         let mut prefix = String::new();
         if let Some(shell) = self.far_side.marks.latest() {
             shell.marks_prompt_end |= marks_prompt_end;

@@ -268,8 +268,10 @@ impl InputLine {
                 Keys { by, text: Vec::new(), effect, has_moved: false, anchor: sight.line.to_owned(), at: now }
             }
         };
-        if sight.is_at_prompt && matches!(keys.effect, Effect::Offered { .. }) {
-            keys.effect = Effect::Edited;
+        if let Effect::Offered { was_echoed, .. } = keys.effect
+            && sight.is_at_prompt
+        {
+            keys.effect = if was_echoed && sight.hides_type_ahead { Effect::Known } else { Effect::Edited };
         }
         if by == Author::Person {
             keys.by = by;

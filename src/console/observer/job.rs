@@ -30,6 +30,8 @@ pub(super) struct Job {
     pub pager: Option<String>,
     /// Our answers to its queries, as a terminal driver would echo them.
     pub replies: Vec<String>,
+    /// The cursor's line has a mark that proves nothing, so it is likely to be from a capture.
+    pub shows_old_mark: bool,
     pub is_interrupted: bool,
     pub crashed_at: Option<Instant>,
     pub drawing: Drawing,
@@ -101,6 +103,7 @@ impl Job {
             has_error: false,
             pager: None,
             replies: Vec::new(),
+            shows_old_mark: false,
             is_interrupted: false,
             crashed_at: None,
             drawing: Drawing::default(),
@@ -163,7 +166,7 @@ impl Job {
     pub fn line_ended(&mut self, rows: usize) {
         self.drawing.line_ended(rows);
         self.skip.clear();
-        self.pager = None;
+        (self.pager, self.shows_old_mark) = (None, false);
         if self.echo == EchoPhase::Seen {
             self.echo = EchoPhase::Over;
         }

@@ -75,6 +75,7 @@ pub struct Observer {
     view: View,
     clock: KernelClock,
     alerts: Alerts,
+    signs_seen: u64,
     state: State,
     /// Why a job that has not ended is in that state.
     ruling: Option<Ruling>,
@@ -95,6 +96,8 @@ pub struct Observer {
     awaits_secret: bool,
     /// The last message ended in LF, so a CR that follows is still part of it.
     return_may_follow: bool,
+    /// Someone has sent Ctrl+S, which stops a terminal's output until Ctrl+Q.
+    is_paused: bool,
     is_binary: bool,
     /// The device has restarted under a transfer.
     has_lost_transfer: bool,
@@ -134,6 +137,7 @@ impl Observer {
             view: View::new(Display::new(known.size.unwrap_or(USUAL_SIZE), known.place), now),
             clock: KernelClock::at(known.uptime, now),
             alerts: Alerts::default(),
+            signs_seen: 0,
             state: State::Unknown,
             ruling: None,
             verdict: None,
@@ -146,6 +150,7 @@ impl Observer {
             sensed: KeyReader::Silent,
             awaits_secret: false,
             return_may_follow: false,
+            is_paused: false,
             is_binary: false,
             has_lost_transfer: false,
             last_received: now,

@@ -118,7 +118,8 @@ impl Observer {
         } else if self.owed.job.is_none() {
             self.take_unasked(line, after_prompt);
         } else if let Some(prompt) = self.passed_prompt(line) {
-            self.end_at_prompt(Rule::KnownPrompt, &line[..prompt.start], &line[prompt.clone()]);
+            let known = self.prompt().unwrap_or_default().to_owned();
+            self.end_at_prompt(Rule::KnownPrompt, &line[..prompt.start], &known);
             self.take_unasked(&line[prompt.start..], &line[prompt.end..]);
         } else if !self.has_ended() {
             self.take_answer(line, carries_on);
@@ -129,6 +130,8 @@ impl Observer {
     fn passed_prompt(&self, line: &str) -> Option<Range<usize>> {
         let job = self.owed.job.as_ref().filter(|job| job.is_interrupted || self.owed.has_ahead())?;
         let prompt = self.far_side.prompts.current().filter(|_| !self.far_side.is_marked())?;
+        // A line that was edited has lost its last space.
+        let prompt = if line.ends_with(prompt.trim_end()) { prompt.trim_end() } else { prompt };
         let start = line.rfind(prompt)?;
         let (before, rest) = (&line[..start], &line[start + prompt.len()..]);
         let is_explained = job.is_interrupted && matches!(rest, "" | "^C") || self.owed.position_ahead(rest).is_some();
@@ -173,6 +176,10 @@ impl Observer {
             return self.collect_log(line);
         }
         let Some(mut output) = job.output_in(line) else {
+            // An editor may leave its line without a line feed.
+            if job.echo == EchoPhase::Seen && !job.skip.is_empty() && line.trim_end() == job.skip.trim_end() {
+                job.echo = EchoPhase::Over;
+            }
             let command = job.command().trim();
             if job.echo == EchoPhase::Possible && !command.is_empty() && line.trim_end().ends_with(command) {
                 job.echo = EchoPhase::Over;

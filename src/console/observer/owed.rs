@@ -23,6 +23,8 @@ pub enum Lost {
     TypedAhead,
     /// A command of several lines ended early, and the device waits for the rest.
     OpenBlock,
+    /// Ctrl+S has stopped the output.
+    Paused,
 }
 
 /// A line that was entered behind the job.

@@ -186,6 +186,11 @@ impl Observer {
         self.alerts.all()
     }
 
+    /// Counts the lines that spoke of a crash or a boot and were no echo, believed or not.
+    pub fn signs_seen(&self) -> u64 {
+        self.signs_seen
+    }
+
     pub fn alerts_raised(&self) -> u64 {
         self.alerts.raised()
     }

@@ -47,6 +47,10 @@ impl Waiting {
 
 impl Observer {
     fn holder(&self) -> Holder {
+        // A full-screen program takes each key as it comes.
+        if self.state == State::Fullscreen {
+            return Holder::Unknown;
+        }
         let line = self.view.clean().cursor_line();
         self.input.holder(&self.sight(&line, self.far_side.prompts.current()), self.now)
     }
@@ -106,6 +110,7 @@ impl Observer {
     pub fn lost(&self) -> Option<Lost> {
         let is_left_open = |job: &Job| job.line.has_more && job.left_at.is_some();
         match self.state {
+            _ if self.is_paused && self.far_side.is_shell() && !self.person_has_line() => Some(Lost::Paused),
             // These speak for themselves.
             State::Login | State::Password | State::Question | State::Fullscreen => None,
             State::Continuation if self.owed.lost().is_some() || self.owed.job.as_ref().is_some_and(is_left_open) => {
@@ -126,6 +131,9 @@ impl Observer {
         }
         if let Some(obstacle) = self.booting_until().and_then(|due| until(due, BOOTING)) {
             return Some(obstacle);
+        }
+        if self.lost() == Some(Lost::Paused) {
+            return None;
         }
         let changed_at = self.view.line.changed_at;
         let Some(job) = &self.owed.job else {

@@ -192,6 +192,9 @@ impl Observer {
 
     fn prompt_began(&mut self, exit_code: Option<u32>, pid: Option<u32>, count: Option<u64>, before: &str) {
         let proof = self.far_side.marks.take(pid, count);
+        if let Some(job) = &mut self.owed.job {
+            job.shows_old_mark = proof != Proof::NewPrompt;
+        }
         let is_echoing = self.owed.job.as_ref().is_some_and(|job| job.echo == EchoPhase::Seen);
         // An editor has drawn the prompt again that the command was typed at.
         if proof == Proof::SamePrompt || self.typing.is_some() || is_echoing || self.has_ended() {

@@ -52,6 +52,7 @@ impl Observer {
         self.alerts.suspect(sign, line, source != Source::Line, self.view.shown().line_offset(), self.now);
         let (signs, spread) = self.alerts.suspicion();
         let is_idle = self.owed.job.is_none();
+        self.signs_seen += u64::from(!self.may_be_quoting());
         let is_believed = match self.side() {
             _ if source == Source::Message && (self.far_side.is_shell() || is_idle) => true,
             _ if self.may_be_quoting() => false,
@@ -126,6 +127,10 @@ impl Observer {
             (collector.has_restarted, collector.log_doubt) = (true, None);
         }
         if is_first_banner {
+            // An orderly reboot begins with the kernel's farewell, not with a bootloader's greeting.
+            if self.far_side.is_shell() && sign.family.side != Side::Shell && !self.hints().restarts {
+                self.doubt(doubt::RESTARTED);
+            }
             self.input.forget();
             self.owed.forget();
         }

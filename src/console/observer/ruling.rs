@@ -58,13 +58,14 @@ pub(super) mod doubt {
     pub const ECHO_RETURNED: &str = "The device echoes again, and what it shows is not the command that was sent.";
     pub const ECHO_RAN_ON: &str = "More text followed the command's echo, so another line may have run.";
     pub const PART_RAN: &str = "A line break came into the command as it was typed, so its start may have run.";
+    pub const INTERRUPTED: &str = "The exit code is that of Ctrl+C, which nobody sent, so the line may not have run.";
     pub const SECRET_ECHOED: &str = "The device echoed this, so it may not have been asking for a password.";
     pub const OTHER_CALLER: &str = "Another caller sent input while the command ran.";
     pub const TYPED_AHEAD: &str = "A line was entered while the command ran, so its answer may be in `output` too.";
     pub const EARLIER_UNENDED: &str = "The command before this one was not seen to end, so this may be its answer.";
     pub const IN_FULLSCREEN: &str = "This was typed into a full-screen program, not at a prompt.";
     pub const OUT_OF_SIGHT: &str = "The port was away while the command ran, so some of its output may be missing.";
-    pub const RESTARTED: &str = "The device restarted before it answered.";
+    pub const RESTARTED: &str = "The device restarted before the command had ended.";
     pub const SCROLLED_AWAY: &str = "It printed on the alternate screen, where lines that scroll away are lost.";
     pub const OLD_MESSAGES: &str = "Lines in the kernel's format were kept in `output`, because their times are old.";
     pub const MOVED_MESSAGES: &str = "Lines in the kernel's format were moved to `logs`, but may be the command's own.";

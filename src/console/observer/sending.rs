@@ -10,6 +10,9 @@ use crate::journal::event::{Author, Echo, KeyReader, Line, LineRole, Purpose, Se
 
 impl Observer {
     pub(super) fn send(&mut self, bytes: &[u8], Sender { by, purpose }: Sender) {
+        if let Some(key) = bytes.iter().rfind(|key| matches!(key, 0x11 | 0x13)) {
+            self.is_paused = *key == 0x13;
+        }
         match purpose {
             // What becomes of a reply was settled when the query came.
             _ if by == Author::Terminal => {}
@@ -31,7 +34,10 @@ impl Observer {
     }
 
     pub(super) fn sight<'a>(&self, line: &'a str, prompt: Option<&'a str>) -> Sight<'a> {
-        let is_blind = self.far_side.echoes() == Some(false) || !self.far_side.profile().echo || self.is_at_password();
+        let is_blind = self.far_side.echoes() == Some(false)
+            || !self.far_side.profile().echo
+            || self.is_at_password()
+            || self.state == State::Fullscreen;
         Sight {
             line,
             prompt,
@@ -76,10 +82,6 @@ impl Observer {
                 Some(Action::EndedInput) | None => continue,
             }
             sight.is_at_prompt = self.is_promptless() || self.state == State::Prompt;
-        }
-        // A full-screen program takes each key as it comes.
-        if self.state == State::Fullscreen {
-            self.input.forget();
         }
     }
 

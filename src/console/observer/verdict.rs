@@ -94,7 +94,7 @@ impl Observer {
         // An editor shows keys that were typed ahead right after its prompt.
         let before_keys = self.input.text().and_then(|keys| judge(line.strip_suffix(&keys)?));
         let mut verdict = match before_keys {
-            Some(verdict) if verdict.rule == Rule::KnownPrompt => verdict,
+            Some(verdict) if matches!(verdict.rule, Rule::KnownPrompt | Rule::LikelyPrompt) => verdict,
             _ => judge(line)?,
         };
         if let Finding::Prompt(span) = &mut verdict.finding {
@@ -200,8 +200,11 @@ impl Observer {
         if wording::asks_for_name(line) && line.contains(" login") && printed.ends_with(line) {
             return self.after(SHORT, Finding::Login, Rule::Credential);
         }
-        let prompt =
-            self.far_side.prompts.current().filter(|prompt| line.ends_with(prompt) && printed.ends_with(prompt));
+        // An editor shows keys that were typed ahead after its prompt.
+        let is_last = |prompt: &str| {
+            printed.ends_with(prompt) || prompt.trim().len() > 2 && self.input.has_keys() && printed.contains(prompt)
+        };
+        let prompt = self.far_side.prompts.current().filter(|prompt| line.ends_with(prompt) && is_last(prompt));
         let Some(prompt) = prompt.filter(|_| !self.far_side.is_marked()) else { return picture };
         // `# ` is also how a comment begins in an editor.
         let is_telling = prompt.trim().len() > 2 || self.editor.is_some() || !job.drawing.has_addressed();
@@ -225,10 +228,11 @@ impl Observer {
         if let Some(exact) = exact.filter(|_| !is_marked) {
             return Some(self.prompt_verdict(exact, line));
         }
-        // A shell without an editor asks for more of a line that was typed ahead right after its prompt.
+        // A shell without an editor shows only its prompts for lines that were typed ahead.
         if let Some(prompt) = prompts.current().filter(|_| self.owed.has_ahead() && !is_marked)
-            && let Some((output, rest)) = line.rsplit_once(prompt)
-            && wording::is_continuation(rest)
+            && let Some((output, rest)) = line.split_once(prompt)
+            && let rest = rest.trim_start_matches(prompt)
+            && (rest.is_empty() || wording::is_continuation(rest))
         {
             return Some(self.after(
                 SHORT,
@@ -267,7 +271,7 @@ impl Observer {
         }
         if is_marked {
             // Our shell would have sent its mark, so this is another program's prompt at best.
-            let is_believable = is_expected || wording::is_famous_prompt(line);
+            let is_believable = (is_expected || wording::is_famous_prompt(line)) && !job.shows_old_mark;
             sighting.confidence =
                 sighting.confidence.max(if is_believable { Confidence::Likely } else { Confidence::Doubtful });
         }
