@@ -56,9 +56,7 @@ impl Terminal {
                 let line_feeds = self.interpreter.line_feeds;
                 self.advance("\n");
                 // No sequence outlives its line: one that noise began would swallow all that follows.
-                if std::mem::take(&mut self.interpreter.is_in_sequence) {
-                    self.parser = vte::Parser::new();
-                }
+                self.end_sequence();
                 if self.interpreter.line_feeds == line_feeds {
                     self.interpreter.execute(b'\r');
                     self.interpreter.execute(b'\n');
@@ -67,6 +65,13 @@ impl Terminal {
         }
         std::mem::swap(&mut self.interpreter.drawn, drawn);
         std::mem::take(&mut self.interpreter.screen.lines.events)
+    }
+
+    /// Drops the start of a sequence whose end will not come.
+    pub fn end_sequence(&mut self) {
+        if std::mem::take(&mut self.interpreter.is_in_sequence) {
+            self.parser = vte::Parser::new();
+        }
     }
 
     /// Only sequences go through the parser, which would hand over text a character at a time.

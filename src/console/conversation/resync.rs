@@ -62,7 +62,7 @@ pub async fn make_ready(wire: &mut impl Wire, patience: Duration) -> Result<()> 
 
 async fn resynchronise(wire: &mut impl Wire, lost: Lost, tries: usize) -> Result<()> {
     let (can_test, has_editor, is_shell, has_job) = wire.observer(|observer| {
-        let takes_keys = observer.is_shell() || observer.far_side() == Side::Bootloader;
+        let takes_keys = observer.is_shell() || observer.far_side() == Side::Bootloader || observer.has_booted_linux();
         let can_test = takes_keys && observer.profile().echo && observer.echoes() != Some(false);
         (can_test, observer.has_editor(), observer.is_shell(), observer.running_command().is_some())
     });

@@ -237,7 +237,8 @@ impl Observer {
     /// Whether the text has a key that may open help or complete a word.
     pub fn may_act_at_once(&self, text: &str) -> bool {
         let takes_question_marks = self.far_side.is_marked() || self.far_side.prompts.announced;
-        text.contains('\t') && !self.far_side.editor().quotes_keys || text.contains('?') && !takes_question_marks
+        text.contains('\t') && !self.far_side.editor().quotes_keys
+            || text.replace("$?", "").contains('?') && !takes_question_marks
     }
 
     /// Why [`Observer::shows`] does not hold.

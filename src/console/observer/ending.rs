@@ -230,6 +230,11 @@ impl Observer {
 
     pub(super) fn take_sensed(&mut self, reader: KeyReader) {
         self.sensed = reader;
+        if reader != KeyReader::Silent && self.has_lost_enter() {
+            self.doubt(doubt::ENTER_LOST);
+            self.finish(State::Unknown, None, Rule::EditorWaits, "", None);
+            self.owed.lose(Lost::Unaccounted);
+        }
         if reader == KeyReader::Editor {
             self.far_side.prompts.announced |= self.far_side.is_shell();
             // Whatever was running has ended unseen, and the next exit code will not be its own.

@@ -221,10 +221,13 @@ impl FarSide {
         }
     }
 
+    pub fn announced_side(&self) -> Option<Side> {
+        self.announced.as_ref().map(|announced| announced.family.side)
+    }
+
     /// Whether a boot that is under way is of a kind that ends at a prompt.
     pub fn boots_to_prompt(&self) -> bool {
-        let prompts = |announced: &Announced| matches!(announced.family.side, Side::Shell | Side::Bootloader);
-        self.prompts.current().is_some() || self.announced.as_ref().is_some_and(prompts)
+        self.prompts.current().is_some() || matches!(self.announced_side(), Some(Side::Shell | Side::Bootloader))
     }
 
     /// A line came while no command could be printing it.

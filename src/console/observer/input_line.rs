@@ -33,16 +33,16 @@ struct Keys {
     has_moved: bool,
     /// The cursor's line before the first key.
     anchor: String,
+    /// A key completed, recalled or changed something, so the line may not be `text`.
+    is_edited: bool,
     /// The last key, or the prompt that followed it.
     at: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
-    /// The line is `text`.
-    Known,
-    /// A key completed, recalled or changed something.
-    Edited,
+    /// They were typed at a prompt, or have shown after one.
+    OnLine,
     /// They went to a running program, which may have read them or left them for the shell.
     Offered { was_echoed: bool, has_prompted: bool },
 }
@@ -86,8 +86,8 @@ impl Keys {
 
     fn are_there(&self, sight: &Sight, now: Instant) -> bool {
         match self.effect {
-            Effect::Known => true,
-            Effect::Edited => {
+            Effect::OnLine if !self.is_edited => true,
+            Effect::OnLine => {
                 let has_shown = now >= self.at + if sight.last_received > self.at { SHORT } else { KEY_EFFECT };
                 sight.is_blind || !has_shown || !self.is_bare(sight)
             }
@@ -105,12 +105,6 @@ impl Keys {
         String::from_utf8_lossy(&self.text).into_owned()
     }
 
-    fn lose_text(&mut self) {
-        if self.effect == Effect::Known {
-            self.effect = Effect::Edited;
-        }
-    }
-
     fn erase_character(&mut self) {
         while self.text.pop().is_some_and(|byte| byte & 0xC0 == 0x80) {}
     }
@@ -120,7 +114,7 @@ impl Keys {
         let start = self.text[..end].iter().rposition(|&byte| byte == b' ').map_or(0, |space| space + 1);
         // Editors differ on where a word with a slash or a dot in it begins.
         if !self.text[start..end].iter().all(u8::is_ascii_alphanumeric) {
-            self.lose_text();
+            self.is_edited = true;
         }
         self.text.truncate(start);
     }
@@ -152,6 +146,10 @@ impl InputLine {
         [keys.at + SHORT, keys.at + KEY_EFFECT].into_iter().find(|&due| due > now)
     }
 
+    pub fn is_empty(&self) -> bool {
+        matches!(self.content, Content::Empty)
+    }
+
     pub fn has_keys(&self) -> bool {
         matches!(self.content, Content::Keys(_))
     }
@@ -180,8 +178,10 @@ impl InputLine {
             let tail = &keys.text[keys.text.len().saturating_sub(3)..];
             let is_shown = is_telling && sight.line.as_bytes().ends_with(tail) && !sight.is_blind;
             *was_echoed |= is_shown && !*has_prompted;
-            if *has_prompted && is_shown && !keys.is_bare(sight) {
-                keys.effect = if keys.has_moved { Effect::Edited } else { Effect::Known };
+            let is_after_prompt =
+                sight.prompt.is_some_and(|prompt| sight.line.len() > prompt.len() && sight.line.starts_with(prompt));
+            if *has_prompted && (is_shown || keys.is_edited && is_after_prompt) && !keys.is_bare(sight) {
+                keys.effect = Effect::OnLine;
             }
         } else if !keys.are_there(sight, now) {
             self.content = Content::Unknown;
@@ -230,7 +230,7 @@ impl InputLine {
             b'\r' | b'\n' if !self.is_pasting => {
                 let line = match std::mem::take(&mut self.content) {
                     Content::Empty => Some(String::new()),
-                    Content::Keys(keys) if keys.effect != Effect::Edited && !keys.has_moved => Some(keys.text()),
+                    Content::Keys(keys) if !keys.is_edited => Some(keys.text()),
                     _ => None,
                 };
                 self.escape.clear();
@@ -244,12 +244,12 @@ impl InputLine {
             self.take_sequence(key, &mut keys);
         } else if sight.is_blind && key < b' ' && !b"\x08\x15\t".contains(&key) {
             // Such as Ctrl+Z after a text message. No screen will ever tell more.
-            keys.text.clear();
+            (keys.text, keys.is_edited) = (Vec::new(), false);
         } else {
             edit(&mut keys, key, self.is_pasting);
         }
         // An erase key may have been lost, so an erased line is not known to be empty.
-        let is_erased = keys.text.is_empty() && !keys.has_moved && keys.effect != Effect::Edited;
+        let is_erased = keys.text.is_empty() && !keys.is_edited;
         self.content = if is_erased { Content::Unknown } else { Content::Keys(keys) };
         None
     }
@@ -260,18 +260,25 @@ impl InputLine {
         let mut keys = match std::mem::take(&mut self.content) {
             Content::Keys(keys) if keys.are_there(sight, now) => keys,
             other => {
-                let effect = match other {
-                    _ if !sight.is_at_prompt => offered,
-                    Content::Command { .. } if !sight.is_blind => Effect::Edited,
-                    _ => Effect::Known,
-                };
-                Keys { by, text: Vec::new(), effect, has_moved: false, anchor: sight.line.to_owned(), at: now }
+                let effect = if sight.is_at_prompt { Effect::OnLine } else { offered };
+                let is_edited = matches!(other, Content::Command { .. }) && !sight.is_blind;
+                Keys {
+                    by,
+                    text: Vec::new(),
+                    effect,
+                    has_moved: false,
+                    anchor: sight.line.to_owned(),
+                    is_edited,
+                    at: now,
+                }
             }
         };
         if let Effect::Offered { was_echoed, .. } = keys.effect
             && sight.is_at_prompt
         {
-            keys.effect = if was_echoed && sight.hides_type_ahead { Effect::Known } else { Effect::Edited };
+            // Unless they are known to be waiting, the program may have read the earlier keys.
+            keys.is_edited |= !(was_echoed && sight.hides_type_ahead || sight.line.as_bytes().ends_with(&keys.text));
+            keys.effect = Effect::OnLine;
         }
         if by == Author::Person {
             keys.by = by;
@@ -295,15 +302,15 @@ impl InputLine {
             PASTE_END => self.is_pasting = false,
             // Left, Right, Home, End and Delete add no text.
             [_, _, b'C' | b'D' | b'F' | b'H'] | [_, _, b'1' | b'3' | b'4', b'~'] => move_cursor(keys),
-            _ => keys.lose_text(),
+            _ => keys.is_edited = true,
         }
     }
 }
 
 fn move_cursor(keys: &mut Keys) {
-    if !keys.text.is_empty() || keys.effect == Effect::Edited {
+    if !keys.text.is_empty() || keys.is_edited {
         keys.has_moved = true;
-        keys.lose_text();
+        keys.is_edited = true;
     }
 }
 
@@ -311,18 +318,13 @@ fn edit(keys: &mut Keys, key: u8, is_pasting: bool) {
     match key {
         0x08 | 0x7F => keys.erase_character(),
         0x17 => keys.erase_word(),
-        0x15 if !keys.has_moved => {
-            keys.text.clear();
-            if keys.effect == Effect::Edited {
-                keys.effect = Effect::Known;
-            }
-        }
+        0x15 if !keys.has_moved => (keys.text, keys.is_edited) = (Vec::new(), false),
         0x01 | 0x02 | 0x05 | 0x06 => move_cursor(keys),
         // They redraw, pause, resume or suspend, and leave the text alone.
         0x00 | 0x0C | 0x11 | 0x13 | 0x1A | 0x1C => {}
-        _ if keys.text.len() >= LONGEST_TEXT => keys.lose_text(),
+        _ if keys.text.len() >= LONGEST_TEXT => keys.is_edited = true,
         b' '.. => keys.text.push(key),
         _ if is_pasting => keys.text.push(key),
-        _ => keys.lose_text(),
+        _ => keys.is_edited = true,
     }
 }

@@ -20,8 +20,10 @@ pub(super) struct Job {
     pub is_queued: bool,
     /// It is a name that was given to a login.
     pub is_name: bool,
-    /// The start of the cursor's line that is not output: the echo, or what was reported already.
+    /// The start of the cursor's line that is not output: the prompt and the echo.
     pub skip: String,
+    /// The output after that, as far as a result has had it.
+    pub reported: String,
     pub echo: EchoPhase,
     pub has_output: bool,
     /// One of its lines matched the profile's pattern for errors.
@@ -98,6 +100,7 @@ impl Job {
             is_queued: false,
             is_name: false,
             skip: String::new(),
+            reported: String::new(),
             echo: EchoPhase::Possible,
             has_output: false,
             has_error: false,
@@ -152,6 +155,17 @@ impl Job {
         }
     }
 
+    /// The part of `output`, the start of the cursor's line, that no result has had. None if that is nothing.
+    pub fn unreported<'a>(&self, output: &'a str) -> Option<&'a str> {
+        if self.reported.is_empty() {
+            return Some(output);
+        }
+        if self.reported.starts_with(output.trim_end()) {
+            return None;
+        }
+        Some(output.strip_prefix(&self.reported).unwrap_or(output))
+    }
+
     /// Takes the echo of our own replies out of what the command printed.
     pub fn without_replies(&mut self, output: &str) -> String {
         let mut output = output.to_owned();
@@ -166,6 +180,7 @@ impl Job {
     pub fn line_ended(&mut self, rows: usize) {
         self.drawing.line_ended(rows);
         self.skip.clear();
+        self.reported.clear();
         (self.pager, self.shows_old_mark) = (None, false);
         if self.echo == EchoPhase::Seen {
             self.echo = EchoPhase::Over;

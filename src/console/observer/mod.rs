@@ -318,6 +318,7 @@ impl Observer {
         if !self.view.display.terminal.cursor_line().is_empty() {
             self.view.draw("\r\n");
         }
+        self.view.display.terminal.end_sequence();
         self.view.line.next_line(self.now);
         if let Some(job) = &mut self.owed.job {
             job.line_ended(USUAL_SIZE.1);

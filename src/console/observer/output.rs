@@ -71,6 +71,7 @@ impl Observer {
     pub(super) fn collect_unfinished(&mut self, text: &str) {
         let Some(job) = &mut self.owed.job else { return };
         let text = text.strip_prefix(job.pager.as_deref().unwrap_or_default()).unwrap_or(text);
+        let Some(text) = job.unreported(text) else { return };
         let text = job.without_replies(if job.is_interrupted { text.trim_end_matches("^C") } else { text });
         if !text.is_empty() {
             self.collect_output(&text, false);
@@ -82,10 +83,10 @@ impl Observer {
         if matches!(self.state, State::Continuation | State::Fullscreen) || self.has_ended() || self.typing.is_some() {
             return;
         }
-        self.collect_unfinished(&self.pending());
-        let line = self.view.clean().before_cursor().into_owned();
-        if let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected && job.echo != EchoPhase::Seen) {
-            job.skip = line;
+        let pending = self.pending();
+        self.collect_unfinished(&pending);
+        if let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected) {
+            job.reported = pending;
         }
     }
 
@@ -175,7 +176,12 @@ impl Observer {
         if unasked.is_some_and(|name| !job.command().to_uppercase().contains(&name.as_str().to_uppercase())) {
             return self.collect_log(line);
         }
-        let Some(mut output) = job.output_in(line) else {
+        let is_echo_again = job.echo == EchoPhase::Possible
+            && self.far_side.has_lost_echo()
+            && !job.command().is_empty()
+            && line.trim_end().ends_with(job.command().trim());
+        let output = if is_echo_again { None } else { job.output_in(line) };
+        let Some(output) = output else {
             // An editor may leave its line without a line feed.
             if job.echo == EchoPhase::Seen && !job.skip.is_empty() && line.trim_end() == job.skip.trim_end() {
                 job.echo = EchoPhase::Over;
@@ -189,6 +195,7 @@ impl Observer {
             }
             return;
         };
+        let Some(mut output) = job.unreported(output) else { return };
         if job.is_interrupted {
             let bare = output.strip_suffix("^C").or(output.strip_suffix("<INTERRUPT>")).unwrap_or(output);
             if bare.is_empty() && !output.is_empty() {

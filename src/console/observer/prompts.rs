@@ -135,6 +135,8 @@ impl Prompts {
 
     fn unfamiliar(&self, line: &str, clues: Clues) -> Option<Sighting> {
         let is_shaped = wording::is_prompt_shaped(line);
+        // Text that was typed ahead follows an editor's announcement too.
+        let clues = Clues { editor: clues.editor && (is_shaped || line.ends_with([' ', ':'])), ..clues };
         let Some(current) = self.current() else {
             let at = fixed!(r"(?:~ [#$] |[^=]=> |uart:~\$ |nsh> )$").find(line).map_or(0, |found| {
                 let text = found.as_str();

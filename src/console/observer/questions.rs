@@ -172,6 +172,11 @@ impl Observer {
         self.far_side.user()
     }
 
+    /// Whether Linux was seen to boot, and has not shown what waits at its console yet.
+    pub fn has_booted_linux(&self) -> bool {
+        self.side() == Side::Unknown && self.far_side.announced_side() == Some(Side::Shell)
+    }
+
     pub fn is_booting(&self) -> bool {
         self.alerts.is_booting(self.now)
     }

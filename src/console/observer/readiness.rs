@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use super::Observer;
 use super::input_line::Holder;
-use super::job::Job;
+use super::job::{EchoPhase, Job};
 use super::owed::Lost;
-use crate::console::timing::{KEY_EFFECT, LATE_ANSWER, LONGEST_REPORT, SHORT, STILL_BOOTING, STILL_PRINTING};
+use crate::console::timing::{KEY_EFFECT, LATE_ANSWER, LONGEST_REPORT, RECOVERY, SHORT, STILL_BOOTING, STILL_PRINTING};
 use crate::console::wording;
 use crate::journal::event::{AlertKind, Author, LineRole, Side, State};
 
@@ -116,8 +116,15 @@ impl Observer {
             State::Continuation if self.owed.lost().is_some() || self.owed.job.as_ref().is_some_and(is_left_open) => {
                 Some(Lost::OpenBlock)
             }
+            State::Running if self.has_lost_enter() && self.owed.token().is_none() => Some(Lost::Unaccounted),
             _ => self.owed.lost(),
         }
+    }
+
+    /// A shell echoes Enter at once, so line noise has taken it or turned it into another key.
+    pub(super) fn has_lost_enter(&self) -> bool {
+        let is_unechoed = |job: &Job| job.echo == EchoPhase::Seen && self.now > job.started + RECOVERY;
+        self.far_side.is_shell() && self.owed.job.as_ref().is_some_and(is_unechoed)
     }
 
     pub fn obstacle(&self, author: Author) -> Option<Obstacle> {
@@ -163,7 +170,7 @@ impl Observer {
             // That key may have been the one that ends it, and what follows is meant for the prompt.
             return until(self.last_key?.0 + KEY_EFFECT, STILL_TAKING_KEYS);
         }
-        if self.owed.lost().is_some() && self.owed.token().is_none() {
+        if self.lost().is_some() && self.owed.token().is_none() {
             // It may be long over, which resynchronising will show.
             return None;
         }

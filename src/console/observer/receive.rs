@@ -10,7 +10,7 @@ use super::restarts::Source;
 use super::ruling::Rule;
 use super::{Effect, Observer};
 use crate::console::wording;
-use crate::journal::event::State;
+use crate::journal::event::{Side, State};
 use crate::term::{Event, Mark, without_sequences};
 
 const MOST_REPLIES: usize = 16;
@@ -227,11 +227,11 @@ impl Observer {
 
     fn reply(&mut self, reply: String) {
         // The answer would land in the middle of someone's line, and be run with it.
-        if self.far_side.is_shell() && self.input.has_text_at_prompt() {
+        if self.input.has_text_at_prompt() && !self.is_promptless() {
             return;
         }
         // An editor reads the answer to its own query. Any other may be left on the shell's line.
-        if self.far_side.is_shell() && !self.is_after_prompt() {
+        if (self.far_side.is_shell() || self.side() == Side::Unknown) && !self.is_after_prompt() {
             self.input.doubt();
         }
         if let Some(job) = self.owed.job.as_mut().filter(|job| job.replies.len() < MOST_REPLIES) {

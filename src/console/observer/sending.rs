@@ -78,14 +78,17 @@ impl Observer {
                 Some(Action::EndedInput) if self.far_side.is_shell() && self.state == State::Prompt => {
                     self.take_entered(Some("exit".into()), &line, by);
                 }
-                Some(Action::Interrupted) => self.take_interrupt(),
+                Some(Action::Interrupted) => self.take_interrupt(by),
                 Some(Action::EndedInput) | None => continue,
             }
             sight.is_at_prompt = self.is_promptless() || self.state == State::Prompt;
         }
     }
 
-    fn take_interrupt(&mut self) {
+    fn take_interrupt(&mut self, by: Author) {
+        if by == Author::Person {
+            self.doubt(doubt::PERSON_INTERRUPTED);
+        }
         self.owed.flush();
         self.awaits_secret = false;
         match &mut self.owed.job {
@@ -118,7 +121,7 @@ impl Observer {
             }
             (Some(job), _) => {
                 (job.echo, job.has_output, job.is_name) = (EchoPhase::Possible, false, false);
-                job.skip = line.to_owned();
+                (job.skip, job.reported) = (line.to_owned(), String::new());
                 job.line.has_more = false;
             }
             (None, _) => {

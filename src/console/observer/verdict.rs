@@ -86,21 +86,33 @@ impl Observer {
         }
         let pending = self.pending();
         let start = pending.ceil_char_boundary(pending.len().saturating_sub(TAIL_BYTES));
-        let judge = |line: &str| match &self.owed.job {
-            Some(job) => self.judge_job(job, line),
-            None => self.judge_idle(line),
-        };
         let line = &pending[start..];
-        // An editor shows keys that were typed ahead right after its prompt.
-        let before_keys = self.input.text().and_then(|keys| judge(line.strip_suffix(&keys)?));
-        let mut verdict = match before_keys {
-            Some(verdict) if matches!(verdict.rule, Rule::KnownPrompt | Rule::LikelyPrompt) => verdict,
-            _ => judge(line)?,
+        let mut verdict = match self.prompt_before_keys(line) {
+            Some(span) => self.after(SHORT, Finding::Prompt(span), Rule::LikelyPrompt),
+            None => match &self.owed.job {
+                Some(job) => self.judge_job(job, line)?,
+                None => self.judge_idle(line)?,
+            },
         };
         if let Finding::Prompt(span) = &mut verdict.finding {
             *span = start + span.start..start + span.end;
         }
         Some(verdict)
+    }
+
+    /// Where the known prompt stands, if what follows it can be put down to keys that were sent ahead:
+    /// their text, a line from the history, or a reply of ours that nobody read.
+    fn prompt_before_keys(&self, line: &str) -> Option<Range<usize>> {
+        let prompt = self.far_side.prompts.current()?;
+        let has_prompted = self.owed.job.is_none() && self.state == State::Prompt;
+        if self.input.is_empty() || self.input.has_keys_at_prompt() || has_prompted || self.far_side.is_marked() {
+            return None;
+        }
+        let start = line.rfind(prompt)?;
+        let rest = &line[start + prompt.len()..];
+        let is_their_text = self.input.text().is_some_and(|keys| keys == rest) && self.state != State::Fullscreen;
+        let is_telling = is_their_text || self.editor.is_some() && (start == 0 || prompt.trim().len() > 2);
+        if is_telling && !rest.is_empty() { Some(start..start + prompt.len()) } else { None }
     }
 
     fn judge_mark(&self) -> Option<Verdict> {
@@ -200,11 +212,8 @@ impl Observer {
         if wording::asks_for_name(line) && line.contains(" login") && printed.ends_with(line) {
             return self.after(SHORT, Finding::Login, Rule::Credential);
         }
-        // An editor shows keys that were typed ahead after its prompt.
-        let is_last = |prompt: &str| {
-            printed.ends_with(prompt) || prompt.trim().len() > 2 && self.input.has_keys() && printed.contains(prompt)
-        };
-        let prompt = self.far_side.prompts.current().filter(|prompt| line.ends_with(prompt) && is_last(prompt));
+        let prompt =
+            self.far_side.prompts.current().filter(|prompt| line.ends_with(prompt) && printed.ends_with(prompt));
         let Some(prompt) = prompt.filter(|_| !self.far_side.is_marked()) else { return picture };
         // `# ` is also how a comment begins in an editor.
         let is_telling = prompt.trim().len() > 2 || self.editor.is_some() || !job.drawing.has_addressed();
