@@ -8,6 +8,9 @@ from disturb.facts import Enter, Facts, Noise
 from disturb.laws import Call, shorten
 from disturb.screen import render, trimmed
 
+# How a terminal driver echoes uartist's answer to a query. It is no output of the command.
+REPLY_ECHO = re.compile(r"\^\[\[[0-9;?]*[Rcnt]")
+
 
 @dataclass(frozen=True)
 class Span:
@@ -102,7 +105,9 @@ def judge_output(call: Call, spans: list[Span], secrets: list[str]) -> str | Non
     if call.command.kind == "draws":
         return None
     output = call.result.get("output", "")
-    if call.command.prints is not None and not any(span.has_keys or span.has_daemon_lines for span in spans):
+    # An Enter that the cable doubled is echoed too, and so is a key like anyone else's.
+    is_undisturbed = not call.damages and not any(span.has_keys or span.has_daemon_lines for span in spans)
+    if call.command.prints is not None and is_undisturbed:
         truth = call.command.prints
     elif output == call.command.prints and not any(span.has_daemon_lines for span in spans):
         # The command's whole output, without the echo of keys that were not meant for it.
@@ -114,6 +119,7 @@ def judge_output(call: Call, spans: list[Span], secrets: list[str]) -> str | Non
                 output = output.replace(line, "", 1)
         # The terminal's echo of an interrupt may be kept or left out.
         truth, output = trimmed(truth.replace("^C", "")), trimmed(output.replace("^C", ""))
+        truth = REPLY_ECHO.sub("", truth)
     # An echoed secret may be masked or left out.
     pattern = re.escape(truth)
     for secret in secrets:
