@@ -106,9 +106,9 @@ def test_a_line_that_busybox_would_cut_or_complete_never_runs(root):
         assert outcome(root.run("test -e /tmp/ran")) == ("", "prompt", 1)
 
 
-def test_a_subshell_gives_its_exit_code_only_when_asked(root):
+def test_a_shell_under_su_gives_exit_codes_too(root):
     root.run("su admin")
-    assert outcome(root.run("id -un; false")) == ("admin", "prompt", None)
+    assert outcome(root.run("id -un; false")) == ("admin", "prompt", 1)
     assert outcome(root.run("false", exit_code=True)) == ("", "prompt", 1)
     assert root.run("exit 9")["exit_code"] == 9
 
@@ -180,8 +180,13 @@ def test_a_thousand_mixed_commands_among_kernel_messages(linux):
 def test_a_panic_is_called_out_and_exit_codes_return_after_the_reboot(linux):
     agent, port, _ = linux
     log_in(agent, port)
-    result = agent.run("echo 1 >/proc/sys/kernel/panic; echo c >/proc/sysrq-trigger", timeout=BOOT_SECONDS)
-    assert [alert["kind"] for alert in result["alerts"]] == ["crash", "reboot"] and result["state"] == "login"
+    result = agent.call("serial_send", command="echo 1 >/proc/sys/kernel/panic; echo c >/proc/sysrq-trigger", timeout=60)
+    assert (result["code"], result["alerts"][0]["kind"]) == ("crashed", "crash") and "uncertain" not in result
+    assert "Call Trace" in result["alerts"][0]["report"]
+    booted = agent.ok("serial_read", wait_for="login: ", timeout=BOOT_SECONDS)
+    alerts = result["alerts"] + booted.get("alerts", [])
+    assert [alert["kind"] for alert in alerts] == ["crash", "reboot"] and booted["state"] == "login"
+    assert agent.call("serial_send", command="cat /etc/hostname")["code"] == "invalid_argument"
     assert "Kernel panic" in agent.ok("serial_read", **{"from": result["alerts"][0]["from"]})["output"].splitlines()[0]
     assert agent.run("root")["state"] == "password"
     assert agent.run(PASSWORDS["root"], timeout=30)["state"] == "prompt"

@@ -56,6 +56,22 @@ def test_a_timeout_interrupts_and_a_banner_that_is_quoted_is_no_reboot(uboot):
     assert result["output"].startswith("U-Boot 20") and "alerts" not in result
 
 
+def test_an_abort_is_a_crash_and_the_next_boot_is_asked_for_no_exit_code(uboot):
+    result = uboot.call("serial_send", command="md.l 0xdead000000000 4", exit_code=True)
+    assert (result["code"], result["alerts"][0]["kind"]) == ("crashed", "crash") and "exit_code" not in result
+    uboot.ok("serial_wait_send", wait_for="=> ", repeat="\\x03", timeout=60)
+    assert uboot.run("echo back")["output"] == "back"
+
+
+def test_a_login_at_a_silent_prompt_repeats_nothing(uboot):
+    port = uboot.ok("serial_status")["port"]
+    uboot.run("md 0x41000000 1")
+    uboot.ok("serial_disconnect")
+    result = uboot.call("serial_connect", port=port, web_port=0, login_user="root", login_pass="s3cret!")
+    assert result["code"] == "login_failed" and "bootloader" in result["message"]
+    assert uboot.ok("serial_log", grep="  41000004:")["lines"] == []
+
+
 def test_a_reset_that_times_out_gets_no_ctrl_c(uboot):
     result = uboot.call("serial_send", command="reset", timeout=1)
     assert (result["code"], result["recovered"]) == ("timeout", False)

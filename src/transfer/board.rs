@@ -7,6 +7,7 @@ use crate::console::conversation::Wire;
 use crate::console::conversation::command::{self, Command};
 use crate::console::{Observer, State};
 use crate::error::{Code, Error, Result};
+use crate::pattern::fixed;
 
 const TRIES: usize = 6;
 const TIMEOUT: Duration = Duration::from_secs(6);
@@ -63,7 +64,9 @@ pub async fn ask<T>(
         if let Some(answer) = read(&output) {
             return Ok(Ok(answer));
         }
-        if previous.replace(output.clone()).is_some_and(|previous| previous == output) {
+        // dash begins an error with the number of the line, which grows with each try.
+        let words = fixed!(r"sh: [0-9]+: ").replace_all(&output, "").into_owned();
+        if previous.replace(words.clone()) == Some(words) {
             return Ok(Err(output));
         }
     }

@@ -3,10 +3,12 @@
 
 mod chunking;
 mod device;
+mod disturbed;
 mod endings;
 mod families;
 mod logging_in;
 mod noise;
 mod oracle;
+mod recordings;
 mod replay;
 mod sending;

@@ -132,6 +132,12 @@ impl Replay {
         self.send_as(keys.as_bytes(), Sender { by, purpose: Purpose::Keys });
     }
 
+    /// The start of a command, as a call that was cut short leaves it.
+    pub fn types_part(&mut self, text: &str) {
+        self.send_as(text.as_bytes(), Sender { by: self.author(), purpose: Purpose::Text });
+        self.idle(0.1);
+    }
+
     fn send_as(&mut self, bytes: &[u8], sender: Sender) {
         if !bytes.is_empty() {
             self.observed.get_mut().send(bytes, sender, 0, false, self.now);

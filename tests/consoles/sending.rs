@@ -136,7 +136,7 @@ fn what_comes_between_two_lines_is_reported() {
 #[test]
 fn a_command_whose_echo_stays_away_is_uncertain() {
     let mut device = Device::showing("$ ").on("a\r", "\r\n$ ").on("\r", "\r\n$ ");
-    device.loses = (3..=14).collect();
+    device.loses = (3..=9).collect();
     replay("auto", device, |wire| {
         wire.output("a");
         let result = wire.send("bc");
@@ -154,7 +154,7 @@ fn a_pager_that_wants_enter_gets_it() {
 #[test]
 fn an_echo_that_comes_back_altered_is_noticed() {
     let mut device = Device::showing("$ ").on("a\r", "\r\n$ ").on("\r", "\r\n$ ").on("rm a\r", "\r\n$ ");
-    device.loses = vec![3, 4, 5, 6, 7, 13];
+    device.loses = vec![3, 4, 5, 6, 7, 8, 9, 15];
     replay("auto", device, |wire| {
         wire.output("a");
         wire.send("bc");

@@ -108,7 +108,9 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
             // Only a shell is known to erase what it does not echo, so only there can it be typed again.
             EchoFault::Silent if has_echoed && is_shell && attempt == 0 => {
                 wire.send(RESUME_OUTPUT, Purpose::Edit).await?;
-                erase(wire, sent).await?;
+                let key = wire.observer(|observer| observer.profile().erase.clone());
+                wire.send(key.as_bytes(), Purpose::Edit).await?;
+                wire.await_silence(SHORT, ECHO_STALL).await?;
                 wire.record(Event::Cleared);
                 continue;
             }

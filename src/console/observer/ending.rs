@@ -113,6 +113,9 @@ impl Observer {
         if rule == Rule::DoubtfulPrompt {
             self.doubt(doubt::GUESSED_PROMPT);
         }
+        if prompt.trim().len() > 2 && output.ends_with(prompt) {
+            self.doubt(doubt::TWO_PROMPTS);
+        }
         let line = self.view.clean().before_cursor().into_owned();
         if !self.leave_alternate_screen(output, &line) {
             self.collect_unfinished(output);

@@ -26,7 +26,7 @@ impl Hints {
     /// These and the hints of `command`, which answers or continues the command that gave these.
     pub fn and(self, command: &str) -> Self {
         let changes_shell = fixed!(
-            r"(?-u)(?:^|[;&|(] *|\b(?:sudo|exec|busybox|env) +|=(?:[!-~]*|'[ -&(-~]*'|\x22[ !#-~]*\x22) +)(?:[a-z/]*/)?",
+            r"(?-u)(?:^|[;&|] *|\b(?:sudo|exec|busybox|env) +|=(?:[!-~]*|'[ -&(-~]*'|\x22[ !#-~]*\x22) +)(?:[a-z/]*/)?",
             r"(?:su|login|chroot|exit|logout|source|\.|(?:ba|z|da|a|m?k|fi)?sh(?: +-[-a-z]+)* *$)(?: |$|\()",
             r"|\b(?:PS1|PROMPT)=|\bsudo +-[is]\b|\b(?:docker|podman|kubectl|lxc) +(?:exec|run|attach)\b",
         );

@@ -177,7 +177,11 @@ impl InputLine {
             let is_telling = keys.text.len() >= if sight.prompt.is_some() { 1 } else { 2 };
             let tail = &keys.text[keys.text.len().saturating_sub(3)..];
             let is_shown = is_telling && sight.line.as_bytes().ends_with(tail) && !sight.is_blind;
-            *was_echoed |= is_shown && !*has_prompted;
+            // Output may follow the echo in the same read, which matters where nothing will show the keys again.
+            let is_within = sight.hides_type_ahead
+                && !tail.is_empty()
+                && memchr::memmem::find(sight.line.as_bytes(), tail).is_some();
+            *was_echoed |= (is_shown || is_within && !sight.is_blind) && !*has_prompted;
             let is_after_prompt =
                 sight.prompt.is_some_and(|prompt| sight.line.len() > prompt.len() && sight.line.starts_with(prompt));
             if *has_prompted && (is_shown || keys.is_edited && is_after_prompt) && !keys.is_bare(sight) {

@@ -18,6 +18,8 @@ pub(super) struct Job {
     pub runs_nothing: bool,
     /// It is an Enter of ours that a terminal driver took, so it may wait behind a command that we never saw.
     pub is_queued: bool,
+    /// Our token has come, so a prompt is about to.
+    pub has_token: bool,
     /// It is a name that was given to a login.
     pub is_name: bool,
     /// The start of the cursor's line that is not output: the prompt and the echo.
@@ -30,6 +32,8 @@ pub(super) struct Job {
     pub has_error: bool,
     /// What the pager showed when we turned it.
     pub pager: Option<String>,
+    /// Someone's key has gone to a pager of its.
+    pub has_pager: bool,
     /// Our answers to its queries, as a terminal driver would echo them.
     pub replies: Vec<String>,
     /// The cursor's line has a mark that proves nothing, so it is likely to be from a capture.
@@ -98,6 +102,7 @@ impl Job {
             is_collected: false,
             runs_nothing: false,
             is_queued: false,
+            has_token: false,
             is_name: false,
             skip: String::new(),
             reported: String::new(),
@@ -105,6 +110,7 @@ impl Job {
             has_output: false,
             has_error: false,
             pager: None,
+            has_pager: false,
             replies: Vec::new(),
             shows_old_mark: false,
             is_interrupted: false,

@@ -145,7 +145,7 @@ impl Observer {
     fn take_token(&mut self) {
         self.owed.synchronised();
         let job = self.owed.job.get_or_insert_with(|| Job::unasked("", self.now));
-        job.echo = EchoPhase::Over;
+        (job.echo, job.has_token) = (EchoPhase::Over, true);
         self.state = State::Running;
     }
 

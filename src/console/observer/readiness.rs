@@ -47,8 +47,8 @@ impl Waiting {
 
 impl Observer {
     fn holder(&self) -> Holder {
-        // A full-screen program takes each key as it comes.
-        if self.state == State::Fullscreen {
+        // A full-screen program or a pager takes each key as it comes.
+        if self.state == State::Fullscreen || self.has_paged() {
             return Holder::Unknown;
         }
         let line = self.view.clean().cursor_line();
@@ -182,7 +182,7 @@ impl Observer {
         if self.is_promptless() {
             return until(job.left_at.unwrap_or(job.started) + LATE_ANSWER, &reason);
         }
-        if job.is_queued || self.owed.token().is_some() {
+        if job.is_queued || job.has_token || self.owed.token().is_some() {
             return lasting(reason);
         }
         self.far_side.prompts.current()?;

@@ -33,11 +33,17 @@ impl Observer {
         self.owed.job.as_ref().map_or_else(Hints::default, |job| job.hints)
     }
 
+    /// A pager reads its keys at once, and echoes none.
+    pub(super) fn has_paged(&self) -> bool {
+        self.owed.job.as_ref().is_some_and(|job| job.has_pager)
+    }
+
     pub(super) fn sight<'a>(&self, line: &'a str, prompt: Option<&'a str>) -> Sight<'a> {
         let is_blind = self.far_side.echoes() == Some(false)
             || !self.far_side.profile().echo
             || self.is_at_password()
-            || self.state == State::Fullscreen;
+            || self.state == State::Fullscreen
+            || self.has_paged();
         Sight {
             line,
             prompt,
@@ -69,6 +75,10 @@ impl Observer {
             }
         }
         self.last_key = Some((self.now, false));
+        let is_at_pager = self.state == State::Running && self.pager_key_for(&self.pending()).is_some();
+        if let Some(job) = &mut self.owed.job {
+            job.has_pager |= is_at_pager;
+        }
         let (line, prompt) = self.line_and_prompt();
         let (instant_keys, mut sight) =
             (self.far_side.profile().instant_keys.clone(), self.sight(&line, prompt.as_deref()));
@@ -110,7 +120,7 @@ impl Observer {
         let is_unanswered = text.as_ref().is_some_and(|text| matches(&self.far_side.profile().no_reply, text));
         match (&mut self.owed.job, self.state) {
             (Some(_), State::Fullscreen) => return,
-            (Some(job), State::Running) if job.pager.is_some() => return,
+            (Some(job), State::Running) if job.has_pager => return,
             _ if is_unanswered => return,
             (Some(job), State::Running) => {
                 let is_unmarked_shell = self.far_side.is_shell() && !self.far_side.is_marked();

@@ -297,7 +297,7 @@ impl Observer {
         }
     }
 
-    fn pager_key_for(&self, line: &str) -> Option<u8> {
+    pub(super) fn pager_key_for(&self, line: &str) -> Option<u8> {
         if matches(&self.far_side.profile().pager, line) {
             return Some(b' ');
         }

@@ -1,0 +1,263 @@
+//! Cables that damage or drop, answers that come late, and devices that crash.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use uartist::console::Author;
+use uartist::console::conversation::Wire;
+use uartist::console::conversation::command::Command;
+use uartist::console::conversation::login::log_in;
+use uartist::console::profile::OnError;
+use uartist::journal::event::{Event, Side};
+
+use crate::device::Device;
+use crate::replay::{Replay, finish, replay, replay_marked};
+
+fn send_within(wire: &mut Replay, text: &str, seconds: u64) -> Value {
+    wire.run(&Command::new(text, Duration::from_secs(seconds)))
+}
+
+#[test]
+fn a_doubled_last_byte_makes_the_result_uncertain() {
+    let answer = format!("7\r\n1277\r\n{}", Device::marked_prompt(0));
+    replay_marked(
+        |device| device.on("echo 127\r", answer),
+        |wire| assert!(wire.send("echo 127")["uncertain"].is_string()),
+    );
+}
+
+#[test]
+fn a_letter_that_became_enter_is_admitted_and_nothing_is_typed_again() {
+    let mut device = Device::showing("R>");
+    (device.loses, device.interjections) = (vec![6], vec![(7, "\x08 \x08\r\nran\r\nR>o")]);
+    replay("auto", device, |wire| {
+        let result = wire.send("show foo");
+        assert!(result["code"] == "echo_mismatch" && result["uncertain"].is_string(), "{result}");
+        assert_eq!(wire.sent_text().matches("show").count(), 1);
+    });
+}
+
+#[test]
+fn text_right_of_the_cursor_is_erased_too() {
+    // The cable turns the fourth key into Ctrl+A, so the rest goes in at the start of the line.
+    let mut device =
+        Device::showing("R>").on("\x15", "\r\x1b[KR>abc\x08\x08\x08").on("\x0b", "\x1b[K").on("abcde\r", "\r\nR>");
+    (device.loses, device.interjections) = (vec![4], vec![(5, "\rR>eabc\x08\x08\x08")]);
+    replay("auto", device, |wire| {
+        assert_eq!(wire.output("abcde"), "");
+        assert_eq!(wire.device.ran, ["abcde"]);
+    });
+}
+
+#[test]
+fn a_line_of_another_program_inside_the_echo_is_no_damage() {
+    for key in 1..=7 {
+        let mut device = Device::showing("~ # ").on("uname -r\r", "\r\n6.1\r\n~ # ");
+        device.interjections.push((key, "usb 1-1: new device\r\n"));
+        replay("auto", device, |wire| {
+            assert_eq!(wire.output("uname -r"), "6.1");
+            assert_eq!(wire.sent_text(), "uname -r\r");
+        });
+    }
+}
+
+#[test]
+fn firmware_whose_echo_was_turned_off_gets_the_line_once() {
+    let device =
+        Device::showing("uart:~$ ").on("shell echo off\r", "\r\nuart:~$ ").on("demo ping\r", "\r\npong\r\nuart:~$ ");
+    replay("auto", device, |wire| {
+        wire.output("shell echo off");
+        wire.device.is_silent = true;
+        assert_eq!(wire.send("demo ping")["output"], "pong");
+        assert_eq!(wire.sent_text(), "shell echo off\rdemo ping\r");
+    });
+}
+
+#[test]
+fn a_command_that_an_unplug_cut_is_cleared_before_the_next() {
+    let device = Device::showing("~ # ").on("\x03", "^C\r\n~ # ").on("echo NEW\r", "\r\nNEW\r\n~ # ");
+    replay("auto", device, |wire| {
+        wire.idle(1.0);
+        wire.types_part("rm -r /tm");
+        wire.record(Event::Unplugged);
+        assert_eq!(wire.output("echo NEW"), "NEW");
+        assert_eq!(wire.device.ran, ["echo NEW"]);
+    });
+}
+
+#[test]
+fn a_persons_line_outlives_output_and_an_unplug() {
+    replay("auto", Device::showing("~ # "), |wire| {
+        wire.idle(1.0);
+        wire.presses(Author::Person, "rm -f old.log ");
+        wire.prints("done\r\n~ # ");
+        assert_eq!(wire.send("cat keep.txt")["code"], "busy");
+        wire.record(Event::Unplugged);
+        assert_eq!(wire.send("cat keep.txt")["code"], "busy");
+        assert_eq!(wire.sent_text(), "rm -f old.log ");
+    });
+}
+
+#[test]
+fn a_silent_bootloader_gets_no_empty_line_from_a_login() {
+    // One with a line editor moves its cursor at Ctrl+B. One without prompts at Ctrl+C.
+    let with_editor = Device::default().on("\x02", "\x08").on(" \r", "\r\n=> ");
+    for device in [with_editor, Device::default().on("\x03", "<INTERRUPT>\r\n=> ")] {
+        replay("auto", device, |wire| {
+            assert!(finish(log_in(wire, "root", &"s3cret!".into())).unwrap_err().message.contains("bootloader"));
+            assert!(!wire.device.ran.contains(&String::new()));
+        });
+    }
+}
+
+#[test]
+fn a_password_is_given_in_any_language() {
+    for asks in ["Passwort: ", "Mot de passe : ", "Пароль: ", "Kata sandi: "] {
+        let device = Device::showing("login: ").on("root\r", format!("\r\n{asks}")).on("s3cret!\r", "\r\n~ # ");
+        replay("auto", device, |wire| {
+            assert!(finish(log_in(wire, "root", &"s3cret!".into())).unwrap());
+            assert!(!wire.log.concat().contains("s3cret") && !wire.recording().contains("s3cret"));
+        });
+    }
+}
+
+#[test]
+fn a_prompt_that_ends_in_a_colon_is_no_shell() {
+    for profile in ["auto", "shell"] {
+        replay(profile, Device::showing("~ # ").on("su\r", "\r\nToken: "), |wire| {
+            wire.send("su");
+            assert!(!wire.observer(|observer| observer.is_at_shell()));
+        });
+    }
+}
+
+#[test]
+fn a_kernel_line_that_ends_like_a_banner_is_a_log_line() {
+    replay_marked(
+        |device| device,
+        |wire| {
+            wire.prints("[  100.000000] eth0: tx timeout, resetting ...\r\n");
+            wire.idle(1.0);
+            assert!(wire.alerts().is_empty() && wire.observer(|observer| observer.far_side()) == Side::MarkedShell);
+        },
+    );
+}
+
+#[test]
+fn a_late_answer_goes_to_the_command_that_is_owed_it() {
+    let device = Device::without_echo().on("G4 P3\n", "⏸⏸⏸ok\r\n").on("G999\n", "error:20\r\n").on("G21\n", "ok\r\n");
+    replay("gcode", device, |wire| {
+        assert_eq!(send_within(wire, "G4 P3", 1)["code"], "timeout");
+        assert_eq!(send_within(wire, "G4 P3", 1)["code"], "busy");
+        assert_eq!([wire.output("G999"), wire.output("G21")], ["error:20", "ok"]);
+    });
+}
+
+#[test]
+fn an_answer_that_comes_after_its_command_was_given_up_is_still_not_the_next_ones() {
+    let device = Device::without_echo().on("G4 P9\n", "⏸⏸⏸⏸⏸⏸⏸⏸⏸ok\r\n").on("G999\n", "error:20\r\n");
+    replay("gcode", device, |wire| {
+        assert_eq!(send_within(wire, "G4 P9", 1)["code"], "timeout");
+        assert_eq!(wire.output("G999"), "error:20");
+    });
+}
+
+#[test]
+fn an_answer_that_never_comes_costs_one_doubt() {
+    let device =
+        Device::without_echo().on("WRONG?\n", "").on("VOLT?\n", "5\n").on("CURR?\n", "1\n").on("VOLT?\n", "6\n");
+    replay("scpi", device, |wire| {
+        assert_eq!(wire.send("WRONG?")["code"], "timeout");
+        let doubted = wire.send("VOLT?");
+        assert!(doubted["output"] == "5" && doubted["uncertain"].is_string(), "{doubted}");
+        assert_eq!([wire.output("CURR?"), wire.output("VOLT?")], ["1", "6"]);
+        assert!(wire.took < Duration::from_millis(50));
+    });
+}
+
+#[test]
+fn gcode_stops_at_a_line_that_fails_unless_told_to_go_on() {
+    let fails = Device::without_echo().on("G1 X1 Q\n", "error:20\r\n");
+    replay("gcode", fails.clone(), |wire| {
+        let result = wire.send("G1 X1 Q\nG1 Z-5");
+        assert_eq!([&result["code"], &result["failed_lines"]], [&json!("incomplete"), &json!([1])]);
+        assert_eq!(wire.device.ran, ["G1 X1 Q"]);
+    });
+    replay("gcode", fails.on("G1 Z-5\n", "ok\r\n"), |wire| {
+        let block = Command::new("G1 X1 Q\nG1 Z-5", Duration::from_secs(1));
+        let result = wire.run(&Command { on_error: Some(OnError::Continue), ..block });
+        assert_eq!([&result["status"], &result["failed_lines"]], [&json!("ok"), &json!([1])]);
+    });
+}
+
+#[test]
+fn stopping_at_an_error_is_unsupported_where_none_can_be_seen() {
+    replay("router", Device::showing("R>"), |wire| {
+        let block = Command { on_error: Some(OnError::Stop), ..Command::new("a\nb", Duration::from_secs(1)) };
+        assert_eq!(wire.run(&block)["code"], "unsupported");
+        assert!(wire.sent.is_empty());
+    });
+}
+
+#[test]
+fn a_crash_ends_the_command_when_its_report_has_and_gets_no_ctrl_c() {
+    let panic = "\r\n[   9.000000] Kernel panic - not syncing: sysrq\r\n[   9.000100] Call Trace:\r\n";
+    let guru = "\r\nGuru Meditation Error: Core 0 panic'ed\r\nBacktrace: 0x4001\r\nrst:0xc (SW_CPU_RESET)\r\nesp> ";
+    let abort = "\r\n\"Synchronous Abort\" handler, esr 0x96000004\r\nelr: 00008\r\nresetting ...\r\n⏸=> ";
+    for (prompt, answer, report) in [
+        ("~ # ", panic, "[   9.000100] Call Trace:"),
+        ("esp> ", guru, "Backtrace: 0x4001"),
+        ("=> ", abort, "elr: 00008"),
+    ] {
+        replay("auto", Device::showing(prompt).on("go\r", answer), |wire| {
+            let result = wire.send("go\nnext");
+            assert!(result["code"] == "crashed" && result["uncertain"].is_null(), "{result}");
+            assert_eq!(wire.alerts()[0].report, report);
+            assert!(wire.sent_text() == "go\r" && wire.took < Duration::from_secs(1));
+        });
+    }
+}
+
+#[test]
+fn a_shell_that_outlives_an_oops_returns_its_exit_code() {
+    let answer = format!("\r\n[   9.000000] Oops: 0002 [#1]\r\nKilled\r\n{}", Device::marked_prompt(137));
+    replay_marked(
+        |device| device.on("insmod a.ko\r", answer),
+        |wire| {
+            wire.prints("[   8.900000] sync\r\n");
+            assert_eq!(wire.send("insmod a.ko")["exit_code"], 137);
+            assert_eq!(wire.alerts().len(), 1);
+        },
+    );
+}
+
+#[test]
+fn a_panic_without_timestamps_is_believed_once_ctrl_c_brings_nothing() {
+    replay_marked(
+        |device| device.on("./load\r", "\r\nKernel panic - not syncing: Fatal exception\r\n"),
+        |wire| assert_eq!(wire.send("./load")["code"], "crashed"),
+    );
+}
+
+#[test]
+fn a_panic_behind_a_full_screen_program_is_logged() {
+    let message = "[   9.000000] Kernel panic - not syncing: sysrq";
+    replay("auto", Device::showing(format!("\x1b[?1049h\x1b[3;3Hmenu{message}\r\n")), |wire| {
+        wire.idle(1.0);
+        assert_eq!(wire.log, [message]);
+    });
+}
+
+#[test]
+fn a_reboot_is_doubted_only_if_it_was_abrupt() {
+    let boot = "U-Boot 2024.01\r\n⏸Starting kernel ...\r\n⏸board login: ";
+    for (farewell, is_doubted) in [("[   9.000000] reboot: Restarting system\r\n", false), ("", true)] {
+        replay_marked(
+            |device| device.on("./update\r", format!("\r\n{farewell}⏸{boot}")),
+            |wire| {
+                let result = wire.send("./update");
+                assert!(result["state"] == "login" && result["uncertain"].is_string() == is_doubted, "{result}");
+            },
+        );
+    }
+}
