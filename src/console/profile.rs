@@ -7,6 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::timing::LATE_ANSWER;
 use crate::error::{Error, Result};
 use crate::journal::event::Side;
 use crate::pattern::Pattern;
@@ -40,6 +41,7 @@ pub struct ProfileSpec {
     chunk_bytes: Option<std::num::NonZeroU16>,
     char_delay_ms: Option<u16>,
     line_delay_ms: Option<u16>,
+    late_answer_ms: Option<u16>,
     setup: Option<Vec<String>>,
     exit_code_command: Option<String>,
     ascii_only: Option<bool>,
@@ -101,6 +103,7 @@ pub struct Profile {
     pub chunk: usize,
     pub char_delay: Duration,
     pub line_delay: Duration,
+    pub late_answer: Duration,
     pub setup: Vec<String>,
     pub exit_code_command: Option<String>,
     pub ascii_only: bool,
@@ -224,6 +227,7 @@ impl Profile {
             chunk: nearest!(chunk_bytes).map_or(256, |chunk| chunk.get().into()),
             char_delay: milliseconds(nearest!(char_delay_ms)),
             line_delay: milliseconds(nearest!(line_delay_ms)),
+            late_answer: nearest!(late_answer_ms).map_or(LATE_ANSWER, |time| Duration::from_millis(time.into())),
             setup: nearest!(setup).unwrap_or_default(),
             exit_code_command: nearest!(exit_code_command),
             ascii_only: nearest!(ascii_only).unwrap_or(false),

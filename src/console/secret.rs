@@ -1,8 +1,8 @@
 //! Hides a password from a device that echoes it, before anything else sees the bytes.
 //!
 //! Only the whole password is masked, so bytes that may begin it are held back until the next ones
-//! tell. A password that is a plain word, such as `root`, is masked only where it is a line of its
-//! own: stars in a prompt would spoil the prompt and give the password away.
+//! tell. A password that is a plain word, such as `root`, is masked only on the line that asked for it
+//! and where it is a line of its own: stars in a prompt would spoil the prompt and give the password away.
 
 use std::time::Instant;
 
@@ -39,6 +39,9 @@ pub struct EchoMask {
     /// The next byte directly follows a key, or begins a line.
     follows_key: bool,
     begins_line: bool,
+    /// No line has ended since the last key, and the last byte was no part of a word.
+    is_on_asking_line: bool,
+    follows_word: bool,
     has_whole_echo: bool,
 }
 
@@ -74,6 +77,7 @@ impl EchoMask {
             self.echoed = self.echoed.min(self.secret.len().saturating_sub(usize::from(key >= b' ' && key != 0x7F)));
         }
         self.follows_key |= self.held.is_empty();
+        self.is_on_asking_line = true;
     }
 
     /// Returns the bytes that can be passed on now.
@@ -114,6 +118,8 @@ impl EchoMask {
             }
             // A colour or a return may stand between the key and its echo.
             self.follows_key &= bytes[at].is_ascii_control();
+            self.is_on_asking_line &= bytes[at] != b'\n';
+            self.follows_word = bytes[at].is_ascii_alphanumeric();
             self.begins_line = matches!(bytes[at], b'\r' | b'\n') || self.begins_line && bytes[at].is_ascii_control();
         }
         bytes
@@ -128,14 +134,18 @@ impl EchoMask {
                 return found;
             }
         }
-        if bytes.first() != self.secret.first() || !self.is_distinctive() {
-            Match::None
-        } else if bytes.starts_with(&self.secret) {
-            Match::At((0..self.secret.len()).collect())
-        } else if self.secret.starts_with(bytes) && !is_final {
-            Match::Undecided
-        } else {
-            Match::None
+        let is_distinctive = self.is_distinctive();
+        if bytes.first() != self.secret.first() || !is_distinctive && (!self.is_on_asking_line || self.follows_word) {
+            return Match::None;
+        }
+        if !bytes.starts_with(&self.secret) {
+            return if self.secret.starts_with(bytes) && !is_final { Match::Undecided } else { Match::None };
+        }
+        match bytes.get(self.secret.len()) {
+            None if !is_distinctive && !is_final && self.entered_at.is_some() => Match::Undecided,
+            // A longer word, or a user's name in a prompt.
+            Some(next) if !is_distinctive && (next.is_ascii_alphanumeric() || *next == b'@') => Match::None,
+            _ => Match::At((0..self.secret.len()).collect()),
         }
     }
 
@@ -223,6 +233,8 @@ mod tests {
             ("root", "\r\nroot\r\n", "\r\n****\r\n"),
             ("hunter2", "[ 1.0] eth0: up\r\nhunter2\r\n", "[ 1.0] eth0: up\r\n*******\r\n"),
             ("hunter2", "hun[ 1.0] eth0: up\r\nter2\r\n", "***[ 1.0] eth0: up\r\n****\r\n"),
+            ("12345678", " 12345678 OK\r\n", " ******** OK\r\n"),
+            ("sunshine", "\r\x1b[0KPassword: sunshine\r\n", "\r\x1b[0KPassword: ********\r\n"),
             ("hunter2", "huner2\r\n", "******\r\n"),
             ("hunter2", "hunter2\r\nsh: hunter2: not found\r\n", "*******\r\nsh: *******: not found\r\n"),
         ] {

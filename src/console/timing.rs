@@ -41,8 +41,8 @@ pub const SECRET_WINDOW: Duration = ms(30_000);
 /// A command that printed this recently is still at work.
 pub const STILL_PRINTING: Duration = ms(1000);
 /// A device without a prompt may never answer, as SCPI doesn't answer a wrong query. So a new command
-/// waits no longer than this for the answer to one that was given up.
-pub const LATE_ANSWER: Duration = ms(5000);
+/// waits no longer for the answer to one that was given up, unless the profile says so.
+pub const LATE_ANSWER: Duration = ms(900);
 /// An answer this soon after its line is unlikely to be an older line's.
 pub const PROMPT_ANSWER: Duration = ms(250);
 /// A device that is working off a queue of quick lines answers the next within this time.

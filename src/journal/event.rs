@@ -370,6 +370,8 @@ pub struct Known {
     pub shells: Vec<MarkedShell>,
     #[serde(skip_serializing_if = "is_default")]
     pub has_editor: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_unix: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub echoes: Option<bool>,
     /// The kernel's clock, in seconds.

@@ -97,8 +97,8 @@ impl Session {
     /// Refuses text that the caller can only have meant for a question that has gone, where a
     /// password would be run as a command, and logged.
     pub fn check_still_asked(&self) -> Result<()> {
-        let (shown, waiting) = (self.reading().shown, self.handle.observer(Observer::waiting));
-        if !shown.is_question() || waiting == shown {
+        let shown = self.reading().shown;
+        if !shown.is_question() || self.handle.observer(|observer| observer.is_still_asking(shown)) {
             return Ok(());
         }
         let what = match shown.state {

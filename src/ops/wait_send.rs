@@ -14,7 +14,7 @@ use super::{Call, Seconds, seconds};
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::OUTPUT_BUDGET;
 use crate::console::display::{Display, Place};
-use crate::console::{Observer, State};
+use crate::console::{Observer, State, asks_for_password};
 use crate::error::{Code, Error, Result};
 use crate::journal::event::{CallKind, Event};
 use crate::pattern;
@@ -108,7 +108,7 @@ pub async fn wait_send(call: Call, request: WaitSend) -> Result<Seen> {
 
 /// An answer may cut into a command, which is often what printed the cue, but not into a script or
 /// a line that is being typed. If the device has moved on while those were awaited, it comes too late.
-async fn make_ready_to_answer(wire: &mut Handle, deadline: Instant) -> Result<Option<Turn>> {
+async fn make_ready_to_answer(wire: &mut Handle, start: &Place, deadline: Instant) -> Result<Option<Turn>> {
     let patience = || deadline.saturating_duration_since(Instant::now()).min(TURN_PATIENCE);
     let cue = wire.observer(|observer| observer.shown().place());
     let is_exclusive = wire.port.is_exclusive();
@@ -117,7 +117,10 @@ async fn make_ready_to_answer(wire: &mut Handle, deadline: Instant) -> Result<Op
     if !wire.holds_within(patience(), is_free).await? || wire.observer(|observer| observer.shown().place() != cue) {
         return Err(Code::Busy.error("`wait_for` came while someone else was typing, so `send_data` was not sent."));
     }
-    if wire.observer(Observer::is_about_to_ask_password) {
+    // The question's colon may not have come yet, or a line ending may have followed it.
+    let shown = wire.observer(|observer| observer.shown().since(start).0);
+    let last_line = shown.trim_end().lines().next_back().unwrap_or_default();
+    if asks_for_password(last_line) || !shown.ends_with('\n') && asks_for_password(&format!("{last_line}:")) {
         wire.record(Event::SecretExpected);
     }
     Ok(turn)
@@ -156,7 +159,7 @@ async fn run(session: &mut Session, request: &WaitSend) -> Result<Seen> {
             return Err(not_seen("wait_for", plan.timeout, ", so `send_data` was not sent"));
         }
         if !plan.answer.is_empty() {
-            turn = make_ready_to_answer(wire, deadline).await?.or(turn);
+            turn = make_ready_to_answer(wire, &Place { seen: String::new(), ..start }, deadline).await?.or(turn);
         }
         let last =
             plan.then_wait_for.map(|pattern| wire.observer(|observer| Watch::arm(observer, pattern, String::new())));

@@ -128,6 +128,13 @@ impl Attachments {
         }
     }
 
+    /// Whoever sends keys of its own can't be counting on what it was shown before them.
+    pub fn forget_shown(&mut self, author: Author) {
+        if let Some(own) = self.all.iter_mut().find(|attachment| Author::Agent(attachment.id) == author) {
+            own.reading.shown = Waiting::default();
+        }
+    }
+
     /// What came before `offset` says nothing about the present baud rate.
     pub fn forget_warnings(&mut self, offset: u64) {
         for attachment in &mut self.all {

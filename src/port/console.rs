@@ -111,8 +111,8 @@ fn log_text(event: &Event) -> Option<String> {
 
 impl Shared {
     pub(super) fn record(&mut self, event: Event) -> u64 {
-        let (text, number) = (log_text(&event), self.observed.journal().cursor());
-        self.guarded(|observed| _ = observed.record(event, Instant::now()));
+        let text = log_text(&event);
+        let number = self.guarded(|observed| observed.record(event, Instant::now()));
         self.apply_effects();
         if let (Some(log), Some(text)) = (&mut self.log, text) {
             log.event(&text);
@@ -142,9 +142,9 @@ impl Shared {
     }
 
     /// No input may take the port down, whatever fault of ours it finds.
-    fn guarded(&mut self, change: impl FnOnce(&mut ObservedJournal)) {
-        if catch_unwind(AssertUnwindSafe(|| change(&mut self.observed))).is_ok() {
-            return;
+    pub(super) fn guarded<T: Default>(&mut self, change: impl FnOnce(&mut ObservedJournal) -> T) -> T {
+        if let Ok(result) = catch_unwind(AssertUnwindSafe(|| change(&mut self.observed))) {
+            return result;
         }
         let options = self.observed.observer().map(|observer| observer.options().clone()).unwrap_or_default();
         let byte_nanos = self.settings.byte_time().as_nanos() as u64;
@@ -154,6 +154,7 @@ impl Shared {
             self.attachments.rewind();
             self.record(Event::Note("the terminal was reset after an internal error".into()));
         }
+        T::default()
     }
 
     pub(super) fn apply_effects(&mut self) {

@@ -114,7 +114,7 @@ impl Wire for Handle {
     }
 
     fn take_report(&self) -> Report {
-        self.port.update(|shared| shared.observed.take_report(Instant::now()))
+        self.port.update(|shared| shared.guarded(|observed| observed.take_report(Instant::now())))
     }
 
     fn byte_time(&self) -> Duration {

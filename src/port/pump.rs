@@ -102,7 +102,7 @@ impl Shared {
 async fn take_down(port: &Port, reader: Reader) -> bool {
     let (control, wanted) = port.update(|shared| {
         shared.replies.clear();
-        shared.observed.release_held(Instant::now());
+        shared.guarded(|observed| observed.release_held(Instant::now()));
         match shared.wanted {
             Wanted::Open => {
                 shared.record(Event::Unplugged);

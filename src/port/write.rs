@@ -62,7 +62,12 @@ impl Port {
         tokio::time::timeout(stall, self.send_replies(writer)).await.map_err(|_| stalled(0))?;
         for piece in bytes.chunks(PIECE_BYTES) {
             let (start, unsent) = (*written, (bytes.len() - *written) as u64);
-            let offset = self.update(|shared| shared.observed.send(piece, sender, unsent, start > 0, Instant::now()));
+            let offset = self.update(|shared| {
+                if sender.purpose == Purpose::Keys {
+                    shared.attachments.forget_shown(sender.by);
+                }
+                shared.guarded(|observed| observed.send(piece, sender, unsent, start > 0, Instant::now()))
+            });
             while *written < start + piece.len() {
                 let done = *written - start;
                 let count = match tokio::time::timeout(stall, writer.write(&piece[done..])).await {
@@ -89,7 +94,8 @@ impl Port {
                 shared.replies.drain(..count.min(shared.replies.len()));
                 let sender = Sender { by: Author::Terminal, purpose: Purpose::Keys };
                 // As the rest of a write, so that `history` does not list it as one of a caller's.
-                let offset = shared.observed.send(&replies[..count], sender, 0, true, Instant::now());
+                let offset =
+                    shared.guarded(|observed| observed.send(&replies[..count], sender, 0, true, Instant::now()));
                 shared.count_sent(offset, count, 0);
             });
         }

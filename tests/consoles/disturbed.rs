@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use uartist::console::Author;
 use uartist::console::conversation::Wire;
 use uartist::console::conversation::command::Command;
 use uartist::console::conversation::login::log_in;
 use uartist::console::profile::OnError;
+use uartist::console::{Author, State};
 use uartist::journal::event::{Event, Side};
 
 use crate::device::Device;
@@ -260,4 +260,74 @@ fn a_reboot_is_doubted_only_if_it_was_abrupt() {
             },
         );
     }
+}
+
+#[test]
+fn keys_that_look_like_a_question_after_the_prompt_are_judged_once() {
+    replay("auto", Device::showing("root@b:~# ").on("slow\r", "\r\n"), |wire| {
+        wire.idle(1.0);
+        wire.run(&Command { leave_running: true, ..Command::new("slow", Duration::from_secs(1)) });
+        wire.presses(Author::Person, "grep password:");
+        wire.prints("\r\nroot@b:~# grep password:");
+        wire.idle(5.0);
+        assert_eq!(wire.observer(|observer| observer.state()), State::Prompt);
+    });
+}
+
+#[test]
+fn firmware_with_a_shells_prompt_gets_no_test_keys_after_a_replug() {
+    let device = Device::showing("fw$ ").on("ver\r", "\r\n1\r\nfw$ ").on("ver\r", "\r\n1\r\nfw$ ");
+    replay("auto", device, |wire| {
+        wire.idle(1.0);
+        assert_eq!(wire.output("ver"), "1");
+        wire.record(Event::Unplugged);
+        assert_eq!(wire.output("ver"), "1");
+        assert_eq!(wire.sent_text(), "ver\rver\r");
+    });
+}
+
+#[test]
+fn a_question_that_is_printed_again_is_the_same_question() {
+    replay("auto", Device::showing("> ").on("go\r", "\r\nEnter speed: "), |wire| {
+        wire.send("go");
+        let shown = wire.observer(|observer| observer.waiting());
+        for (line, is_same) in [("\r\nEnter speed: ", true), ("\r\nErase all? ", false)] {
+            wire.prints(line);
+            wire.idle(1.0);
+            assert_eq!(wire.observer(|observer| observer.is_still_asking(shown)), is_same);
+        }
+    });
+}
+
+#[test]
+fn data_for_a_modem_is_no_command() {
+    for data in ["hello", "GET / HTTP/1.0\r\n\r\n"] {
+        replay("at", Device::default().on("AT+CIPSEND\r", "\r\n> "), |wire| {
+            assert_eq!(wire.send("AT+CIPSEND")["state"], "question");
+            wire.presses(Author::Agent(1), data);
+            wire.prints("\r\nSEND OK\r\n");
+            wire.device = Device::default().on("AT+X?\r", "\r\n+X:1\r\nOK\r\n");
+            assert_eq!(wire.output("AT+X?"), "+X:1\nOK");
+        });
+    }
+}
+
+#[test]
+fn a_line_that_began_as_a_login_does_refuses_nothing() {
+    let device = Device::showing("MQTT user: ⏸bob\r\nconnected\r\n").on("led on\r", "\r\n> ");
+    replay("auto", device, |wire| {
+        wire.idle(2.0);
+        assert_eq!(wire.output("led on"), "");
+    });
+}
+
+#[test]
+fn a_known_bootloader_gets_no_empty_line_whatever_keys_it_ignores() {
+    let device = Device::showing("=> ").on(" \r", "\r\n=> ").on("version\r", "\r\n1\r\n=> ");
+    replay("uboot", device, |wire| {
+        wire.idle(1.0);
+        wire.record(Event::Released);
+        assert_eq!(wire.output("version"), "1");
+        assert_eq!(wire.device.ran, [" ", "version"]);
+    });
 }

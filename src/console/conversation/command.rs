@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::Wire;
 use super::erase::unerasable;
+use super::interrupt::{interrupt, stop_command};
 use super::paste;
-use super::typing::{RESUME_OUTPUT, enter_line};
+use super::typing::enter_line;
 use crate::console::observer::Leftover;
 use crate::console::profile::OnError;
 use crate::console::timing::RECOVERY;
@@ -126,8 +127,8 @@ pub async fn run_reporting(wire: &mut impl Wire, command: &Command<'_>) -> (Repo
     if let Some(error) = &mut failure {
         let interrupts = !command.leave_running && matches!(error.code, Code::Timeout | Code::Cancelled);
         if interrupts && !wire.observer(Observer::has_stopped) && wire.ignore_cancellation() {
-            let may_be_asking = wire.observer(|observer| !observer.line_after_command().trim().is_empty());
-            let (recovered, advice) = interrupt(wire).await;
+            let may_be_asking = wire.observer(|observer| !observer.pending().trim().is_empty());
+            let (recovered, advice) = stop_command(wire).await;
             let mut message = format!("{} {advice}", error.message);
             if recovered && error.code == Code::Timeout {
                 message.extend([GIVE_IT_LONGER, if may_be_asking { LET_IT_ASK } else { "" }]);
@@ -247,20 +248,15 @@ async fn ask_exit_code(wire: &mut impl Wire) {
     if enter_line(wire, Line { text, role: LineRole::ExitCode, ..Line::default() }, char_delay).await.is_ok()
         && matches!(await_stop(wire, wire.now() + RECOVERY, |_| false).await, Ok(false))
     {
-        interrupt(wire).await;
+        stop_command(wire).await;
     }
 }
 
 /// Gets the device out of a half-entered block, so that the next command is not added to it.
 async fn close_block(wire: &mut impl Wire) {
-    let (is_open, key) = wire.observer(|observer| {
-        (observer.state() == State::Continuation && !observer.person_has_line(), observer.profile().interrupt.clone())
-    });
-    if is_open {
+    if wire.observer(|observer| observer.state() == State::Continuation && !observer.person_has_line()) {
         wire.ignore_cancellation();
-        if wire.write(key.as_bytes()).await.is_ok() {
-            let _ = wire.holds_within(RECOVERY, Observer::has_stopped).await;
-        }
+        let _ = interrupt(wire, Observer::has_stopped).await;
     }
 }
 
@@ -287,44 +283,5 @@ pub async fn await_stop(
         if wire.now() >= deadline {
             return Ok(false);
         }
-    }
-}
-
-/// Returns whether the prompt came back, and a sentence on what was done.
-async fn interrupt(wire: &mut impl Wire) -> (bool, &'static str) {
-    let (key, has_prompt) =
-        wire.observer(|observer| (observer.profile().interrupt.clone(), observer.prompt().is_some()));
-    if wire.observer(Observer::person_typed) {
-        return (false, "A person typed meanwhile, so it was left running.");
-    }
-    if wire.observer(Observer::may_be_restarting) {
-        return (false, "The device is restarting, so it was not interrupted. Wait for its prompt with serial_read.");
-    }
-    if key.is_empty() {
-        return (false, "This kind of device can't be interrupted; serial_read gets a late answer.");
-    }
-    let recovery = RECOVERY + (wire.byte_time() * 4096).min(RECOVERY * 2);
-    for is_retry in [false, true] {
-        let (sent_at, is_shell) = (wire.now(), wire.observer(Observer::is_shell));
-        let resumed = if is_retry && is_shell { wire.send(RESUME_OUTPUT, Purpose::Edit).await } else { Ok(()) };
-        if resumed.is_err() || wire.write(key.as_bytes()).await.is_err() {
-            return (false, "Ctrl+C could not be sent, so it was left running.");
-        }
-        if wire.holds_within(recovery, Observer::has_stopped).await.unwrap_or(false) {
-            return (true, "It was interrupted.");
-        }
-        // A second one would cut short the clean-up of a program that did get the first.
-        let was_missed = |observer: &Observer| {
-            observer.last_received() <= sent_at && has_prompt || is_shell && observer.command_being_echoed().is_some()
-        };
-        if !wire.observer(was_missed) {
-            break;
-        }
-    }
-    wire.record(Event::Unresponsive);
-    if has_prompt {
-        (false, "Ctrl+C did not bring the prompt back; serial_screen shows where the device is.")
-    } else {
-        (false, "Ctrl+C brought none either. If the device has no prompt, connect with its `device` profile.")
     }
 }

@@ -35,8 +35,7 @@ pub async fn wake(wire: &mut impl Wire, deadline: Instant) -> Result<State> {
                 || observer.echoes() == Some(true)
                 || observer.far_side() == Side::MarkedShell;
             let is_unclear = matches!(state, State::Unknown | State::Running) || state == State::Prompt && !is_proven;
-            let asks_for_enter =
-                state == State::Question && observer.line_after_command().to_lowercase().contains("press");
+            let asks_for_enter = state == State::Question && observer.pending().to_lowercase().contains("press");
             (asks_for_enter, !is_unclear || observer.far_side() == Side::Bootloader)
         });
         if asks_for_enter {

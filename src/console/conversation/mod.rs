@@ -3,6 +3,7 @@
 
 pub mod command;
 mod erase;
+mod interrupt;
 pub mod login;
 mod paste;
 pub mod resync;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Wire;
 use super::erase::clear_for;
+use super::interrupt::interrupt;
 use super::typing::{begin, enter_line};
 use crate::console::profile::Paste;
 use crate::console::timing::{ECHO_STALL, RECOVERY};
@@ -66,8 +67,5 @@ async fn paste_line(wire: &mut impl Wire, text: &str, char_delay: Duration, line
 async fn cancel(wire: &mut impl Wire) {
     wire.ignore_cancellation();
     wire.record(Event::Dropped { may_have_run: false });
-    let key = wire.observer(|observer| observer.profile().interrupt.clone());
-    if wire.write(key.as_bytes()).await.is_ok() {
-        let _ = wire.holds_within(RECOVERY, |observer| observer.is_prompt(&observer.line())).await;
-    }
+    let _ = interrupt(wire, |observer| observer.is_prompt(&observer.line())).await;
 }

@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use super::Wire;
 use super::erase::erase_within;
-use super::typing::{RESUME_OUTPUT, begin};
+use super::interrupt::{RESUME_OUTPUT, interrupt};
+use super::typing::begin;
 use crate::console::observer::Lost;
 use crate::console::timing::{ECHO_STALL, KEY_EFFECT, LONG, RECOVERY, SHORT};
 use crate::console::{Observer, State};
@@ -46,8 +47,9 @@ pub async fn make_ready(wire: &mut impl Wire, patience: Duration) -> Result<()> 
         await_free_line(wire, wire.time_until(deadline).max(least)).await?;
         match wire.observer(Observer::lost) {
             None => return Ok(()),
-            Some(lost) if tries < TRIES => resynchronise(wire, lost, tries).await?,
-            Some(_) => {}
+            // Silence may be an output that Ctrl+S has stopped, but twice it is no such thing.
+            Some(_) if tries == TRIES || tries > 1 && wire.observer(Observer::may_hold_test_keys) => break,
+            Some(lost) => resynchronise(wire, lost, tries).await?,
         }
     }
     // It may be waiting all the same, with its echo off. With nothing known to run, the next call may try.
@@ -62,7 +64,12 @@ pub async fn make_ready(wire: &mut impl Wire, patience: Duration) -> Result<()> 
 
 async fn resynchronise(wire: &mut impl Wire, lost: Lost, tries: usize) -> Result<()> {
     let (can_test, has_editor, is_shell, has_job) = wire.observer(|observer| {
-        let takes_keys = observer.is_shell() || observer.far_side() == Side::Bootloader || observer.has_booted_linux();
+        // With nothing that may be running, a prompt's shape is too little to risk the test keys on.
+        let may_be_running = lost != Lost::OutOfSight || observer.running_command().is_some();
+        let takes_keys = observer.is_proven_shell()
+            || observer.is_shell() && may_be_running
+            || observer.far_side() == Side::Bootloader
+            || observer.has_booted_linux();
         let can_test = takes_keys && observer.profile().echo && observer.echoes() != Some(false);
         (can_test, observer.has_editor(), observer.is_shell(), observer.running_command().is_some())
     });
@@ -71,7 +78,7 @@ async fn resynchronise(wire: &mut impl Wire, lost: Lost, tries: usize) -> Result
         return wire.await_silence(SHORT, RECOVERY).await;
     }
     if lost == Lost::OpenBlock {
-        return interrupt(wire).await;
+        return interrupt(wire, is_waiting).await.map(drop);
     }
     // An editor shows each line that it takes, and has been silent for a while.
     if !can_test || lost == Lost::TypedAhead && (has_editor || !is_shell) {
@@ -125,19 +132,30 @@ pub(super) async fn test_keys(wire: &mut impl Wire) -> Result<KeyReader> {
 /// Makes what [`test_keys`] found show its prompt, in a way that runs nothing.
 pub(super) async fn bring_out_prompt(wire: &mut impl Wire, reader: KeyReader, tries: usize) -> Result<()> {
     let (is_shell, ending) = wire.observer(|observer| (observer.is_shell(), observer.profile().line_ending.clone()));
+    let is_bootloader = wire.observer(Observer::far_side) == Side::Bootloader;
     let blank = match reader {
         // Ctrl+C also drops the earlier lines of an unfinished command. It would end a router's mode, though.
         KeyReader::Editor if is_shell && tries == 0 => None,
         // A bootloader without an editor prompts at Ctrl+C, and a getty loses nothing by it.
         KeyReader::Plain if tries == 0 => None,
         // A login would take a space for a name.
-        KeyReader::Plain | KeyReader::Driver => Some(""),
+        KeyReader::Plain | KeyReader::Driver if !is_bootloader => Some(""),
         // U-Boot repeats its last command at an empty line, but not at a blank one.
-        KeyReader::Editor | KeyReader::Silent => Some(" "),
+        _ => Some(" "),
     };
     let Some(blank) = blank else {
         give_up_line(wire, false);
-        return interrupt(wire).await;
+        let key = wire.observer(|observer| observer.profile().interrupt.clone());
+        let sent_at = wire.now();
+        wire.write(key.as_bytes()).await?;
+        // What ignores it is soon tried in another way.
+        if wire.holds_within(ECHO_STALL, |observer| observer.last_received() > sent_at).await? {
+            wire.holds_within(RECOVERY, |observer| {
+                is_waiting(observer) && observer.state() != State::Prompt || observer.prompted_at() > sent_at
+            })
+            .await?;
+        }
+        return Ok(());
     };
     wire.send(format!("{blank}{ending}").as_bytes(), Purpose::Enter).await?;
     if wire.holds_within(LONG + SHORT * 5, is_waiting).await? {
@@ -151,16 +169,6 @@ pub(super) async fn bring_out_prompt(wire: &mut impl Wire, reader: KeyReader, tr
 
 fn is_waiting(observer: &Observer) -> bool {
     !matches!(observer.state(), State::Running | State::Unknown)
-}
-
-async fn interrupt(wire: &mut impl Wire) -> Result<()> {
-    let (key, start) = wire.observer(|observer| (observer.profile().interrupt.clone(), observer.now()));
-    wire.write(key.as_bytes()).await?;
-    // What ignores it is tried in another way next.
-    if wire.holds_within(ECHO_STALL, |observer| observer.last_received() > start).await? {
-        wire.holds_within(RECOVERY, is_waiting).await?;
-    }
-    Ok(())
 }
 
 /// A shell without an editor looks the same whether it waits or runs something. So it gets a line that

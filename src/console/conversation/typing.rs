@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Wire;
 use super::erase::{clear_for, erase};
+use super::interrupt::{RESUME_OUTPUT, interrupt};
 use crate::console::observer::EchoFault;
 use crate::console::timing::{ECHO_STALL, RECOVERY, SHORT, SLOWER_TYPING};
 use crate::console::{Author, Observer, State};
@@ -13,8 +14,6 @@ use crate::journal::event::{Echo, Event, Line, Purpose};
 
 /// The piece sizes for the second and third try.
 const SMALLER_PIECES: [usize; 2] = [8, 1];
-/// Lets output flow again, after a person or line noise has sent Ctrl+S.
-pub const RESUME_OUTPUT: &[u8] = b"\x11";
 
 /// Types the line and enters it. On an error it has not been entered, and what was typed has been
 /// erased if that can be done.
@@ -124,7 +123,7 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
         shown = line;
         if !erase(wire, sent).await? {
             wire.record(Event::Dropped { may_have_run: false });
-            interrupt(wire).await?;
+            discard_line(wire).await?;
             break;
         }
         if is_final {
@@ -140,7 +139,7 @@ async fn give_up_broken(wire: &mut impl Wire, text: &str, shown: &str) -> Result
     let is_erased = erase(wire, text.chars().count()).await?;
     wire.record(Event::Dropped { may_have_run: !is_help });
     if !is_erased || !is_help && wire.observer(|observer| observer.is_shell() && !observer.may_be_restarting()) {
-        interrupt(wire).await?;
+        discard_line(wire).await?;
     }
     if is_help {
         return Ok(mismatch(text, shown));
@@ -151,9 +150,10 @@ async fn give_up_broken(wire: &mut impl Wire, text: &str, shown: &str) -> Result
     ))
 }
 
-async fn interrupt(wire: &mut impl Wire) -> Result<()> {
-    let key = wire.observer(|observer| observer.profile().interrupt.clone());
-    wire.write(key.as_bytes()).await?;
+/// For text that would not erase, or that has begun to run.
+async fn discard_line(wire: &mut impl Wire) -> Result<()> {
+    let sent_at = wire.now();
+    interrupt(wire, |observer| observer.last_received() > sent_at).await?;
     wire.await_silence(SHORT, RECOVERY).await
 }
 

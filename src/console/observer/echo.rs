@@ -178,7 +178,7 @@ impl Observer {
         let is_command = self.typing.as_ref().is_some_and(|typing| typing.line.role == LineRole::Command);
         let is_unknown =
             self.far_side.prompts.current().is_none() || !self.far_side.is_shell() && self.state == State::Unknown;
-        let is_idle = matches!(self.state, State::Prompt | State::Unknown) && self.side() != Side::Login;
+        let is_idle = matches!(self.state, State::Prompt | State::Unknown) && self.far_side() != Side::Login;
         if is_command && is_unknown && is_idle && !anchor.trim().is_empty() && anchor.len() <= 160 {
             self.far_side.identify(anchor);
             self.far_side.prompts.learn(anchor);

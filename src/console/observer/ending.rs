@@ -37,7 +37,13 @@ impl Observer {
         if self.owed.job.is_none() {
             self.owed.job = self.owed.take_ahead(self.now);
         }
-        self.questions += 1;
+        if self.asked != line {
+            self.end_question();
+            line.clone_into(&mut self.asked);
+        }
+        if let Some(job) = &mut self.owed.job {
+            job.has_asked = true;
+        }
         self.awaits_secret = false;
         (self.state, self.ruling) = (state, Some(Ruling { rule, evidence: line.to_owned() }));
     }
@@ -120,7 +126,7 @@ impl Observer {
         if !self.leave_alternate_screen(output, &line) {
             self.collect_unfinished(output);
         }
-        let (hints, side_before) = (self.hints(), self.side());
+        let (hints, side_before) = (self.hints(), self.far_side());
         self.far_side.prompts.announced = self.editor.is_some();
         self.far_side.saw_prompt(prompt, hints, self.owed.lost() == Some(Lost::OutOfSight));
         if self.shows_restart(side_before) {
@@ -138,7 +144,7 @@ impl Observer {
 
     fn learn_prompt(&mut self, prompt: &str) {
         self.far_side.prompts.learn(prompt);
-        self.prompted_at = self.now;
+        (self.prompted_at, self.may_hold_test_keys) = (self.now, false);
         self.input.saw_prompt(self.now);
         self.owed.saw_prompt();
         if let Some((_, awaits_prompt)) = &mut self.last_key {
@@ -191,6 +197,7 @@ impl Observer {
         self.input.forget();
         self.owed.forget();
         self.finish(State::Login, None, Rule::Credential, prompt, None);
+        prompt.clone_into(&mut self.asked);
     }
 
     fn end_at_only_answer(&mut self) {
@@ -232,7 +239,10 @@ impl Observer {
     }
 
     pub(super) fn take_sensed(&mut self, reader: KeyReader) {
-        self.sensed = reader;
+        (self.sensed, self.may_hold_test_keys) = (reader, reader == KeyReader::Silent);
+        if reader == KeyReader::Driver {
+            self.far_side.saw_terminal_driver();
+        }
         if reader != KeyReader::Silent && self.has_lost_enter() {
             self.doubt(doubt::ENTER_LOST);
             self.finish(State::Unknown, None, Rule::EditorWaits, "", None);
@@ -257,6 +267,7 @@ impl Observer {
         place: Option<Place>,
     ) {
         (self.state, self.mark, self.awaits_secret, self.ruling) = (state, None, false, None);
+        self.end_question();
         let is_promptless = self.is_promptless();
         let Some(job) = self.owed.job.take() else { return };
         // The prompt was that of an older command, and our Enter is still to be answered.

@@ -35,6 +35,8 @@ pub(super) struct FarSide {
     side: Side,
     found: Option<Arc<Profile>>,
     announced: Option<Announced>,
+    /// A kernel's boot, a mark or a terminal driver's echo has shown it.
+    is_unix: bool,
     /// None until the device has been typed at.
     echoes: Option<bool>,
     /// It used to echo, and so may again.
@@ -61,6 +63,7 @@ impl FarSide {
             found: known.family.as_deref().and_then(|name| families.named(name)).cloned(),
             families: families.clone(),
             announced: None,
+            is_unix: known.is_unix,
             echoes: known.echoes,
             has_lost_echo: false,
             setup_due: Some(SetupDue::Whole),
@@ -80,7 +83,7 @@ impl FarSide {
         known.prompts = self.prompts.all().to_vec();
         known.shells = self.marks.shells().to_vec();
         known.has_editor = self.prompts.announced;
-        known.echoes = self.echoes;
+        (known.echoes, known.is_unix) = (self.echoes, self.is_unix);
     }
 
     /// Takes the profile that a caller asked for.
@@ -124,6 +127,22 @@ impl FarSide {
         matches!(self.side, Side::MarkedShell | Side::Shell)
     }
 
+    /// Firmware may shape its prompt as a shell does, and take a shell's editing keys for text.
+    pub fn is_proven_shell(&self) -> bool {
+        let names_a_place = self.prompts.current().is_some_and(|prompt| prompt.contains(['@', '/', '~']));
+        let has_proof = self.is_marked() || self.is_unix || self.prompts.announced || names_a_place;
+        self.is_shell() && (has_proof || self.families.chosen().side == Side::Shell)
+    }
+
+    pub fn saw_terminal_driver(&mut self) {
+        self.is_unix = true;
+    }
+
+    pub fn forget(&mut self) {
+        self.start_anew(Side::Unknown);
+        self.is_unix = false;
+    }
+
     /// Also where nothing speaks against it. Routers and firmware mostly end their prompts in `>` or `]`.
     pub fn may_be_shell(&self) -> bool {
         let fits = |prompt: &str| !prompt.trim_end().ends_with(['>', ']']) && !wording::ends_in_colon(prompt);
@@ -133,8 +152,11 @@ impl FarSide {
 
     /// Whether its erase key can be sent blind. To a device that has none, that key is part of the command.
     pub fn knows_erase_key(&self) -> bool {
+        if self.is_shell() {
+            return self.profile().echo && self.is_proven_shell();
+        }
         let is_named = self.found.is_some() || !self.families.chosen().detects;
-        self.profile().echo && (self.is_shell() || is_named && self.echoes != Some(false))
+        self.profile().echo && is_named && self.echoes != Some(false)
     }
 
     pub fn editor(&self) -> Editor {
@@ -216,6 +238,7 @@ impl FarSide {
         (self.setup_due, self.is_nested) = (Some(SetupDue::Whole), false);
         self.start_anew(Side::Unknown);
         self.announced = Some(Announced { family: family.clone(), first_prompt: None });
+        self.is_unix = family.side == Side::Shell;
         if family.side == Side::Bootloader && self.families.chosen().detects {
             (self.side, self.found) = (family.side, Some(family.clone()));
         }
@@ -246,7 +269,7 @@ impl FarSide {
         if self.families.chosen().detects {
             self.found = self.families.named("shell").cloned();
         }
-        self.side = Side::MarkedShell;
+        (self.side, self.is_unix) = (Side::MarkedShell, true);
         self.announced = None;
         if is_proven {
             self.is_nested = false;

@@ -28,6 +28,7 @@ pub(super) struct Job {
     pub reported: String,
     pub echo: EchoPhase,
     pub has_output: bool,
+    pub has_asked: bool,
     /// One of its lines matched the profile's pattern for errors.
     pub has_error: bool,
     /// What the pager showed when we turned it.
@@ -108,6 +109,7 @@ impl Job {
             reported: String::new(),
             echo: EchoPhase::Possible,
             has_output: false,
+            has_asked: false,
             has_error: false,
             pager: None,
             has_pager: false,

@@ -96,7 +96,8 @@ impl Marks {
     pub fn may_be_first(&self, mark: &Sighted) -> bool {
         let Some(MarkedShell { pid, count: last, .. }) = self.shells.first() else { return true };
         // A subshell counts from 1, or on from its parent if the counter was exported too.
-        mark.count.is_some_and(|count| count == 1 || mark.pid != *pid && Some(count - 1) == *last)
+        mark.count
+            .is_some_and(|count| count == 1 || mark.pid != *pid && last.is_some() && count.checked_sub(1) == *last)
     }
 
     pub fn adopt(&mut self, shell: MarkedShell) {

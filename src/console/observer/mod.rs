@@ -33,7 +33,7 @@ use encoding_rs::Encoding;
 use super::display::Display;
 use super::families::Families;
 use crate::error::{Error, Result};
-use crate::journal::event::{AlertKind, Event, KeyReader, Known, Options, Sender, Side, State};
+use crate::journal::event::{AlertKind, Event, KeyReader, Known, Options, Sender, State};
 pub use alerts::Alert;
 use alerts::Alerts;
 use collector::Collector;
@@ -55,6 +55,8 @@ use verdict::Verdict;
 use view::View;
 
 const USUAL_SIZE: (usize, usize) = (80, 24);
+/// One line can show no more in turn. Two rules that undo each other must not hold the hub up.
+const MOST_VERDICTS_IN_A_ROW: u32 = 4;
 
 /// What the owner of the link must do.
 #[derive(Debug)]
@@ -81,6 +83,9 @@ pub struct Observer {
     ruling: Option<Ruling>,
     /// What the state becomes if nothing more arrives.
     verdict: Option<Verdict>,
+    verdicts_in_a_row: u32,
+    /// The question that the job asked last, which it may print again.
+    asked: String,
     /// Counts questions, so that an answer can be kept from any but its own.
     questions: u64,
     typing: Option<Typing>,
@@ -92,6 +97,8 @@ pub struct Observer {
     editor: Option<bool>,
     /// What read the last test keys.
     sensed: KeyReader,
+    /// Nothing echoed them, and no prompt has come since.
+    may_hold_test_keys: bool,
     /// A password was asked for, though the cursor's line doesn't show it.
     awaits_secret: bool,
     /// The last message ended in LF, so a CR that follows is still part of it.
@@ -141,6 +148,8 @@ impl Observer {
             state: State::Unknown,
             ruling: None,
             verdict: None,
+            verdicts_in_a_row: 0,
+            asked: String::new(),
             questions: 0,
             typing: None,
             collector: None,
@@ -148,6 +157,7 @@ impl Observer {
             mark: None,
             editor: None,
             sensed: KeyReader::Silent,
+            may_hold_test_keys: false,
             awaits_secret: false,
             return_may_follow: false,
             is_paused: false,
@@ -212,7 +222,10 @@ impl Observer {
         while let Some(verdict) = self.verdict.take_if(|verdict| verdict.due <= now) {
             self.now = self.now.max(verdict.due);
             self.conclude(verdict);
-            self.verdict = self.judge();
+            self.verdicts_in_a_row += 1;
+            if self.verdicts_in_a_row < MOST_VERDICTS_IN_A_ROW {
+                self.verdict = self.judge();
+            }
         }
         self.now = self.now.max(now);
     }
@@ -221,6 +234,7 @@ impl Observer {
     fn step<T>(&mut self, now: Instant, change: impl FnOnce(&mut Self) -> T) -> T {
         self.advance(now);
         let result = change(self);
+        self.verdicts_in_a_row = 0;
         self.verdict = self.judge();
         self.advance(now);
         result
@@ -269,7 +283,7 @@ impl Observer {
             Event::Typed(echo) => self.end_typing(*echo),
             Event::Dropped { may_have_run } => self.drop_line(*may_have_run),
             Event::Sensed(reader) => self.take_sensed(*reader),
-            Event::Synchronised => self.owed.synchronised(),
+            Event::Synchronised => self.take_synchronised(),
             Event::Unresponsive => self.believe_crash(),
             Event::LoggedIn { user } => self.far_side.logged_in(user),
             Event::SettingUp => self.far_side.begin_setup(),
@@ -288,6 +302,15 @@ impl Observer {
             | Event::CallEnded { .. }
             | Event::Alert { .. }
             | Event::Note(_) => {}
+        }
+    }
+
+    fn take_synchronised(&mut self) {
+        self.owed.synchronised();
+        // Another device may be on the port by now, which must get no more keys of a shell's.
+        if self.may_hold_test_keys && self.far_side.prompts.current().is_none() {
+            self.far_side.forget();
+            self.input.empty();
         }
     }
 
@@ -327,7 +350,7 @@ impl Observer {
 
     /// What the device was waiting for is no longer known.
     fn lose_track(&mut self) {
-        self.questions += 1;
+        self.end_question();
         self.awaits_secret = false;
         if self.is_promptless() {
             self.state = if self.owed.job.is_some() { State::Running } else { State::Prompt };
@@ -345,6 +368,11 @@ impl Observer {
         }
     }
 
+    fn end_question(&mut self) {
+        self.questions += 1;
+        self.asked.clear();
+    }
+
     /// Its answers end in a line such as `OK`.
     fn is_promptless(&self) -> bool {
         self.far_side.profile().end.is_some()
@@ -353,9 +381,5 @@ impl Observer {
     /// Stretches a silence for slow lines.
     fn quiet(&self, silence: Duration) -> Duration {
         if silence.is_zero() { silence } else { silence + self.byte_time * 20 }
-    }
-
-    fn side(&self) -> Side {
-        self.far_side.side()
     }
 }

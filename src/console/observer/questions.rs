@@ -71,11 +71,6 @@ impl Observer {
         self.view.clean().before_cursor()
     }
 
-    /// The part of that line which came after the command.
-    pub fn line_after_command(&self) -> String {
-        self.pending()
-    }
-
     /// Grows with each line that the device finishes, also out of people's sight.
     pub fn line_offset(&self) -> u64 {
         self.view.display.line_offset()
@@ -105,7 +100,7 @@ impl Observer {
     }
 
     pub fn far_side(&self) -> Side {
-        self.side()
+        self.far_side.side()
     }
 
     /// The profile that applies now.
@@ -127,6 +122,11 @@ impl Observer {
 
     pub fn is_shell(&self) -> bool {
         self.far_side.is_shell()
+    }
+
+    /// Whether more than the shape of its prompt speaks for that.
+    pub fn is_proven_shell(&self) -> bool {
+        self.far_side.is_proven_shell()
     }
 
     /// Whether a prompt waits that could be a Unix shell's.
@@ -174,7 +174,7 @@ impl Observer {
 
     /// Whether Linux was seen to boot, and has not shown what waits at its console yet.
     pub fn has_booted_linux(&self) -> bool {
-        self.side() == Side::Unknown && self.far_side.announced_side() == Some(Side::Shell)
+        self.far_side() == Side::Unknown && self.far_side.announced_side() == Some(Side::Shell)
     }
 
     pub fn is_booting(&self) -> bool {
@@ -204,6 +204,11 @@ impl Observer {
 
     pub fn is_typing(&self) -> bool {
         self.typing.is_some()
+    }
+
+    /// Whether the last test keys got no echo.
+    pub fn may_hold_test_keys(&self) -> bool {
+        self.may_hold_test_keys
     }
 
     pub fn is_binary(&self) -> bool {

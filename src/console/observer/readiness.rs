@@ -6,12 +6,12 @@ use super::Observer;
 use super::input_line::Holder;
 use super::job::{EchoPhase, Job};
 use super::owed::Lost;
-use crate::console::timing::{KEY_EFFECT, LATE_ANSWER, LONGEST_REPORT, RECOVERY, SHORT, STILL_BOOTING, STILL_PRINTING};
+use crate::console::timing::{KEY_EFFECT, LONGEST_REPORT, RECOVERY, SHORT, STILL_BOOTING, STILL_PRINTING};
 use crate::console::wording;
 use crate::journal::event::{AlertKind, Author, LineRole, Side, State};
 
 const STILL_TAKING_KEYS: &str = "The device is still taking earlier keys.";
-const BOOTING: &str = "The device is booting. Wait for its prompt with serial_read.";
+const BOOTING: &str = "The device is booting. Wait for its prompt with serial_read, or stop it with serial_raw.";
 
 /// Why no command may start now.
 pub struct Obstacle {
@@ -74,9 +74,16 @@ impl Observer {
         if waiting.is_question() { waiting } else { Waiting { question: 0, ..waiting } }
     }
 
+    /// Whether an answer would go to the question that was `shown`. A line of another program may have
+    /// covered it, which is too little to go by for a password.
+    pub fn is_still_asking(&self, shown: Waiting) -> bool {
+        let is_covered = shown.state == State::Question && matches!(self.state, State::Running | State::Unknown);
+        shown.question == self.questions && (shown.state == self.state || is_covered)
+    }
+
     /// Whether a login waits for a name, also if a line of another program has covered its prompt.
     pub fn is_at_login(&self) -> bool {
-        self.side() == Side::Login && matches!(self.state, State::Login | State::Unknown)
+        self.far_side() == Side::Login && matches!(self.state, State::Login | State::Unknown)
     }
 
     pub fn is_at_password(&self) -> bool {
@@ -89,11 +96,6 @@ impl Observer {
             || self.state == State::Prompt
                 && self.far_side.prompts.current().is_some_and(|prompt| line.contains(prompt));
         !is_command && wording::asks_for_password(&line)
-    }
-
-    /// Whether the cursor's line would ask for a password once its colon has come.
-    pub fn is_about_to_ask_password(&self) -> bool {
-        wording::asks_for_password(&format!("{}:", self.view.clean().before_cursor()))
     }
 
     /// Whether whoever opens the port next will find no text of ours on the line, and nothing running.
@@ -174,20 +176,24 @@ impl Observer {
             // It may be long over, which resynchronising will show.
             return None;
         }
-        let advice = "Follow it with serial_read, or send input or \\x03 with serial_raw.";
+        let advice = match self.far_side.profile().interrupt.is_empty() {
+            true => "Follow it with serial_read.",
+            false => "Follow it with serial_read, or send input or \\x03 with serial_raw.",
+        };
         let reason = match job.line.role {
             LineRole::Sync(_) | LineRole::Wake => format!("An earlier command is still running. {advice}"),
             _ => format!("{whose} `{command}` is still running. {advice}"),
         };
         if self.is_promptless() {
-            return until(job.left_at.unwrap_or(job.started) + LATE_ANSWER, &reason);
+            return until(job.left_at.unwrap_or(job.started) + self.far_side.profile().late_answer, &reason);
         }
         if job.is_queued || job.has_token || self.owed.token().is_some() {
             return lasting(reason);
         }
         self.far_side.prompts.current()?;
         // A shell would run the line later. Text on the cursor's line may be a question that we don't know, though.
-        let is_shells = self.far_side.is_marked() || self.far_side.is_shell() && self.pending().trim().is_empty();
+        let is_shells =
+            self.far_side.is_marked() || self.far_side.is_proven_shell() && self.pending().trim().is_empty();
         if is_shells || job.author == Some(Author::Person) && !job.is_interrupted {
             return lasting(reason);
         }
@@ -197,7 +203,10 @@ impl Observer {
     /// Until when a key might stop a boot at its countdown.
     pub fn booting_until(&self) -> Option<Instant> {
         let is_open = matches!(self.state, State::Running | State::Unknown | State::Prompt);
-        if is_open && (self.alerts.is_booting(self.now) && self.far_side.boots_to_prompt() || self.shows_countdown()) {
+        if is_open
+            && (self.alerts.is_booting(self.now) && self.far_side.boots_to_prompt()
+                || self.owed.job.is_some() && self.shows_countdown())
+        {
             return Some(self.last_received + STILL_BOOTING);
         }
         // What follows a banner at an idle shell will show whether it was one.
@@ -217,7 +226,9 @@ impl Observer {
             Holder::Keys { .. } if text.is_empty() || !is_at_prompt || !can_erase => Leftover::None,
             // They have had their effect, and the erase key might be taken for text.
             Holder::Keys { .. }
-                if !far_side.knows_erase_key() && far_side.prompts.is_known(&self.view.clean().cursor_line()) =>
+                if !far_side.knows_erase_key()
+                    && !far_side.is_shell()
+                    && far_side.prompts.is_known(&self.view.clean().cursor_line()) =>
             {
                 Leftover::None
             }

@@ -159,6 +159,10 @@ impl Observer {
         if is_open && self.typing.is_none() {
             // The line may be another program's, so a password may still be what is wanted.
             self.awaits_secret |= self.state == State::Password;
+            // A getty goes on waiting. Words such as `user:` may have been the start of any line.
+            if !self.asked.to_lowercase().contains("login") {
+                self.far_side.leave_login();
+            }
             self.state = if self.owed.job.is_some() { State::Running } else { State::Unknown };
         }
     }
@@ -231,8 +235,11 @@ impl Observer {
             return;
         }
         // An editor reads the answer to its own query. Any other may be left on the shell's line.
-        if (self.far_side.is_shell() || self.side() == Side::Unknown) && !self.is_after_prompt() {
+        if (self.far_side.is_shell() || self.far_side() == Side::Unknown) && !self.is_after_prompt() {
             self.input.doubt();
+            if self.far_side.is_shell() {
+                self.far_side.saw_terminal_driver();
+            }
         }
         if let Some(job) = self.owed.job.as_mut().filter(|job| job.replies.len() < MOST_REPLIES) {
             job.replies.push(reply.replace('\x1b', "^["));

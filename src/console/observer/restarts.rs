@@ -53,7 +53,7 @@ impl Observer {
         let (signs, spread) = self.alerts.suspicion();
         let is_idle = self.owed.job.is_none();
         self.signs_seen += u64::from(!self.may_be_quoting());
-        let is_believed = match self.side() {
+        let is_believed = match self.far_side() {
             _ if source == Source::Message && (self.far_side.is_shell() || is_idle) => true,
             _ if self.may_be_quoting() => false,
             _ if self.alerts.is_booting(self.now) || has_just_crashed || self.hints().restarts => true,
@@ -86,7 +86,7 @@ impl Observer {
 
     /// Whether a prompt has shown that what printed the suspected lines is no longer there.
     pub(super) fn shows_restart(&self, before: Side) -> bool {
-        let (after, hints) = (self.side(), self.hints());
+        let (after, hints) = (self.far_side(), self.hints());
         let has_changed = match before {
             Side::MarkedShell => !hints.changes_program,
             _ => (before == Side::Bootloader) != (after == Side::Bootloader),

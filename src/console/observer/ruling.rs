@@ -62,6 +62,7 @@ pub(super) mod doubt {
     pub const PERSON_INTERRUPTED: &str = "A person pressed Ctrl+C, so the command may have run only in part.";
     pub const ENTER_LOST: &str = "The command's Enter was never echoed, so it may not have run.";
     pub const TWO_PROMPTS: &str = "The prompt came twice, so the first may be in `output`.";
+    pub const TEST_KEYS: &str = "Keys that tested the device got no echo, and may have become part of this line.";
     pub const SECRET_ECHOED: &str = "The device echoed this, so it may not have been asking for a password.";
     pub const OTHER_CALLER: &str = "Another caller sent input while the command ran.";
     pub const TYPED_AHEAD: &str = "A line was entered while the command ran, so its answer may be in `output` too.";

@@ -122,6 +122,8 @@ impl Observer {
             (Some(_), State::Fullscreen) => return,
             (Some(job), State::Running) if job.has_pager => return,
             _ if is_unanswered => return,
+            // A modem has asked for data, whose lines are no commands.
+            (Some(job), State::Running) if job.has_asked && self.far_side.profile().end.is_some() => return,
             (Some(job), State::Running) => {
                 let is_unmarked_shell = self.far_side.is_shell() && !self.far_side.is_marked();
                 if job.author != Some(by) && is_unmarked_shell {
@@ -158,6 +160,7 @@ impl Observer {
     }
 
     fn begin_running(&mut self) {
+        self.end_question();
         (self.state, self.editor, self.mark, self.awaits_secret) = (State::Running, None, None, false);
         self.view.line.changed_at = self.now;
     }
@@ -170,6 +173,7 @@ impl Observer {
         if let Some(reason) = self.reason_to_doubt_next_answer() {
             self.doubt(reason);
         }
+        self.may_hold_test_keys = false;
         // No line runs before the block's end, so the typing goes on.
         let Some(typing) = self.typing.take_if(|typing| !typing.is_pasted()) else { return };
         let skip = self.view.clean().cursor_line().into_owned();
@@ -202,8 +206,8 @@ impl Observer {
                 }
             }
         }
-        if let Some(keys) = keys {
-            line.text.insert_str(0, &keys);
+        if let Some(keys) = keys.filter(|_| line.text.is_empty() && !self.is_promptless()) {
+            line.text = keys;
         }
         if let Some(collector) = self.collector.as_mut().filter(|_| is_collected && line.role == LineRole::Command) {
             collector.ending = None;
@@ -226,6 +230,7 @@ impl Observer {
                 Some(doubt::EARLIER_UNENDED)
             }
             State::Fullscreen => Some(doubt::IN_FULLSCREEN),
+            _ if self.may_hold_test_keys => Some(doubt::TEST_KEYS),
             _ => None,
         }
     }

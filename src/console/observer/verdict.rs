@@ -40,7 +40,7 @@ pub(super) enum Finding {
 
 impl Observer {
     /// The part of the cursor's line that came after the command.
-    pub(super) fn pending(&self) -> String {
+    pub fn pending(&self) -> String {
         let line = self.view.clean().before_cursor();
         self.owed.job.as_ref().map_or(&*line, |job| job.pending(&line)).to_owned()
     }
@@ -104,7 +104,7 @@ impl Observer {
     /// their text, a line from the history, or a reply of ours that nobody read.
     fn prompt_before_keys(&self, line: &str) -> Option<Range<usize>> {
         let prompt = self.far_side.prompts.current()?;
-        let has_prompted = self.owed.job.is_none() && self.state == State::Prompt;
+        let has_prompted = self.owed.job.is_none() && self.state != State::Unknown;
         if self.input.is_empty() || self.input.has_keys_at_prompt() || has_prompted || self.far_side.is_marked() {
             return None;
         }
@@ -139,7 +139,7 @@ impl Observer {
             return None;
         }
         let prompts = &self.far_side.prompts;
-        let is_typed = self.input.has_keys_at_prompt()
+        let is_typed = self.input.has_keys()
             && (prompts.current().is_some_and(|prompt| line.contains(prompt))
                 || self.input.text().is_some_and(|keys| keys.contains(line)));
         if let Some(verdict) = self.judge_credential(line).filter(|_| !is_typed) {
