@@ -180,7 +180,9 @@ def test_a_thousand_mixed_commands_among_kernel_messages(linux):
 def test_a_panic_is_called_out_and_exit_codes_return_after_the_reboot(linux):
     agent, port, _ = linux
     log_in(agent, port)
-    result = agent.call("serial_send", command="echo 1 >/proc/sys/kernel/panic; echo c >/proc/sysrq-trigger", timeout=60)
+    result = agent.call(
+        "serial_send", command="echo 1 >/proc/sys/kernel/panic; echo c >/proc/sysrq-trigger", timeout=60
+    )
     assert (result["code"], result["alerts"][0]["kind"]) == ("crashed", "crash") and "uncertain" not in result
     assert "Call Trace" in result["alerts"][0]["report"]
     booted = agent.ok("serial_read", wait_for="login: ", timeout=BOOT_SECONDS)
