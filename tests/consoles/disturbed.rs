@@ -331,3 +331,28 @@ fn a_known_bootloader_gets_no_empty_line_whatever_keys_it_ignores() {
         assert_eq!(wire.device.ran, [" ", "version"]);
     });
 }
+
+#[test]
+fn an_editor_with_a_nearer_margin_still_shows_its_line() {
+    // Readline prints one character past its margin, returns, and prints it again.
+    let mut device = Device::showing("~ $ ").on("echo abcdefghijkl\r", "\r\nabcdefghijkl\r\n~ $ ");
+    device.interjections = vec![(14, "\ri")];
+    replay("auto", device, |wire| {
+        wire.idle(1.0);
+        assert_eq!(wire.output("echo abcdefghijkl"), "abcdefghijkl");
+        assert_eq!(wire.sent_text(), "echo abcdefghijkl\r");
+    });
+}
+
+#[test]
+fn a_shell_that_leaves_ctrl_c_pending_is_brought_to_a_prompt_first() {
+    let prompt = Device::marked_prompt(130);
+    let script = |device: Device| {
+        let device = device.on("\x03", "^C").on("\x02", "\x08").on("\x03", format!("^C\r\n{prompt}"));
+        device.on("echo free\r", format!("\r\nfree\r\n{}", Device::marked_prompt(0)))
+    };
+    replay_marked(script, |wire| {
+        wire.presses(Author::Person, "\x03");
+        assert_eq!(wire.output("echo free"), "free");
+    });
+}

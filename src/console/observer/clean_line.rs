@@ -18,7 +18,7 @@ pub struct CleanLine {
     pub terminal: Option<Terminal>,
     /// When anything but a log message last came.
     pub changed_at: Instant,
-    began_at: Instant,
+    pub began_at: Instant,
 }
 
 impl CleanLine {

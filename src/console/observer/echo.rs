@@ -75,6 +75,10 @@ impl Typing {
         self.heard.ends_with("\r\r\n")
     }
 
+    fn returned_within_line(&self) -> bool {
+        self.heard.contains('\r') && !self.heard.contains('\n')
+    }
+
     pub fn into_line(self) -> Line {
         self.line
     }
@@ -204,6 +208,10 @@ impl Observer {
         let Some(typing) = &self.typing else { return false };
         let (terminal, anchor) = (self.view.clean(), typing.anchor.as_str());
         let right = terminal.after_cursor();
+        // An editor whose margin is nearer than ours returns there, and so leaves its own echo right of the cursor.
+        if typing.right_of_anchor.is_empty() && typing.returned_within_line() && is_same(&typing.keys(), typed) {
+            return true;
+        }
         // A right-hand prompt stands apart. What touches the cursor is in the editor's line.
         if !right.is_empty() && (right != typing.right_of_anchor || self.far_side.is_shell()) {
             return false;

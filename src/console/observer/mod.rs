@@ -307,6 +307,7 @@ impl Observer {
 
     fn take_synchronised(&mut self) {
         self.owed.synchronised();
+        self.last_key = None;
         // Another device may be on the port by now, which must get no more keys of a shell's.
         if self.may_hold_test_keys && self.far_side.prompts.current().is_none() {
             self.far_side.forget();

@@ -119,8 +119,14 @@ impl Observer {
                 Some(Lost::OpenBlock)
             }
             State::Running if self.has_lost_enter() && self.owed.token().is_none() => Some(Lost::Unaccounted),
+            // Readline can leave a Ctrl+C pending, which would then swallow the start of the next line.
+            State::Prompt if self.owed.lost().is_none() && self.is_prompt_overdue() => Some(Lost::Unaccounted),
             _ => self.owed.lost(),
         }
+    }
+
+    fn is_prompt_overdue(&self) -> bool {
+        matches!(self.last_key, Some((at, true)) if self.now >= at + KEY_EFFECT) && !self.input.has_keys()
     }
 
     /// A shell echoes Enter at once, so line noise has taken it or turned it into another key.

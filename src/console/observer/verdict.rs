@@ -154,7 +154,8 @@ impl Observer {
                 return Some(self.after(BRIEF, Finding::Waiting(State::Question), Rule::Question));
             }
         }
-        if self.state == State::Prompt || self.input.has_keys_at_prompt() {
+        let awaits_prompt = matches!(self.last_key, Some((at, true)) if self.view.line.began_at > at);
+        if self.state == State::Prompt && !awaits_prompt || self.input.has_keys_at_prompt() {
             return None;
         }
         let clues = Clues { editor: self.editor.is_some(), anything_goes: true, ..Clues::default() };
