@@ -86,6 +86,9 @@ class Facts:
                 self.typed.clear()
             elif byte in b"\b\x7f":
                 del self.typed[-1:]
+            elif byte == 0x09:
+                # In place of the space behind a whole word, it completes to that space.
+                self.typed.append(0x20)
             elif byte >= 0x20 or byte == 0x1B:
                 self.typed.append(byte)
             self.last_key_at = at

@@ -130,9 +130,13 @@ class World:
             is_silent = time.monotonic() - self.facts.last_traffic > SILENCE
             return is_silent and self.device.is_idle() and (not self.is_connected or self.cable.is_empty())
 
-        if not wait_until(is_at_rest, LONGEST_JOB):
+        def stays_at_rest() -> bool:
+            # The last words of a job that has ended just now are still on their way.
+            return is_at_rest() and not wait_until(lambda: not is_at_rest(), 0.03)
+
+        if not wait_until(stays_at_rest, LONGEST_JOB):
             self.device.end_job()
-            wait_until(is_at_rest, LONGEST_JOB)
+            wait_until(stays_at_rest, LONGEST_JOB)
 
     def hub_has_port(self) -> bool:
         for descriptor in Path(f"/proc/{self.hub.pid}/fd").glob("*"):
