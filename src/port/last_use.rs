@@ -49,12 +49,17 @@ impl LastUse {
     }
 
     pub fn follow(&mut self, observer: &Observer) {
-        let side = if observer.is_shell() { Side::Shell } else { observer.far_side() };
-        if side == self.noted || self.has_ended || matches!(side, Side::Login | Side::Unknown) {
+        let side = match observer.far_side() {
+            _ if observer.may_have_come_to_login() => Side::Login,
+            Side::MarkedShell => Side::Shell,
+            side => side,
+        };
+        if side == self.noted || self.has_ended || side == Side::Unknown {
             return;
         }
         self.noted = side;
-        *self.file.wanted.lock() = Some(Known { side, family: observer.known().family, ..Known::default() });
+        let family = if side == Side::Login { None } else { observer.known().family };
+        *self.file.wanted.lock() = Some(Known { side, family, ..Known::default() });
         let file = self.file.clone();
         tokio::task::spawn_blocking(move || file.save());
     }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use uartist::console::conversation::Wire;
 use uartist::console::conversation::command::Command;
 use uartist::console::conversation::login::log_in;
+use uartist::console::conversation::{Wire, resync};
 use uartist::console::profile::OnError;
 use uartist::console::{Author, State};
 use uartist::journal::event::{Event, Side};
@@ -355,4 +355,52 @@ fn a_shell_that_leaves_ctrl_c_pending_is_brought_to_a_prompt_first() {
         wire.presses(Author::Person, "\x03");
         assert_eq!(wire.output("echo free"), "free");
     });
+}
+
+#[test]
+fn an_answer_is_not_entered_once_its_question_has_given_way_to_the_prompt() {
+    let mut device = Device::showing("R>").on("erase\r", "\r\nWhich file? ").on("show\r", "\r\nup\r\nR>");
+    device.interjections.push((7, "\r\ntimed out\r\nR>r"));
+    replay("auto", device, |wire| {
+        assert_eq!(wire.send("erase")["state"], "question");
+        assert_eq!(wire.send("reload")["code"], "mismatch");
+        assert_eq!(wire.output("show"), "up");
+        assert_eq!(wire.device.ran, ["erase", "show"]);
+    });
+}
+
+#[test]
+fn a_last_key_that_became_enter_is_not_made_up_for_by_the_output() {
+    let mut device = Device::showing("R>");
+    (device.loses, device.interjections) = (vec![10], vec![(9, "\r\nT0021 begins\r\n")]);
+    replay("auto", device, |wire| assert_eq!(wire.send("echo T0021")["code"], "echo_mismatch"));
+}
+
+#[test]
+fn a_login_that_was_out_of_sight_gets_no_command() {
+    let device = Device::showing("\r\nboard login: ").on("\x02", "^B").on("\r", "\r\nboard login: ");
+    replay("auto", device, |wire| {
+        wire.idle(1.0);
+        wire.record(Event::Released);
+        finish(resync::make_ready(wire, Duration::from_secs(5))).unwrap();
+        assert_eq!(wire.send("cat /etc/hostname")["code"], "invalid_argument");
+    });
+}
+
+#[test]
+fn a_message_that_began_before_a_command_is_no_part_of_its_answer() {
+    replay("gcode", Device::without_echo().on("G21\n", "m End]\r\nok\r\n"), |wire| {
+        wire.prints("[MSG:Pg");
+        assert_eq!(wire.output("G21"), "ok");
+    });
+}
+
+#[test]
+fn what_another_shell_puts_before_the_prompt_is_no_output() {
+    for (command, prompt) in [(". venv/bin/activate", "(venv) me@box:~# "), ("dash", "\\[\\]me@box:\\W# ")] {
+        let device = Device::showing("me@box:~# ")
+            .on(format!("{command}\r"), format!("\r\n{prompt}"))
+            .on("id -u\r", format!("\r\n0\r\n{prompt}"));
+        replay("auto", device, |wire| assert_eq!([wire.output(command), wire.output("id -u")], ["", "0"]));
+    }
 }

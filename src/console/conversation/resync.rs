@@ -69,7 +69,7 @@ async fn resynchronise(wire: &mut impl Wire, lost: Lost, tries: usize) -> Result
         let takes_keys = observer.is_proven_shell()
             || observer.is_shell() && may_be_running
             || observer.far_side() == Side::Bootloader
-            || observer.has_booted_linux();
+            || observer.may_have_come_to_login();
         let can_test = takes_keys && observer.profile().echo && observer.echoes() != Some(false);
         (can_test, observer.has_editor(), observer.is_shell(), observer.running_command().is_some())
     });
@@ -85,7 +85,9 @@ async fn resynchronise(wire: &mut impl Wire, lost: Lost, tries: usize) -> Result
         wire.record(Event::Synchronised);
         return Ok(());
     }
+    let may_be_login = lost == Lost::OutOfSight && wire.observer(Observer::may_have_come_to_login);
     match test_keys(wire).await? {
+        KeyReader::Driver if may_be_login => bring_out_prompt(wire, KeyReader::Driver, tries).await?,
         KeyReader::Editor if lost == Lost::TypedAhead => give_up_line(wire, true),
         // This shell would be in its editor, so the command is still running.
         KeyReader::Driver if has_job && has_editor => give_up_line(wire, true),

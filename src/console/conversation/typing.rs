@@ -91,6 +91,9 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
             let message = "The line was not run: the device showed a crash or a boot while it was being typed.";
             return Err(Code::EchoMismatch.error(message));
         }
+        if wire.observer(Observer::has_lost_question) {
+            return Err(give_up_answer(wire, text).await?);
+        }
         let Some((sent, fault)) = outcome else {
             wire.record(Event::Typed(Echo::Whole));
             return Ok(text.len());
@@ -148,6 +151,17 @@ async fn give_up_broken(wire: &mut impl Wire, text: &str, shown: &str) -> Result
         "The line was not entered: its echo was broken by a line ending, which the cable may have made up. \
          The part before that may have run; serial_log shows it.",
     ))
+}
+
+/// The prompt would run the answer as a command.
+async fn give_up_answer(wire: &mut impl Wire, text: &str) -> Result<Error> {
+    let is_erased = erase(wire, text.chars().count()).await?;
+    wire.record(Event::Dropped { may_have_run: false });
+    // A shell's mark came in the middle of our line, and only a new prompt brings another.
+    if !is_erased || wire.observer(Observer::is_shell) {
+        discard_line(wire).await?;
+    }
+    Ok(Code::Mismatch.error("The question ended while this was being typed, so it was erased and not entered."))
 }
 
 /// For text that would not erase, or that has begun to run.

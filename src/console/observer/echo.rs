@@ -5,6 +5,7 @@ use super::owed::Lost;
 use super::ruling::doubt;
 use crate::console::wording;
 use crate::journal::event::{Echo, KeyReader, Line, LineRole, Side, State};
+use crate::pattern::fixed;
 use crate::term::without_sequences;
 
 const LONGEST_ECHO: usize = 256 * 1024;
@@ -75,6 +76,11 @@ impl Typing {
         self.heard.ends_with("\r\r\n")
     }
 
+    /// Whether the echo is that of Enter, where keys were sent that only erase.
+    fn began_with_enter(&self) -> bool {
+        fixed!(r"^(?:\^K|\x1b\[(?:[JK]|\?2004l)|[\x00\x07])*\r*\n").is_match(&self.heard)
+    }
+
     fn returned_within_line(&self) -> bool {
         self.heard.contains('\r') && !self.heard.contains('\n')
     }
@@ -112,12 +118,17 @@ fn is_same(shown: &str, typed: &str) -> bool {
 /// Whether `keys` is all of `typed`, in order, with whole lines of other programs in between.
 fn is_interleaved(keys: &str, typed: &str) -> bool {
     let Some((finished, last)) = keys.rsplit_once('\n') else { return false };
-    // A break with no text of its own is an Enter that the cable made up.
     if keys.len() - keys.matches('\n').count() <= typed.len() {
         return false;
     }
     let mut reached = vec![0];
     for line in finished.split('\n') {
+        // A break with no text of its own is an Enter that the cable made up.
+        if !line.is_empty()
+            && reached.last().is_some_and(|&start| typed.as_bytes()[start..].starts_with(line.as_bytes()))
+        {
+            return false;
+        }
         let mut next = Vec::new();
         for &start in &reached {
             let common = line.bytes().zip(typed.bytes().skip(start)).take_while(|(shown, sent)| shown == sent).count();
@@ -148,6 +159,9 @@ impl Observer {
 
     pub(super) fn clear_line(&mut self) {
         self.input.empty();
+        if self.far_side.is_shell() && self.typing.as_ref().is_some_and(Typing::began_with_enter) {
+            self.doubt(doubt::LEFTOVER_RAN);
+        }
         if let Some(typing) = self.typing.take() {
             self.begin_typing(&typing.line);
         }
@@ -271,6 +285,12 @@ impl Observer {
         } else {
             EchoFault::Altered(shown.to_owned())
         }
+    }
+
+    /// Whether a question has given way to the prompt while its answer was being typed.
+    pub fn has_lost_question(&self) -> bool {
+        let (Some(typing), Some(prompt)) = (&self.typing, self.prompt()) else { return false };
+        self.state == State::Question && typing.heard.contains('\n') && self.line().starts_with(prompt)
     }
 
     /// zsh ends a line as BusyBox breaks one at the margin, but then prompts.

@@ -48,6 +48,8 @@ pub(super) struct FarSide {
     unmarked_prompt: Option<String>,
     /// A command of the marked shell has led to another machine.
     is_nested: bool,
+    /// A login was waiting when the device went out of sight, and nothing has been seen since.
+    was_at_login: bool,
     /// Whom we logged in.
     user: Option<String>,
     /// How often a marked shell has given way to a prompt that may be a shell's and has no mark.
@@ -70,6 +72,7 @@ impl FarSide {
             unmarked_prompt: None,
             has_been_set_up: false,
             is_nested: false,
+            was_at_login: false,
             user: None,
             mark_losses: 0,
         };
@@ -92,7 +95,7 @@ impl FarSide {
         let found = self.found.take().filter(|_| chosen.detects);
         self.found = found.and_then(|family| families.named(&family.name)).cloned();
         let is_open = self.side == Side::Unknown || self.side == Side::Cli && self.found.is_none();
-        if !chosen.detects || is_open && chosen.side != Side::Unknown {
+        if !chosen.detects && self.side != Side::Login || is_open && chosen.side != Side::Unknown {
             self.side = chosen.side;
         }
         self.families = families;
@@ -215,6 +218,7 @@ impl FarSide {
         let chosen = self.families.chosen();
         self.side = if chosen.detects || side == Side::Login { side } else { chosen.side };
         (self.found, self.echoes, self.user, self.has_been_set_up) = (None, None, None, false);
+        self.was_at_login = false;
     }
 
     pub fn saw_login(&mut self, hints: Hints) {
@@ -227,7 +231,17 @@ impl FarSide {
         self.prompts.forget();
     }
 
-    /// A name was entered, or the login was out of sight.
+    pub fn lose_sight(&mut self) {
+        let was_at_login = self.may_be_login();
+        self.leave_login();
+        self.was_at_login = was_at_login;
+    }
+
+    pub fn may_be_login(&self) -> bool {
+        self.side == Side::Login || self.was_at_login && self.prompts.current().is_none()
+    }
+
+    /// A name was entered, or the login has gone.
     pub fn leave_login(&mut self) {
         if self.side == Side::Login {
             self.start_anew(Side::Unknown);

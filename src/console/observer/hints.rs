@@ -7,6 +7,8 @@ use crate::pattern::fixed;
 pub(super) struct Hints {
     /// It starts or leaves a shell, or sets the prompt.
     pub changes_shell: bool,
+    /// It ends the shell, so that a login may follow.
+    pub logs_out: bool,
     /// It runs a script in the shell itself.
     pub sources: bool,
     /// As `changes_shell`, or it starts another interpreter, so that any prompt may follow.
@@ -52,6 +54,7 @@ impl Hints {
         let (changes_shell, reads_a_log) = (changes_shell.is_match(command), reads_a_log.is_match(command));
         Self {
             changes_shell: self.changes_shell || changes_shell,
+            logs_out: self.logs_out || fixed!(r"^ *(?:exit|logout)(?: +[0-9]+)? *$").is_match(command),
             sources: self.sources || fixed!(r"(?:^|[;&|(] *)(?:source|\.) ").is_match(command),
             changes_program: self.changes_program || changes_shell || starts_program.is_match(command),
             changes_prompt: self.changes_prompt || changes_prompt.is_match(command),

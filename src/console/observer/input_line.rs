@@ -81,7 +81,10 @@ impl Keys {
     fn is_bare(&self, sight: &Sight) -> bool {
         let line = sight.line.trim_end();
         let is_prompt = sight.prompt.is_some_and(|prompt| line == prompt.trim_end() || sight.line == prompt);
-        is_prompt || line == self.anchor.trim_end() && !line.is_empty()
+        // Keys on the heels of Enter found the last command on the line, and may recall just that.
+        let is_last_command =
+            self.effect != Effect::OnLine && sight.prompt.is_some_and(|prompt| self.anchor.starts_with(prompt));
+        is_prompt || line == self.anchor.trim_end() && !line.is_empty() && !is_last_command
     }
 
     fn are_there(&self, sight: &Sight, now: Instant) -> bool {
@@ -154,6 +157,10 @@ impl InputLine {
         matches!(self.content, Content::Keys(_))
     }
 
+    pub fn has_editing_keys(&self) -> bool {
+        matches!(&self.content, Content::Keys(keys) if keys.is_edited)
+    }
+
     /// Whether keys were typed at a prompt, and so explain what follows it.
     pub fn has_keys_at_prompt(&self) -> bool {
         matches!(&self.content, Content::Keys(keys) if !matches!(keys.effect, Effect::Offered { .. }))
@@ -186,6 +193,7 @@ impl InputLine {
                 sight.prompt.is_some_and(|prompt| sight.line.len() > prompt.len() && sight.line.starts_with(prompt));
             if *has_prompted && (is_shown || keys.is_edited && is_after_prompt) && !keys.is_bare(sight) {
                 keys.effect = Effect::OnLine;
+                keys.anchor.clear();
             }
         } else if !keys.are_there(sight, now) {
             self.content = Content::Unknown;

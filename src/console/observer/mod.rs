@@ -33,7 +33,7 @@ use encoding_rs::Encoding;
 use super::display::Display;
 use super::families::Families;
 use crate::error::{Error, Result};
-use crate::journal::event::{AlertKind, Event, KeyReader, Known, Options, Sender, State};
+use crate::journal::event::{AlertKind, Event, KeyReader, Known, Options, Sender, Side, State};
 pub use alerts::Alert;
 use alerts::Alerts;
 use collector::Collector;
@@ -174,6 +174,9 @@ impl Observer {
             observer.input.doubt();
             if observer.is_promptless() {
                 observer.owed.expect_late_answer()
+            } else if known.side == Side::Login {
+                observer.far_side.lose_sight();
+                observer.owed.lose(Lost::OutOfSight)
             } else {
                 observer.owed.lose(Lost::Unaccounted)
             }
@@ -336,7 +339,7 @@ impl Observer {
         (self.typing, self.mark, self.is_binary) = (None, None, false);
         self.reveal(None);
         self.input.doubt();
-        self.far_side.leave_login();
+        self.far_side.lose_sight();
         self.lose_track();
         // What is left on the line is no evidence of the device's state any more.
         if !self.view.display.terminal.cursor_line().is_empty() {

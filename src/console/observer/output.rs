@@ -208,6 +208,10 @@ impl Observer {
             return;
         }
         let is_end = !carries_on && matches(&profile.end, output.trim_end());
+        // It began before the command was entered.
+        if is_promptless && !is_end && job.echo == EchoPhase::Possible && !job.skip.is_empty() && output != line {
+            return self.take_unasked(line, line);
+        }
         let echo = std::mem::replace(&mut job.echo, EchoPhase::Over);
         job.has_output = true;
         let start = &job.command()[..job.command().ceil_char_boundary(2)];

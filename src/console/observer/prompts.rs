@@ -117,6 +117,10 @@ impl Prompts {
         let prompt = self.known.iter().filter(|prompt| line.ends_with(*prompt)).max_by_key(|prompt| prompt.len())?;
         let at = line.len() - prompt.len();
         let previous = line[..at].chars().next_back()?;
+        // A virtual environment puts its name before the prompt.
+        if clues.anything_goes && fixed!(r"^\([!-(*-~]+\) $").is_match(&line[..at]) {
+            return Some(Sighting { at: 0, confidence: Confidence::Likely });
+        }
         let is_tiny = prompt.trim().len() <= 2;
         // After `cd /var/tmp`, "/var/tmp # " is not "/var" and the old "/tmp # ".
         let may_be_longer = if is_tiny { clues.anything_goes } else { clues.may_change && is_path(line) };
@@ -149,7 +153,9 @@ impl Prompts {
                 .then_some(Sighting { at, confidence });
         };
         if is_shaped && let Some(at) = relative(current, line, clues) {
-            return Some(Sighting { at, confidence: Confidence::Likely });
+            // Another shell may begin its prompt in any way, and prints its greeting on lines of its own.
+            let is_whole = clues.anything_goes && !line[..at].ends_with("^C");
+            return Some(Sighting { at: if is_whole { 0 } else { at }, confidence: Confidence::Likely });
         }
         let confidence = match () {
             _ if clues.editor || wording::is_famous_prompt(line) => Confidence::Likely,

@@ -177,6 +177,12 @@ impl Observer {
         self.far_side() == Side::Unknown && self.far_side.announced_side() == Some(Side::Shell)
     }
 
+    /// Whether a login may be what reads the keys by now, though it has not been seen to.
+    pub fn may_have_come_to_login(&self) -> bool {
+        let hints = self.hints();
+        self.far_side.may_be_login() || self.has_booted_linux() || self.is_shell() && (hints.logs_out || hints.restarts)
+    }
+
     pub fn is_booting(&self) -> bool {
         self.alerts.is_booting(self.now)
     }

@@ -58,6 +58,7 @@ pub(super) mod doubt {
     pub const ECHO_RETURNED: &str = "The device echoes again, and what it shows is not the command that was sent.";
     pub const ECHO_RAN_ON: &str = "More text followed the command's echo, so another line may have run.";
     pub const PART_RAN: &str = "A line break came into the command as it was typed, so its start may have run.";
+    pub const LEFTOVER_RAN: &str = "A line break came as the line was being cleared, so text left on it may have run.";
     pub const INTERRUPTED: &str = "The exit code is that of Ctrl+C, which nobody sent, so the line may not have run.";
     pub const PERSON_INTERRUPTED: &str = "A person pressed Ctrl+C, so the command may have run only in part.";
     pub const ENTER_LOST: &str = "The command's Enter was never echoed, so it may not have run.";

@@ -64,6 +64,10 @@ impl Observer {
             let (line, prompt) = self.line_and_prompt();
             let sight = self.sight(&line, prompt.as_deref());
             self.input.look(&sight, self.now);
+            // Only a terminal driver shows an arrow key so.
+            if self.input.has_editing_keys() && self.far_side.is_shell() && line.contains("^[") {
+                self.far_side.saw_terminal_driver();
+            }
         }
     }
 

@@ -111,7 +111,9 @@ impl Observer {
         let start = line.rfind(prompt)?;
         let rest = &line[start + prompt.len()..];
         let is_their_text = self.input.text().is_some_and(|keys| keys == rest) && self.state != State::Fullscreen;
-        let is_telling = is_their_text || self.editor.is_some() && (start == 0 || prompt.trim().len() > 2);
+        let may_be_recalled = self.input.has_editing_keys() && start == 0 && prompt.trim().len() > 2;
+        let is_telling =
+            is_their_text || may_be_recalled || self.editor.is_some() && (start == 0 || prompt.trim().len() > 2);
         if is_telling && !rest.is_empty() { Some(start..start + prompt.len()) } else { None }
     }
 
