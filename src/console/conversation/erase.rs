@@ -55,7 +55,8 @@ pub async fn erase_within(wire: &mut impl Wire, length: usize, patience: Duratio
     let (key, surely_takes_key) = wire.observer(|observer| (observer.profile().erase.clone(), surely_erases(observer)));
     let mut effect = press(wire, &key, length, patience).await?;
     if effect == EraseEffect::TextRightOfCursor {
-        effect = press(wire, ERASE_TO_END, length, patience).await?;
+        // A slow echo that was seen halfway looks the same, and a terminal driver would keep this key alone.
+        effect = press(wire, &format!("{ERASE_TO_END}{key}"), length, patience).await?;
     }
     if effect == EraseEffect::None && !surely_takes_key {
         // Backspace is for firmware that has no key for the whole line, and took that key as text.

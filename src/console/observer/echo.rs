@@ -276,7 +276,9 @@ impl Observer {
             }
         }
         let is_message = self.far_side.message().is_some_and(|message| message.is_match(shown));
-        let is_echo = familiar * 2 > shown.chars().count() && !is_message;
+        let is_cut =
+            keys.split_once('\n').is_some_and(|(row, _)| row.len() * 2 > typed.len() && typed.starts_with(row));
+        let is_echo = is_cut || familiar * 2 > shown.chars().count() && !is_message;
         let has_echoed = self.far_side.echoes() == Some(true) || self.far_side.is_shell();
         if !(is_echo || has_echoed && !keys.is_empty()) {
             EchoFault::Silent
@@ -336,7 +338,8 @@ impl Observer {
             last_line.starts_with('\r') && !heard.contains('\n') && !self.view.display.terminal.is_alternate();
         match last_line {
             _ if is_repaint => KeyReader::Editor,
-            " " => KeyReader::Plain,
+            // The rest of a driver's `^B` may be on its way.
+            " " | " ^" => KeyReader::Plain,
             _ => KeyReader::Silent,
         }
     }
