@@ -289,7 +289,7 @@ SCENES = [
     Disturbance("device", mode_left_on, shells, CALM),
     Disturbance("device", sequence_left_open, shells, CUTS),
     Disturbance("device", editor_dies, shells),
-    Disturbance("device", vi_killed, restoring_shells, ALONE),
+    Disturbance("device", vi_killed, restoring_shells, ALONE | LAST),
     Disturbance("device", echo_turned_off, shells_but_ash, ALONE | LAST),
     Disturbance("device", prompt_printed, shells, ALONE | CALM),
     Disturbance("device", old_capture, shells, ALONE | CALM),
