@@ -404,3 +404,13 @@ fn what_another_shell_puts_before_the_prompt_is_no_output() {
         replay("auto", device, |wire| assert_eq!([wire.output(command), wire.output("id -u")], ["", "0"]));
     }
 }
+
+#[test]
+fn keys_on_the_heels_of_the_first_prompt_are_no_part_of_it() {
+    replay("auto", Device::showing("board # \x1b[6n"), |wire| {
+        wire.idle(0.05);
+        wire.presses(Author::Person, "rm -f old.log ");
+        wire.idle(2.0);
+        assert_eq!(wire.send("cat keep.txt")["code"], "busy");
+    });
+}

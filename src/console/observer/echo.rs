@@ -76,9 +76,9 @@ impl Typing {
         self.heard.ends_with("\r\r\n")
     }
 
-    /// Whether the echo is that of Enter, where keys were sent that only erase.
+    /// Whether the echo is that of Enter, where keys were sent that only erase or test.
     fn began_with_enter(&self) -> bool {
-        fixed!(r"^(?:\^K|\x1b\[(?:[JK]|\?2004l)|[\x00\x07])*\r*\n").is_match(&self.heard)
+        fixed!(r"^(?:\^K|\x1b\[(?:[JK]|\?2004l)|[ \x00\x07])*\r*\n").is_match(&self.heard)
     }
 
     fn returned_within_line(&self) -> bool {
@@ -157,11 +157,15 @@ impl Observer {
             Some(Typing { line: line.clone(), anchor, right_of_anchor, heard: String::new(), echo: Echo::Unchecked });
     }
 
+    /// Keys that were to erase or to test have had their effect.
+    pub(super) fn notice_stray_enter(&mut self) {
+        self.may_have_run_leftover |=
+            self.far_side.is_shell() && self.typing.as_ref().is_some_and(Typing::began_with_enter);
+    }
+
     pub(super) fn clear_line(&mut self) {
         self.input.empty();
-        if self.far_side.is_shell() && self.typing.as_ref().is_some_and(Typing::began_with_enter) {
-            self.doubt(doubt::LEFTOVER_RAN);
-        }
+        self.notice_stray_enter();
         if let Some(typing) = self.typing.take() {
             self.begin_typing(&typing.line);
         }

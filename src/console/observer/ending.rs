@@ -240,6 +240,7 @@ impl Observer {
 
     pub(super) fn take_sensed(&mut self, reader: KeyReader) {
         (self.sensed, self.may_hold_test_keys) = (reader, reader == KeyReader::Silent);
+        self.notice_stray_enter();
         if reader == KeyReader::Driver {
             self.far_side.saw_terminal_driver();
         }

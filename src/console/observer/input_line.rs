@@ -185,10 +185,12 @@ impl InputLine {
             let tail = &keys.text[keys.text.len().saturating_sub(3)..];
             let is_shown = is_telling && sight.line.as_bytes().ends_with(tail) && !sight.is_blind;
             // Output may follow the echo in the same read, which matters where nothing will show the keys again.
+            let output = sight.prompt.and_then(|prompt| sight.line.strip_suffix(prompt));
             let is_within = sight.hides_type_ahead
+                && !sight.is_blind
                 && !tail.is_empty()
-                && memchr::memmem::find(sight.line.as_bytes(), tail).is_some();
-            *was_echoed |= (is_shown || is_within && !sight.is_blind) && !*has_prompted;
+                && memchr::memmem::find(output.unwrap_or(sight.line).as_bytes(), tail).is_some();
+            *was_echoed |= if *has_prompted { is_within && output.is_some() } else { is_shown || is_within };
             let is_after_prompt =
                 sight.prompt.is_some_and(|prompt| sight.line.len() > prompt.len() && sight.line.starts_with(prompt));
             if *has_prompted && (is_shown || keys.is_edited && is_after_prompt) && !keys.is_bare(sight) {

@@ -99,6 +99,8 @@ pub struct Observer {
     sensed: KeyReader,
     /// Nothing echoed them, and no prompt has come since.
     may_hold_test_keys: bool,
+    /// Keys of ours that were to clear the line were echoed as Enter, and no result has said so.
+    may_have_run_leftover: bool,
     /// A password was asked for, though the cursor's line doesn't show it.
     awaits_secret: bool,
     /// The last message ended in LF, so a CR that follows is still part of it.
@@ -158,6 +160,7 @@ impl Observer {
             editor: None,
             sensed: KeyReader::Silent,
             may_hold_test_keys: false,
+            may_have_run_leftover: false,
             awaits_secret: false,
             return_may_follow: false,
             is_paused: false,

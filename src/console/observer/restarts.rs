@@ -136,6 +136,10 @@ impl Observer {
         }
         if self.is_promptless() {
             self.doubt(doubt::RESTARTED);
+            // The line may have been on its way still, and arrive after the boot.
+            if self.owed.job.as_ref().is_some_and(|job| !job.has_output) {
+                self.owed.expect_late_answer();
+            }
             return self.end_answer(Rule::Restart, "", self.view.display.place());
         }
         self.far_side.saw_boot(&sign.family);

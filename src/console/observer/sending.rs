@@ -97,6 +97,10 @@ impl Observer {
             }
             sight.is_at_prompt = self.is_promptless() || self.state == State::Prompt;
         }
+        let is_unmarked_shell = self.far_side.is_shell() && !self.far_side.is_marked();
+        if self.input.has_editing_keys() && is_unmarked_shell && self.state == State::Running && !self.has_paged() {
+            self.doubt(doubt::EDITED_AHEAD);
+        }
     }
 
     fn take_interrupt(&mut self, by: Author) {
@@ -178,6 +182,7 @@ impl Observer {
             self.doubt(reason);
         }
         self.may_hold_test_keys = false;
+        self.may_have_run_leftover &= !is_collected;
         // No line runs before the block's end, so the typing goes on.
         let Some(typing) = self.typing.take_if(|typing| !typing.is_pasted()) else { return };
         let skip = self.view.clean().cursor_line().into_owned();
@@ -234,6 +239,7 @@ impl Observer {
                 Some(doubt::EARLIER_UNENDED)
             }
             State::Fullscreen => Some(doubt::IN_FULLSCREEN),
+            _ if self.may_have_run_leftover => Some(doubt::LEFTOVER_RAN),
             _ if self.may_hold_test_keys => Some(doubt::TEST_KEYS),
             _ => None,
         }

@@ -100,14 +100,17 @@ impl Observer {
         Some(verdict)
     }
 
-    /// Where the known prompt stands, if what follows it can be put down to keys that were sent ahead:
+    /// Where the prompt stands, if what follows it can be put down to keys that were sent ahead:
     /// their text, a line from the history, or a reply of ours that nobody read.
     fn prompt_before_keys(&self, line: &str) -> Option<Range<usize>> {
-        let prompt = self.far_side.prompts.current()?;
         let has_prompted = self.owed.job.is_none() && self.state != State::Unknown;
         if self.input.is_empty() || self.input.has_keys_at_prompt() || has_prompted || self.far_side.is_marked() {
             return None;
         }
+        let Some(prompt) = self.far_side.prompts.current() else {
+            let before = line.strip_suffix(&self.input.text().filter(|keys| !keys.is_empty())?)?;
+            return if wording::is_prompt_shaped(before) { Some(0..before.len()) } else { None };
+        };
         let start = line.rfind(prompt)?;
         let rest = &line[start + prompt.len()..];
         let is_their_text = self.input.text().is_some_and(|keys| keys == rest) && self.state != State::Fullscreen;
