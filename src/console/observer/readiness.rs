@@ -111,8 +111,9 @@ impl Observer {
     /// Why a new command's answer could not be told from older ones.
     pub fn lost(&self) -> Option<Lost> {
         let is_left_open = |job: &Job| job.line.has_more && job.left_at.is_some();
+        let has_driver = self.far_side.is_shell() || self.may_have_come_to_login();
         match self.state {
-            _ if self.is_paused && self.far_side.is_shell() && !self.person_has_line() => Some(Lost::Paused),
+            _ if self.is_paused && has_driver && !self.person_has_line() => Some(Lost::Paused),
             // These speak for themselves.
             State::Login | State::Password | State::Question | State::Fullscreen => None,
             State::Continuation if self.owed.lost().is_some() || self.owed.job.as_ref().is_some_and(is_left_open) => {
