@@ -38,11 +38,16 @@ impl Capture {
         self.newline_due = true;
     }
 
+    /// Ends the line that was pushed in pieces, if there is one.
+    pub fn end_line(&mut self) {
+        self.newline_due |= !self.head.is_empty();
+    }
+
     pub fn push(&mut self, text: &str) {
         if std::mem::take(&mut self.newline_due) {
             self.push("\n");
         }
-        let room = if self.tail.is_empty() { self.budget - self.head.len() } else { 0 };
+        let room = if self.tail.is_empty() && self.dropped == 0 { self.budget - self.head.len() } else { 0 };
         let (first, rest) = text.split_at(text.floor_char_boundary(room));
         self.head.push_str(first);
         self.tail.push_str(rest);
@@ -50,6 +55,28 @@ impl Capture {
             let cut = self.tail.ceil_char_boundary(self.tail.len() - self.budget);
             self.tail.drain(..cut);
             self.dropped += cut as u64;
+        }
+    }
+
+    /// The end of the last line, up to `most` bytes of it, if that line is finished.
+    pub fn last_line(&self, most: usize) -> Option<String> {
+        if !self.newline_due {
+            return None;
+        }
+        let head = if self.dropped == 0 && self.tail.len() < most { self.head.as_str() } else { "" };
+        let text = [head, &self.tail].map(|part| &part[part.ceil_char_boundary(part.len().saturating_sub(most))..]);
+        text.concat().rsplit('\n').next().map(str::to_owned)
+    }
+
+    /// Takes back this many bytes of [`Capture::last_line`], and its line ending.
+    pub fn retract(&mut self, bytes: usize) {
+        let from_tail = bytes.min(self.tail.len());
+        self.tail.truncate(self.tail.len() - from_tail);
+        self.head.truncate(self.head.len() - (bytes - from_tail));
+        let end = if self.tail.is_empty() && self.dropped == 0 { &mut self.head } else { &mut self.tail };
+        self.newline_due = end.ends_with('\n');
+        if self.newline_due {
+            end.pop();
         }
     }
 
@@ -93,6 +120,17 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
+        #[test]
+        fn a_retracted_line_leaves_no_trace(lines in prop::collection::vec("[a-c中]{0,30}", 1..12)) {
+            let (mut capture, mut without) = (Capture::new(400, 0), Capture::new(400, 0));
+            lines.iter().for_each(|line| capture.push_line(line));
+            lines[..lines.len() - 1].iter().for_each(|line| without.push_line(line));
+            prop_assert_eq!(capture.last_line(100), lines.last().cloned());
+            capture.retract(lines[lines.len() - 1].len());
+            prop_assert_eq!(capture.last_line(100), without.last_line(100));
+            prop_assert_eq!(capture.take(0).text, without.take(0).text);
+        }
+
         #[test]
         fn keeps_everything_or_accounts_for_it(lines in prop::collection::vec("[a-c中\"]{0,60}", 0..60)) {
             let mut capture = Capture::new(400, 0);

@@ -10,16 +10,18 @@ use crate::pattern::Pattern;
 #[derive(Clone)]
 pub struct Families {
     chosen: Arc<Profile>,
-    /// Each as it applies under `chosen`.
+    /// Each as it applies under `chosen`. A base comes before those that inherit its patterns.
     all: Vec<Arc<Profile>>,
     /// The patterns of all in one, since nearly every line matches none.
     any_sign: Option<Pattern>,
     any_message: Option<Pattern>,
     any_countdown: Option<Pattern>,
     any_prompt: Option<Pattern>,
+    any_saying: Option<Pattern>,
+    any_log_command: Option<Pattern>,
 }
 
-/// A line of a crash report or a boot.
+/// A line of a crash report, a fault or a boot.
 pub struct Sign {
     pub kind: AlertKind,
     pub family: Arc<Profile>,
@@ -44,9 +46,13 @@ impl Families {
         for name in profile::names(custom).iter().filter(|name| *name != "auto") {
             all.push(Arc::new(Profile::found_under(chosen, name, custom)?));
         }
+        all.sort_by_key(|family| family.depth);
+        let signs = all.iter().flat_map(|family| [&family.boot, &family.crash, &family.fault]);
         Ok(Self {
             chosen: Profile::named(chosen, custom)?.into(),
-            any_sign: Pattern::any_of(all.iter().flat_map(|family| [&family.boot, &family.crash]).flatten()),
+            any_sign: Pattern::any_of(signs.flatten()),
+            any_saying: Pattern::any_of(all.iter().flat_map(|family| &family.says)),
+            any_log_command: Pattern::any_of(all.iter().flat_map(|family| &family.reads_log)),
             any_message: Pattern::any_of(all.iter().flat_map(|family| &family.message)),
             any_countdown: Pattern::any_of(all.iter().flat_map(|family| &family.countdown)),
             any_prompt: Pattern::any_of(all.iter().flat_map(|family| &family.identify)),
@@ -75,20 +81,49 @@ impl Families {
         self.find(|family| matches(&family.message, line))
     }
 
-    /// A built-in one before a custom one that merely inherits the pattern.
+    /// The one family that prints such a line.
+    pub fn of_line(&self, line: &str) -> Option<&Arc<Profile>> {
+        if !matches(&self.any_saying, line) {
+            return None;
+        }
+        self.find(|family| matches(&family.says, line))
+    }
+
+    /// The family without a prompt whose commands look like this.
+    pub fn of_command(&self, command: &str) -> Option<&Arc<Profile>> {
+        self.find(|family| matches(&family.commands, command))
+    }
+
+    pub fn reads_a_log(&self, command: &str) -> bool {
+        matches(&self.any_log_command, command)
+    }
+
+    pub fn is_risky_anywhere(&self, command: &str) -> bool {
+        self.find(|family| matches(&family.risky, command)).is_some()
+    }
+
     fn find(&self, fits: impl Fn(&Profile) -> bool) -> Option<&Arc<Profile>> {
         self.all.iter().find(|family| fits(family))
     }
 
-    pub fn sign_in(&self, line: &str) -> Option<Sign> {
+    /// The `present` family has the first say. One without a prompt has words as plain as `start`, so it
+    /// has a say only if the device `may_be_anything`.
+    pub fn sign_in(&self, line: &str, present: &Arc<Profile>, may_be_anything: bool) -> Option<Sign> {
         if !matches(&self.any_sign, line) {
             return None;
         }
-        if let Some(family) = self.find(|family| matches(&family.crash, line)) {
-            return Some(Sign { kind: AlertKind::Crash, family: family.clone() });
+        let others = self.all.iter().filter(|family| may_be_anything || !family.is_promptless());
+        for family in [present, &self.chosen].into_iter().chain(others) {
+            let kinds = [
+                (&family.crash, AlertKind::Crash),
+                (&family.fault, AlertKind::Fault),
+                (&family.boot, AlertKind::Reboot),
+            ];
+            if let Some((_, kind)) = kinds.into_iter().find(|(pattern, _)| matches(pattern, line)) {
+                return Some(Sign { kind, family: family.clone() });
+            }
         }
-        let family = self.find(|family| matches(&family.boot, line))?;
-        Some(Sign { kind: AlertKind::Reboot, family: family.clone() })
+        None
     }
 
     /// The start of any family's log messages.

@@ -13,6 +13,7 @@ mod observed_journal;
 pub mod observer;
 pub mod profile;
 mod secret;
+mod spelling;
 mod timing;
 mod wording;
 

@@ -21,8 +21,25 @@ pub struct ProfileSpec {
     shell: Option<bool>,
     detect: Option<bool>,
     identify: Option<Pattern>,
+    says: Option<Pattern>,
+    commands: Option<Pattern>,
     line_ending: Option<String>,
+    received_line_ending: Option<String>,
+    line_limit: Option<std::num::NonZeroU32>,
     prompt: Option<Pattern>,
+    above_prompt: Option<Pattern>,
+    answer_silence_ms: Option<std::num::NonZeroU16>,
+    acknowledgement: Option<Pattern>,
+    optional_reply: Option<Pattern>,
+    header: Option<Pattern>,
+    message_breaks_line: Option<bool>,
+    reads_log: Option<Pattern>,
+    fault: Option<Pattern>,
+    risky: Option<Pattern>,
+    refuse: Option<Pattern>,
+    completes_words: Option<bool>,
+    suggests: Option<bool>,
+    language: Option<Language>,
     end: Option<Pattern>,
     no_reply: Option<Pattern>,
     log: Option<Pattern>,
@@ -57,6 +74,14 @@ enum Kind {
     Repl,
 }
 
+/// How text that can't be typed may be spelled with escapes, where that is not as in a POSIX shell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    Fish,
+    Python,
+}
+
 /// What becomes of a block's later lines after one has failed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -82,9 +107,28 @@ pub struct Profile {
     /// `Unknown` only for `auto` and what is based on it.
     pub side: Side,
     pub detects: bool,
+    /// How many profiles it is based on.
+    pub depth: usize,
     pub identify: Option<Pattern>,
+    pub says: Option<Pattern>,
+    pub commands: Option<Pattern>,
     pub line_ending: String,
+    pub ends_lines_with_return: bool,
+    pub line_limit: Option<usize>,
     pub prompt: Option<Pattern>,
+    pub above_prompt: Option<Pattern>,
+    pub answer_silence: Option<Duration>,
+    pub acknowledgement: Option<Pattern>,
+    pub optional_reply: Option<Pattern>,
+    pub header: Option<Pattern>,
+    pub message_breaks_line: bool,
+    pub reads_log: Option<Pattern>,
+    pub fault: Option<Pattern>,
+    pub risky: Option<Pattern>,
+    pub refuse: Option<Pattern>,
+    pub completes_words: bool,
+    pub suggests: bool,
+    pub language: Option<Language>,
     pub end: Option<Pattern>,
     pub no_reply: Option<Pattern>,
     pub log: Option<Pattern>,
@@ -131,17 +175,22 @@ pub fn matches(pattern: &Option<Pattern>, text: &str) -> bool {
 struct Layer<'a> {
     spec: &'a ProfileSpec,
     is_custom: bool,
+    /// 0 for the profile's own, 1 for its base's, and so on.
+    depth: usize,
 }
 
 /// The layers of `name`, nearest first. A custom profile with a built-in's name extends it.
 fn layers<'a>(name: &str, custom: &'a Profiles) -> Result<Vec<Layer<'a>>> {
-    let find = |profiles: &'a Profiles, name: &str, is_custom| {
-        profiles.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, spec)| Layer { spec, is_custom })
+    let find = |profiles: &'a Profiles, name: &str, is_custom, depth| {
+        let (_, spec) = profiles.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+        Some(Layer { spec, is_custom, depth })
     };
     let mut layers: Vec<Layer> = Vec::new();
     let mut next = Some(name);
     while let Some(current) = next {
-        let found: Vec<_> = find(custom, current, true).into_iter().chain(find(&BUILT_IN, current, false)).collect();
+        let depth = layers.last().map_or(0, |last| last.depth + 1);
+        let found = [find(custom, current, true, depth), find(&BUILT_IN, current, false, depth)];
+        let found: Vec<_> = found.into_iter().flatten().collect();
         if found.is_empty() {
             let known = names(custom).join(", ");
             return Err(Error::invalid(format!("Unknown device profile \"{current}\". Use one of: {known}.")));
@@ -155,6 +204,15 @@ fn layers<'a>(name: &str, custom: &'a Profiles) -> Result<Vec<Layer<'a>>> {
     Ok(layers)
 }
 
+fn line_ending_of(key: &str, spelled: &str) -> Result<&'static str> {
+    match spelled.to_lowercase().as_str() {
+        "\r" | "\\r" | "cr" => Ok("\r"),
+        "\n" | "\\n" | "lf" => Ok("\n"),
+        "\r\n" | "\\r\\n" | "crlf" => Ok("\r\n"),
+        _ => Err(Error::invalid(format!("`{key}` is {spelled:?}; use cr, lf or crlf."))),
+    }
+}
+
 impl Profile {
     pub fn named(name: &str, custom: &Profiles) -> Result<Self> {
         Self::of(name, &layers(name, custom)?)
@@ -166,7 +224,17 @@ impl Profile {
         let mut own = layers(chosen, custom)?;
         own.retain(|layer| layer.is_custom);
         own.extend(layers(family, custom)?);
-        Ok(Self { side: Self::named(family, custom)?.side, ..Self::of(family, &own)? })
+        let Self { side, depth, identify, says, commands, .. } = Self::named(family, custom)?;
+        Ok(Self { side, depth, identify, says, commands, ..Self::of(family, &own)? })
+    }
+
+    /// Its answers end in a line such as `OK`, or in silence.
+    pub fn is_promptless(&self) -> bool {
+        self.end.is_some() || self.answer_silence.is_some()
+    }
+
+    pub fn is_fish(&self) -> bool {
+        self.language == Some(Language::Fish)
     }
 
     fn of(name: &str, layers: &[Layer]) -> Result<Self> {
@@ -184,14 +252,17 @@ impl Profile {
                 layers.iter().flat_map(|layer| &layer.spec.$key)
             }};
         }
+        // What tells a family from all others is not handed down.
+        macro_rules! own_patterns {
+            ($key:ident) => {{
+                let _checked = patterns!($key);
+                Pattern::any_of(layers.iter().filter(|layer| layer.depth == 0).flat_map(|layer| &layer.spec.$key))
+            }};
+        }
         let milliseconds = |value: Option<u16>| Duration::from_millis(value.unwrap_or(0).into());
-        let line_ending = nearest!(line_ending).unwrap_or_else(|| "\r".into());
-        let line_ending = match line_ending.to_lowercase().as_str() {
-            "\r" | "\\r" | "cr" => "\r",
-            "\n" | "\\n" | "lf" => "\n",
-            "\r\n" | "\\r\\n" | "crlf" => "\r\n",
-            _ => return Err(Error::invalid(format!("`line_ending` is {line_ending:?}; use cr, lf or crlf."))),
-        };
+        let line_ending = line_ending_of("line_ending", nearest!(line_ending).as_deref().unwrap_or("cr"))?;
+        let received_ending =
+            line_ending_of("received_line_ending", nearest!(received_line_ending).as_deref().unwrap_or("lf"))?;
         let (is_shell, detects) = (nearest!(shell) == Some(true), nearest!(detect) == Some(true));
         let empty_line_repeats = nearest!(empty_line_repeats) == Some(true);
         let side = match nearest!(kind) {
@@ -206,8 +277,26 @@ impl Profile {
             name: name.to_lowercase(),
             side,
             detects,
-            identify: patterns!(identify).next().cloned(),
+            depth: layers.last().map_or(0, |last| last.depth),
+            identify: own_patterns!(identify),
+            says: own_patterns!(says),
+            commands: own_patterns!(commands),
             line_ending: line_ending.into(),
+            ends_lines_with_return: received_ending == "\r",
+            line_limit: nearest!(line_limit).map(|limit| limit.get() as usize),
+            above_prompt: patterns!(above_prompt).next().cloned(),
+            answer_silence: nearest!(answer_silence_ms).map(|time| Duration::from_millis(time.get().into())),
+            acknowledgement: patterns!(acknowledgement).next().cloned(),
+            optional_reply: patterns!(optional_reply).next().cloned(),
+            header: patterns!(header).next().cloned(),
+            refuse: patterns!(refuse).next().cloned(),
+            message_breaks_line: nearest!(message_breaks_line).unwrap_or(false),
+            completes_words: nearest!(completes_words).unwrap_or(false),
+            suggests: nearest!(suggests).unwrap_or(false),
+            language: nearest!(language),
+            reads_log: Pattern::any_of(patterns!(reads_log)),
+            fault: Pattern::any_of(patterns!(fault)),
+            risky: Pattern::any_of(patterns!(risky)),
             prompt: patterns!(prompt).next().cloned(),
             end: patterns!(end).next().cloned(),
             no_reply: patterns!(no_reply).next().cloned(),

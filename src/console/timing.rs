@@ -13,7 +13,7 @@ pub const BRIEF: Duration = ms(20);
 /// Longer than the gaps that a USB adapter or a busy host puts inside one burst of output.
 pub const SHORT: Duration = ms(100);
 /// A question's words turn up in output too, so it must outlast a stall of the program that prints it.
-pub const QUESTION: Duration = ms(200);
+pub const QUESTION: Duration = ms(180);
 /// A full-screen program draws its picture in several bursts.
 pub const PICTURE: Duration = ms(300);
 /// Longer than the pauses in most progress output.
@@ -25,6 +25,8 @@ pub const ALWAYS_DRAWING: Duration = ms(1000);
 
 /// How long an echo may stall. Generous, since a needless retry costs more than the wait.
 pub const ECHO_STALL: Duration = ms(500);
+/// An editor that draws its whole line for each key needs this long for a piece, at a usual rate.
+pub const LONGEST_ECHO: Duration = ms(8000);
 /// Anyone's key has had its effect by then, so the screen can be believed about the input line.
 pub const KEY_EFFECT: Duration = ms(700);
 /// An editor answers an erase key in one burst.
@@ -50,10 +52,19 @@ pub const NEXT_ANSWER: Duration = ms(500);
 /// Time for a program to die and a backlog of output to drain.
 pub const RECOVERY: Duration = ms(2000);
 
+/// Firmware that ends its answers in silence may take this long to begin: Arduino's `readString` waits 1 s.
+pub const FIRST_WORD: Duration = ms(1300);
+/// Such firmware may also never stop printing.
+pub const LONGEST_ANSWER: Duration = ms(3000);
+/// A device that has shown neither an echo nor a prompt this long after its answer is taken to have none.
+pub const NO_PROMPT: Duration = ms(1000);
+
 // Crashes and boots.
 
 /// A dump has several tell-tale lines; those within this time are one crash.
 pub const ONE_CRASH: Duration = ms(3000);
+/// A fault's report has several tell-tale lines too, and the system is then free to have the next.
+pub const ONE_FAULT: Duration = ms(500);
 /// A crash report is printed in one go, and a shell that outlives an oops prompts at once.
 pub const REPORT_SILENCE: Duration = ms(500);
 /// A device that goes on printing after a crash has ended its report by then, even at 9600 baud.

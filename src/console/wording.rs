@@ -47,7 +47,7 @@ pub fn asks_to_change_password(line: &str) -> bool {
 
 pub fn asks_question(line: &str, command: &str) -> bool {
     let is_question = fixed!(
-        r"(?i-u:[\[(<] ?(?:y(?:es)?|no?) ?[/|,] ?(?:y(?:es)?|no?)\b[ -~]{0,40}|\[confirm\] ?",
+        r"(?i-u:[\[(<] ?\[?(?:y(?:es)?|no?)\]?(?: ?[/|,] ?| or )\[?(?:y(?:es)?|no?)\b[ -~]{0,40}|\[confirm\] ?",
         r"|\b(?:enter|input|type|choose|select|choice|please)\b[ -~]{0,80}: ?",
         r"|\bpress (?:any key|enter|return|<enter>)[ -~]{0,60})$",
         r"|[^ ?？] ?[?？] ?(?:[\[(][^\])]{0,60}[\])][ :?]{0,3})?$|请(?:输入|选择).{0,40}[:：] ?$",
@@ -64,7 +64,7 @@ fn is_given_to_read(line: &str, command: &str) -> bool {
 
 pub fn is_continuation(line: &str) -> bool {
     fixed!(
-        r"^(?:>{1,2} |\.\.\. +| +-> | +\.\.\.> |(?:(?:[bd]?quote|heredocd?|for|foreach|while|until|if|then|else|elif|case",
+        r"^(?:>{1,2} |(?:foreach|while|if)?\? |\.\.\. +| +-> | +\.\.\.> |(?:(?:[bd]?quote|heredocd?|for|foreach|while|until|if|then|else|elif|case",
         r"|pipe|cmdsubst|cmdand|cmdor|function|subsh|cursh|braceparam) ?)+> )$",
     )
     .is_match(line)
@@ -78,17 +78,31 @@ pub fn pager_key(line: &str) -> Option<u8> {
     );
     if fixed!(r"^(?:lines [-0-9/]+ )?\(END\) *$").is_match(line) {
         Some(b'q')
-    } else if fixed!(r"^-{2,3}Type <(?:RET|return)> (?:for more|to continue)[ -~]*--$").is_match(line) {
+    } else if fixed!(
+        r"^(?:-{2,3}Type <(?:RET|return)> (?:for more|to continue)[ -~]*--|Press ENTER to continue or 'Q' break:)$"
+    )
+    .is_match(line)
+    {
         Some(b'\r')
     } else {
         (waits.is_match(line) || fixed!(r"^ *-{2,} ?(?:更多|続く) ?-{2,} *$").is_match(line)).then_some(b' ')
     }
 }
 
+/// Where a pager's words begin that stand behind the first part of a line.
+pub fn pager_within(line: &str) -> Option<usize> {
+    fixed!(r"(?i-u) {0,2}<?-{2,} ?more ?-{2,}>? *$").find(line).map(|found| found.start())
+}
+
+/// Looks like the upper line of a prompt of several: it has a frame, or a user and a host.
+pub fn is_header_shaped(line: &str) -> bool {
+    fixed!(r"[┌╭╔┏]|[0-9A-Za-z_][@㉿][0-9A-Za-z]").is_match(line)
+}
+
 /// Ends as most prompts do, and not as a progress bar or an arrow does.
 pub fn is_prompt_shaped(line: &str) -> bool {
     line.len() <= 160
-        && fixed!(r"(?:[#$>❯»]|[^0-9 ]%|[^0-9] %) ?$|^\[[~*]?[A-Za-z][-A-Za-z0-9_./:]*\]$|^\([A-Za-z][-\w]*\) $")
+        && fixed!(r"(?:[#$>❯»]|[^0-9 ]%|[^0-9] %) ?$|^% $|^\[[~*]?[A-Za-z][-A-Za-z0-9_./:]*\]$|^\([A-Za-z][-\w]*\) $")
             .is_match(line)
         && !fixed!(r"(?:##|==>|-->) ?$").is_match(line)
 }
@@ -98,10 +112,9 @@ pub fn is_shell_shaped(prompt: &str) -> bool {
     ["# ", "$ ", "% ", "❯ "].iter().any(|ending| prompt.ends_with(ending))
 }
 
-/// A prompt of a well-known program, whatever came before it.
+/// The prompt of a well-known program that has no profile.
 pub fn is_famous_prompt(line: &str) -> bool {
-    fixed!(r"^(?:=> |>>> |uart:~\$ |nsh> |msh [^ ]*>|\(gdb\) |\(Pdb\) |sqlite> |grub> |(?:ba|z|da)?sh-[0-9.]+[#$] )$")
-        .is_match(line)
+    fixed!(r"^(?:\(Pdb\) |sqlite> |(?:ba|z|da)?sh-[0-9.]+[#$] )$").is_match(line)
 }
 
 #[cfg(test)]
@@ -142,6 +155,8 @@ mod tests {
                 "Continue? [Y/N]:",
                 "(yes/no/[fingerprint])? ",
                 "Enter a name: ",
+                "Make breakpoint pending on future shared library load? (y or [n]) ",
+                "Quit anyway? ([y] or n) ",
                 "Really scrub this NAND flash? <y/N>",
             ],
             &["Loading: ", "Hit any key to stop autoboot:  2 ", "???", "a # "],

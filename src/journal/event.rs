@@ -137,7 +137,7 @@ impl Event {
     pub(super) fn size(&self) -> usize {
         let text = match self {
             Self::Known(known) => 500 + known.line.len(),
-            Self::Line(line) => line.text.len(),
+            Self::Line(line) => line.text.len() + line.stands_for.as_ref().map_or(0, String::len),
             Self::Result(outcome) => 150 + outcome.output.len() + outcome.logs.len(),
             Self::Drawn(text) | Self::BinaryEnded { text } | Self::CallBegan { text, .. } | Self::Note(text) => {
                 text.len()
@@ -194,6 +194,9 @@ pub struct Line {
     /// More lines of the same command are waiting.
     #[serde(skip_serializing_if = "is_default")]
     pub has_more: bool,
+    /// The caller's text, where this line runs it under another spelling.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stands_for: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -206,6 +209,10 @@ pub enum LineRole {
     Pasted,
     /// It asks for the exit code of the line before.
     ExitCode,
+    /// It prepares the caller's line, and what it prints is no part of the output.
+    Preparation,
+    /// It is blank, so all that follows it is the prompt.
+    Blank,
     /// It prints this token, once all that is ahead of it has run.
     Sync(String),
     /// It only brings out a prompt.
@@ -243,6 +250,11 @@ pub struct Editor {
     pub quotes_keys: bool,
     /// Lines of any length.
     pub takes_long_lines: bool,
+    /// Text that is not ASCII.
+    #[serde(skip_serializing_if = "is_default")]
+    pub takes_unicode: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_fish: bool,
 }
 
 /// What the device is waiting for.
@@ -295,6 +307,8 @@ pub enum CallKind {
 pub enum AlertKind {
     Crash,
     Reboot,
+    // Serious, but the system runs on. A doc comment would turn the schema into a list of alternatives.
+    Fault,
 }
 
 /// What callers have chosen for a console. What is left out stays as it is.
@@ -366,6 +380,9 @@ pub struct Known {
     /// The latest first, here and in `shells`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub prompts: Vec<String>,
+    /// The upper lines of a prompt of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub above_prompt: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shells: Vec<MarkedShell>,
     #[serde(skip_serializing_if = "is_default")]

@@ -110,6 +110,9 @@ async fn run(session: &mut Session, command: &Command<'_>) -> Result<Answer> {
     if let Some(code) = left_running.and_then(|id| session.handle.observer(|observer| observer.exit_code_of(id))) {
         unseen = format!("{unseen}\n[the command that was left running exited with {code}]").trim_start().to_owned();
     }
+    if session.handle.observer(|observer| observer.is_risky(command.text) && !observer.is_at_password()) {
+        session.handle.port.note(format!("{} sends a risky command", session.handle.name));
+    }
     let mark_loss = if wanted_setup.is_some() { session.handle.observer(unmarked_since) } else { None };
     let (report, failure) = command::run_reporting(&mut session.handle, command).await;
     // A cancelled call's output was never seen, and must be read from the transcript.

@@ -20,6 +20,8 @@ use crate::registry::Entry;
 
 const UNSEEN_BUDGET: usize = 900;
 const MOST_ALERTS: usize = 4;
+const BARE_RETURNS: &str = "The device seems to end its lines in a bare CR, so each covers the one before. If so, \
+                            connect with a profile that has received_line_ending = \"cr\" in config.toml.";
 
 /// What happened beside the call itself.
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -151,7 +153,7 @@ impl Session {
         let mut alerts: Vec<Alert> = self.handle.observer(|observer| {
             observer
                 .alerts()
-                .filter(|alert| alert.number > reading.alerts && alert.from < place.offset)
+                .filter(|alert| alert.number > reading.alerts && alert.from < place.offset + place.seen.len() as u64)
                 .cloned()
                 .collect()
         });
@@ -201,6 +203,10 @@ fn warning(port: &Port, reading: &mut Reading) -> Option<String> {
     {
         reading.log_fault = number;
         return Some(fault);
+    }
+    if !reading.bare_returns && port.observer(Observer::prints_over_its_lines) == Some(true) {
+        reading.bare_returns = true;
+        return Some(BARE_RETURNS.into());
     }
     let garbled = port.garble_warning(reading.garble_checked)?;
     reading.garble_checked = port.journal(|journal| journal.received().end());

@@ -14,6 +14,7 @@ const LONGEST_TEXT: usize = 200;
 #[serde(rename_all = "lowercase")]
 enum Kind {
     Crash,
+    Fault,
     Reboot,
     Unplug,
     Replug,
@@ -78,6 +79,7 @@ impl Port {
             }
             Event::CallBegan { kind, by, text } => (Kind::Call(*kind), Some(by.clone()), text.clone()),
             Event::Alert { kind: AlertKind::Crash, line } => (Kind::Crash, None, line.clone()),
+            Event::Alert { kind: AlertKind::Fault, line } => (Kind::Fault, None, line.clone()),
             Event::Alert { kind: AlertKind::Reboot, line } => (Kind::Reboot, None, line.clone()),
             Event::Unplugged => (Kind::Unplug, None, "unplugged".into()),
             Event::Returned { node, was_released } => (Kind::Replug, None, return_text(node, *was_released)),

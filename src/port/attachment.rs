@@ -40,6 +40,8 @@ pub struct Reading {
     pub log_fault: u64,
     /// And of the last loss of the prompt's mark.
     pub mark_loss: u64,
+    /// That the device's lines seem to end in a bare CR.
+    pub bare_returns: bool,
 }
 
 /// Whose place a caller who has none may take, among those that have vanished.

@@ -31,7 +31,7 @@ pub struct Status {
     /// Such as "8N1" or "7E1 rtscts".
     pub settings: String,
     pub state: State,
-    /// The device profile, if the port is a console.
+    /// The device profile, if the port is a console. Under `auto`, the family that was identified.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
     pub rx_bytes: u64,
@@ -66,7 +66,7 @@ impl Port {
                 baudrate: shared.settings.baudrate,
                 settings: shared.settings.framing(),
                 state: shared.state(),
-                device: observer.map(|observer| observer.families().chosen().name.clone()),
+                device: observer.map(|observer| observer.device().to_owned()),
                 rx_bytes: shared.received_end(),
                 tx_bytes: shared.tx_bytes,
                 viewers: shared.viewers,

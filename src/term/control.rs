@@ -24,8 +24,8 @@ pub struct Interpreter {
     draws_lines: [bool; 2],
     charset: usize,
     last_glyph: Option<char>,
-    /// Nothing was printed since the cursor was sent to a row and column.
-    is_addressed: bool,
+    /// The row that the cursor left, if nothing was printed since it was sent to a row and column.
+    addressed_from: Option<usize>,
 }
 
 impl Interpreter {
@@ -38,7 +38,7 @@ impl Interpreter {
             draws_lines: [false; 2],
             charset: 0,
             last_glyph: None,
-            is_addressed: false,
+            addressed_from: None,
         }
     }
 
@@ -47,9 +47,17 @@ impl Interpreter {
         if self.draws_lines[self.charset] {
             return text.chars().for_each(|glyph| vte::Perform::print(self, glyph));
         }
+        self.notice_jump();
         self.screen.print_ascii(text);
         self.drawn.push_str(text);
-        (self.last_glyph, self.is_addressed) = (text.chars().next_back(), false);
+        self.last_glyph = text.chars().next_back();
+    }
+
+    /// Some line editors place their cursor before each character, but keep to their row.
+    fn notice_jump(&mut self) {
+        if self.addressed_from.take().is_some_and(|row| row != self.screen.cursor.row) {
+            self.emit(Event::Jumped);
+        }
     }
 
     fn emit(&mut self, event: Event) {
@@ -69,6 +77,9 @@ impl Interpreter {
             (self.charset, self.draws_lines[0]) = (0, false);
         }
         self.screen.line_feed();
+        if let Some(row) = &mut self.addressed_from {
+            *row = self.screen.cursor.row;
+        }
         self.drawn.push('\n');
     }
 
@@ -87,8 +98,8 @@ impl Interpreter {
             1 | 25 | 2004 => _ = self.screen.viewer_modes.remove(&mode),
             _ => return,
         }
-        if mode == 2004 && on {
-            self.emit(Event::LineEditor { asks_position: false });
+        if mode == 2004 {
+            self.emit(Event::BracketedPaste { is_on: on, before: self.screen.before_cursor().into_owned() });
         }
         let _ = write!(self.drawn, "\x1b[?{mode}{}", if on { 'h' } else { 'l' });
     }
@@ -104,7 +115,7 @@ impl Interpreter {
         };
         self.emit(Event::Reply(reply));
         if request == 6 {
-            self.emit(Event::LineEditor { asks_position: true });
+            self.emit(Event::AskedPosition);
         }
     }
 
@@ -129,11 +140,11 @@ impl Interpreter {
             ('H' | 'f', _) => {
                 screen.move_to(second.max(1) - 1, count - 1);
                 screen.lines.events.push(Event::Addressed);
-                self.is_addressed = true;
+                self.addressed_from.get_or_insert(row);
             }
             ('J', 0) => {
                 // From the home position this clears the screen; after a return it is an editor's repaint.
-                if (col, row) == (0, 0) && self.is_addressed {
+                if (col, row) == (0, 0) && self.addressed_from.is_some() {
                     screen.report_rows(height);
                 }
                 screen.erase_in_row(unclamped, cols);
@@ -160,6 +171,10 @@ impl Interpreter {
                 }
             }
             ('L' | 'M', _) if (top..=bottom).contains(&row) => {
+                // Some switches scroll by deleting the top row, in place of a line feed.
+                if action == 'M' && row == 0 {
+                    screen.report_rows(height);
+                }
                 match action {
                     'L' => screen.scroll_down(row, count),
                     _ => screen.scroll_up(row, count, false),
@@ -214,9 +229,10 @@ impl vte::Perform for Interpreter {
             glyph = LINE_DRAWING.chars().nth(glyph as usize - '_' as usize).unwrap_or(glyph);
         }
         let Some(width) = glyph.width() else { return };
+        self.notice_jump();
         self.screen.print(glyph, width.min(2));
         self.drawn.push(glyph);
-        (self.last_glyph, self.is_addressed) = (Some(glyph), false);
+        self.last_glyph = Some(glyph);
     }
 
     fn terminated(&self) -> bool {

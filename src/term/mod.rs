@@ -21,10 +21,14 @@ pub enum Event {
     Mark { mark: Mark, before: String },
     /// The answer to a query, for the device.
     Reply(String),
-    /// A sequence that line editors send when they start to wait for a line.
-    LineEditor { asks_position: bool },
+    /// A line editor turns this on as it begins to read a line, and off once it has it. `before` stands left of the cursor.
+    BracketedPaste { is_on: bool, before: String },
+    /// BusyBox's editor does so after its prompt.
+    AskedPosition,
     /// The cursor was sent to a row and column.
     Addressed,
+    /// Text was then printed on another row than the text before it.
+    Jumped,
     /// Inverse video was turned on.
     Highlighted,
 }
@@ -137,6 +141,25 @@ impl Terminal {
     /// The lines of the screen above the cursor's own, with wrapped rows joined.
     pub fn lines_above_cursor(&self) -> Vec<String> {
         self.interpreter.screen.lines_above_cursor()
+    }
+
+    /// Each row down to the cursor's, and that one up to the cursor. Spaces that were printed are kept.
+    pub fn rows_to_cursor(&self) -> Vec<String> {
+        let screen = &self.interpreter.screen;
+        let mut rows = vec![String::new(); screen.cursor.row + 1];
+        for (index, text) in rows.iter_mut().enumerate() {
+            if index < screen.cursor.row {
+                screen.rows[index].push_text(text);
+            } else {
+                screen.rows[index].push_text_to(screen.cursor.col, text);
+            }
+        }
+        rows
+    }
+
+    /// Whether a program has asked for pasted text to come in brackets.
+    pub fn wants_bracketed_paste(&self) -> bool {
+        self.interpreter.screen.viewer_modes.contains(&2004)
     }
 
     /// Columns and rows.

@@ -101,8 +101,11 @@ impl Request<'_> {
             let echo = Command { leave_running: true, ..Command::new("echo", CALL_INTERVAL) };
             board::or_retry(command::run(wire, &echo).await)?;
         }
-        let (state, is_shell, is_uboot) = wire
-            .observer(|observer| (observer.state(), observer.is_at_shell(), observer.far_side() == Side::Bootloader));
+        let (state, is_shell, is_uboot) = wire.observer(|observer| {
+            // Of all bootloaders, only U-Boot and its forks repeat a command.
+            let is_uboot = observer.far_side() == Side::Bootloader && observer.profile().empty_line_repeats;
+            (observer.state(), observer.is_at_shell(), is_uboot)
+        });
         match state {
             State::Prompt if self.remote.is_empty() && (is_uboot || is_shell) => {
                 Err(Error::invalid("`remote` is missing: a path, or in U-Boot an address."))

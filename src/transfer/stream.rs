@@ -131,7 +131,7 @@ impl<'a, W: Wire> Stream<'a, W> {
         // A kernel's own lines begin with its time.
         let text = line.split_once("] ").map_or(line, |(_, text)| text);
         self.wire
-            .observer(|observer| observer.families().sign_in(text.trim_end()))
+            .observer(|observer| observer.sign_in(text.trim_end()))
             .is_some_and(|sign| sign.kind == AlertKind::Reboot)
     }
 

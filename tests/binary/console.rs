@@ -267,11 +267,11 @@ fn no_command_is_added_to_a_cut_line_on_a_device_that_cannot_erase() {
 
 #[test]
 fn a_command_runs_as_typed_or_not_at_all() {
-    for (program, long_line) in [("sh", json!({ "code": "too_large" })), ("bash", json!({ "output": "5001" }))] {
+    for program in ["sh", "bash"] {
         let bench = Bench::new();
         let (agent, _shell) = bench.shell(program);
         has(&agent.send(r#"echo "a!b !!""#), json!({ "output": "a!b !!", "exit_code": 0 }));
-        has(&agent.send(&format!("echo {} | wc -c", "y".repeat(5000))), long_line);
+        has(&agent.send(&format!("echo {} | wc -c", "y".repeat(5000))), json!({ "output": "5001" }));
     }
 }
 

@@ -17,6 +17,12 @@ pub struct Device {
     pub loses: Vec<usize>,
     /// Printed after the echo of the key with this number.
     pub interjections: Vec<(usize, &'static str)>,
+    /// What its editor prints for a new key, given the whole line. Otherwise that is the key.
+    pub draws: Option<fn(&str) -> String>,
+    /// What it prints for Ctrl+U, in place of backspaces.
+    pub erases: Option<&'static str>,
+    /// The keys that arrive as another, by their number.
+    pub changes: Vec<(usize, u8)>,
     /// Every line that was entered.
     pub ran: Vec<String>,
     line: Vec<u8>,
@@ -53,6 +59,7 @@ impl Device {
         if self.loses.contains(&self.keys) {
             return Vec::new();
         }
+        let key = self.changes.iter().find(|change| change.0 == self.keys).map_or(key, |change| change.1);
         let typed = [&self.line[..], &[key]].concat();
         let expected = self.script.front().is_some_and(|step| step.0 == typed || step.0 == [key] && key < b' ');
         if matches!(key, b'\r' | b'\n') && !(self.line.is_empty() && key == b'\n' && !expected) {
@@ -64,10 +71,13 @@ impl Device {
             return output;
         }
         let mut echo = match key {
-            0x15 => b"\x08 \x08".repeat(std::mem::take(&mut self.line).len()),
+            0x15 => {
+                let length = std::mem::take(&mut self.line).len();
+                self.erases.map_or(b"\x08 \x08".repeat(length), Vec::from)
+            }
             b' '.. if self.line_limit.is_none_or(|limit| self.line.len() < limit) => {
                 self.line.push(key);
-                vec![key]
+                self.draws.map_or(vec![key], |draw| draw(&String::from_utf8_lossy(&self.line)).into())
             }
             _ => Vec::new(),
         };

@@ -4,11 +4,15 @@
 mod chunking;
 mod device;
 mod disturbed;
+mod editors;
 mod endings;
 mod families;
 mod logging_in;
 mod noise;
 mod oracle;
+mod profiles;
+mod promptless;
 mod recordings;
 mod replay;
+mod routers;
 mod sending;

@@ -38,7 +38,12 @@ pub struct Replay {
 /// Runs `story` once for each way of cutting the device's output into reads. Its recording must replay
 /// to the same results.
 pub fn replay(profile: &str, device: Device, story: impl Fn(&mut Replay)) {
-    for seed in 0..CHUNKINGS {
+    replay_cut(0..CHUNKINGS, profile, device, story);
+}
+
+/// As [`replay`], for only some of the ways: 0 is whole, 1 is byte by byte, and the others are random.
+pub fn replay_cut(ways: impl IntoIterator<Item = u64>, profile: &str, device: Device, story: impl Fn(&mut Replay)) {
+    for seed in ways {
         let now = Instant::now();
         let mut observed = ObservedJournal::new(now);
         let options = Options { device: Some(profile.into()), ..Options::default() };
@@ -112,7 +117,11 @@ impl Replay {
     /// The output of a command that must end at a prompt, with no doubt.
     pub fn output(&mut self, text: &str) -> String {
         let result = self.send(text);
-        assert!(result["status"] == "ok" && result["state"] == "prompt" && result["uncertain"].is_null(), "{result}");
+        assert!(
+            result["status"] == "ok" && result["state"] == "prompt" && result["uncertain"].is_null(),
+            "{result} {:?}",
+            self.sent_text()
+        );
         result["output"].as_str().unwrap().into()
     }
 

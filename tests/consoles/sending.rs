@@ -25,7 +25,7 @@ fn each_line_waits_for_the_prompt_after_the_one_before() {
     let device = Device::showing("=> ").on("sleep 20\r", "\r\n").on("\x03", "=> ");
     replay("uboot", device, |wire| {
         let result = wire.send("sleep 20\nsaveenv");
-        assert!(result["message"].as_str().unwrap().contains("were not sent"), "{result}");
+        assert!(result["message"].as_str().unwrap().contains("not sent"), "{result}");
         assert_eq!(wire.device.ran, ["sleep 20"]);
     });
 }
@@ -33,7 +33,7 @@ fn each_line_waits_for_the_prompt_after_the_one_before() {
 #[test]
 fn a_command_that_the_device_cuts_never_runs() {
     for limit in [64, 80, 1000] {
-        let mut device = Device::showing("msh />");
+        let mut device = Device::showing("fw>");
         device.line_limit = Some(limit);
         replay("auto", device, |wire| {
             assert_eq!(wire.send(&format!("rm -r /{}", "d".repeat(limit)))["code"], "echo_mismatch");
@@ -82,7 +82,7 @@ fn noise_is_erased_also_where_the_prompt_follows_output() {
 fn a_key_that_opens_help_or_completes_stops_the_command() {
     let mut help = Device::showing("R#");
     help.interjections.push((8, "\r\nLINE  Up to 240 characters\r\n\r\nR#desc ok"));
-    let mut completion = Device::showing("$ ");
+    let mut completion = Device::showing("> ");
     completion.interjections.push((5, "tc/"));
     for (device, command) in [(help, "desc ok?"), (completion, "rm e\tx")] {
         replay("auto", device, |wire| {

@@ -59,7 +59,7 @@ export interface Activity {
   id: number;
   /** Local time of its start, spelled as in the log: "2027-01-04 09:15:07". */
   time: string;
-  kind: "command" | "wait" | "transfer" | "control" | "crash" | "reboot" | "unplug" | "replug";
+  kind: "command" | "wait" | "transfer" | "control" | "crash" | "fault" | "reboot" | "unplug" | "replug";
   author?: string;
   text: string;
   /** Absent while a command, wait, transfer or control is under way. */

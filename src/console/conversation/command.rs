@@ -6,16 +6,14 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use super::Wire;
+use super::block::enter_lines;
 use super::erase::unerasable;
-use super::interrupt::{interrupt, stop_command};
-use super::paste;
-use super::typing::enter_line;
+use super::interrupt::stop_command;
 use crate::console::observer::Leftover;
-use crate::console::profile::OnError;
-use crate::console::timing::RECOVERY;
+use crate::console::profile::{OnError, matches};
 use crate::console::{Observer, Report, State, wording};
 use crate::error::{Code, Error, Result};
-use crate::journal::event::{Event, Line, LineRole, Purpose, Side};
+use crate::journal::event::{Event, Purpose, Side};
 
 /// With the other fields' budgets, this keeps a result under 8 KB.
 pub const OUTPUT_BUDGET: usize = 5200;
@@ -60,7 +58,7 @@ impl<'a> Command<'a> {
         }
     }
 
-    fn lines(&self) -> Vec<&'a str> {
+    pub(super) fn lines(&self) -> Vec<&'a str> {
         let text = self.text.strip_suffix('\n').unwrap_or(self.text);
         text.split('\n').flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r')).collect()
     }
@@ -83,14 +81,10 @@ impl<'a> Command<'a> {
                  serial_connect's login_user, or send the name.",
             ));
         }
-        let takes_long_lines = observer.has_editor() || observer.editor().takes_long_lines;
-        if observer.families().chosen().detects
-            && !takes_long_lines
-            && lines.iter().any(|line| line.len() > DRIVER_LINE)
-        {
-            return Err(Code::TooLarge.error(format!(
-                "Without a line editor, the device would cut a line at {DRIVER_LINE} bytes. Split it, or use serial_transfer."
-            )));
+        for (index, line) in lines.iter().enumerate() {
+            if let Err(error) = check_line(observer, line) {
+                return Err(if lines.len() > 1 { at_line(index + 1, error) } else { error });
+            }
         }
         let can_tell = has_exit_codes(observer) || profile.error.is_some() || observer.far_side() == Side::Unknown;
         if self.on_error == Some(OnError::Stop) && lines.len() > 1 && !can_tell && is_idle {
@@ -103,6 +97,42 @@ impl<'a> Command<'a> {
         }
         observer.encode(self.text).map(drop)
     }
+}
+
+fn check_line(observer: &Observer, line: &str) -> Result<()> {
+    let profile = observer.profile_for(line);
+    let name = &profile.name;
+    if let Some(limit) = profile.line_limit.filter(|limit| line.len() > *limit) {
+        return Err(Code::TooLarge.error(format!(
+            "The line has {} bytes, and a {name} device takes {limit}, so nothing was sent. If yours takes more, \
+             raise its profile's `line_limit`.",
+            line.len()
+        )));
+    }
+    if matches(&profile.refuse, line) {
+        return Err(Error::invalid(format!(
+            "A {name} device would act at once on a character in this line, even in a comment. Nothing was sent."
+        )));
+    }
+    if profile.ascii_only && !line.is_ascii() {
+        return Err(Error::invalid(format!("A {name} device acts on bytes above 0x7F: send only ASCII.")));
+    }
+    // A waiting shell is given such a line in pieces.
+    if observer.is_shell() && observer.state() == State::Prompt { Ok(()) } else { check_driver_limit(observer, line) }
+}
+
+pub(super) fn check_driver_limit(observer: &Observer, line: &str) -> Result<()> {
+    let takes_long_lines = observer.has_editor() || observer.editor().takes_long_lines;
+    if observer.families().chosen().detects && !takes_long_lines && line.len() > DRIVER_LINE {
+        return Err(Code::TooLarge.error(format!(
+            "Without a line editor, the device would cut a line at {DRIVER_LINE} bytes. Split it, or use serial_transfer."
+        )));
+    }
+    Ok(())
+}
+
+pub(super) fn at_line(number: usize, error: Error) -> Error {
+    Error { message: format!("At line {number}: {}", error.message), ..error }
 }
 
 /// Whether the device can be expected to know its profile's `exit_code_command`.
@@ -142,122 +172,6 @@ pub async fn run_reporting(wire: &mut impl Wire, command: &Command<'_>) -> (Repo
         failure = Some(Code::Crashed.error(format!("The device crashed during the command: see `alerts`.{unsent}")));
     }
     (report, failure)
-}
-
-async fn enter_lines(wire: &mut impl Wire, command: &Command<'_>) -> Result<()> {
-    let lines = command.lines();
-    let (char_delay, line_delay, on_error) = wire.observer(|observer| {
-        let profile = observer.profile();
-        let on_error = command.on_error.unwrap_or(profile.on_error);
-        (command.char_delay.unwrap_or(profile.char_delay), command.line_delay.unwrap_or(profile.line_delay), on_error)
-    });
-    let is_block = lines.len() > 1;
-    if is_block && paste::enter_block(wire, &lines, char_delay, line_delay).await? {
-        return await_line(wire, command, command.timeout, "").await;
-    }
-    let mut time_left = command.timeout;
-    for (index, &text) in lines.iter().enumerate() {
-        let (number, unsent) = (index + 1, lines.len() - index - 1);
-        // A blank line means nothing at a prompt, except to U-Boot, where it repeats a command.
-        if is_block && text.trim().is_empty() && wire.observer(Observer::state) == State::Prompt {
-            continue;
-        }
-        if index > 0 {
-            wire.sleep(line_delay).await?;
-            if wire.observer(Observer::person_has_line) {
-                let message = format!("A person began to type, so line {number} and those after it were not sent.");
-                return Err(Code::Incomplete.error(message));
-            }
-        }
-        let line = Line {
-            text: text.to_owned(),
-            role: LineRole::Command,
-            number: is_block.then_some(number),
-            has_more: unsent > 0,
-        };
-        if let Err(error) = enter_line(wire, line, char_delay).await {
-            if index == 0 {
-                return Err(error);
-            }
-            close_block(wire).await;
-            return Err(Error { message: format!("At line {number}: {}", error.message), ..error });
-        }
-        let rest =
-            if unsent > 0 { format!(" The {unsent} lines after line {number} were not sent.") } else { String::new() };
-        let started = wire.now();
-        await_line(wire, command, time_left, &rest).await?;
-        time_left = time_left.saturating_sub(wire.now() - started);
-        if unsent > 0
-            && let Some(reason) = reason_to_stop(wire, on_error, text, number).await?
-        {
-            return Err(Code::Incomplete.error(format!("{reason}{rest}")));
-        }
-    }
-    let asks = match command.ask_exit_code {
-        AskExitCode::Never => false,
-        AskExitCode::IfKnown => wire.observer(has_exit_codes),
-        AskExitCode::Always => true,
-    };
-    if asks && wire.observer(|observer| observer.far_side() != Side::MarkedShell) {
-        ask_exit_code(wire).await;
-    }
-    Ok(())
-}
-
-/// `rest` tells of the lines that a timeout leaves unsent.
-async fn await_line(wire: &mut impl Wire, command: &Command<'_>, time: Duration, rest: &str) -> Result<()> {
-    if await_stop(wire, wire.now() + time, |_| false).await? || command.leave_running {
-        return Ok(());
-    }
-    Err(Code::Timeout.error(format!("No prompt came within {} s.{rest}", command.timeout.as_secs_f64())))
-}
-
-/// Why the lines after this one must not be sent.
-async fn reason_to_stop(wire: &mut impl Wire, on_error: OnError, text: &str, number: usize) -> Result<Option<String>> {
-    let (state, is_disturbed) =
-        wire.observer(|observer| (observer.state(), observer.person_typed() || observer.has_crashed()));
-    if is_disturbed || !matches!(state, State::Prompt | State::Continuation) {
-        return Ok(Some("The device is not ready for another line: see `state`.".into()));
-    }
-    if on_error == OnError::Continue || state == State::Continuation || text.trim_start().starts_with('#') {
-        return Ok(None);
-    }
-    if wire.observer(has_exit_codes) {
-        ask_exit_code(wire).await;
-    }
-    let (result, has_pattern) = wire.observer(|observer| (observer.line_result(), observer.profile().error.is_some()));
-    if result.has_failed {
-        return Ok(Some(format!("Line {number} failed.")));
-    }
-    if result.exit_code.is_some() || has_pattern && result.is_last_to_run {
-        return Ok(None);
-    }
-    Ok(Some(format!("Whether line {number} failed could not be told.")))
-}
-
-/// Asks for the exit code of the line that has just ended, unless it is known or may be another's by now.
-async fn ask_exit_code(wire: &mut impl Wire) {
-    let (question, result) =
-        wire.observer(|observer| (observer.profile().exit_code_command.clone(), observer.line_result()));
-    let Some(text) = question else { return };
-    if result.exit_code.is_some() || !result.is_last_to_run {
-        return;
-    }
-    let char_delay = wire.observer(|observer| observer.profile().char_delay);
-    // The command itself has ended well, so a failure here only leaves its code unknown.
-    if enter_line(wire, Line { text, role: LineRole::ExitCode, ..Line::default() }, char_delay).await.is_ok()
-        && matches!(await_stop(wire, wire.now() + RECOVERY, |_| false).await, Ok(false))
-    {
-        stop_command(wire).await;
-    }
-}
-
-/// Gets the device out of a half-entered block, so that the next command is not added to it.
-async fn close_block(wire: &mut impl Wire) {
-    if wire.observer(|observer| observer.state() == State::Continuation && !observer.person_has_line()) {
-        wire.ignore_cancellation();
-        let _ = interrupt(wire, Observer::has_stopped).await;
-    }
 }
 
 /// Turns pagers until the collected command stops or `is_enough`; false at the deadline.

@@ -79,6 +79,9 @@ fn surely_erases(observer: &Observer) -> bool {
 }
 
 async fn press(wire: &mut impl Wire, keys: &str, length: usize, patience: Duration) -> Result<EraseEffect> {
+    if keys.is_empty() {
+        return Ok(EraseEffect::None);
+    }
     let before = wire.observer(Observer::echo_length);
     wire.send(keys.as_bytes(), Purpose::Edit).await?;
     // A slow line may still be carrying the text itself.

@@ -12,8 +12,12 @@ use crate::journal::event::{Editor, Event, Side};
 pub const DEFAULT_INIT: &str = "unset TMOUT";
 const COLUMNS: usize = 200;
 
-/// Only a Unix shell prints `sh42` for this. The rest tells which spelling of the mark it needs.
-const PROBE: &str = r"echo sh$((6*7))${ZSH_VERSION:+zsh}${BASH_VERSION:+bash}; case $PS1 in *\\*) echo esc; esac";
+/// Only a POSIX shell prints `sh42` for this. The rest tells which spelling of the mark it needs, and
+/// whether it takes two bytes of UTF-8 for one character.
+const PROBE: &str = concat!(
+    r"echo sh$((6*7))${ZSH_VERSION:+zsh}${BASH_VERSION:+bash}${YASH_VERSION:+yash} ${KSH_VERSION-} ",
+    r"$(u=$(printf '\303\251'); echo u${#u}); case $PS1 in *\\*) echo esc; esac"
+);
 
 // The shell fills in its exit code, its process and the next value of `_un` at each prompt. The marks
 // are in real control characters, so that they still work in another shell that inherits them.
@@ -31,6 +35,20 @@ const BASH_MARK: &str = concat!(
 const ZSH_MARK: &str = concat!(
     r"unsetopt prompt_sp prompt_cr bang_hist; setopt prompt_subst; RPS1=; ",
     r"PS1=$'%{\e]133;D;%?;aid=$$;n=$((_un+=1))\a%}'$PS1$'%{\e]133;B\a%}'; PS2=$'> %{\e]133;B;n=$((_un+=1))\a%}'"
+);
+const YASH_MARK: &str = concat!(
+    r"YASH_PS1='\[\e]133;D;$?;aid=$$;n=$((_un+=1))\a\]'${YASH_PS1-$PS1}'\[\e]133;B\a\]'; unset PS1R YASH_PS1R; ",
+    r"YASH_PS2='> \[\e]133;B;n=$((_un+=1))\a\]'"
+);
+/// A prompt that begins with a character and a return names the character between which text takes no room.
+const MKSH_MARK: &str = concat!(
+    r"PS1=$'\1\r\1\e]133;D;$?;aid=$$;n=$((_un+=1))\a\1'$PS1$'\1\e]133;B\a\1'; ",
+    r"PS2=$'\1\r> \1\e]133;B;n=$((_un+=1))\a\1'"
+);
+/// A handler runs once before each prompt, however often fish repaints that, and outlives a new `fish_prompt`.
+const FISH_MARK: &str = concat!(
+    r"function _umark -e fish_prompt; set -l s $status; set _un (math $_un + 1); ",
+    r"printf '\e]133;D;%s;aid=%s;n=%s\a' $s $fish_pid $_un; end"
 );
 const PLAIN_MARK: &str = concat!(
     r#"PS1=$(printf '\033]133;D;$?;aid=$$;n=$((_un+=1))\007%s\033]133;B\007' "$PS1"); "#,
@@ -52,7 +70,8 @@ async fn step(wire: &mut impl Wire, text: &str) -> Result<Report> {
 
 /// What a person, the cable or an unplug has cut short is tried again. What the device refuses is not.
 fn was_disturbed(error: &Error) -> bool {
-    !matches!(error.code, Code::Timeout | Code::EchoMismatch) || error.fields.contains_key("uncertain")
+    !matches!(error.code, Code::Timeout | Code::EchoMismatch)
+        || ["uncertain", "person_typed"].iter().any(|field| error.fields.contains_key(*field))
 }
 
 /// Gives the prompt that is waiting whatever a login, a boot or a change of shell has undone.
@@ -67,7 +86,12 @@ pub async fn renew(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
     });
     match due {
         Some(SetupDue::Whole) => apply(wire, setup).await,
-        Some(SetupDue::Mark) => mark_prompt(wire).await,
+        Some(SetupDue::Mark) => {
+            // A shell that init has started anew is back at its usual width.
+            let (cols, rows) = wire.observer(|observer| observer.shown().terminal.size());
+            set_size(wire, cols, rows).await?;
+            mark_prompt(wire).await
+        }
         None => Ok(()),
     }
 }
@@ -77,24 +101,14 @@ pub async fn apply(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
     let (is_shell, commands) =
         wire.observer(|observer| (observer.is_at_shell(), observer.families().chosen().setup.clone()));
     if is_shell {
-        match step(wire, &format!("stty cols {COLUMNS}")).await {
-            Ok(report) if report.output.is_empty() => {
-                let rows = wire.observer(|observer| observer.shown().terminal.size().1);
-                wire.record(Event::Resized { cols: COLUMNS, rows });
-            }
-            Ok(_) => {}
-            Err(error) => {
-                if !was_disturbed(&error) {
-                    wire.record(Event::SetUp);
-                }
-                return Err(error);
-            }
-        }
+        // BusyBox's getty leaves the rows at 0, and its stty then denies that there is a size.
+        let rows = wire.observer(|observer| observer.shown().terminal.size().1);
+        set_size(wire, COLUMNS, rows).await?;
     }
     wire.record(Event::SettingUp);
     let init = match &setup.init {
         Some(own) => own,
-        None if is_shell => DEFAULT_INIT,
+        None if is_shell && !wire.observer(|observer| observer.profile().is_fish()) => DEFAULT_INIT,
         None => "",
     };
     for text in commands.into_iter().chain([init.to_owned()]).filter(|text| !text.is_empty()) {
@@ -105,6 +119,15 @@ pub async fn apply(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
     }
     wire.record(Event::SetUp);
     Ok(())
+}
+
+/// A shell that has no `stty` keeps its size.
+async fn set_size(wire: &mut impl Wire, cols: usize, rows: usize) -> Result<()> {
+    let resized = resize(wire, cols, rows).await;
+    if resized.as_ref().is_err_and(|error| !was_disturbed(error)) {
+        wire.record(Event::SetUp);
+    }
+    resized.map(drop)
 }
 
 async fn mark_prompt(wire: &mut impl Wire) -> Result<()> {
@@ -122,33 +145,49 @@ async fn set_mark(wire: &mut impl Wire) -> Result<()> {
     }) {
         return Ok(());
     }
-    let said = match step(wire, PROBE).await {
-        Ok(report) => report.output,
-        // Whatever won't take the probe is no Unix shell.
-        Err(error) if error.code == Code::EchoMismatch && !was_disturbed(&error) => return Ok(()),
-        Err(error) => return Err(error),
-    };
-    let Some(shell) = said.lines().find(|line| line.starts_with("sh42")) else { return Ok(()) };
-    let (is_zsh, is_bash) = (shell.contains("zsh"), shell.contains("bash"));
-    let has_editor = wire.observer(Observer::has_editor) || said.lines().any(|line| line == "esc");
-    // Without a line editor the terminal driver reads the line, and it knows Ctrl+V as well.
-    let editor = Editor { quotes_keys: is_zsh || is_bash || !has_editor, takes_long_lines: is_zsh || is_bash };
-    let mark = match () {
-        // It has our mark from an earlier connection, which only needs a count that we know.
-        () if wire.observer(Observer::has_counted_mark) => "",
-        () if is_zsh => ZSH_MARK,
-        () if is_bash => BASH_MARK,
-        () if has_editor => EDITOR_MARK,
-        () => PLAIN_MARK,
-    };
+    let Some((mut mark, editor)) = find_mark(wire).await? else { return Ok(()) };
+    // It has our mark from an earlier connection, which only needs a count that we know.
+    if wire.observer(Observer::has_counted_mark) {
+        mark = "";
+    }
     // Small enough for a shell that counts in 32 bits, and far from the 1 at which a subshell starts.
     let count = u64::from(wire.random() % 1_000_000_000) + 100_000;
     wire.record(Event::Marking { count, editor });
-    step(wire, format!("_un={count}; {mark}").trim_end_matches([';', ' '])).await?;
+    let counter = if editor.is_fish { format!("set -g _un {count}") } else { format!("_un={count}") };
+    step(wire, format!("{counter}; {mark}").trim_end_matches([';', ' '])).await?;
     if mark == EDITOR_MARK && !wire.observer(Observer::has_own_mark) {
         step(wire, &format!("PS1=$_ps1; {PLAIN_MARK}")).await?;
     }
     Ok(())
+}
+
+/// The spelling of the mark for this shell, and what its editor takes. None if it is no shell that we know.
+async fn find_mark(wire: &mut impl Wire) -> Result<Option<(&'static str, Editor)>> {
+    if wire.observer(|observer| observer.profile().is_fish()) {
+        return Ok(Some((FISH_MARK, Editor { is_fish: true, ..Editor::default() })));
+    }
+    let said = match step(wire, PROBE).await {
+        Ok(report) => report.output,
+        // Whatever won't take the probe is no Unix shell.
+        Err(error) if error.code == Code::EchoMismatch && !was_disturbed(&error) => return Ok(None),
+        Err(error) => return Err(error),
+    };
+    let Some(shell) = said.lines().find(|line| line.starts_with("sh42")) else { return Ok(None) };
+    let has_editor = wire.observer(Observer::has_editor) || said.lines().any(|line| line == "esc");
+    let full_editor =
+        Editor { quotes_keys: true, takes_long_lines: true, takes_unicode: shell.ends_with("u1"), is_fish: false };
+    Ok(Some(match () {
+        // Its editor shows only part of a line that is taller than the screen.
+        () if shell.contains("zsh") => (ZSH_MARK, Editor { takes_long_lines: false, ..full_editor }),
+        () if shell.contains("bash") => (BASH_MARK, full_editor),
+        () if shell.contains("yash") => (YASH_MARK, Editor::default()),
+        () if shell.contains("KSH") => (MKSH_MARK, Editor::default()),
+        // ksh93 knows by itself that a sequence takes no room.
+        () if shell.contains("Version") => (PLAIN_MARK, Editor::default()),
+        () if has_editor => (EDITOR_MARK, Editor::default()),
+        // The terminal driver reads the line. It knows Ctrl+V, and passes any byte.
+        () => (PLAIN_MARK, Editor { quotes_keys: true, takes_unicode: true, ..Editor::default() }),
+    }))
 }
 
 /// Gives an idle shell another size.
@@ -156,10 +195,20 @@ pub async fn fit(wire: &mut impl Wire, cols: usize, rows: usize) -> Result<()> {
     if !wire.observer(Observer::is_at_shell) {
         return Err(Code::Busy.error("The size can be set only while a Unix shell waits at its prompt."));
     }
-    let report = step(wire, &format!("stty cols {cols} rows {rows}")).await?;
-    if !report.output.is_empty() {
-        return Err(Code::Unsupported.error(format!("The device did not take the size: {}", report.output)));
+    match resize(wire, cols, rows).await?.as_str() {
+        "" => Ok(()),
+        complaint => Err(Code::Unsupported.error(format!("The device did not take the size: {complaint}"))),
     }
+}
+
+/// Returns the shell's complaint, if it has one.
+async fn resize(wire: &mut impl Wire, cols: usize, rows: usize) -> Result<String> {
+    let (old_cols, old_rows) = wire.observer(|observer| observer.shown().terminal.size());
+    // The prompt that ends the command is drawn for the new size already.
     wire.record(Event::Resized { cols, rows });
-    Ok(())
+    let report = step(wire, &format!("stty cols {cols} rows {rows}")).await;
+    if !report.as_ref().is_ok_and(|report| report.output.is_empty()) {
+        wire.record(Event::Resized { cols: old_cols, rows: old_rows });
+    }
+    Ok(report?.output)
 }

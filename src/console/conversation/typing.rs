@@ -6,23 +6,62 @@ use std::time::Duration;
 use super::Wire;
 use super::erase::{clear_for, erase};
 use super::interrupt::{RESUME_OUTPUT, interrupt};
-use crate::console::observer::EchoFault;
-use crate::console::timing::{ECHO_STALL, RECOVERY, SHORT, SLOWER_TYPING};
+use super::respell::is_plain;
+use crate::console::observer::{EchoFault, ends_in_run};
+use crate::console::profile::matches;
+use crate::console::timing::{BRIEF, ECHO_STALL, LONGEST_ECHO, RECOVERY, SHORT, SLOWER_TYPING};
 use crate::console::{Author, Observer, State};
 use crate::error::{Code, Error, Result};
 use crate::journal::event::{Echo, Event, Line, Purpose};
 
 /// The piece sizes for the second and third try.
 const SMALLER_PIECES: [usize; 2] = [8, 1];
+/// What a repaint takes beside the text itself.
+const REPAINT_BYTES: usize = 64;
+const PASTE_START: &str = "\x1b[200~";
+const PASTE_END: &str = "\x1b[201~";
+
+/// Why a line was not entered.
+pub enum Refusal {
+    /// The device's editor won't take this text. The line is empty again, and nothing has run.
+    Unfit(Error),
+    Other(Error),
+}
+
+impl Refusal {
+    pub fn map(self, change: impl FnOnce(Error) -> Error) -> Self {
+        match self {
+            Self::Unfit(error) => Self::Unfit(change(error)),
+            Self::Other(error) => Self::Other(change(error)),
+        }
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from((Refusal::Unfit(error) | Refusal::Other(error)): Refusal) -> Self {
+        error
+    }
+}
 
 /// Types the line and enters it. On an error it has not been entered, and what was typed has been
 /// erased if that can be done.
 pub async fn enter_line(wire: &mut impl Wire, line: Line, char_delay: Duration) -> Result<()> {
+    Ok(try_line(wire, line, char_delay).await?)
+}
+
+/// As [`enter_line`], for a caller that has another way to say the same.
+pub async fn try_line(wire: &mut impl Wire, line: Line, char_delay: Duration) -> Result<(), Refusal> {
     let text = line.text.clone();
     let is_secret = wire.observer(Observer::is_at_password);
     begin(wire, if is_secret { Line { text: String::new(), ..line } } else { line })?;
     let entered = type_and_enter(wire, &text, char_delay).await;
-    if let Err(error) = &entered
+    if let Err(Refusal::Unfit(error) | Refusal::Other(error)) = &entered
         && wire.observer(Observer::is_typing)
     {
         if matches!(error.code, Code::Cancelled | Code::Busy) && wire.observer(|observer| observer.profile().echo) {
@@ -43,7 +82,7 @@ pub fn begin(wire: &impl Wire, line: Line) -> Result<()> {
     Ok(())
 }
 
-async fn type_and_enter(wire: &mut impl Wire, text: &str, char_delay: Duration) -> Result<()> {
+async fn type_and_enter(wire: &mut impl Wire, text: &str, char_delay: Duration) -> Result<(), Refusal> {
     clear_for(wire, text).await?;
     if text.is_empty() {
         // With no echo to wait for, a query that trails the prompt would be answered too late.
@@ -54,15 +93,32 @@ async fn type_and_enter(wire: &mut impl Wire, text: &str, char_delay: Duration) 
         rest = &text[type_checked(wire, text, char_delay).await?..];
     }
     if !char_delay.is_zero() {
-        for key in pieces(std::mem::take(&mut rest), 1) {
-            let key = wire.observer(|observer| observer.encode(key))?;
+        for key in std::mem::take(&mut rest).split_inclusive(|_| true) {
+            let key = wire.observer(|observer| observer.encode(&as_keys(observer, key)))?;
             wire.send(&key, Purpose::Text).await?;
             wire.sleep(char_delay).await?;
         }
     }
     // In one write, so that nothing can come between a line that can't be erased and its ending.
-    let keys = wire.observer(|observer| observer.encode(&format!("{rest}{}", observer.profile().line_ending)))?;
-    wire.send(&keys, Purpose::Enter).await
+    let keys = wire.observer(|observer| {
+        let profile = observer.profile();
+        // After a feed hold, the answer to an empty line would come only with the next command's.
+        let acts_alone = !text.is_empty() && profile.instant_keys.contains(text) && matches(&profile.no_reply, text);
+        let keys = format!("{rest}{}", if acts_alone { "" } else { &profile.line_ending });
+        observer.encode(&if observer.is_pasting_in_brackets() { as_keys(observer, &keys) } else { keys })
+    })?;
+    Ok(wire.send(&keys, Purpose::Enter).await?)
+}
+
+/// The keys that put this text on the line.
+fn as_keys(observer: &Observer, text: &str) -> String {
+    if observer.is_pasting_in_brackets() {
+        format!("{PASTE_START}{text}{PASTE_END}")
+    } else if observer.editor().quotes_keys {
+        text.replace('\t', "\x16\t")
+    } else {
+        text.to_owned()
+    }
 }
 
 fn can_be_checked(observer: &Observer, text: &str) -> bool {
@@ -76,7 +132,7 @@ fn can_be_checked(observer: &Observer, text: &str) -> bool {
 }
 
 /// Returns how much of the text was sent: all of it, unless the device turns out not to echo.
-async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) -> Result<usize> {
+async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) -> Result<usize, Refusal> {
     let (chunk, has_echoed, is_shell) = wire.observer(|observer| {
         let has_echoed = observer.echoes() == Some(true) && observer.state() != State::Question;
         (observer.profile().chunk, has_echoed, observer.is_shell())
@@ -89,10 +145,10 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
         // Its Enter would go to the boot, and its text to nobody.
         if wire.observer(Observer::signs_seen) > signs_before {
             let message = "The line was not run: the device showed a crash or a boot while it was being typed.";
-            return Err(Code::EchoMismatch.error(message));
+            return Err(Code::EchoMismatch.error(message).into());
         }
         if wire.observer(Observer::has_lost_question) {
-            return Err(give_up_answer(wire, text).await?);
+            return Err(give_up_answer(wire, text).await?.into());
         }
         let Some((sent, fault)) = outcome else {
             wire.record(Event::Typed(Echo::Whole));
@@ -102,11 +158,7 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
             EchoFault::Altered(line) => line,
             EchoFault::Broken(line) => return Err(give_up_broken(wire, text, &line).await?),
             // Many drop what is not ASCII, and that is no sign of an echo that was turned off.
-            EchoFault::Silent
-                if has_echoed && (!text[..sent].is_ascii() || sent > size || attempt > 0 && !shown.is_empty()) =>
-            {
-                String::new()
-            }
+            EchoFault::Silent if !shown.is_empty() || has_echoed && !text[..sent].is_ascii() => String::new(),
             // Only a shell is known to erase what it does not echo, so only there can it be typed again.
             EchoFault::Silent if has_echoed && is_shell && attempt == 0 => {
                 wire.send(RESUME_OUTPUT, Purpose::Edit).await?;
@@ -122,7 +174,8 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
             }
         };
         // The same cut twice is a limit, and help or completion would only come again.
-        let is_final = line == shown || text.contains('\t') || text.ends_with('?') && !line.ends_with('?');
+        let is_final =
+            attempt > 0 && line == shown || text.contains('\t') || text.ends_with('?') && !line.ends_with('?');
         shown = line;
         if !erase(wire, sent).await? {
             wire.record(Event::Dropped { may_have_run: false });
@@ -130,14 +183,15 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
             break;
         }
         if is_final {
-            break;
+            return Err(Refusal::Unfit(mismatch(text, &shown)));
         }
     }
-    Err(mismatch(text, &shown))
+    let error = mismatch(text, &shown);
+    Err(if is_plain(text) { Refusal::Other(error) } else { Refusal::Unfit(error) })
 }
 
 /// Typing the line again might run it twice, or feed it to the part that is running.
-async fn give_up_broken(wire: &mut impl Wire, text: &str, shown: &str) -> Result<Error> {
+async fn give_up_broken(wire: &mut impl Wire, text: &str, shown: &str) -> Result<Refusal> {
     let is_help = wire.observer(|observer| observer.may_act_at_once(text));
     let is_erased = erase(wire, text.chars().count()).await?;
     wire.record(Event::Dropped { may_have_run: !is_help });
@@ -145,12 +199,12 @@ async fn give_up_broken(wire: &mut impl Wire, text: &str, shown: &str) -> Result
         discard_line(wire).await?;
     }
     if is_help {
-        return Ok(mismatch(text, shown));
+        return Ok(Refusal::Unfit(mismatch(text, shown)));
     }
-    Ok(Code::EchoMismatch.error(
-        "The line was not entered: its echo was broken by a line ending, which the cable may have made up. \
-         The part before that may have run; serial_log shows it.",
-    ))
+    Ok(Refusal::Other(Code::EchoMismatch.error(
+        "The line was not entered: its echo was broken by a line ending or a prompt. The cable may have made up \
+         an Enter, or the device's line was full. The part before that may have run; serial_log shows it.",
+    )))
 }
 
 /// The prompt would run the answer as a command.
@@ -174,11 +228,11 @@ async fn discard_line(wire: &mut impl Wire) -> Result<()> {
 fn mismatch(text: &str, shown: &str) -> Error {
     let (count, end) = (shown.chars().count(), &shown[shown.ceil_char_boundary(shown.len().saturating_sub(60))..]);
     let cause = if text.contains('\t') {
-        "Tab may complete there. In a shell, use printf's \\t, or serial_transfer for a file."
+        "Tab may complete there."
     } else if text.is_ascii() {
         "It may be too long for the device, or hold a key that acts at once, such as `?`."
     } else {
-        "Its line editor may take only ASCII (in a shell, use printf's escapes), or need another `encoding`."
+        "Its line editor may take only ASCII, or need another `encoding`."
     };
     Code::EchoMismatch.error(format!(
         "The line was not run: of {} characters the device showed {count}, ending {end:?}. {cause}",
@@ -194,56 +248,62 @@ async fn attempt_line(
     pause: Duration,
 ) -> Result<Option<(usize, EchoFault)>> {
     let mut sent = 0;
-    for piece in pieces(text, size) {
+    while sent < text.len() {
         if sent > 0 && size <= SMALLER_PIECES[0] && wire.is_person_waiting() {
             return Err(Code::Busy.error("A person began to type, so the command was erased and not run."));
         }
-        let (keys, echoed_before) = wire.observer(|observer| {
-            let keys = if observer.editor().quotes_keys { piece.replace('\t', "\x16\t") } else { piece.to_owned() };
-            (observer.encode(&keys), observer.echo_length())
-        });
+        let room = size.min(wire.observer(|observer| observer.room_for_piece(&text[..sent])));
+        let piece = &text[sent..text.ceil_char_boundary(sent + room)];
+        let (keys, echoed_before) =
+            wire.observer(|observer| (observer.encode(&as_keys(observer, piece)), observer.echo_length()));
         let keys = keys?;
         wire.send(&keys, Purpose::Text).await?;
         sent += piece.len();
         let typed = &text[..sent];
         let is_right = |observer: &Observer| {
             observer.shows(typed)
-                || size == 1 && observer.echo_length() > echoed_before && observer.has_scrolled_to(typed)
+                || observer.has_drawn_since(echoed_before) && observer.has_scrolled_to(typed, piece.len())
         };
         let stall = ECHO_STALL + wire.byte_time() * keys.len() as u32 * 2;
-        let mut is_echoed = await_echo(wire, stall, &is_right).await?;
+        // An editor may draw the whole line again for each key.
+        let most = stall * 4 + wire.byte_time() * (keys.len() * (sent + REPAINT_BYTES)) as u32;
+        let mut is_echoed = await_echo(wire, stall, most.min(LONGEST_ECHO).max(stall * 4), &is_right).await?;
         // Help and completion follow the echo of their key.
         if is_echoed && wire.observer(|observer| observer.may_act_at_once(piece)) {
             wire.await_silence(SHORT, ECHO_STALL).await?;
             is_echoed = wire.observer(is_right);
         }
+        // The row looks the same after the next key, so the rest of this repaint must not pass for that key's.
+        let is_ambiguous = is_echoed && ends_in_run(typed) && !wire.observer(|observer| observer.shows(typed));
+        // Nor must an editor's own line break at its margin pass for the echo of Enter.
+        if is_ambiguous || is_echoed && sent == text.len() && wire.observer(|observer| observer.reaches_margin(text)) {
+            wire.await_silence(BRIEF, ECHO_STALL).await?;
+            is_echoed = wire.observer(is_right);
+        }
         if !is_echoed {
-            return Ok(Some((sent, wire.observer(|observer| observer.echo_fault(typed)))));
+            let fault = wire.observer(|observer| observer.echo_fault(typed, sent > piece.len()));
+            return Ok(Some((sent, fault)));
         }
         wire.sleep(pause).await?;
     }
     Ok(None)
 }
 
-/// Log messages hold an echo up, so the wait starts again after each, a few times over.
-async fn await_echo(wire: &mut impl Wire, stall: Duration, is_right: impl Fn(&Observer) -> bool) -> Result<bool> {
+/// Log messages hold an echo up, so the wait starts again after each, up to `most` in all.
+async fn await_echo(
+    wire: &mut impl Wire,
+    stall: Duration,
+    most: Duration,
+    is_right: impl Fn(&Observer) -> bool,
+) -> Result<bool> {
     let start = wire.now();
     let probe = |observer: &Observer| {
-        let due = if observer.echoes() == Some(true) { observer.last_received().max(start) } else { start } + stall;
+        let is_drawing = observer.echoes() == Some(true) || observer.echo_length() > REPAINT_BYTES;
+        let due = if is_drawing { observer.last_received().max(start) } else { start } + stall;
         match is_right(observer) {
             false if observer.now() < due => Continue(Some(due)),
             verdict => Break(verdict),
         }
     };
-    Ok(wire.until(start + stall * 4, probe).await?.unwrap_or(false))
-}
-
-fn pieces(mut text: &str, size: usize) -> Vec<&str> {
-    let mut pieces = Vec::new();
-    while !text.is_empty() {
-        let piece;
-        (piece, text) = text.split_at(text.ceil_char_boundary(size));
-        pieces.push(piece);
-    }
-    pieces
+    Ok(wire.until(start + most, probe).await?.unwrap_or(false))
 }

@@ -1,4 +1,4 @@
-//! Crashes and reboots: the lines that may be signs of one, and those that were believed.
+//! Crashes, faults and reboots: the lines that may be signs of one, and those that were believed.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::console::families::Sign;
-use crate::console::timing::{LONGEST_BOOT, LONGEST_REPORT, ONE_CRASH, STILL_BOOTING};
+use crate::console::timing::{LONGEST_BOOT, LONGEST_REPORT, ONE_CRASH, ONE_FAULT, STILL_BOOTING};
 use crate::journal::event::AlertKind;
 
 const ALERTS_KEPT: usize = 32;
@@ -45,16 +45,31 @@ pub(super) struct Alerts {
     /// The numbers of alerts since the last prompt that rest on plain lines alone.
     retractable: Vec<u64>,
     last_crash: Option<Instant>,
+    last_fault: Option<Instant>,
     /// Until when lines are added to the report of the last crash.
     report_until: Option<Instant>,
     /// The banners of the boot under way, and when the last one came.
     boot: Option<(Vec<String>, Instant)>,
 }
 
+fn abridged(line: &str) -> String {
+    let line = line.trim();
+    line[..line.floor_char_boundary(LONGEST_LINE)].to_owned()
+}
+
 impl Alerts {
+    /// Believes a fault. Returns its alert, unless it belongs to a report that has one already.
+    pub fn raise_fault(&mut self, sign: Sign, line: &str, from: u64, now: Instant) -> Option<&Alert> {
+        if self.has_just_crashed(now) {
+            self.add_to_report(line, now);
+            return None;
+        }
+        let alert = Alert { kind: sign.kind, line: abridged(line), report: String::new(), from, number: 0 };
+        self.raise(&Suspect { sign, is_message: true, alert, at: now })
+    }
+
     pub fn suspect(&mut self, sign: Sign, line: &str, is_message: bool, from: u64, now: Instant) {
-        let line = line.trim();
-        let line = line[..line.floor_char_boundary(LONGEST_LINE)].to_owned();
+        let line = abridged(line);
         if self.suspects.last().is_some_and(|last| now - last.at > STILL_BOOTING) {
             self.suspects.clear();
         }
@@ -116,6 +131,7 @@ impl Alerts {
                 self.boot = None;
                 self.last_crash.replace(*at).is_none_or(|last| *at - last > ONE_CRASH)
             }
+            AlertKind::Fault => self.last_fault.replace(*at).is_none_or(|last| *at - last > ONE_FAULT),
             AlertKind::Reboot => {
                 self.last_crash = None;
                 let mut banners = match self.boot.take() {
@@ -158,7 +174,7 @@ impl Alerts {
         }
         self.retractable.clear();
         self.suspects.clear();
-        (self.boot, self.report_until, self.last_crash) = (None, None, None);
+        (self.boot, self.report_until, self.last_crash, self.last_fault) = (None, None, None, None);
     }
 
     pub fn raised(&self) -> u64 {

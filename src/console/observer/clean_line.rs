@@ -55,6 +55,24 @@ impl CleanLine {
         message
     }
 
+    /// Drops the last `count` bytes, which `erasure` takes off a terminal.
+    pub fn take_back(&mut self, count: usize, erasure: &str) {
+        let length = self.raw.len() - count;
+        self.raw.truncate(length);
+        for (end, _) in self.arrivals.iter_mut().rev().take_while(|(end, _)| *end > length) {
+            *end = length;
+        }
+        if let Some(terminal) = &mut self.terminal {
+            terminal.feed(erasure, &mut String::new());
+        }
+    }
+
+    /// Goes on as if the line were empty, whatever the display shows on it.
+    pub fn begin_anew(&mut self, (cols, rows): (usize, usize)) {
+        self.next_line(self.changed_at);
+        self.terminal = Some(Terminal::new(cols, rows));
+    }
+
     pub fn next_line(&mut self, now: Instant) {
         self.raw.clear();
         self.arrivals.clear();

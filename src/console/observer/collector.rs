@@ -27,6 +27,10 @@ pub(super) struct Collector {
     pub doubt: Option<&'static str>,
     /// A doubt about which lines are log messages, which a boot or a crash settles.
     pub log_doubt: Option<&'static str>,
+    /// The last of this many lines of output may be the upper part of the prompt.
+    pub suspect_lines: usize,
+    /// The answer to the last line that prepared another.
+    pub preparation: Option<Preparation>,
     pub person_typed: bool,
     pub has_asked_exit_code: bool,
     pub has_restarted: bool,
@@ -34,6 +38,13 @@ pub(super) struct Collector {
     /// One line of the command has ended, and another is still to be typed.
     pub awaits_lines: bool,
     pub ending: Option<Ending>,
+}
+
+#[derive(Clone)]
+pub struct Preparation {
+    pub output: String,
+    /// It has surely ended at a prompt, undisturbed.
+    pub is_sure: bool,
 }
 
 pub(super) struct Ending {
@@ -92,6 +103,8 @@ impl Collector {
             failed_lines: Vec::new(),
             doubt: None,
             log_doubt: None,
+            suspect_lines: 0,
+            preparation: None,
             person_typed: false,
             has_asked_exit_code: false,
             has_restarted: false,
@@ -113,7 +126,7 @@ impl Collector {
     /// Hands over what was collected since the last report. `so_far` stands in if the command has not ended.
     pub fn take_report(&mut self, so_far: Ending) -> Report {
         let ending = self.ending.take().unwrap_or(so_far);
-        self.awaits_lines = false;
+        (self.awaits_lines, self.suspect_lines) = (false, 0);
         let output = self.output.take(ending.place.offset);
         let log_doubt = self.log_doubt.take();
         Report {

@@ -1,13 +1,14 @@
 //! What follows once the device is believed to wait: the job ends, and the three facts learn from it.
 
 use super::Observer;
-use super::collector::Ending;
+use super::collector::{Ending, Preparation};
 use super::owed::Lost;
 use super::ruling::{Rule, Ruling, doubt};
 use super::verdict::{Finding, Verdict};
 use crate::console::display::Place;
-use crate::console::timing::{PROMPT_ANSWER, STILL_PRINTING};
-use crate::journal::event::{KeyReader, LineRole, MarkedShell, State};
+use crate::console::profile::matches;
+use crate::console::timing::STILL_PRINTING;
+use crate::journal::event::{Editor, KeyReader, LineRole, MarkedShell, State};
 
 const ENDINGS_KEPT: usize = 16;
 
@@ -23,6 +24,13 @@ impl Observer {
             Finding::Login => self.end_at_login(&pending),
             Finding::Waiting(state) => self.wait_in(state, verdict.rule, &pending),
             Finding::OnlyAnswer => self.end_at_only_answer(),
+            Finding::Pause => self.end_at_pause(&pending),
+            Finding::WrongGuess => {
+                self.far_side.forget();
+                self.state = if self.owed.job.is_some() { State::Running } else { State::Unknown };
+            }
+            Finding::OpenMessage => self.take_open_message(),
+            Finding::KeptLine(prompt) => self.end_at_kept_line(&prompt),
             Finding::Crash => {
                 self.end_in_crash();
                 self.lose_track();
@@ -76,7 +84,13 @@ impl Observer {
             if !self.far_side.marks.shells().is_empty() || hints.changes_program {
                 exit_code = None;
             }
-            self.far_side.marks.adopt(MarkedShell { pid: mark.pid, count: mark.count, ..MarkedShell::default() });
+            let editor = Editor { is_fish: self.far_side.speaks_fish(), ..Editor::default() };
+            self.far_side.marks.adopt(MarkedShell {
+                pid: mark.pid,
+                count: mark.count,
+                editor,
+                ..MarkedShell::default()
+            });
             self.collect_before_mark();
         }
         // Line noise has turned the Enter into Ctrl+C.
@@ -123,12 +137,17 @@ impl Observer {
             self.doubt(doubt::TWO_PROMPTS);
         }
         let line = self.view.clean().before_cursor().into_owned();
-        if !self.leave_alternate_screen(output, &line) {
+        let was_alternate = self.leave_alternate_screen(output, &line);
+        if !was_alternate {
             self.collect_unfinished(output);
         }
         let (hints, side_before) = (self.hints(), self.far_side());
         self.far_side.prompts.announced = self.editor.is_some();
         self.far_side.saw_prompt(prompt, hints, self.owed.lost() == Some(Lost::OutOfSight));
+        if output.is_empty() && !was_alternate {
+            self.retract_upper_lines(prompt);
+        }
+        self.apply_profile_in_hindsight();
         if self.shows_restart(side_before) {
             self.believe_suspects();
             self.far_side.identify(prompt);
@@ -140,6 +159,54 @@ impl Observer {
         self.alerts.saw_prompt(false);
         self.finish(State::Prompt, None, rule, prompt, None);
         self.learn_prompt(prompt);
+    }
+
+    /// The job's own prompt may have been the first to show the family.
+    fn apply_profile_in_hindsight(&mut self) {
+        let (Some(job), profile) = (&self.owed.job, self.far_side.profile()) else { return };
+        if job.is_interrupted && profile.interrupt.is_empty() && self.input.is_empty() {
+            // It has taken Ctrl+C for text, perhaps twice.
+            self.input.type_command(2);
+        }
+        if profile.line_limit.is_some_and(|limit| job.command().len() > limit) {
+            self.doubt(doubt::PAST_LINE_LIMIT);
+        }
+    }
+
+    /// A router's log message begins with a line break, and no new prompt follows it.
+    pub(super) fn end_at_prompt_above(&mut self) {
+        let Some(job) = self.owed.job.as_ref().filter(|job| job.has_output && !self.far_side.is_shell()) else {
+            return;
+        };
+        let (prompt, lines) = (std::mem::take(&mut self.view.last_line), job.lines);
+        let (prompts, profile) = (&self.far_side.prompts, self.far_side.profile());
+        let is_prompt = prompts.is_known(&prompt)
+            || matches(&profile.prompt, &prompt)
+            || prompts.is_variant(&prompt) && !self.is_promptless();
+        if is_prompt {
+            if let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected && !job.is_aside() && lines > 0)
+                && let Some(collector) = &mut self.collector
+                && collector.output.last_line(prompt.len() + 1).is_some_and(|line| line == prompt)
+            {
+                job.lines -= 1;
+                collector.output.retract(prompt.len());
+            }
+            self.end_at_prompt(Rule::PromptBeforeMessage, "", &prompt);
+        }
+    }
+
+    fn end_at_kept_line(&mut self, prompt: &str) {
+        let length = self.running_command().map_or(0, str::len);
+        self.retract_upper_lines(prompt);
+        if self.far_side.is_shell() {
+            self.doubt(doubt::KEPT_LINE);
+        }
+        if !self.far_side.is_marked() {
+            self.far_side.identify(prompt);
+        }
+        self.finish(State::Prompt, None, Rule::KeptLine, prompt, None);
+        self.learn_prompt(prompt);
+        self.input.type_command(length);
     }
 
     fn learn_prompt(&mut self, prompt: &str) {
@@ -200,29 +267,6 @@ impl Observer {
         prompt.clone_into(&mut self.asked);
     }
 
-    fn end_at_only_answer(&mut self) {
-        let Some(job) = &mut self.owed.job else { return };
-        let Some((lines, at)) = job.late_answer.take() else { return };
-        let came_promptly = at - job.started <= self.quiet(PROMPT_ANSWER);
-        if !self.owed.take_back_answer(came_promptly) {
-            self.doubt(doubt::EARLIER_UNENDED);
-        }
-        for line in &lines {
-            self.collect_output(line, false);
-        }
-        self.end_answer(Rule::OnlyAnswer, lines.last().map_or("", String::as_str), self.view.display.place());
-    }
-
-    /// Ends the job of a device without a prompt. A line that was entered behind it is answered next.
-    pub(super) fn end_answer(&mut self, rule: Rule, last_line: &str, place: Place) {
-        self.alerts.saw_prompt(false);
-        self.finish(State::Prompt, None, rule, last_line, Some(place));
-        self.owed.job = self.owed.take_ahead(self.now);
-        if self.owed.job.is_some() {
-            self.state = State::Running;
-        }
-    }
-
     /// The caller gets its result. The job stays, since the device has not come back from it.
     pub(super) fn end_in_crash(&mut self) {
         let ruling = self.alerts.all().last().map(|alert| Ruling { rule: Rule::Crash, evidence: alert.line.clone() });
@@ -278,10 +322,23 @@ impl Observer {
         if !job.is_collected {
             return;
         }
+        if job.line.role == LineRole::Blank {
+            self.learn_upper_lines(&job);
+        }
         let Some(collector) = &mut self.collector else { return };
+        if job.line.role == LineRole::Preparation {
+            let is_sure = state == State::Prompt && collector.doubt.is_none() && !collector.person_typed;
+            collector.preparation = Some(Preparation { output: job.held.join("\n"), is_sure });
+            collector.awaits_lines = true;
+            return;
+        }
+        if !job.is_aside() {
+            collector.output.end_line();
+        }
         let place = place.unwrap_or_else(|| self.view.display.place());
         collector.awaits_lines = job.line.has_more;
         let ending = match collector.ending.take() {
+            Some(earlier) if job.line.role == LineRole::Blank => Ending { state, place, ..earlier },
             Some(earlier) if job.line.role == LineRole::ExitCode => {
                 let is_sure = state == State::Prompt && rule != Rule::DoubtfulPrompt;
                 let numbers: Vec<u32> = job.held.iter().filter_map(|line| line.trim().parse().ok()).collect();
@@ -294,7 +351,9 @@ impl Observer {
             _ => {
                 let exit_code = if job.runs_nothing { None } else { exit_code };
                 collector.line_number = job.line.number;
-                collector.judge_line(exit_code.map_or(job.has_error, |code| code != 0));
+                // A block that we have closed is sent again in another spelling, or reported as cut short.
+                let is_closed = job.is_interrupted && job.line.has_more;
+                collector.judge_line(!is_closed && exit_code.map_or(job.has_error, |code| code != 0));
                 let prompt = if is_promptless || evidence.is_empty() { None } else { Some(evidence.to_owned()) };
                 Ending { state, exit_code, prompt, place, ruling: Some(Ruling { rule, evidence: evidence.to_owned() }) }
             }

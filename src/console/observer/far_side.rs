@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::hints::Hints;
 use super::marks::Marks;
 use super::prompts::Prompts;
-use crate::console::families::Families;
-use crate::console::profile::Profile;
+use crate::console::families::{Families, Sign};
+use crate::console::profile::{Profile, matches};
 use crate::console::wording;
 use crate::journal::event::{Editor, Known, Side};
 use crate::pattern::Pattern;
@@ -35,6 +35,12 @@ pub(super) struct FarSide {
     side: Side,
     found: Option<Arc<Profile>>,
     announced: Option<Announced>,
+    /// The family whose words came since the last prompt, and whether a command may have been quoting them.
+    spoken_for: Option<(Arc<Profile>, bool)>,
+    /// Only a command's form speaks for `found`, since the device has not answered one.
+    is_unconfirmed: bool,
+    /// The furthest column up to which its editor has shown a line whole.
+    pub widest_echo: usize,
     /// A kernel's boot, a mark or a terminal driver's echo has shown it.
     is_unix: bool,
     /// None until the device has been typed at.
@@ -59,12 +65,15 @@ pub(super) struct FarSide {
 impl FarSide {
     pub fn new(families: Arc<Families>, known: &Known) -> Self {
         let mut far_side = Self {
-            prompts: Prompts::knowing(known.prompts.clone(), known.has_editor),
+            prompts: Prompts::knowing(known),
             marks: Marks::knowing(known.shells.clone()),
             side: known.side,
             found: known.family.as_deref().and_then(|name| families.named(name)).cloned(),
             families: families.clone(),
             announced: None,
+            spoken_for: None,
+            is_unconfirmed: false,
+            widest_echo: 0,
             is_unix: known.is_unix,
             echoes: known.echoes,
             has_lost_echo: false,
@@ -85,6 +94,7 @@ impl FarSide {
         known.family = self.found.as_ref().map(|family| family.name.clone());
         known.prompts = self.prompts.all().to_vec();
         known.shells = self.marks.shells().to_vec();
+        known.above_prompt.clone_from(&self.prompts.upper_lines);
         known.has_editor = self.prompts.announced;
         (known.echoes, known.is_unix) = (self.echoes, self.is_unix);
     }
@@ -107,6 +117,48 @@ impl FarSide {
 
     pub fn profile(&self) -> &Profile {
         self.found.as_ref().unwrap_or(self.families.chosen())
+    }
+
+    pub fn sign_in(&self, line: &str) -> Option<Sign> {
+        let may_be_anything = self.is_unfamiliar() && self.echoes != Some(true);
+        self.families.sign_in(line, self.found.as_ref().unwrap_or(self.families.chosen()), may_be_anything)
+    }
+
+    /// Whether the caller has left it to us to find the family, and the device has shown no prompt or banner.
+    pub fn is_unfamiliar(&self) -> bool {
+        let has_shown_nothing = self.prompts.is_empty() && self.announced_side().is_none_or(|side| side == Side::Cli);
+        self.side == Side::Unknown && self.found.is_none() && has_shown_nothing
+    }
+
+    /// Whether it was taken for a device without a prompt, which a prompt would disprove.
+    pub fn is_guessed(&self) -> bool {
+        self.found.as_ref().is_some_and(|family| family.is_promptless()) && !self.families.chosen().is_promptless()
+    }
+
+    pub fn is_unconfirmed(&self) -> bool {
+        self.is_unconfirmed && self.is_guessed()
+    }
+
+    pub fn take_for(&mut self, family: Arc<Profile>, is_confirmed: bool) {
+        (self.side, self.found, self.is_unconfirmed) = (family.side, Some(family), !is_confirmed);
+    }
+
+    pub fn saw_answer(&mut self) {
+        self.is_unconfirmed = false;
+    }
+
+    /// A line came that only this family prints. The next prompt shows whether it is the one that waits.
+    pub fn saw_words_of(&mut self, family: Arc<Profile>, may_be_quoted: bool) {
+        if !self.families.chosen().detects {
+            return;
+        }
+        if !family.is_promptless() {
+            self.spoken_for = Some((family, may_be_quoted));
+        } else if self.is_guessed() && self.profile().depth <= family.depth
+            || self.is_unfamiliar() && self.echoes != Some(true)
+        {
+            self.take_for(family, true);
+        }
     }
 
     pub fn side(&self) -> Side {
@@ -133,7 +185,8 @@ impl FarSide {
     /// Firmware may shape its prompt as a shell does, and take a shell's editing keys for text.
     pub fn is_proven_shell(&self) -> bool {
         let names_a_place = self.prompts.current().is_some_and(|prompt| prompt.contains(['@', '/', '~']));
-        let has_proof = self.is_marked() || self.is_unix || self.prompts.announced || names_a_place;
+        let has_proof =
+            self.is_marked() || self.is_unix || self.prompts.announced || names_a_place || self.profile().is_fish();
         self.is_shell() && (has_proof || self.families.chosen().side == Side::Shell)
     }
 
@@ -149,8 +202,12 @@ impl FarSide {
     /// Also where nothing speaks against it. Routers and firmware mostly end their prompts in `>` or `]`.
     pub fn may_be_shell(&self) -> bool {
         let fits = |prompt: &str| !prompt.trim_end().ends_with(['>', ']']) && !wording::ends_in_colon(prompt);
-        let is_unidentified = self.side == Side::Cli && self.found.is_none() && self.families.chosen().detects;
-        self.is_shell() || is_unidentified && self.prompts.current().is_some_and(fits)
+        self.is_shell() || self.is_unidentified() && self.prompts.current().is_some_and(fits)
+    }
+
+    /// It has a prompt that no family is known by.
+    pub fn is_unidentified(&self) -> bool {
+        self.side == Side::Cli && self.found.is_none() && self.families.chosen().detects
     }
 
     /// Whether its erase key can be sent blind. To a device that has none, that key is part of the command.
@@ -159,7 +216,7 @@ impl FarSide {
             return self.profile().echo && self.is_proven_shell();
         }
         let is_named = self.found.is_some() || !self.families.chosen().detects;
-        self.profile().echo && is_named && self.echoes != Some(false)
+        self.profile().echo && is_named && self.echoes != Some(false) && !self.profile().erase.is_empty()
     }
 
     pub fn editor(&self) -> Editor {
@@ -218,6 +275,7 @@ impl FarSide {
         let chosen = self.families.chosen();
         self.side = if chosen.detects || side == Side::Login { side } else { chosen.side };
         (self.found, self.echoes, self.user, self.has_been_set_up) = (None, None, None, false);
+        self.widest_echo = 0;
         self.was_at_login = false;
     }
 
@@ -227,7 +285,7 @@ impl FarSide {
             self.setup_due = Some(SetupDue::Whole);
         }
         self.start_anew(Side::Login);
-        self.announced = None;
+        (self.announced, self.spoken_for) = (None, None);
         self.prompts.forget();
     }
 
@@ -253,6 +311,8 @@ impl FarSide {
         self.start_anew(Side::Unknown);
         self.announced = Some(Announced { family: family.clone(), first_prompt: None });
         self.is_unix = family.side == Side::Shell;
+        // An earlier stage of the boot has gone.
+        self.spoken_for.take_if(|(spoken_for, _)| spoken_for.name != family.name);
         if family.side == Side::Bootloader && self.families.chosen().detects {
             (self.side, self.found) = (family.side, Some(family.clone()));
         }
@@ -281,10 +341,11 @@ impl FarSide {
 
     pub fn saw_marked_prompt(&mut self, is_proven: bool) {
         if self.families.chosen().detects {
-            self.found = self.families.named("shell").cloned();
+            let is_fish = self.marks.shells().first().is_some_and(|shell| shell.editor.is_fish);
+            self.found = self.families.named(if is_fish { "fish" } else { "shell" }).cloned();
         }
         (self.side, self.is_unix) = (Side::MarkedShell, true);
-        self.announced = None;
+        (self.announced, self.spoken_for) = (None, None);
         if is_proven {
             self.is_nested = false;
             // A mark from an earlier connection says nothing about this one's set-up.
@@ -294,11 +355,26 @@ impl FarSide {
         }
     }
 
+    /// Whether a shell that begins to prompt now is fish.
+    pub fn speaks_fish(&self) -> bool {
+        match &self.spoken_for {
+            Some((family, _)) => family.is_fish(),
+            None => !self.is_marked() && self.profile().is_fish(),
+        }
+    }
+
     /// A prompt without a mark has ended a command with these hints.
     pub fn saw_prompt(&mut self, prompt: &str, hints: Hints, was_out_of_sight: bool) {
         let was_marked = self.is_marked();
         let is_same = self.prompts.current() == Some(prompt);
+        let before = self.found.clone();
         self.identify(prompt);
+        let is_same_program = hints.sets_prompt || hints.changes_prompt && !hints.changes_program;
+        if let Some(family) =
+            before.filter(|_| self.is_unidentified() && is_same_program && !wording::ends_in_colon(prompt))
+        {
+            (self.side, self.found) = (family.side, Some(family));
+        }
         if !was_marked || self.found.as_ref().is_some_and(|family| family.side != Side::Shell) {
             return;
         }
@@ -324,19 +400,48 @@ impl FarSide {
             self.side = chosen.side;
             return;
         }
+        if self.prompts.current() != Some(prompt) {
+            self.widest_echo = 0;
+        }
+        self.found = self.family_with(prompt);
         let is_first_shell = chosen.side == Side::Shell && !self.is_marked() && !wording::ends_in_colon(prompt);
-        self.found = self.families.of_prompt(prompt).cloned().or_else(|| self.announced_for(prompt));
         if self.found.is_none() && (wording::is_shell_shaped(prompt) || is_first_shell && self.mark_losses == 0) {
-            self.found = self.families.named("shell").cloned();
+            self.found = self.families.named(if chosen.is_fish() { "fish" } else { "shell" }).cloned();
         }
         self.side = self.found.as_ref().map_or(Side::Cli, |family| family.side);
+    }
+
+    /// By the evidence, the strongest first.
+    fn family_with(&mut self, prompt: &str) -> Option<Arc<Profile>> {
+        let is_same = self.prompts.current() == Some(prompt);
+        if let Some((family, may_be_quoted)) = self.spoken_for.take() {
+            // A shell can print anything, and is then still there.
+            let is_printed = is_same && self.is_shell() && (may_be_quoted || self.is_proven_shell());
+            let fits = match family.side {
+                Side::Shell => !may_be_quoted,
+                _ if is_printed => false,
+                Side::Bootloader => !prompt.contains(['@', '/', '~']) || matches(&family.prompt, prompt),
+                _ => matches(&family.prompt, prompt) || is_same && !may_be_quoted,
+            };
+            if fits {
+                return Some(family);
+            }
+        }
+        // Many families have copied each other's prompts, so the one that was found keeps those that it may have.
+        let present = self.found.clone().filter(|family| !family.is_promptless() && !self.is_marked());
+        if let Some(family) = present.filter(|family| is_same || matches(&family.prompt, prompt)) {
+            return Some(family);
+        }
+        self.families.of_prompt(prompt).cloned().or_else(|| self.announced_for(prompt))
     }
 
     fn announced_for(&mut self, prompt: &str) -> Option<Arc<Profile>> {
         let Announced { family, first_prompt } = self.announced.as_mut()?;
         let fits = match family.side {
             // A kernel says nothing about the program at its console.
-            Side::Shell => false,
+            Side::Shell | Side::Unknown => false,
+            _ if family.is_promptless() => false,
+            _ if matches(&family.prompt, prompt) => true,
             // A bootloader has one prompt, with no user or folder in it. Any other is that of what it started.
             Side::Bootloader => {
                 !prompt.contains(['@', '/', '~']) && first_prompt.get_or_insert(prompt.into()) == prompt

@@ -7,6 +7,8 @@ use crate::pattern::fixed;
 pub(super) struct Hints {
     /// It starts or leaves a shell, or sets the prompt.
     pub changes_shell: bool,
+    /// It gives the same program a new prompt, and may well quote that.
+    pub sets_prompt: bool,
     /// It ends the shell, so that a login may follow.
     pub logs_out: bool,
     /// It runs a script in the shell itself.
@@ -51,12 +53,16 @@ impl Hints {
         let quotes_text = fixed!(
             r"(?i-u)(?:^|[;&|(]) *(?:ver|version|cat|head|tail|grep|strings|printenv|sho?w?|dis(?:play)?|help)(?: |$)"
         );
+        let sets_prompt =
+            fixed!(r"(?i-u)(?:ps1|prompt) *=|\b(?:set|unset|function) +[0-9a-z_]*prompt|^ *\.?prompt |setprompt\(")
+                .is_match(command);
         let (changes_shell, reads_a_log) = (changes_shell.is_match(command), reads_a_log.is_match(command));
         Self {
             changes_shell: self.changes_shell || changes_shell,
+            sets_prompt: self.sets_prompt || sets_prompt,
             logs_out: self.logs_out || fixed!(r"^ *(?:exit|logout)(?: +[0-9]+)? *$").is_match(command),
             sources: self.sources || fixed!(r"(?:^|[;&|(] *)(?:source|\.) ").is_match(command),
-            changes_program: self.changes_program || changes_shell || starts_program.is_match(command),
+            changes_program: self.changes_program || changes_shell || sets_prompt || starts_program.is_match(command),
             changes_prompt: self.changes_prompt || changes_prompt.is_match(command),
             dials_out: self.dials_out || dials_out.is_match(command),
             restarts: self.restarts || restarts.is_match(command),

@@ -3,7 +3,9 @@
 use std::time::Instant;
 
 use super::hints::Hints;
-use crate::journal::event::{Author, Line};
+use super::prompt_lines::PromptStart;
+use crate::journal::event::{Author, Line, LineRole};
+use crate::pattern::fixed;
 
 pub(super) struct Job {
     pub line: Line,
@@ -27,7 +29,21 @@ pub(super) struct Job {
     /// The output after that, as far as a result has had it.
     pub reported: String,
     pub echo: EchoPhase,
+    /// Where Enter came in the raw text of the cursor's line.
+    pub entered_at: usize,
+    /// The editor has gone up to draw the line once more, so the echo lasts until it says that it has the line.
+    pub is_repainting: bool,
     pub has_output: bool,
+    /// When its first output came.
+    pub answered_at: Option<Instant>,
+    /// How many lines of output it has finished.
+    pub lines: usize,
+    /// A sign that the output is over, and that the rest is the prompt.
+    pub prompt_start: Option<PromptStart>,
+    /// The device has said that it has the line, and its answer is to follow.
+    pub is_acknowledged: bool,
+    /// What `late_answer` holds may be the echo of an earlier line.
+    pub may_hold_echo: bool,
     pub has_asked: bool,
     /// One of its lines matched the profile's pattern for errors.
     pub has_error: bool,
@@ -51,18 +67,23 @@ pub(super) struct Job {
 /// Signs of a full-screen program. Without an alternate screen (a vt100 has none), only these tell.
 #[derive(Default)]
 pub(super) struct Drawing {
-    addressings: u32,
+    has_addressed: bool,
+    jumps: u32,
     is_highlighted: bool,
     lines_since: usize,
 }
 
 impl Drawing {
     pub fn addressed(&mut self) {
-        (self.addressings, self.lines_since) = (self.addressings.saturating_add(1), 0);
+        (self.has_addressed, self.lines_since) = (true, 0);
+    }
+
+    pub fn jumped(&mut self) {
+        self.jumps = self.jumps.saturating_add(1);
     }
 
     pub fn highlighted(&mut self) {
-        self.is_highlighted |= self.addressings > 0;
+        self.is_highlighted |= self.has_addressed;
     }
 
     /// Such a program doesn't scroll its picture away.
@@ -74,11 +95,11 @@ impl Drawing {
     }
 
     pub fn has_addressed(&self) -> bool {
-        self.addressings > 0
+        self.has_addressed
     }
 
     pub fn is_fullscreen(&self) -> bool {
-        self.addressings >= 3 || self.is_highlighted
+        self.jumps >= 3 || self.is_highlighted
     }
 }
 
@@ -95,7 +116,7 @@ impl Job {
     /// `hints` are those of the command that this line answers or continues.
     pub fn new(line: Line, author: Option<Author>, hints: Hints, now: Instant) -> Self {
         Self {
-            hints: hints.and(&line.text),
+            hints: hints.and(line.stands_for.as_deref().unwrap_or(&line.text)),
             line,
             author,
             started: now,
@@ -108,7 +129,14 @@ impl Job {
             skip: String::new(),
             reported: String::new(),
             echo: EchoPhase::Possible,
+            entered_at: 0,
+            is_repainting: false,
             has_output: false,
+            answered_at: None,
+            lines: 0,
+            prompt_start: None,
+            is_acknowledged: false,
+            may_hold_echo: false,
             has_asked: false,
             has_error: false,
             pager: None,
@@ -132,6 +160,15 @@ impl Job {
         &self.line.text
     }
 
+    pub fn is_past_newline_sign(&self) -> bool {
+        self.prompt_start.as_ref().is_some_and(|start| start.is_newline_sign && start.may_reach(self.lines))
+    }
+
+    /// Whether it is a line of our own, whose answer is kept in `held`.
+    pub fn is_aside(&self) -> bool {
+        matches!(self.line.role, LineRole::ExitCode | LineRole::Preparation | LineRole::Blank)
+    }
+
     /// The part of the unfinished line that came after the command.
     pub fn pending<'a>(&self, line: &'a str) -> &'a str {
         match line.strip_prefix(&self.skip) {
@@ -149,6 +186,8 @@ impl Job {
             let is_redrawn = || line.trim_end().ends_with(command) || self.skip.contains(line.trim());
             return match after(&self.skip) {
                 Some(rest) if rest.trim_matches([' ', '*']).is_empty() || rest.trim() == command => None,
+                // Forth echoes Enter as a space.
+                Some(rest) if self.echo == EchoPhase::Seen => Some(rest.strip_prefix(' ').unwrap_or(rest)),
                 Some(rest) => Some(rest),
                 None if self.echo == EchoPhase::Seen && command.contains(line.trim()) || is_redrawn() => None,
                 None => Some(line),
@@ -185,8 +224,25 @@ impl Job {
         output
     }
 
+    /// Whether the cursor was moved up since Enter. `raw` is the cursor's line, as received.
+    pub fn has_gone_up(&self, raw: &str) -> bool {
+        fixed!(r"\x1b\[[0-9]*A").is_match(raw.get(self.entered_at..).unwrap_or_default())
+    }
+
+    /// `before` stands left of the cursor, and is the echo's last row unless it is empty.
+    pub fn editor_left(&mut self, before: &str) {
+        if std::mem::take(&mut self.is_repainting) && self.echo == EchoPhase::Seen {
+            before.clone_into(&mut self.skip);
+            self.echo = if before.is_empty() { EchoPhase::Over } else { EchoPhase::Seen };
+        }
+    }
+
     pub fn line_ended(&mut self, rows: usize) {
         self.drawing.line_ended(rows);
+        self.entered_at = 0;
+        if self.echo == EchoPhase::Seen && self.is_repainting {
+            return;
+        }
         self.skip.clear();
         self.reported.clear();
         (self.pager, self.shows_old_mark) = (None, false);

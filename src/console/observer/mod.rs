@@ -7,6 +7,7 @@ mod alerts;
 mod clean_line;
 mod collector;
 mod echo;
+mod echo_rows;
 mod ending;
 mod far_side;
 mod hints;
@@ -16,12 +17,15 @@ mod log_messages;
 mod marks;
 mod output;
 mod owed;
+mod prompt_lines;
+mod promptless;
 mod prompts;
 mod questions;
 mod readiness;
 mod receive;
 mod restarts;
 mod ruling;
+mod scrolling;
 mod sending;
 mod verdict;
 mod view;
@@ -37,7 +41,7 @@ use crate::journal::event::{AlertKind, Event, KeyReader, Known, Options, Sender,
 pub use alerts::Alert;
 use alerts::Alerts;
 use collector::Collector;
-pub use collector::Report;
+pub use collector::{Preparation, Report};
 use echo::Typing;
 pub use echo::{EchoFault, EraseEffect};
 use far_side::FarSide;
@@ -47,10 +51,12 @@ use log_messages::KernelClock;
 use marks::Sighted;
 pub use owed::Lost;
 use owed::Owed;
+use promptless::Belonging;
 use prompts::Prompts;
 pub use questions::LineResult;
 pub use readiness::{Leftover, Obstacle, Waiting};
 use ruling::{Ruling, doubt};
+pub use scrolling::ends_in_run;
 use verdict::Verdict;
 use view::View;
 
@@ -105,6 +111,11 @@ pub struct Observer {
     awaits_secret: bool,
     /// The last message ended in LF, so a CR that follows is still part of it.
     return_may_follow: bool,
+    /// The last line ended in a bare CR, so an LF that follows is still part of it.
+    line_feed_may_follow: bool,
+    has_had_line_feed: bool,
+    /// The last line was a header, so the next one goes where that went.
+    after_header: Option<Belonging>,
     /// Someone has sent Ctrl+S, which stops a terminal's output until Ctrl+Q.
     is_paused: bool,
     is_binary: bool,
@@ -163,6 +174,9 @@ impl Observer {
             may_have_run_leftover: false,
             awaits_secret: false,
             return_may_follow: false,
+            line_feed_may_follow: false,
+            has_had_line_feed: false,
+            after_header: None,
             is_paused: false,
             is_binary: false,
             has_lost_transfer: false,
@@ -380,9 +394,8 @@ impl Observer {
         self.asked.clear();
     }
 
-    /// Its answers end in a line such as `OK`.
     fn is_promptless(&self) -> bool {
-        self.far_side.profile().end.is_some()
+        self.far_side.profile().is_promptless()
     }
 
     /// Stretches a silence for slow lines.

@@ -5,12 +5,18 @@ use std::ops::Range;
 use super::Observer;
 use super::collector::{Collector, Ending, Report};
 use super::job::{EchoPhase, Job};
+use super::promptless::Belonging;
 use super::ruling::{Rule, doubt};
-use crate::console::display::Place;
 use crate::console::profile::matches;
-use crate::journal::event::{LineRole, State};
+use crate::journal::event::{Side, State};
+use crate::term::without_sequences;
 
-const MOST_HELD_LINES: usize = 200;
+pub(super) const MOST_HELD_LINES: usize = 200;
+
+/// Whether Enter has only moved the cursor so far. `raw` is the cursor's line.
+fn has_only_moved(raw: &str, job: &Job) -> bool {
+    without_sequences(raw.get(job.entered_at..).unwrap_or_default()).chars().all(|c| c == ' ' || c.is_control())
+}
 
 impl Observer {
     pub(super) fn open_collector(&mut self, budget: usize) {
@@ -38,7 +44,7 @@ impl Observer {
 
     pub(super) fn doubt_logs(&mut self, reason: &'static str) {
         // An exit code is a number, and can't be mistaken for a message.
-        if self.owed.job.as_ref().is_some_and(|job| job.line.role == LineRole::ExitCode) {
+        if self.owed.job.as_ref().is_some_and(|job| job.is_aside()) {
             return;
         }
         if let Some(collector) = self.collecting() {
@@ -57,7 +63,8 @@ impl Observer {
         let from = self.view.display.line_offset();
         let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected) else { return };
         job.has_error |= matches(&self.far_side.profile().error, text);
-        if job.line.role == LineRole::ExitCode {
+        job.lines += usize::from(!carries_on);
+        if job.is_aside() {
             if job.held.len() < MOST_HELD_LINES {
                 job.held.push(text.to_owned());
             }
@@ -67,14 +74,22 @@ impl Observer {
         }
     }
 
-    /// Takes output that no line feed has ended.
-    pub(super) fn collect_unfinished(&mut self, text: &str) {
-        let Some(job) = &mut self.owed.job else { return };
+    /// Takes output that no line feed has ended. Returns how many bytes of it were new.
+    pub(super) fn collect_unfinished(&mut self, text: &str) -> usize {
+        let Some(job) = &mut self.owed.job else { return 0 };
         let text = text.strip_prefix(job.pager.as_deref().unwrap_or_default()).unwrap_or(text);
-        let Some(text) = job.unreported(text) else { return };
+        let Some(text) = job.unreported(text) else { return 0 };
         let text = job.without_replies(if job.is_interrupted { text.trim_end_matches("^C") } else { text });
         if !text.is_empty() {
-            self.collect_output(&text, false);
+            self.collect_output(&text, true);
+        }
+        text.len()
+    }
+
+    /// The cursor's line is over, though no line feed has ended it.
+    pub(super) fn end_unfinished(&mut self) {
+        if let Some(collector) = self.collecting() {
+            collector.output.end_line();
         }
     }
 
@@ -92,6 +107,9 @@ impl Observer {
 
     pub(super) fn report(&mut self) -> Report {
         self.collect_pending();
+        if let Some(collector) = self.collector.as_mut().filter(|collector| collector.suspect_lines > 0) {
+            collector.doubt.get_or_insert(doubt::UPPER_LINES);
+        }
         let mut is_unfinished = false;
         if let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected) {
             (job.left_at, is_unfinished) = (Some(self.now), true);
@@ -109,11 +127,11 @@ impl Observer {
             return self.take_token();
         }
         let after_prompt = line.strip_prefix(self.far_side.prompts.current().unwrap_or_default()).unwrap_or(line);
-        if let Some(typed) = self.typed() {
-            let is_echo = self.typing.as_ref().is_some_and(|typing| typing.is_pasted())
-                || typed.contains(after_prompt.trim())
-                || after_prompt.trim_end().ends_with(typed.trim());
-            if !is_echo {
+        if self.take_earlier_echo(line) || self.take_after_header(line) {
+            return;
+        }
+        if let Some(typing) = &self.typing {
+            if !typing.is_own_row(after_prompt) {
                 self.collect_log(line);
             }
         } else if self.owed.job.is_none() {
@@ -163,6 +181,7 @@ impl Observer {
         if matches(&self.far_side.profile().end, line.trim_end()) && !line.is_empty() {
             self.owed.take_late_answer();
         }
+        self.notice_header(line, Belonging::Logs);
         if !after_prompt.trim().is_empty() {
             self.far_side.saw_unasked(line);
             self.collect_log(after_prompt);
@@ -174,28 +193,50 @@ impl Observer {
         let profile = self.far_side.profile();
         let unasked = profile.log.as_ref().and_then(|log| log.find_iter(line).next());
         if unasked.is_some_and(|name| !job.command().to_uppercase().contains(&name.as_str().to_uppercase())) {
+            self.notice_header(line, Belonging::Logs);
             return self.collect_log(line);
         }
+        let has_gone_up = self.view.display.terminal.wants_bracketed_paste() && job.has_gone_up(&self.view.line.raw);
+        job.is_repainting |= job.echo == EchoPhase::Seen && has_gone_up;
+        // An editor that refuses the line says so, and keeps it.
+        if job.is_repainting && !matches(&profile.error, line) {
+            return;
+        }
+        job.is_repainting = false;
+        let is_old_row = job.echo == EchoPhase::Seen && has_only_moved(&self.view.line.raw, job);
         let is_echo_again = job.echo == EchoPhase::Possible
             && self.far_side.has_lost_echo()
             && !job.command().is_empty()
             && line.trim_end().ends_with(job.command().trim());
-        let output = if is_echo_again { None } else { job.output_in(line) };
+        let output = if is_echo_again || is_old_row { None } else { job.output_in(line) };
         let Some(output) = output else {
             // An editor may leave its line without a line feed.
-            if job.echo == EchoPhase::Seen && !job.skip.is_empty() && line.trim_end() == job.skip.trim_end() {
+            let is_left = !self.view.line.raw.ends_with('\n') || !is_old_row;
+            if job.echo == EchoPhase::Seen && is_left && !job.skip.is_empty() && line.trim_end() == job.skip.trim_end()
+            {
                 job.echo = EchoPhase::Over;
             }
             let command = job.command().trim();
-            if job.echo == EchoPhase::Possible && !command.is_empty() && line.trim_end().ends_with(command) {
+            // An editor that went up to draw its line again has yet to come down.
+            let is_echo = line.trim_end().ends_with(command) && !job.has_gone_up(&self.view.line.raw);
+            if job.echo == EchoPhase::Possible && !command.is_empty() && is_echo {
                 job.echo = EchoPhase::Over;
-                if self.far_side.echoes().is_some() {
+                if std::mem::take(&mut job.may_hold_echo) {
+                    job.late_answer = None;
+                }
+                if self.far_side.echoes().is_some() || profile.is_promptless() {
                     self.far_side.saw_echo(true);
                 }
             }
             return;
         };
-        let Some(mut output) = job.unreported(output) else { return };
+        let Some(mut output) = job.unreported(output) else {
+            // A pager has stood behind a line that was whole.
+            if job.pager.is_some() && !output.is_empty() {
+                self.end_unfinished();
+            }
+            return;
+        };
         if job.is_interrupted {
             let bare = output.strip_suffix("^C").or(output.strip_suffix("<INTERRUPT>")).unwrap_or(output);
             if bare.is_empty() && !output.is_empty() {
@@ -203,17 +244,17 @@ impl Observer {
             }
             output = bare.strip_prefix("^C").unwrap_or(bare);
         }
-        let is_promptless = profile.end.is_some();
-        if is_promptless && output.is_empty() {
+        let is_promptless = profile.is_promptless();
+        if profile.end.is_some() && output.is_empty() {
             return;
         }
-        let is_end = !carries_on && matches(&profile.end, output.trim_end());
-        // It began before the command was entered.
-        if is_promptless && !is_end && job.echo == EchoPhase::Possible && !job.skip.is_empty() && output != line {
+        let began_before_enter = job.echo == EchoPhase::Possible && !job.skip.is_empty() && output != line;
+        if began_before_enter && profile.end.as_ref().is_some_and(|end| !end.is_match(output.trim_end())) {
             return self.take_unasked(line, line);
         }
         let echo = std::mem::replace(&mut job.echo, EchoPhase::Over);
         job.has_output = true;
+        job.answered_at.get_or_insert(self.now);
         let start = &job.command()[..job.command().ceil_char_boundary(2)];
         let begins_as_echo = echo == EchoPhase::Possible && !start.is_empty() && output.starts_with(start);
         let cleaned;
@@ -225,42 +266,21 @@ impl Observer {
         if echo == EchoPhase::Seen && (self.far_side.is_shell() || output.len() == 1) {
             self.doubt(doubt::ECHO_RAN_ON);
         }
+        let is_prompt = self.prompt().is_some_and(|prompt| prompt.trim_end() == line.trim_end());
+        if is_prompt && self.editor.is_some() && self.far_side() == Side::Shell {
+            self.doubt(doubt::TWO_PROMPTS);
+        }
         if begins_as_echo && self.far_side.has_lost_echo() {
             self.far_side.saw_echo(true);
             self.doubt(doubt::ECHO_RETURNED);
         }
         if is_promptless {
-            self.take_promptless_answer(output, is_end, line);
+            if echo == EchoPhase::Possible && self.far_side.echoes().is_none() {
+                self.far_side.saw_echo(false);
+            }
+            self.take_promptless_answer(output, !carries_on, line);
         } else {
             self.collect_output(output, carries_on);
-        }
-    }
-
-    fn take_promptless_answer(&mut self, output: &str, is_end: bool, line: &str) {
-        let may_be_late = self.owed.has_given_up();
-        let Some(job) = &mut self.owed.job else { return };
-        // More is coming, so the answer before was indeed an older line's.
-        let late_lines = job.late_answer.take().map(|(lines, _)| lines);
-        if may_be_late {
-            if job.held.len() < MOST_HELD_LINES {
-                job.held.push(output.to_owned());
-            }
-            if is_end {
-                job.late_answer = Some((std::mem::take(&mut job.held), self.now));
-                self.owed.take_late_answer();
-            }
-        }
-        for late in late_lines.iter().flatten() {
-            self.collect_log(late);
-        }
-        if may_be_late {
-            return;
-        }
-        self.collect_output(output, false);
-        if is_end {
-            self.owed.all_answered();
-            let place = Place { offset: self.view.display.line_offset(), seen: line.to_owned() };
-            self.end_answer(Rule::EndLine, output, place);
         }
     }
 }

@@ -3,7 +3,7 @@
 //! An answer goes to the oldest line that is owed one.
 
 use std::collections::VecDeque;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::job::Job;
 use crate::journal::event::Author;
@@ -46,6 +46,10 @@ pub(super) struct Owed {
     given_up: u32,
     /// How many answers in a row may have been theirs.
     doubted: u32,
+    /// The latest lines that get no answer, and whose echo may yet come.
+    unanswered: VecDeque<String>,
+    /// How soon an answer has begun at best, on a device without a prompt.
+    pub quickest_answer: Option<Duration>,
 }
 
 impl Owed {
@@ -156,6 +160,23 @@ impl Owed {
     /// An answer has come for each line, so the count is right again.
     pub fn all_answered(&mut self) {
         self.doubted = 0;
+        self.unanswered.clear();
+    }
+
+    pub fn add_unanswered(&mut self, line: &str) {
+        if self.unanswered.len() == MOST_AHEAD {
+            self.unanswered.pop_front();
+        }
+        if !line.trim().is_empty() {
+            self.unanswered.push_back(line.trim().to_owned());
+        }
+    }
+
+    /// Returns whether `line` is one of those.
+    pub fn take_unanswered(&mut self, line: &str) -> bool {
+        let Some(index) = self.unanswered.iter().position(|unanswered| unanswered == line) else { return false };
+        self.unanswered.drain(..=index);
+        true
     }
 
     /// The device has restarted, and remembers no line.

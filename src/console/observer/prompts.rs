@@ -5,6 +5,7 @@ use regex::Regex;
 use crate::console::profile::{self, Profile};
 use crate::console::wording;
 use crate::error::Result;
+use crate::journal::event::Known;
 use crate::pattern::{self, fixed};
 
 const PROMPTS_KEPT: usize = 8;
@@ -34,6 +35,8 @@ pub struct Clues {
     pub anything_goes: bool,
     /// The same shell, but its prompt may differ: after `cd`.
     pub may_change: bool,
+    /// Some family is known by just this prompt.
+    pub is_famous: bool,
 }
 
 #[derive(Default)]
@@ -44,11 +47,25 @@ pub struct Prompts {
     fixed: Option<(Regex, bool)>,
     /// Whether the latest prompt came with a line editor's announcement.
     pub announced: bool,
+    /// What the prompt shows above its last line. None until a blank line has shown it.
+    pub upper_lines: Option<Vec<String>>,
+    /// The line that stood above the latest prompt, be it output or part of that prompt.
+    pub line_above: Option<String>,
 }
 
 impl Prompts {
-    pub fn knowing(known: Vec<String>, announced: bool) -> Self {
-        Self { known, fixed: None, announced }
+    pub fn knowing(known: &Known) -> Self {
+        Self {
+            known: known.prompts.clone(),
+            announced: known.has_editor,
+            upper_lines: known.above_prompt.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether none was seen, and the caller has described none.
+    pub fn is_empty(&self) -> bool {
+        self.known.is_empty() && self.fixed.is_none()
     }
 
     pub fn all(&self) -> &[String] {
@@ -78,6 +95,12 @@ impl Prompts {
         self.known.iter().any(|prompt| line.ends_with(prompt))
     }
 
+    /// Whether it is the latest prompt, in another mode or folder.
+    pub fn is_variant(&self, line: &str) -> bool {
+        let is_relative = |current| relative(current, line, Clues::default()) == Some(0);
+        wording::is_prompt_shaped(line) && self.current().is_none_or(is_relative)
+    }
+
     pub fn learn(&mut self, prompt: &str) {
         if !prompt.trim().is_empty() && self.current() != Some(prompt) {
             self.known.retain(|known| known != prompt);
@@ -88,7 +111,7 @@ impl Prompts {
 
     pub fn forget(&mut self) {
         self.known.clear();
-        self.announced = false;
+        (self.announced, self.upper_lines) = (false, None);
     }
 
     /// A prompt that we have seen or been told of, alone on the line.
@@ -109,6 +132,9 @@ impl Prompts {
     pub fn guess(&self, line: &str, clues: Clues) -> Option<Sighting> {
         if self.fixed.is_some() || line.trim().is_empty() {
             return None;
+        }
+        if clues.is_famous && !self.ends(line) {
+            return Some(Sighting { at: 0, confidence: Confidence::Likely });
         }
         self.glued(line, clues).or_else(|| self.unfamiliar(line, clues))
     }
@@ -142,12 +168,9 @@ impl Prompts {
         // Text that was typed ahead follows an editor's announcement too.
         let clues = Clues { editor: clues.editor && (is_shaped || line.ends_with([' ', ':'])), ..clues };
         let Some(current) = self.current() else {
-            let at = fixed!(r"(?:~ [#$] |[^=]=> |uart:~\$ |nsh> )$").find(line).map_or(0, |found| {
-                let text = found.as_str();
-                let start = found.start() + text.strip_suffix("=> ").map_or(0, str::len);
-                // "user@host:~ $ " is one prompt; "abc~ # " is not.
-                if line[..start].ends_with(|c: char| c.is_alphanumeric()) { start } else { 0 }
-            });
+            // "user@host:~ $ " is one prompt; "abc~ # " is not.
+            let glued = fixed!(r"[[:alnum:]](~ [#$] |uart:~\$ |nsh> )$").captures(line).and_then(|found| found.get(1));
+            let at = glued.map_or(0, |prompt| prompt.start());
             let confidence = if is_shaped || clues.editor { Confidence::Likely } else { Confidence::Doubtful };
             return (line.len() <= 160 && !line.ends_with(['.', '=', '#']) || is_shaped)
                 .then_some(Sighting { at, confidence });
@@ -158,7 +181,7 @@ impl Prompts {
             return Some(Sighting { at: if is_whole { 0 } else { at }, confidence: Confidence::Likely });
         }
         let confidence = match () {
-            _ if clues.editor || wording::is_famous_prompt(line) => Confidence::Likely,
+            _ if clues.editor => Confidence::Likely,
             _ if is_shaped && (clues.anything_goes || clues.may_change) => Confidence::Likely,
             _ if is_shaped || clues.anything_goes && line.len() <= 80 && line.ends_with(' ') => Confidence::Doubtful,
             _ => return None,

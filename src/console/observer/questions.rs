@@ -8,10 +8,10 @@ use encoding_rs::Encoding;
 
 use super::job::EchoPhase;
 use super::ruling::Rule;
-use super::{Alert, Observer, SetupDue};
+use super::{Alert, Observer, Preparation, SetupDue};
 use crate::console::display::Display;
 use crate::console::families::Families;
-use crate::console::profile::Profile;
+use crate::console::profile::{Profile, matches};
 use crate::error::{Error, Result};
 use crate::journal::event::{Editor, Options, Side, State};
 
@@ -106,6 +106,41 @@ impl Observer {
     /// The profile that applies now.
     pub fn profile(&self) -> &Profile {
         self.far_side.profile()
+    }
+
+    /// The name of the profile that the caller chose, or under `auto` of the family that was found.
+    pub fn device(&self) -> &str {
+        let chosen = self.families().chosen();
+        if chosen.name == "auto" { &self.profile().name } else { &chosen.name }
+    }
+
+    /// The profile that would apply once `command` has been typed.
+    pub fn profile_for(&self, command: &str) -> &Profile {
+        match self.families().of_command(command) {
+            Some(family) if self.far_side.is_unfamiliar() => family,
+            _ => self.profile(),
+        }
+    }
+
+    /// Whether a line of the command may destroy something, by the profile's list.
+    pub fn is_risky(&self, command: &str) -> bool {
+        let may_be_any = self.profile().side == Side::Unknown;
+        let is_risky =
+            |line| matches(&self.profile().risky, line) || may_be_any && self.families().is_risky_anywhere(line);
+        command.lines().any(is_risky)
+    }
+
+    /// Whether a prompt is known that neither a family nor a shell's behaviour has explained.
+    pub fn has_unexplained_prompt(&self) -> bool {
+        self.far_side.is_unidentified() || self.is_shell() && !self.is_proven_shell()
+    }
+
+    pub fn is_unidentified(&self) -> bool {
+        self.far_side.is_unidentified()
+    }
+
+    pub fn wants_bracketed_paste(&self) -> bool {
+        self.view.display.terminal.wants_bracketed_paste()
     }
 
     pub fn families(&self) -> &Arc<Families> {
@@ -272,6 +307,11 @@ impl Observer {
                 && !is_guessed
                 && !collector.has_crashed,
         }
+    }
+
+    /// The answer to the last line that prepared another.
+    pub fn preparation(&self) -> Option<Preparation> {
+        self.collector.as_ref()?.preparation.clone()
     }
 
     /// Whether collector `id` still exists; a later command replaces it.

@@ -201,7 +201,12 @@ impl Observer {
         // A shell would run the line later. Text on the cursor's line may be a question that we don't know, though.
         let is_shells =
             self.far_side.is_marked() || self.far_side.is_proven_shell() && self.pending().trim().is_empty();
-        if is_shells || job.author == Some(Author::Person) && !job.is_interrupted {
+        // Firmware of a known family has no other prompt, so it is still at work.
+        let is_known_firmware = self.far_side.profile().prompt.is_some() && self.pending().trim().is_empty();
+        if is_shells
+            || is_known_firmware && !job.hints.changes_program && !job.hints.restarts
+            || job.author == Some(Author::Person) && !job.is_interrupted
+        {
             return lasting(reason);
         }
         until(changed_at + STILL_PRINTING, &reason)

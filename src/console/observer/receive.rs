@@ -11,6 +11,7 @@ use super::ruling::Rule;
 use super::{Effect, Observer};
 use crate::console::wording;
 use crate::journal::event::{Side, State};
+use crate::pattern::fixed;
 use crate::term::{Event, Mark, without_sequences};
 
 const MOST_REPLIES: usize = 16;
@@ -23,10 +24,28 @@ fn take_last_line(events: &mut Vec<Event>) -> Option<String> {
     }
 }
 
+/// Ends each piece where the text before it may have to be taken back, before more is printed over it.
+fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let bytes = text.as_bytes();
+        let is_end =
+            |&at: &usize| at == 0 || bytes[at - 1] == b' ' || bytes[at] == b'>' && bytes[at - 1].is_ascii_digit();
+        let end = memchr::memchr2_iter(b'\r', b'>', bytes).find(is_end).map_or(text.len(), |at| at + 1);
+        let piece;
+        (piece, text) = text.split_at(end);
+        if piece.is_empty() { None } else { Some(piece) }
+    })
+}
+
 impl Observer {
     pub(super) fn receive(&mut self, bytes: &[u8]) {
         let text = self.view.decode(bytes);
-        self.receive_text(&text);
+        if !self.far_side.profile().ends_lines_with_return || text.is_empty() {
+            return self.receive_text(&text);
+        }
+        let follows_return = std::mem::replace(&mut self.line_feed_may_follow, text.ends_with('\r'));
+        let text = if follows_return { text.strip_prefix('\n').unwrap_or(&text) } else { &text };
+        self.receive_text(&text.replace("\r\n", "\r").replace('\r', "\r\n"));
     }
 
     pub(super) fn receive_text(&mut self, text: &str) {
@@ -39,9 +58,14 @@ impl Observer {
             }
             // Apart, so that only the line feed's own events can be taken for the line that it ends.
             let text = segment.strip_suffix('\n').unwrap_or(segment);
-            if !text.is_empty() {
-                let (shown, clean) = self.feed(text);
+            for piece in pieces(text) {
+                let (shown, clean) = self.feed(piece);
                 self.interpret(shown, clean);
+                if self.view.line.raw.ends_with(" \r") {
+                    self.notice_newline_sign();
+                } else if piece.ends_with('>') {
+                    self.take_back_delay();
+                }
                 self.look_at_keys();
             }
             if text.len() < segment.len() {
@@ -49,6 +73,18 @@ impl Observer {
             }
         }
         self.notice_countdown();
+    }
+
+    /// fish prints terminfo's notes on delays, such as `$<3>`, and then places its cursor as if it had not.
+    fn take_back_delay(&mut self) {
+        let raw = &self.view.line.raw;
+        let end = &raw[raw.ceil_char_boundary(raw.len().saturating_sub(24))..];
+        let Some(found) = fixed!(r"(?:\x1b\[[0-9;]*[A-Za-z]|\x0f)(\$<[0-9]{1,3}>)$").captures(end) else { return };
+        let length = found[1].len();
+        self.view.take_back(length);
+        if let Some(typing) = &mut self.typing {
+            typing.unheard(length);
+        }
     }
 
     /// Returns the events of the display, and of the clean line's terminal while there is one.
@@ -85,27 +121,59 @@ impl Observer {
         };
         self.interpret(shown, clean);
 
-        let starts: Vec<Range<usize>> = match self.far_side.message() {
-            Some(message) => message.find_iter(&self.view.line.raw).map(|start| start.range()).collect(),
-            None => Vec::new(),
-        };
-        let sign = self.sign_in_line(&starts, clean_line.as_deref());
-        let (message, source) = self.cut_message(&starts);
-        if let Some(line) = message.as_deref().or(shown_line.as_deref()) {
-            match sign {
-                Some(sign) => self.weigh(sign, line, source),
-                None => self.alerts.add_to_report(line, self.now),
-            }
-        }
+        self.has_had_line_feed = true;
+        let message = self.take_message(clean_line.as_deref(), shown_line.as_deref());
         if message.is_none() {
             if let Some(line) = &clean_line {
                 self.take_line(line, false);
+                self.view.keep_last_line(line);
             }
             self.begin_next_line();
         }
         // The alternate screen is not logged, but a kernel's message is no part of its picture.
         if let Some(line) = shown_line.or(message) {
             self.view.record(line, false);
+        }
+    }
+
+    /// Weighs the signs in the cursor's line. If it ends in a live log message, takes that out and returns it.
+    fn take_message(&mut self, clean_line: Option<&str>, shown_line: Option<&str>) -> Option<String> {
+        let starts: Vec<Range<usize>> = match self.far_side.message() {
+            Some(message) => message.find_iter(&self.view.line.raw).map(|start| start.range()).collect(),
+            None => Vec::new(),
+        };
+        let sign = self.sign_in_line(&starts, clean_line);
+        if let Some(line) = clean_line.filter(|_| starts.is_empty()) {
+            self.notice_words(line);
+        }
+        let (message, source) = self.cut_message(&starts);
+        if message.is_some() && self.view.line.raw.is_empty() {
+            self.end_at_prompt_above();
+        }
+        if let Some(line) = message.as_deref().or(shown_line) {
+            match sign {
+                Some(sign) => self.weigh(sign, line, source),
+                None => self.alerts.add_to_report(line, self.now),
+            }
+        }
+        message
+    }
+
+    /// A message that no line feed will end has been followed by silence.
+    pub(super) fn take_open_message(&mut self) {
+        self.take_message(None, None);
+        self.view.line.begin_anew(self.view.display.terminal.size());
+        self.return_may_follow = false;
+    }
+
+    fn notice_words(&mut self, line: &str) {
+        if !self.far_side.families().chosen().detects || self.typing.is_some() {
+            return;
+        }
+        let line = line.trim_end();
+        if let Some(family) = self.far_side.families().of_line(line).cloned() {
+            let is_in_command = self.running_command().is_some_and(|command| command.contains(line));
+            self.far_side.saw_words_of(family, is_in_command || self.hints().quotes_text && self.far_side.is_shell());
         }
     }
 
@@ -143,6 +211,11 @@ impl Observer {
     }
 
     fn begin_next_line(&mut self) {
+        let was_echoing = self.owed.job.as_ref().is_some_and(|job| job.echo == EchoPhase::Seen);
+        if let Some(job) = self.owed.job.as_mut().filter(|_| was_echoing) {
+            job.is_repainting |=
+                self.view.display.terminal.wants_bracketed_paste() && job.has_gone_up(&self.view.line.raw);
+        }
         self.view.line.next_line(self.now);
         // A prompt of several lines follows bash's announcement; BusyBox's comes last.
         self.editor = self.editor.filter(|asks_position| !asks_position);
@@ -152,6 +225,12 @@ impl Observer {
         }
         if let Some(job) = &mut self.owed.job {
             job.line_ended(self.view.display.terminal.size().1);
+        }
+        // An editor whose width is not ours has left rows there, whose ends would show behind the output.
+        let may_go_on = self.far_side.profile().suggests && self.owed.job.as_ref().is_some_and(|job| job.is_repainting);
+        if was_echoing && self.far_side.is_shell() && !may_go_on && !self.view.display.terminal.cursor_line().is_empty()
+        {
+            self.view.draw("\x1b[J");
         }
         // A shell goes on waiting for the rest of its command, whatever lands on its prompt.
         let is_open = matches!(self.state, State::Login | State::Password | State::Question)
@@ -180,18 +259,32 @@ impl Observer {
                     self.wait_in(State::Continuation, Rule::Continuation, before);
                 }
             }
-            Event::LineEditor { asks_position } => {
-                self.editor = Some(*asks_position);
-                // BusyBox asks after its prompt, which the mark has ended by then.
-                self.far_side.prompts.announced |= self.state == State::Prompt && self.is_after_prompt();
+            Event::BracketedPaste { is_on: true, before } => {
+                self.notice_editor(false);
+                self.notice_announcement(before);
             }
-            Event::Addressed | Event::Highlighted => {
+            Event::BracketedPaste { is_on: false, before } => {
                 if let Some(job) = &mut self.owed.job {
-                    if *event == Event::Addressed { job.drawing.addressed() } else { job.drawing.highlighted() }
+                    job.editor_left(before);
+                }
+            }
+            Event::AskedPosition => self.notice_editor(true),
+            Event::Addressed | Event::Jumped | Event::Highlighted => {
+                let Some(job) = &mut self.owed.job else { return };
+                match event {
+                    Event::Addressed => job.drawing.addressed(),
+                    Event::Jumped => job.drawing.jumped(),
+                    _ => job.drawing.highlighted(),
                 }
             }
             Event::Reply(_) => {}
         }
+    }
+
+    fn notice_editor(&mut self, asks_position: bool) {
+        self.editor = Some(asks_position);
+        // BusyBox asks after its prompt, which the mark has ended by then.
+        self.far_side.prompts.announced |= self.state == State::Prompt && self.is_after_prompt();
     }
 
     fn prompt_began(&mut self, exit_code: Option<u32>, pid: Option<u32>, count: Option<u64>, before: &str) {
@@ -212,6 +305,10 @@ impl Observer {
     }
 
     fn prompt_ended(&mut self, line: &str) {
+        let has_ended = self.has_ended();
+        if let Some(job) = &mut self.owed.job {
+            job.shows_old_mark = !has_ended;
+        }
         let Some(mark) = &mut self.mark else { return };
         mark.at_end = Some(line.to_owned());
         if mark.is_proven {
@@ -232,6 +329,10 @@ impl Observer {
     fn reply(&mut self, reply: String) {
         // The answer would land in the middle of someone's line, and be run with it.
         if self.input.has_text_at_prompt() && !self.is_promptless() {
+            return;
+        }
+        // A login asks nothing of a terminal, and would take the answer for the start of a name.
+        if self.is_at_login() {
             return;
         }
         // An editor reads the answer to its own query. Any other may be left on the shell's line.

@@ -26,12 +26,11 @@ pub(super) enum Source {
 impl Observer {
     /// The sign in the line just received. `starts` are the places in it that begin as a message does.
     pub(super) fn sign_in_line(&mut self, starts: &[Range<usize>], line: Option<&str>) -> Option<Sign> {
-        let families = self.far_side.families();
         let sign = match starts.last() {
-            Some(start) => families.sign_in(without_sequences(&self.view.line.raw[start.end..]).trim())?,
+            Some(start) => self.sign_in(without_sequences(&self.view.line.raw[start.end..]).trim())?,
             None => {
                 let prompt = self.far_side.prompts.current().unwrap_or_default();
-                families.sign_in(line?.strip_prefix(prompt).or(line)?.trim_end())?
+                self.sign_in(line?.strip_prefix(prompt).or(line)?.trim_end())?
             }
         };
         if sign.kind == AlertKind::Reboot && !self.may_be_quoting() {
@@ -40,14 +39,22 @@ impl Observer {
         Some(sign)
     }
 
-    fn may_be_quoting(&self) -> bool {
+    /// What the line would be a sign of, on this device.
+    pub fn sign_in(&self, line: &str) -> Option<Sign> {
+        self.far_side.sign_in(line)
+    }
+
+    pub(super) fn may_be_quoting(&self) -> bool {
         let job = self.owed.job.as_ref();
         let command = self.typed().or(job.map(Job::command)).unwrap_or_default();
-        let is_in_command = command.split(['\'', '"']).any(|part| self.far_side.families().sign_in(part).is_some());
+        let is_in_command = command.split(['\'', '"']).any(|part| self.sign_in(part).is_some());
         is_in_command || self.hints().quotes_text && !self.alerts.is_booting(self.now)
     }
 
     pub(super) fn weigh(&mut self, sign: Sign, line: &str, source: Source) {
+        if sign.kind == AlertKind::Fault {
+            return self.weigh_fault(sign, line, source);
+        }
         let (is_crash, has_just_crashed) = (sign.kind == AlertKind::Crash, self.alerts.has_just_crashed(self.now));
         self.alerts.suspect(sign, line, source != Source::Line, self.view.shown().line_offset(), self.now);
         let (signs, spread) = self.alerts.suspicion();
@@ -66,6 +73,17 @@ impl Observer {
         };
         if is_believed {
             self.believe_suspects();
+        }
+    }
+
+    /// Nothing follows a fault that would prove it, so at a shell it must be a message or come unasked.
+    fn weigh_fault(&mut self, sign: Sign, line: &str, source: Source) {
+        let may_be_output = self.far_side.is_shell() && source == Source::Line && self.owed.job.is_some();
+        if may_be_output || source != Source::Message && self.may_be_quoting() {
+            return;
+        }
+        if let Some(alert) = self.alerts.raise_fault(sign, line, self.view.shown().line_offset(), self.now) {
+            self.view.effects.push(Effect::Alert(alert.kind, alert.line.clone()));
         }
     }
 
@@ -114,7 +132,7 @@ impl Observer {
                 (AlertKind::Reboot, _) => self.restart(&suspect.sign, is_new),
                 (AlertKind::Crash, Some(job)) => _ = job.crashed_at.get_or_insert(self.now),
                 (AlertKind::Crash, None) if self.far_side.is_shell() => self.owed.lose(Lost::OutOfSight),
-                (AlertKind::Crash, None) => {}
+                (AlertKind::Crash, None) | (AlertKind::Fault, _) => {}
             }
         }
     }
@@ -134,7 +152,7 @@ impl Observer {
             self.input.forget();
             self.owed.forget();
         }
-        if self.is_promptless() {
+        if self.is_promptless() && (sign.family.is_promptless() || !self.far_side.is_guessed()) {
             self.doubt(doubt::RESTARTED);
             // The line may have been on its way still, and arrive after the boot.
             if self.owed.job.as_ref().is_some_and(|job| !job.has_output) {

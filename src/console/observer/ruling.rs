@@ -15,6 +15,9 @@ pub enum Rule {
     EndLine,
     OnlyAnswer,
     NoReply,
+    Pause,
+    PromptBeforeMessage,
+    KeptLine,
     Crash,
     Restart,
     EditorWaits,
@@ -43,6 +46,9 @@ impl std::fmt::Display for Ruling {
             Rule::EndLine => "the profile's last line of an answer",
             Rule::OnlyAnswer => "an answer that no other followed",
             Rule::NoReply => "the profile's rule that this command gets no answer",
+            Rule::Pause => "a pause, on a device without a prompt",
+            Rule::PromptBeforeMessage => "a prompt that a log message followed",
+            Rule::KeptLine => "a prompt with the command still on it",
             Rule::Crash => "a crash report",
             Rule::Restart => "a boot",
             Rule::EditorWaits => "a line editor that took keys again",
@@ -63,6 +69,17 @@ pub(super) mod doubt {
     pub const PERSON_INTERRUPTED: &str = "A person pressed Ctrl+C, so the command may have run only in part.";
     pub const ENTER_LOST: &str = "The command's Enter was never echoed, so it may not have run.";
     pub const TWO_PROMPTS: &str = "The prompt came twice, so the first may be in `output`.";
+    pub const UPPER_LINES: &str = "The prompt may have several lines, so its first may be at the end of `output`.";
+    pub const PAST_LINE_LIMIT: &str =
+        "The line was longer than this kind of device takes, so only a part may have run.";
+    pub const KEPT_LINE: &str = "The shell refused the line, so it did not run and has no exit code.";
+    pub const GUESSED_FAMILY: &str =
+        "The device has shown nothing so far, so its profile was guessed from the command. Connect with `device`.";
+    pub const NO_PROMPT: &str = "No prompt came, so answers now end at a pause. If the device has a `device` profile, \
+                                 such as at, gcode, scpi or arduino, connect with that.";
+    pub const NEVER_PAUSED: &str = "The device keeps printing, so `output` may hold lines that are no answer.";
+    pub const ONLY_ACKNOWLEDGED: &str = "The device acknowledges a line before it answers, so an answer may follow.";
+    pub const MAY_BE_ECHO: &str = "This is the text of an earlier command, so it may be that command's echo.";
     pub const TEST_KEYS: &str = "Keys that tested the device got no echo, and may have become part of this line.";
     pub const SECRET_ECHOED: &str = "The device echoed this, so it may not have been asking for a password.";
     pub const OTHER_CALLER: &str = "Another caller sent input while the command ran.";

@@ -6,6 +6,7 @@ use super::input_line::{Action, Sight};
 use super::job::{EchoPhase, Job};
 use super::ruling::{Rule, doubt};
 use crate::console::profile::matches;
+use crate::console::wording;
 use crate::journal::event::{Author, Echo, KeyReader, Line, LineRole, Purpose, Sender, State};
 
 impl Observer {
@@ -17,15 +18,30 @@ impl Observer {
             // What becomes of a reply was settled when the query came.
             _ if by == Author::Terminal => {}
             Purpose::Keys => self.press(bytes, by),
-            Purpose::Text => self.input.type_command(bytes.len()),
+            Purpose::Text => {
+                self.notice_width();
+                if let Some(typing) = &mut self.typing {
+                    typing.sent(bytes.len());
+                }
+                self.input.type_command(bytes.len());
+            }
             Purpose::Edit => self.input.doubt(),
             Purpose::Enter => self.enter(by),
-            Purpose::Page => {
-                let pending = self.pending();
-                if let Some(job) = &mut self.owed.job {
-                    job.pager = Some(pending);
-                }
+            Purpose::Page => self.turn_page(),
+        }
+    }
+
+    fn turn_page(&mut self) {
+        let pending = self.pending();
+        // The pager's erasure may wipe the start of the line as well.
+        let is_whole_line = self.whole_line_pager_key(&pending).is_some();
+        let start = if is_whole_line { "" } else { &pending[..wording::pager_within(&pending).unwrap_or(0)] };
+        self.collect_unfinished(start);
+        if let Some(job) = &mut self.owed.job {
+            if !start.is_empty() {
+                job.reported = start.to_owned();
             }
+            job.pager = Some(pending);
         }
     }
 
@@ -131,7 +147,7 @@ impl Observer {
             (Some(job), State::Running) if job.has_pager => return,
             _ if is_unanswered => return,
             // A modem has asked for data, whose lines are no commands.
-            (Some(job), State::Running) if job.has_asked && self.far_side.profile().end.is_some() => return,
+            (Some(job), State::Running) if job.has_asked && self.far_side.profile().is_promptless() => return,
             (Some(job), State::Running) => {
                 let is_unmarked_shell = self.far_side.is_shell() && !self.far_side.is_marked();
                 if job.author != Some(by) && is_unmarked_shell {
@@ -157,11 +173,13 @@ impl Observer {
 
     /// The job for a line that is entered now. It carries on the job that was waiting for it.
     fn job_for(&mut self, line: Line, by: Author) -> Job {
-        let text = line.text.trim_start();
-        let runs_nothing = self.state == State::Prompt && (text.is_empty() || text.starts_with('#'));
+        let text = line.stands_for.as_deref().unwrap_or(&line.text).trim_start();
+        let runs_nothing =
+            self.state == State::Prompt && (text.is_empty() || text.starts_with('#') && !text.contains('\n'));
         let is_name = self.state == State::Login && !text.is_empty();
         let is_queued = line.role == LineRole::Wake && self.sensed == KeyReader::Driver;
         let mut job = Job { runs_nothing, is_name, is_queued, ..Job::new(line, Some(by), self.hints(), self.now) };
+        job.hints.reads_a_log |= !self.far_side.is_shell() && self.far_side.families().reads_a_log(&job.line.text);
         job.hints.changes_program |= self.state == State::Login || job.line.role == LineRole::Wake;
         self.far_side.leave_login();
         job
@@ -189,6 +207,8 @@ impl Observer {
         let echo = match typing.echo_was() {
             // BusyBox breaks the line when it reaches the margin, and then adds no break for Enter.
             Echo::Whole if skip.is_empty() && typing.broke_at_margin() => EchoPhase::Over,
+            // Other editors that have done so may add one or not.
+            Echo::Whole if skip.is_empty() => EchoPhase::Possible,
             Echo::Whole => EchoPhase::Seen,
             Echo::Absent | Echo::Unchecked => EchoPhase::Possible,
         };
@@ -204,7 +224,7 @@ impl Observer {
                 }
             }
             LineRole::Wake | LineRole::Pasted => {}
-            LineRole::Command | LineRole::ExitCode => {
+            LineRole::Command | LineRole::ExitCode | LineRole::Preparation | LineRole::Blank => {
                 if self.is_promptless() && self.state == State::Running {
                     self.owed.give_up();
                 }
@@ -219,16 +239,23 @@ impl Observer {
             line.text = keys;
         }
         if let Some(collector) = self.collector.as_mut().filter(|_| is_collected && line.role == LineRole::Command) {
-            collector.ending = None;
+            (collector.ending, collector.suspect_lines) = (None, 0);
             if collector.first_prompt.is_none() {
                 collector.first_prompt = self.far_side.prompts.current().map(str::to_owned);
             }
         }
         let is_unanswered = matches(&self.far_side.profile().no_reply, &line.text);
-        self.owed.job = Some(Job { is_collected, skip, echo, ..self.job_for(line, by) });
+        if is_unanswered {
+            self.owed.add_unanswered(&line.text);
+        }
+        let entered_at = self.view.line.raw.len();
+        self.owed.job = Some(Job { is_collected, skip, echo, entered_at, ..self.job_for(line, by) });
         self.last_key = None;
         self.begin_running();
         if is_unanswered {
+            if self.far_side.is_unconfirmed() {
+                self.doubt_logs(doubt::GUESSED_FAMILY);
+            }
             self.finish(State::Prompt, None, Rule::NoReply, "", None);
         }
     }

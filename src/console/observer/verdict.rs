@@ -9,10 +9,11 @@ use super::prompts::{Clues, Confidence, Sighting};
 use super::ruling::Rule;
 use crate::console::profile::matches;
 use crate::console::timing::{
-    ALWAYS_DRAWING, BRIEF, LONG, LONGEST_REPORT, NEXT_ANSWER, PICTURE, PROMPT_ANSWER, QUESTION, REPORT_SILENCE, SHORT,
+    ALWAYS_DRAWING, BRIEF, LONG, LONGEST_REPORT, NO_PROMPT, PICTURE, QUESTION, REPORT_SILENCE, SHORT,
 };
 use crate::console::wording;
 use crate::journal::event::State;
+use crate::pattern::fixed;
 use crate::term::without_sequences;
 
 /// No prompt or question is longer, so no more of a line is searched.
@@ -34,6 +35,14 @@ pub(super) enum Finding {
     Waiting(State),
     /// An answer that was taken for an older line's is the job's own.
     OnlyAnswer,
+    /// The answer of a device without a prompt is over.
+    Pause,
+    /// The device that was taken to have no prompt has one.
+    WrongGuess,
+    /// The cursor's line is a log message that no line feed will end.
+    OpenMessage,
+    /// The editor has refused the command, and shows it again after this prompt.
+    KeptLine(String),
     Crash,
     NoPrompt,
 }
@@ -45,7 +54,7 @@ impl Observer {
         self.owed.job.as_ref().map_or(&*line, |job| job.pending(&line)).to_owned()
     }
 
-    fn after(&self, silence: Duration, finding: Finding, rule: Rule) -> Verdict {
+    pub(super) fn after(&self, silence: Duration, finding: Finding, rule: Rule) -> Verdict {
         Verdict { finding, rule, due: self.view.line.changed_at + self.quiet(silence) }
     }
 
@@ -87,6 +96,12 @@ impl Observer {
         let pending = self.pending();
         let start = pending.ceil_char_boundary(pending.len().saturating_sub(TAIL_BYTES));
         let line = &pending[start..];
+        if self.shows_prompt_after_all(line) {
+            return Some(self.after(SHORT, Finding::WrongGuess, Rule::LikelyPrompt));
+        }
+        if self.is_open_message(&pending) {
+            return Some(self.after(SHORT, Finding::OpenMessage, Rule::Silence));
+        }
         let mut verdict = match self.prompt_before_keys(line) {
             Some(span) => self.after(SHORT, Finding::Prompt(span), Rule::LikelyPrompt),
             None => match &self.owed.job {
@@ -96,20 +111,59 @@ impl Observer {
         };
         if let Finding::Prompt(span) = &mut verdict.finding {
             *span = start + span.start..start + span.end;
+            if let Some(at) = self.announced_prompt_start(&pending).filter(|_| span.end == pending.len()) {
+                span.start = if at == 0 && !self.is_past_newline_sign() { span.start } else { at };
+            }
         }
         Some(verdict)
+    }
+
+    fn is_past_newline_sign(&self) -> bool {
+        self.owed.job.as_ref().is_some_and(Job::is_past_newline_sign)
+    }
+
+    fn is_open_message(&self, pending: &str) -> bool {
+        if pending.is_empty() || self.far_side.is_shell() || self.hints().reads_a_log || self.input.has_keys() {
+            return false;
+        }
+        let start = self.far_side.message().and_then(|message| message.find_iter(pending).next());
+        start.is_some_and(|start| start.start() == 0)
+            && self.far_side.families().of_message(pending).is_some_and(|family| family.message_breaks_line)
+    }
+
+    /// The prompt, if the device has answered the command with an error and put it back on the line.
+    fn prompt_of_kept_line(&self, job: &Job) -> Option<String> {
+        let (prompt, command) = (self.far_side.prompts.current()?, job.command().trim_end());
+        if !job.has_output || command.is_empty() || !job.has_error && !job.is_past_newline_sign() {
+            return None;
+        }
+        let pending = self.pending();
+        let is_kept = match pending.strip_prefix(prompt) {
+            Some(shown) => !shown.trim().is_empty() && command.starts_with(shown.trim_end()),
+            // A long line takes several rows, of which the cursor's is the last.
+            None => job.has_error && job.is_past_newline_sign() && !pending.is_empty() && command.ends_with(&pending),
+        };
+        if is_kept { Some(prompt.to_owned()) } else { None }
+    }
+
+    fn clues(&self, line: &str) -> Clues {
+        let is_famous = wording::is_famous_prompt(line) || self.far_side.families().of_prompt(line).is_some();
+        Clues { editor: self.editor.is_some() || self.is_past_newline_sign(), is_famous, ..Clues::default() }
     }
 
     /// Where the prompt stands, if what follows it can be put down to keys that were sent ahead:
     /// their text, a line from the history, or a reply of ours that nobody read.
     fn prompt_before_keys(&self, line: &str) -> Option<Range<usize>> {
         let has_prompted = self.owed.job.is_none() && self.state != State::Unknown;
-        if self.input.is_empty() || self.input.has_keys_at_prompt() || has_prompted || self.far_side.is_marked() {
+        if self.input.is_empty() || self.input.has_keys_at_prompt() || has_prompted {
             return None;
         }
-        let Some(prompt) = self.far_side.prompts.current() else {
+        let known = self.prompt().filter(|prompt| line.contains(prompt) && !self.far_side.is_marked());
+        let Some(prompt) = known else {
+            let may_be_new = self.prompt().is_none() || self.hints().changes_program || self.hints().changes_prompt;
             let before = line.strip_suffix(&self.input.text().filter(|keys| !keys.is_empty())?)?;
-            return if wording::is_prompt_shaped(before) { Some(0..before.len()) } else { None };
+            let is_prompt = may_be_new && self.mark.is_none() && wording::is_prompt_shaped(before);
+            return if is_prompt { Some(0..before.len()) } else { None };
         };
         let start = line.rfind(prompt)?;
         let rest = &line[start + prompt.len()..];
@@ -163,7 +217,7 @@ impl Observer {
         if self.state == State::Prompt && !awaits_prompt || self.input.has_keys_at_prompt() {
             return None;
         }
-        let clues = Clues { editor: self.editor.is_some(), anything_goes: true, ..Clues::default() };
+        let clues = Clues { anything_goes: true, ..self.clues(line) };
         if let Some(exact) = prompts.exact(line, self.far_side.profile(), clues) {
             return Some(self.prompt_verdict(exact, line));
         }
@@ -182,9 +236,10 @@ impl Observer {
             return Some(self.after(SHORT, Finding::Waiting(State::Question), Rule::Question));
         }
         if self.is_promptless() {
-            let (_, at) = job.late_answer.as_ref()?;
-            let silence = if *at - job.started <= self.quiet(PROMPT_ANSWER) { NEXT_ANSWER } else { LONG };
-            return Some(self.after(silence, Finding::OnlyAnswer, Rule::OnlyAnswer));
+            return self.judge_promptless(job, line);
+        }
+        if let Some(prompt) = self.prompt_of_kept_line(job) {
+            return Some(self.after(SHORT, Finding::KeptLine(prompt), Rule::KeptLine));
         }
         let mut picture = self.after(PICTURE, Finding::Waiting(State::Fullscreen), Rule::Picture);
         picture.due = picture.due.min(job.started + ALWAYS_DRAWING);
@@ -199,6 +254,9 @@ impl Observer {
         match waiting {
             Some(verdict) if verdict.rule != Rule::DoubtfulPrompt || !is_drawing => Some(verdict),
             _ if is_drawing => Some(picture),
+            _ if job.is_collected && self.has_answered_without_prompt(job, line) => {
+                Some(self.after(NO_PROMPT, Finding::Pause, Rule::Pause))
+            }
             _ if !job.is_collected
                 && !job.is_queued
                 && self.owed.token().is_none()
@@ -210,6 +268,12 @@ impl Observer {
         }
     }
 
+    /// Nothing that echoes is taken for promptless, since a shell's first command may be a slow one.
+    fn has_answered_without_prompt(&self, job: &Job, line: &str) -> bool {
+        let is_silent = self.far_side.echoes() == Some(false) && !self.far_side.has_lost_echo();
+        self.far_side.is_unfamiliar() && is_silent && job.has_output && line.is_empty() && !self.is_booting()
+    }
+
     /// Only the last thing that was printed can be a prompt there, and only one that we know.
     fn judge_alternate_screen(&self, job: &Job, line: &str, picture: Verdict) -> Verdict {
         let raw = &self.view.line.raw;
@@ -218,8 +282,9 @@ impl Observer {
         if wording::asks_for_name(line) && line.contains(" login") && printed.ends_with(line) {
             return self.after(SHORT, Finding::Login, Rule::Credential);
         }
-        let prompt =
-            self.far_side.prompts.current().filter(|prompt| line.ends_with(prompt) && printed.ends_with(prompt));
+        // Keys that were typed ahead may stand right of the cursor.
+        let is_last = |prompt: &str| printed.ends_with(prompt) || self.editor.is_some() && printed.contains(prompt);
+        let prompt = self.far_side.prompts.current().filter(|prompt| line.ends_with(prompt) && is_last(prompt));
         let Some(prompt) = prompt.filter(|_| !self.far_side.is_marked()) else { return picture };
         // `# ` is also how a comment begins in an editor.
         let is_telling = prompt.trim().len() > 2 || self.editor.is_some() || !job.drawing.has_addressed();
@@ -235,9 +300,9 @@ impl Observer {
     fn judge_waiting(&self, job: &Job, line: &str) -> Option<Verdict> {
         let (prompts, is_marked) = (&self.far_side.prompts, self.far_side.is_marked());
         let clues = Clues {
-            editor: self.editor.is_some(),
             anything_goes: job.hints.changes_program || job.is_interrupted && !is_marked,
             may_change: job.hints.changes_prompt && !is_marked,
+            ..self.clues(line)
         };
         let exact = prompts.exact(line, self.far_side.profile(), clues);
         if let Some(exact) = exact.filter(|_| !is_marked) {
@@ -286,7 +351,7 @@ impl Observer {
         }
         if is_marked {
             // Our shell would have sent its mark, so this is another program's prompt at best.
-            let is_believable = (is_expected || wording::is_famous_prompt(line)) && !job.shows_old_mark;
+            let is_believable = (is_expected || clues.is_famous) && !job.shows_old_mark;
             sighting.confidence =
                 sighting.confidence.max(if is_believable { Confidence::Likely } else { Confidence::Doubtful });
         }
@@ -304,11 +369,27 @@ impl Observer {
     }
 
     pub(super) fn pager_key_for(&self, line: &str) -> Option<u8> {
+        let is_printed = |at: usize| self.running_command().is_some_and(|command| command.contains(line[at..].trim()));
+        match (self.whole_line_pager_key(line), wording::pager_within(line)) {
+            (None, Some(at)) if !is_printed(at) => Some(b' '),
+            (key, _) => key,
+        }
+    }
+
+    pub(super) fn whole_line_pager_key(&self, line: &str) -> Option<u8> {
         if matches(&self.far_side.profile().pager, line) {
             return Some(b' ');
         }
         // A lone colon also begins each line of a hex file. `less` clears the rest of the row after its own.
-        let is_less = self.view.line.raw.contains("\x1b[K") && self.owed.job.as_ref().is_some_and(|job| job.has_output);
+        let raw = &self.view.line.raw;
+        let is_less = raw.contains("\x1b[K") && self.owed.job.as_ref().is_some_and(|job| job.has_output);
+        // Its first page ends in the file's name, in inverse video.
+        if is_less
+            && raw.len() <= TAIL_BYTES
+            && fixed!(r"^(?:\r\x1b\[K)?\x1b\[7m[^\x1b]+\x1b\[(?:27)?m\x1b\[K$").is_match(&raw.replace('\0', ""))
+        {
+            return Some(if line.contains("(END)") { b'q' } else { b' ' });
+        }
         if line == ":" && !is_less { None } else { wording::pager_key(line) }
     }
 
@@ -320,7 +401,8 @@ impl Observer {
             return None;
         }
         let pending = self.pending();
-        let silence = if pending == ":" { SHORT } else { BRIEF };
+        let silence =
+            if pending == ":" || wording::pager_within(&pending).is_some_and(|at| at > 0) { SHORT } else { BRIEF };
         Some((self.pager_key_for(&pending)?, self.view.line.changed_at + self.quiet(silence)))
     }
 }

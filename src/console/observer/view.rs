@@ -10,10 +10,14 @@ use super::clean_line::CleanLine;
 use crate::console::display::Display;
 use crate::term::{Event, Terminal};
 
+const LAST_LINE_BYTES: usize = 400;
+
 pub(super) struct View {
     /// The one that the device's text goes to.
     pub display: Display,
     pub line: CleanLine,
+    /// The end of the last finished line that held no log message.
+    pub last_line: String,
     /// Counts changes of size, after which viewers need a repaint.
     pub resizes: u64,
     pub effects: Vec<Effect>,
@@ -28,6 +32,7 @@ impl View {
         Self {
             display,
             line: CleanLine::new(now),
+            last_line: String::new(),
             resizes: 0,
             effects: Vec::new(),
             set_aside: None,
@@ -66,6 +71,11 @@ impl View {
         self.set_aside.is_some()
     }
 
+    pub fn keep_last_line(&mut self, line: &str) {
+        self.last_line.clear();
+        self.last_line.push_str(&line[line.ceil_char_boundary(line.len().saturating_sub(LAST_LINE_BYTES))..]);
+    }
+
     pub fn resize(&mut self, cols: usize, rows: usize) {
         self.display.terminal.resize(cols, rows);
         self.resizes += 1;
@@ -89,6 +99,13 @@ impl View {
             }
         }
         lines
+    }
+
+    /// Undoes the last few characters, which were ASCII.
+    pub fn take_back(&mut self, count: usize) {
+        let erasure = format!("\x1b[{count}D\x1b[{count}X");
+        self.display.feed(&erasure);
+        self.line.take_back(count, &erasure);
     }
 
     /// Draws text of our own where people see it. Lines that it finishes are logged.

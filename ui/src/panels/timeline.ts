@@ -55,7 +55,7 @@ export function mountTimeline(hub: Hub, ports: Ports, onPick: (entry: Activity) 
 function fill(row: HTMLElement, entry: Activity): void {
   const { kind, time, author, text, duration_ms, exit_code, error } = entry;
   const underWay = TAKES_TIME.has(kind) && duration_ms === undefined;
-  const failed = error !== undefined || Boolean(exit_code) || kind === "crash" || kind === "unplug";
+  const failed = error !== undefined || Boolean(exit_code) || ["crash", "fault", "unplug"].includes(kind);
   row.dataset.tone = underWay ? "live" : failed ? "bad" : TAKES_TIME.has(kind) ? "good" : "warn";
 
   const outcome = error?.replaceAll("_", " ") ?? (exit_code === undefined ? "" : `exit ${exit_code}`);

@@ -1,0 +1,174 @@
+//! Keeps all that belongs to a prompt out of the output: its upper lines, and the sign that a shell puts
+//! after output without a final newline.
+//!
+//! Upper lines are collected like any others, and taken back once the prompt's last line has come.
+
+use super::Observer;
+use super::echo_rows::USUAL_WIDTH;
+use super::job::{EchoPhase, Job};
+use super::ruling::doubt;
+use crate::console::profile::matches;
+use crate::console::wording;
+use crate::pattern::fixed;
+
+const MOST_UPPER_LINES: usize = 3;
+const LONGEST_UPPER_LINE: usize = 400;
+/// The sign, a row of spaces at the widest, and their sequences.
+const LONGEST_SIGN: usize = 1200;
+
+pub(super) struct PromptStart {
+    /// How many lines of output were finished by then.
+    lines: usize,
+    /// The output that stood on the cursor's line.
+    before: String,
+    /// How much of the line that ends next is output.
+    kept: usize,
+    /// It is the sign for a missing newline, and not a line editor's announcement.
+    pub is_newline_sign: bool,
+}
+
+impl PromptStart {
+    /// Whether the prompt may still be going on, once the job has finished so many lines.
+    pub fn may_reach(&self, lines: usize) -> bool {
+        lines - self.lines <= MOST_UPPER_LINES
+    }
+}
+
+/// A clock or an exit code may change from one prompt to the next.
+fn is_alike(one: &str, other: &str) -> bool {
+    let words = |text: &str| text.trim_end().replace(|c: char| c.is_ascii_digit(), "");
+    words(one) == words(other)
+}
+
+impl Observer {
+    /// bash announces its editor before the prompt. zsh does so after it, when nothing follows to be taken back.
+    pub(super) fn notice_announcement(&mut self, line: &str) {
+        if let Some(job) = self.owed.job.as_mut().filter(|job| !job.is_past_newline_sign()) {
+            let before = job.pending(line).to_owned();
+            job.prompt_start =
+                Some(PromptStart { lines: job.lines, kept: before.len(), before, is_newline_sign: false });
+        }
+    }
+
+    /// zsh, fish and yash print a sign and a row of spaces, which wraps only after unfinished output, and then return.
+    pub(super) fn notice_newline_sign(&mut self) {
+        let raw = &self.view.line.raw;
+        let from = raw.ceil_char_boundary(raw.len().saturating_sub(LONGEST_SIGN));
+        // The sign is highlighted, which tells it from the end of a progress line.
+        let sign = fixed!(r"(?:\x1b\[[0-9;]*m\x00*[%#$]|([⏎¶~]))(?:\x1b\[[0-9;]*m|\x1b\(B|[\x00\x0f])*( {30,})\r$");
+        let Some(found) = sign.captures(&raw[from..]).filter(|_| self.typing.is_none()) else { return };
+        let (at, is_fish) = (from + found.get_match().start(), found.get(1).is_some());
+        let size = self.view.display.terminal.size();
+        if found[2].len() + 2 < size.0.min(USUAL_WIDTH) {
+            return;
+        }
+        let mut kept = 0;
+        if !self.has_ended() && at > 0 {
+            self.view.line.cut(at, size);
+            let output = self.pending();
+            kept = self.collect_unfinished(&output);
+        }
+        self.view.line.begin_anew(size);
+        if let Some(job) = self.owed.job.as_mut().filter(|job| job.echo != EchoPhase::Seen) {
+            (job.skip, job.reported) = (String::new(), String::new());
+            job.prompt_start =
+                Some(PromptStart { lines: job.lines, before: String::new(), kept, is_newline_sign: true });
+        }
+        if let Some(fish) = self.far_side.families().named("fish").filter(|_| is_fish).cloned() {
+            self.far_side.saw_words_of(fish, false);
+        }
+    }
+
+    /// Where the prompt begins in `pending`, if the shell has said so.
+    pub(super) fn announced_prompt_start(&self, pending: &str) -> Option<usize> {
+        let job = self.owed.job.as_ref()?;
+        let start = job.prompt_start.as_ref().filter(|start| start.lines == job.lines)?;
+        let is_followed = pending.len() > start.before.len() && pending.starts_with(&start.before);
+        if is_followed { Some(start.before.len()) } else { None }
+    }
+
+    /// The job has come to the last line of `prompt`, with no output left of it.
+    pub(super) fn retract_upper_lines(&mut self, prompt: &str) {
+        let line_above = self.far_side.prompts.line_above.replace(self.view.last_line.clone());
+        let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected && !job.is_aside()) else { return };
+        let (lines, start, hints) = (job.lines, job.prompt_start.take(), job.hints);
+        let is_announced = self.view.display.terminal.wants_bracketed_paste();
+        if let Some(start) = start.filter(|start| start.is_newline_sign || is_announced)
+            && start.may_reach(lines)
+            && (lines > start.lines || start.is_newline_sign || start.before.is_empty())
+        {
+            return self.retract_since(&start, lines - start.lines);
+        }
+        if self.retract_listed_lines(lines) || lines == 0 || !self.far_side.is_shell() {
+            return;
+        }
+        let upper_lines = self.far_side.prompts.upper_lines.clone();
+        let is_new_prompt = hints.changes_shell && self.far_side.prompts.current() != Some(prompt);
+        let last = &self.view.last_line;
+        let is_suspect = match &upper_lines {
+            _ if is_new_prompt => true,
+            Some(known) => !known.is_empty() && !self.retract_lines(known, lines),
+            None if wording::is_header_shaped(last) => true,
+            None if self.far_side.is_proven_shell() => line_above.is_none_or(|earlier| is_alike(&earlier, last)),
+            None => last.contains(char::is_alphabetic) && line_above.is_some_and(|earlier| is_alike(&earlier, last)),
+        };
+        if let Some(collector) = &mut self.collector {
+            // A boot is no exact output in any case, and no line of ours may follow it.
+            collector.suspect_lines = if is_suspect && !collector.has_restarted { lines } else { 0 };
+        }
+    }
+
+    fn retract_since(&mut self, start: &PromptStart, count: usize) {
+        let Some(collector) = &mut self.collector else { return };
+        for remaining in (0..count).rev() {
+            let Some(line) = collector.output.last_line(usize::MAX) else { return };
+            let kept = if remaining > 0 { 0 } else { start.kept };
+            collector.output.retract(line.len().saturating_sub(kept));
+        }
+    }
+
+    /// Those that the profile lists. Returns whether it lists any.
+    fn retract_listed_lines(&mut self, lines: usize) -> bool {
+        let (pattern, Some(collector)) = (&self.far_side.profile().above_prompt, &mut self.collector) else {
+            return false;
+        };
+        for _ in 0..lines.min(MOST_UPPER_LINES) {
+            match collector.output.last_line(LONGEST_UPPER_LINE) {
+                Some(line) if matches(pattern, &line) => collector.output.retract(line.len()),
+                _ => break,
+            }
+        }
+        pattern.is_some()
+    }
+
+    /// Returns whether the output ended in at least the last of `upper_lines`.
+    fn retract_lines(&mut self, upper_lines: &[String], most: usize) -> bool {
+        let Some(collector) = &mut self.collector else { return false };
+        for (index, upper) in upper_lines.iter().rev().take(most).enumerate() {
+            match collector.output.last_line(LONGEST_UPPER_LINE) {
+                Some(line) if is_alike(&line, upper) && !upper.is_empty() => collector.output.retract(line.len()),
+                // Output without a final newline shares its line with the prompt's first.
+                Some(line) if line.ends_with(upper) => collector.output.retract(upper.len()),
+                _ => return index > 0,
+            }
+        }
+        true
+    }
+
+    /// A blank line has run, so all that it printed is the prompt's.
+    pub(super) fn learn_upper_lines(&mut self, job: &Job) {
+        let Some(collector) = &mut self.collector else { return };
+        let lines = std::mem::take(&mut collector.suspect_lines);
+        let upper_lines = job.held[job.held.len().saturating_sub(MOST_UPPER_LINES)..].to_vec();
+        if self.retract_lines(&upper_lines, lines) {
+            self.far_side.prompts.upper_lines = Some(upper_lines);
+        } else if let Some(collector) = &mut self.collector {
+            collector.doubt.get_or_insert(doubt::UPPER_LINES);
+        }
+    }
+
+    /// Whether the end of the output may be the upper part of the prompt, which a blank line would show.
+    pub fn suspects_upper_lines(&self) -> bool {
+        self.collector.as_ref().is_some_and(|collector| collector.suspect_lines > 0)
+    }
+}

@@ -1,0 +1,151 @@
+//! Line editors that do more than repeat each key.
+
+use crate::device::Device;
+use crate::replay::{replay, replay_cut};
+
+const PROMPT: &str = "uart:~$ ";
+const ROOM: usize = 80 - PROMPT.len();
+
+fn last_key(line: &str) -> &str {
+    &line[line.len() - 1..]
+}
+
+/// As Zephyr's.
+fn breaks_at_margin(line: &str) -> String {
+    let is_at_margin = (PROMPT.len() + line.len()).is_multiple_of(80);
+    format!("{}{}", last_key(line), if is_at_margin { "\r\n" } else { "" })
+}
+
+/// As linenoise.
+fn repaints_and_scrolls(line: &str) -> String {
+    let shown = &line[line.len().saturating_sub(ROOM - 1)..];
+    format!("\r\x1b[0K{PROMPT}{shown}\r\x1b[{}C", PROMPT.len() + shown.len())
+}
+
+/// As Cisco's, which moves the line by ten columns, and marks its start with `$`.
+fn scrolls_in_steps(line: &str) -> String {
+    let Some(excess) = line.len().checked_sub(ROOM - 1) else { return last_key(line).into() };
+    if excess % 10 > 0 {
+        return last_key(line).into();
+    }
+    format!("{}${}{}{}", "\x08".repeat(ROOM - 2), &line[excess + 11..], " ".repeat(10), "\x08".repeat(10))
+}
+
+/// As the UEFI shell's.
+fn places_each_key(line: &str) -> String {
+    let column = (PROMPT.len() + line.len() - 1) % 80 + 1;
+    format!("\x1b[50;{column:02}H{}\x1b[50;{:02}H", last_key(line), column % 80 + 1)
+}
+
+fn colours_and_suggests(line: &str) -> String {
+    let suggestion = if line.len() < 40 { "\x1b[90mmore\x1b[m\x1b[4D" } else { "" };
+    format!("\x1b[32m{}{suggestion}", last_key(line))
+}
+
+const EDITORS: [(fn(&str) -> String, &str); 5] = [
+    (breaks_at_margin, "\x1b[1A\r\x1b[8C\x1b[J"),
+    (repaints_and_scrolls, "\r\x1b[0Kuart:~$ "),
+    (scrolls_in_steps, "\r\x1b[Kuart:~$ "),
+    (places_each_key, "\x1b[50;01H\x1b[Kuart:~$ "),
+    (colours_and_suggests, "\r\x1b[Juart:~$ "),
+];
+
+fn device_with((draws, erases): (fn(&str) -> String, &'static str), command: &str) -> Device {
+    let enter = if draws(command).ends_with('\n') { "" } else { "\x1b[K\r\n" };
+    let mut device =
+        Device::showing(format!("\x1b[24;1H{PROMPT}")).on(format!("{command}\r"), format!("{enter}done\r\n{PROMPT}"));
+    (device.draws, device.erases) = (Some(draws), Some(erases));
+    device
+}
+
+fn varied(length: usize) -> String {
+    (0..length).map(|number| format!("w{number:02} ")).collect::<String>()[..length].to_owned()
+}
+
+#[test]
+fn a_line_of_any_length_is_typed_once() {
+    for editor in EDITORS {
+        for command in [varied(ROOM - 1), varied(ROOM + 1), varied(199), "x".repeat(ROOM), "ab".repeat(60)] {
+            replay_cut([0, 2], "auto", device_with(editor, &command), |wire| {
+                assert_eq!(wire.output(&command), "done", "{:?} {command}", editor.1);
+                assert_eq!(wire.sent_text(), format!("{command}\r"));
+            });
+        }
+    }
+}
+
+#[test]
+fn a_lost_or_changed_key_never_runs() {
+    for editor in EDITORS {
+        for command in [varied(99), "x".repeat(99)] {
+            for key in [1, ROOM, ROOM + 1, 90, 99] {
+                let (mut loses, mut changes) = (device_with(editor, &command), device_with(editor, &command));
+                loses.loses.push(key);
+                changes.changes.push((key, b'Z'));
+                for device in [loses, changes] {
+                    replay_cut([2 * (key as u64 % 2)], "zephyr", device, |wire| {
+                        assert_eq!(wire.output(&command), "done", "{:?} {command} {key}", editor.1);
+                        assert_eq!(wire.device.ran, [command.as_str()]);
+                    });
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_line_that_the_firmware_would_cut_unseen_is_refused_by_its_profile() {
+    for profile in ["auto", "rt-thread"] {
+        replay(profile, Device::showing("msh />"), |wire| {
+            assert_eq!(wire.send(&"x".repeat(89))["code"], "too_large");
+            assert!(wire.sent.is_empty());
+        });
+    }
+}
+
+#[test]
+fn a_word_that_the_device_completes_is_no_damage() {
+    let mut device = Device::showing("u@h> ").on("sh ver\r", "\r\nJunos: 21\r\n\r\nu@h> ");
+    device.draws = Some(|line| if line == "sh " { "ow ".into() } else { last_key(line).into() });
+    replay("junos", device.clone(), |wire| assert_eq!(wire.output("sh ver"), "Junos: 21"));
+    device.greeting = "--- JUNOS 21.4R3 Kernel 64-bit\r\nu@h> ".into();
+    replay("auto", device, |wire| assert_eq!(wire.output("sh ver"), "Junos: 21"));
+}
+
+#[test]
+fn micropython_gets_other_characters_as_escapes() {
+    let device = Device::showing(">>> ").on("print(\"\\U000000b0C\")\r", "\r\n°C\r\n>>> ");
+    replay("auto", device, |wire| assert_eq!(wire.output("print(\"°C\")"), "°C"));
+}
+
+#[test]
+fn firmware_with_a_shells_prompt_is_asked_once_whether_it_is_one() {
+    let mut device = Device::showing("$ ").on("_us=$? _ut=.; echo sh$((6*7))\r", "\r\nunknown command\r\n$ ");
+    device.interjections.push((5, "tc/"));
+    replay("auto", device, |wire| {
+        assert_eq!(wire.send("rm e\tx")["code"], "echo_mismatch");
+        assert_eq!(wire.device.ran.len(), 1);
+    });
+}
+
+#[test]
+fn a_line_that_ran_when_the_buffer_was_full_is_not_typed_again() {
+    for greeting in ["nsh> ", ""] {
+        let mut device = Device::showing(greeting);
+        device.interjections.push((20, "nsh> \x1b[K"));
+        replay("auto", device, |wire| {
+            let result = wire.send("echo abc >> /tmp/count.txt");
+            assert!(result["code"] == "echo_mismatch" && result["uncertain"].is_string(), "{result}");
+            assert_eq!(wire.sent_text().matches("echo").count(), 1);
+        });
+    }
+}
+
+#[test]
+fn firmware_that_cannot_be_interrupted_answers_one_command_before_it_gets_the_next() {
+    let device = Device::showing("msh >").on("slow\r", format!("\r\n{}OLD\r\nmsh >", "⏸".repeat(11)));
+    replay("auto", device.on("echo NEW\r", "\r\nNEW\r\nmsh >"), |wire| {
+        assert_eq!(wire.send("slow")["code"], "timeout");
+        assert_eq!(wire.output("echo NEW"), "NEW");
+    });
+}
