@@ -1,8 +1,10 @@
 # shellcheck shell=sh
 # Sourced by run and benchmark. Installs the programs that the lab tests against, on Debian, and puts
 # them on PATH. A script that needs others as well names them in more_packages.
-packages="busybox-static bzip2 chromium cpio curl dash fonts-dejavu-core fonts-noto-cjk gcc lrzsz make
-    qemu-system-arm qemu-system-x86 ser2net u-boot-qemu util-linux zsh ${more_packages:-}"
+packages="busybox-static bzip2 chromium cpio curl dash fish fonts-dejavu-core fonts-noto-cjk gcc gdb ksh93u+m less
+    libc-ares2 libdevmapper1.02.1 libjson-c5 libyang2 lrzsz lua5.4 make mksh nodejs ovmf qemu-system-arm
+    qemu-system-ppc qemu-system-x86 redis-tools ser2net sqlite3 tcl tcsh u-boot-qemu util-linux yash zsh
+    ${more_packages:-}"
 # shellcheck disable=SC2086 # The list is meant to be split.
 if [ "$(dpkg-query --show --showformat '${db:Status-Status}\n' $packages 2>&1 | sort -u)" != installed ]; then
     [ "$(id -u)" = 0 ] && as_root="env" || as_root="sudo"
@@ -10,8 +12,22 @@ if [ "$(dpkg-query --show --showformat '${db:Status-Status}\n' $packages 2>&1 | 
     $as_root DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages
 fi
 
-micropython=${XDG_CACHE_HOME:-$HOME/.cache}/serial-lab/micropython
-if [ ! -x "$micropython/bin/micropython" ]; then
-    micromamba create --yes --quiet --prefix "$micropython" --channel conda-forge micropython
-fi
-PATH=$PATH:$micropython/bin
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/serial-lab
+
+# Installing these would enable services and boot scripts, so they are only unpacked. Their libraries are listed above.
+for package in frr grub-common grub-pc-bin; do
+    if [ ! -d "$cache/$package" ]; then
+        mkdir -p "$cache/$package.new"
+        (cd "$cache/$package.new" && apt-get download -qq "$package" && dpkg-deb --extract ./*.deb . && rm ./*.deb)
+        mv "$cache/$package.new" "$cache/$package"
+    fi
+done
+
+# from_conda PROGRAM PACKAGE
+from_conda() {
+    [ -x "$cache/$1/bin/$1" ] || micromamba create --yes --quiet --prefix "$cache/$1" --channel conda-forge "$2"
+}
+from_conda micropython micropython
+from_conda fish fish=4
+from_conda python3.13 python=3.13
+PATH=$PATH:$cache/micropython/bin

@@ -5,6 +5,7 @@ import pty
 import random
 import select
 import subprocess
+import termios
 import threading
 import time
 import tty
@@ -119,9 +120,12 @@ def cable(device_port: str, link: Path, baud: int = 0) -> Iterator[Cable]:
 
 
 @contextmanager
-def cable_to_program(command: list[str], link: Path, folder: Path, env: dict[str, str]) -> Iterator[Cable]:
-    """A program of this machine as the device, with the cable as its controlling terminal."""
+def cable_to_program(
+    command: list[str], link: Path, folder: Path, env: dict[str, str], size: tuple[int, int] = (0, 0)
+) -> Iterator[Cable]:
+    """A program of this machine as the device, with the cable as its controlling terminal of `size` (rows, columns)."""
     device, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, size)
     with open(terminal, "rb+", buffering=0) as console, cable_from(device, link, 0) as plugged:
         # A test run started in the background ignores Ctrl+C, and would pass that on.
         leader = ["/usr/bin/env", "--default-signal", "/usr/bin/setsid", "--ctty", *command]
