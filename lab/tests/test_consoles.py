@@ -13,7 +13,7 @@ from rig.consoles import CONSOLES, drain, press, start, switch_on
 from rig.consoles.firmware import FIRMWARE
 from rig.uartist import Uartist
 
-PATIENCE = 20
+PATIENCE = 15
 LINE_LENGTH = 200
 
 
@@ -391,6 +391,7 @@ TABLES = {
     "zsh": SH,
     "zsh-two-lines": SH,
     "fish3": FISH,
+    "fish3-vt100": FISH,
     "fish4": FISH,
     "mksh": SH,
     # These two add more than 128 to a signal's number.

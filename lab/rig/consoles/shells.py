@@ -19,6 +19,8 @@ SHELLS = [
     Console("zsh", "PS1='board%# ' exec zsh -f -i", "board", "shell"),
     Console("zsh-two-lines", "exec zsh -d -i", "└─", "shell", XTERM, {".zshrc": ZSH_TWO_LINES}),
     Console("fish3", "exec fish -i", "@", "shell", XTERM, FISH_FILES),
+    # On the terminal that getty names, it prints terminfo's delays, such as $<3>, as text.
+    Console("fish3-vt100", "exec fish -i", "@", "shell", files=FISH_FILES),
     Console("fish4", f"exec '{CACHE}/fish/bin/fish' -i", "@", "shell", XTERM, FISH_FILES),
     Console("mksh", "PS1='$PWD # ' exec mksh -i", "# ", "shell"),
     Console("ksh93", "PS1='$ ' exec ksh93 -i -o emacs", "$ ", "shell"),
