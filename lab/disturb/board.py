@@ -19,7 +19,7 @@ ROOTFS = Path(__file__).with_name("rootfs")
 USER = "root"
 # Damaged commands run for real, so never as root.
 NOBODY = 65534
-PROGRAMS = ["bash", "busybox", "cat", "dash", "grep", "seq", "sleep", "stty", "zsh"]
+PROGRAMS = ["bash", "busybox", "cat", "dash", "fish", "grep", "mkdir", "seq", "sleep", "stty", "zsh"]
 SHUTDOWN = ["The system is going down NOW!", "Sent SIGTERM to all processes", "Requesting system reboot"]
 PANIC = [
     "Unable to handle kernel NULL pointer dereference at virtual address 0000000000000000",
@@ -61,8 +61,10 @@ class Board:
         self.env = {
             "PATH": str(programs),
             "HOME": str(self.home),
-            "TERM": "vt100",
+            "TERM": shell.term,
             "ENV": str(self.home / "profile"),
+            "XDG_CONFIG_HOME": str(self.home),
+            "XDG_DATA_HOME": str(self.home),
             "HISTFILE": str(self.history),
             "LD_PRELOAD": str(programs / "log_lines.so"),
             "FIRST_PS1": shell.report + shell.prompt,
@@ -71,6 +73,10 @@ class Board:
         self.home.mkdir()
         for name in ["profile", ".bashrc", ".zshrc"]:
             shutil.copy(ROOTFS / "profile", self.home / name)
+        # Without the second folder, fish would build completions from the manual pages.
+        fish = self.home / "fish"
+        (fish / "generated_completions").mkdir(parents=True)
+        shutil.copy(ROOTFS / "config.fish", fish)
         self.write("lines", "")
         self.line_log = LineLog(self.history)
         self.write("account", f"{USER}:{password}")
@@ -78,7 +84,7 @@ class Board:
         self.outside, self.terminal = os.openpty()
         self.user = NOBODY if os.getuid() == 0 else None
         if self.user:
-            for owned in (self.home, self.history, self.terminal):
+            for owned in (self.home, fish, self.history, self.terminal):
                 os.chown(owned, self.user, self.user)
         self.settings = termios.tcgetattr(self.terminal)
         self.booted = time.monotonic() - 100

@@ -17,7 +17,8 @@ from typing import Literal
 
 from disturb.facts import Damage, Facts, Noise, Prompt
 
-# The device's word to the cable, which the host never sees: an exit code at each prompt, or a request.
+# The device's word to the cable, which the host never sees: an exit code at each prompt, the start of a
+# command, or a request.
 REPORT = re.compile(rb"\x1c([^\x1c\x1d]{0,8})\x1d")
 CUT_REPORT = re.compile(rb"\x1c[^\x1c\x1d]{0,8}\Z")
 # How long the bytes behind a trigger wait for its disturbance.
@@ -159,6 +160,8 @@ class Cable:
             elif part.isdigit():
                 self.facts.note("prompt", f"exit code {int(part)}")
                 self.facts.prompts.append(Prompt(len(self.facts.printed), int(part)))
+            elif part == b"start":
+                self.facts.starts.append(len(self.facts.printed))
             else:
                 self.on_request(part.decode(errors="replace"))
 

@@ -35,7 +35,7 @@ def echo(text: str) -> Command:
 
 
 def counting(lines: int, tag: str) -> Command:
-    return Command(f"count {lines} {tag}", "\n".join(f"{tag} line {n + 1}" for n in range(lines)), 0)
+    return Command(f"lines {lines} {tag}", "\n".join(f"{tag} line {n + 1}" for n in range(lines)), 0)
 
 
 def gcode(line: str) -> Command:

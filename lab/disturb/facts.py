@@ -56,6 +56,8 @@ class Facts:
         self.keys_at: list[int] = []
         self.enters: list[Enter] = []
         self.prompts: list[Prompt] = []
+        # Where a shell has said that it begins to run a line. Only fish does.
+        self.starts: list[int] = []
         self.noises: list[Noise] = []
         self.restarts: list[Restart] = []
         self.damages: list[Damage] = []

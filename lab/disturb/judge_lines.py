@@ -6,6 +6,7 @@ from collections import Counter
 
 from disturb.board import USER
 from disturb.commands import TAG
+from disturb.consoles import Shell
 from disturb.facts import Damage, Facts
 from disturb.laws import Call, shorten
 
@@ -15,13 +16,15 @@ OWN_LINE = re.compile(
     r"|(?=.*\bPS[12]=)(\w+=|(set|unset|unsetopt|setopt|export|case|if) ).*"
     r"|\(s=\$\?; echo uartist''-\d{6}; exit \$s\)"
 )
+CODE_QUERIES = ("echo $?", "echo $status")
 # These tell the caller that nothing ran, so it will send the line again.
 REFUSALS = ("busy", "echo_mismatch", "mismatch", "not_connected", "invalid_argument")
 
 
 class Ledger:
-    def __init__(self, has_echo: bool) -> None:
-        self.has_echo = has_echo
+    def __init__(self, shell: Shell | None) -> None:
+        self.has_echo = shell is not None
+        self.more_own_lines = shell.syntax.own_lines if shell else None
         self.asked: Counter[str] = Counter()
         self.refused: set[str] = set()
         self.own: set[str] = set()
@@ -73,13 +76,15 @@ class Ledger:
         return evidence
 
     def is_whole_own_line(self, text: str) -> bool:
-        if not OWN_LINE.fullmatch(text) or TAG.search(text) or not text.isprintable():
+        is_fish = bool(self.more_own_lines and re.fullmatch(self.more_own_lines, text))
+        if not (is_fish or OWN_LINE.fullmatch(text)) or TAG.search(text) or not text.isprintable():
             return False
         try:
-            shlex.split(text)
+            # In fish a backslash escapes between single quotes too.
+            shlex.split(re.sub(r"\\.", "", text) if is_fish else text)
         except ValueError:
             return False
         is_cut = any(line.startswith(text) and line != text for line in self.own)
-        is_joined = any(line in text and line != text for line in self.own if line != "echo $?")
+        is_joined = any(line in text and line != text for line in self.own if line not in CODE_QUERIES)
         self.own.add(text)
         return not is_cut and not is_joined

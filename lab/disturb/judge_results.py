@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from disturb.controller import answer_to
-from disturb.facts import Enter, Facts, Noise
+from disturb.facts import Enter, Facts, Noise, Prompt
 from disturb.laws import Call, shorten
 from disturb.screen import render, trimmed
 
@@ -29,14 +29,23 @@ def text_of(noise: Noise) -> str:
     return render(noise.data).strip()
 
 
+def end_of_repainting(enter: Enter, prompt: Prompt, facts: Facts) -> int:
+    """After Enter fish may paint the line again, over several rows. Only its last line ending ends the echo."""
+    start = next((at for at in facts.starts if enter.at <= at <= prompt.at), enter.at)
+    for at in reversed(range(enter.at, start)):
+        if facts.printed[at] == ord("\n") and not any(0 <= at - noise.at < len(noise.data) for noise in facts.noises):
+            return at
+    return enter.at
+
+
 def span_after(enter: Enter, facts: Facts, since: int) -> Span | None:
     """None while no prompt has followed."""
     prompt = next((prompt for prompt in facts.prompts if prompt.at >= enter.at), None)
     if prompt is None:
         return None
     noises = [noise for noise in facts.noises if since <= noise.at < prompt.at]
-    borderline = [noise for noise in noises if noise.at < enter.at]
-    kernel_lines, printed, at = [], b"", enter.at
+    kernel_lines, printed, at = [], b"", end_of_repainting(enter, prompt, facts)
+    borderline = [noise for noise in noises if noise.at < at]
     for noise in noises[len(borderline) :]:
         printed, at = printed + facts.printed[at : noise.at], noise.at + len(noise.data)
         if b"\n" not in printed:

@@ -6,7 +6,7 @@ from random import Random
 
 from disturb import commands
 from disturb.commands import Command
-from disturb.consoles import Console
+from disturb.consoles import ASH, Console
 from disturb.disturbance import Disturbance, Trait, controllers, shells
 from disturb.facts import wait_until
 from disturb.laws import Call, Law, is_sure, shorten
@@ -59,7 +59,7 @@ def stray_query(world: World, chance: Random) -> None:
 def mode_left_on(world: World, chance: Random) -> None:
     world.send(Command(f"cat {file_with(world, chance.choice(MODES))}", exit_code=0, kind="draws"))
     numbers = ",".join(str(n) for n in range(1, 201))
-    world.send(Command(f"seq -s, 200; count 1 {(tag := world.tag())}", f"{numbers}\n{tag} line 1", 0))
+    world.send(Command(f"seq -s, 200; lines 1 {(tag := world.tag())}", f"{numbers}\n{tag} line 1", 0))
 
 
 def sequence_left_open(world: World, chance: Random) -> None:
@@ -82,7 +82,7 @@ def echo_turned_off(world: World, chance: Random) -> None:
 
 
 def prompt_printed(world: World, chance: Random) -> None:
-    printing = chance.choice(['echo "$PS1"', "set | grep -a ^PS", 'printf \'%s\\n\' "$PS2" "$PS1"'])
+    printing = chance.choice(world.board.shell.syntax.prints_prompt)
     world.send(Command(f"{printing}; sleep {chance.choice([0, 0.3])}; code 4 {world.tag()}", exit_code=4))
     probe(world)
 
@@ -138,8 +138,10 @@ def dash_inherits_prompt(world: World, chance: Random) -> None:
 
 
 def prompt_replaced(world: World, chance: Random) -> None:
-    script = file_with(world, chance.choice(["PS1=$OTHER_PS1\n", "PS1=$FIRST_PS1\n"]))
-    world.send(Command(chance.choice(["PS1=$OTHER_PS1", f". ./{script}"]), kind="replaces"))
+    syntax = world.board.shell.syntax
+    other, first = (syntax.sets_prompt.format(variable=name) for name in ("OTHER_PS1", "FIRST_PS1"))
+    script = file_with(world, f"{chance.choice([other, first])}\n")
+    world.send(Command(chance.choice([other, syntax.reads_script.format(file=script)]), kind="replaces"))
     probe(world)
 
 
@@ -174,7 +176,7 @@ def job_times_out(world: World, chance: Random) -> None:
 
 def job_ignores_ctrl_c(world: World, chance: Random) -> None:
     tag = world.tag()
-    world.send(Command(f"(trap '' INT; sleep 2.5; code 3 {tag})", tag), timeout=0.4)
+    world.send(Command(world.board.shell.syntax.ignores_ctrl_c.format(tag=tag), tag), timeout=0.4)
     probe(world)
 
 
@@ -273,7 +275,7 @@ def restoring_shells(console: Console) -> bool:
 
 def shells_but_ash(console: Console) -> bool:
     """With echo off BusyBox keeps no history, so nothing would tell what it ran."""
-    return console.shell is not None and console.shell.name != "ash"
+    return console.shell is not None and console.shell.command != ASH.command
 
 
 def shells_like_sh(console: Console) -> bool:

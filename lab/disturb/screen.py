@@ -3,12 +3,13 @@
 import re
 
 TOKEN = re.compile(r"\x1b\][^\a\x1b]*(?:\a|\x1b\\)|\x1b\[[0-?]*[ -/]*[@-~]|\x1b[ -/]*[0-~]|[\x00-\x08\x0b-\x1f\x7f]|.")
-# zsh ends each output with a sign and a row of spaces, which its prompt then covers.
+# zsh and fish end each output with a sign and a row of spaces, which the prompt then covers.
 ZSH_LINE_END = re.compile(r"(?:\x1b\[\d+m)+[%#](?:\x1b\[\d*m|\x0f)* {20,}\r \r")
+FISH_LINE_END = re.compile(r"\x1b\[2m⏎\x1b\(B\x1b\[m {20,}\r⏎ \r\x1b\[K")
 
 
 def render(data: bytes) -> str:
-    text = ZSH_LINE_END.sub("", data.decode(errors="replace"))
+    text = FISH_LINE_END.sub("", ZSH_LINE_END.sub("", data.decode(errors="replace")))
     return "\n".join(render_line(line) for line in text.split("\n"))
 
 

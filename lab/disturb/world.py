@@ -45,7 +45,7 @@ class World:
         self.agents: list[Agent] = []
         self.people: list[Person] = []
         self.agent = self.new_agent("agent")
-        self.ledger = Ledger(has_echo=console.shell is not None)
+        self.ledger = Ledger(console.shell)
         self.secrets = [password] if console.has_login else []
         self.violations: list[Violation] = []
         self.counts: Counter[tuple[str, str]] = Counter()
