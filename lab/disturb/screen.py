@@ -3,6 +3,7 @@
 import re
 
 TOKEN = re.compile(r"\x1b\][^\a\x1b]*(?:\a|\x1b\\)|\x1b\[[0-?]*[ -/]*[@-~]|\x1b[ -/]*[0-~]|[\x00-\x08\x0b-\x1f\x7f]|.")
+SIDESTEP = re.compile(r"\x1b\[(\d*)([CD])")
 # zsh and fish end each output with a sign and a row of spaces, which the prompt then covers.
 ZSH_LINE_END = re.compile(r"(?:\x1b\[\d+m)+[%#](?:\x1b\[\d*m|\x0f)* {20,}\r \r")
 FISH_LINE_END = re.compile(r"\x1b\[2m⏎\x1b\(B\x1b\[m {20,}\r⏎ \r\x1b\[K")
@@ -21,9 +22,12 @@ def render_line(line: str) -> str:
             column = 0
         elif token == "\b":
             column = max(0, column - 1)
+        elif step := SIDESTEP.fullmatch(token):
+            column = max(0, column + int(step[1] or 1) * (1 if step[2] == "C" else -1))
         elif token in ("\x1b[K", "\x1b[J"):
             del cells[column:]
         elif token.isprintable() or token == "\t":
+            cells += " " * (column - len(cells))
             cells[column : column + 1] = [token]
             column += 1
     return "".join(cells)
