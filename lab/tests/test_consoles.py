@@ -188,7 +188,7 @@ MICROPYTHON = replace(
     families=("micropython",),
     error=[Step("1 / 0", f"{MICROPYTHON_TRACEBACK}ZeroDivisionError: divide by zero")],
     pager=NO_PAGER,
-    interrupt=[Step("import time"), interrupted("time.sleep(99)", f"{MICROPYTHON_TRACEBACK}KeyboardInterrupt:")],
+    interrupt=[Step("import time"), interrupted("time.sleep(99)", f"{MICROPYTHON_TRACEBACK}KeyboardInterrupt: ")],
 )
 
 GDB = Table(
@@ -198,7 +198,7 @@ GDB = Table(
     no_final_newline=[Step("echo abc", "abc")],
     error=[Step("nosuch", 'Undefined command: "nosuch".  Try "help".')],
     **long_lines("echo {}\\n"),
-    prompt_change=[Step("set prompt (arm)"), Step("output 1 + 1", "2"), Step("set prompt (gdb)\\040")],
+    prompt_change=[Step("set prompt (arm)\\040"), Step("output 1 + 1", "2"), Step("set prompt (gdb)\\040")],
     pager=[Step("python for n in range(100): print(n + 1)", numbers(100))],
     interrupt=[interrupted("python while True: pass", re.compile(r"Traceback .*\nKeyboardInterrupt.*", re.DOTALL))],
     more={
@@ -207,7 +207,7 @@ GDB = Table(
                 "define f", 'Type commands for definition of "f".\nEnd with a line saying just "end".', "continuation"
             ),
             Step("end"),
-            Step("define f", 'Redefine command "f"? (y or n)', "question"),
+            Step("define f", 'Redefine command "f"? (y or n) ', "question"),
             Step("n", 'Command "f" not redefined.'),
         ]
     },
@@ -350,7 +350,7 @@ OPEN_FIRMWARE_FULL = [Step(f".( {text})", code="too_large") for text in (varied(
 OPEN_FIRMWARE = Table(
     families=("openfirmware",),
     no_output=[Step("decimal", " ok")],
-    long_output=[Step("decimal 201 1 do i . cr loop", f"{numbers(200)}\n ok")],
+    long_output=[Step("decimal 201 1 do i . cr loop", numbers(200, "{} ") + "\n ok")],
     no_final_newline=[Step(".( abc)", "abc ok")],
     error=[Step("nosuch", "nosuch: undefined word.")],
     # Its line holds 80 characters, and further keys are dropped.
@@ -537,6 +537,9 @@ def check(device, folder, profile, sees_greeting=False):
             elif not device.is_on:
                 device.switch_on()
                 agent.ok("serial_read", wait_for=device.console.prompt, timeout=PATIENCE, **{"from": 0})
+            if failures and not fault:
+                # Each row but the first meets a device that has answered once.
+                first_fault(table.no_output, device, agent, is_marked)
             while rows and not fault:
                 name = next(iter(rows))
                 # The console must still answer after an interrupt or a refusal.

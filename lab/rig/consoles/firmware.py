@@ -10,7 +10,7 @@ cat "$modules/lnxboot.img" core.img >grub.img
 """
 GRUB_FILES = {"early.cfg": "serial --unit=0 --speed=115200\nterminal_input serial\nterminal_output serial\n"}
 UEFI_FILES = {
-    "disk/numbers.txt": "".join(f"{n}\r\n" for n in range(1, 201)),
+    "disk/numbers.txt": "\r\n".join(str(n) for n in range(1, 201)),
     "disk/abc.txt": "abc",
     "disk/forever.nsh": "@echo -off\r\n:again\r\nstall 10000\r\ngoto again\r\n",
     "disk/sub/none": "",
