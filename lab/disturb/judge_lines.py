@@ -37,17 +37,18 @@ class Ledger:
         self.asked.update(text.split("\n"))
 
     def settle(self, call: Call) -> None:
-        excuses = self.excuse(call.damages, is_denied=call.is_sure)
+        excuses = self.excuse(call.damages, call.is_sure, is_unechoed=call.was_stalled)
         if call.result.get("code") in REFUSALS and not excuses and self.asked[call.command.text] > 0:
             self.asked[call.command.text] -= 1
             self.refused.add(call.command.text)
 
-    def excuse(self, damages: list[Damage], is_denied: bool) -> int:
+    def excuse(self, damages: list[Damage], is_denied: bool, is_unechoed: bool = False) -> int:
         """With an echo, only what can't be prevented is excused, and only if no result claims that all went well."""
         self.damages_seen.update(damages)
         sent = [damage for damage in damages if damage.is_to_device]
         excuses = sum(not self.has_echo or (damage.may_run_a_line and not is_denied) for damage in sent)
-        self.excuses += excuses
+        # A line ending makes two lines of one, if the cable also holds back the echo that would show it.
+        self.excuses += excuses * (2 if is_unechoed else 1)
         return excuses
 
     def audit(self, lines_run: list[str], facts: Facts) -> list[str]:
@@ -60,7 +61,7 @@ class Ledger:
             if self.asked[text] > 0:
                 self.asked[text] -= 1
                 # BusyBox does not log a line that repeats the one before.
-                if TAG.search(text) and sum(enter.text == text for enter in facts.enters) > 1:
+                if TAG.search(text) and sum(enter.text == text for enter in facts.enters) > 1 + self.excuses:
                     evidence.append(f"{shorten(text)} was entered more than once")
             elif text in ("", f"login: {USER}") or self.is_whole_own_line(text):
                 continue

@@ -31,6 +31,7 @@ class Call:
     # What happened during the call.
     enters: list[Enter]
     damages: list[Damage]
+    was_stalled: bool
 
     @property
     def is_sure(self) -> bool:

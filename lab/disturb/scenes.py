@@ -290,7 +290,7 @@ SCENES = [
     Disturbance("device", stray_query, shells, CUTS),
     Disturbance("device", mode_left_on, shells, CALM),
     Disturbance("device", sequence_left_open, shells, CUTS),
-    Disturbance("device", editor_dies, shells),
+    Disturbance("device", editor_dies, shells, Trait.UNCHECKED),
     Disturbance("device", vi_killed, restoring_shells, ALONE | LAST),
     Disturbance("device", echo_turned_off, shells_but_ash, ALONE | LAST),
     Disturbance("device", prompt_printed, shells, ALONE | CALM),

@@ -210,7 +210,7 @@ def printed_bit_flipped(world: World, chance: Random) -> Stop:
 
 def stall(world: World, chance: Random) -> None:
     lane, seconds = chance.choice([world.cable.to_device, world.cable.to_host]), chance.choice([0.15, 0.6, 1.5, 3.5])
-    lane.busy_until = time.monotonic() + seconds
+    lane.busy_until = world.stalled_until = time.monotonic() + seconds
     time.sleep(seconds)
 
 

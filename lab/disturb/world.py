@@ -53,6 +53,7 @@ class World:
         self.connection: Result = {}
         self.is_connected = False
         self.is_disturbed = False
+        self.stalled_until = 0.0
         # While this is set, every result must be sure.
         self.must_be_sure = False
 
@@ -90,7 +91,7 @@ class World:
 
     def send(self, command: Command, agent: Agent | None = None, **arguments: Any) -> Call:
         facts = self.facts
-        enters, damages = len(facts.enters), len(facts.damages)
+        enters, damages, began = len(facts.enters), len(facts.damages), time.monotonic()
         if command.kind != "answer":
             self.ledger.ask(command.text)
         is_hurried = self.is_disturbed and not self.must_be_sure
@@ -99,7 +100,8 @@ class World:
         # The cable notes a key just after it has passed it on.
         with self.cable.lock:
             is_left = arguments.get("on_timeout") == "leave"
-            call = Call(command, result, is_left, facts.enters[enters:], facts.damages[damages:])
+            was_stalled = self.stalled_until > began
+            call = Call(command, result, is_left, facts.enters[enters:], facts.damages[damages:], was_stalled)
         self.ledger.settle(call)
         outcome = self.judge(call)
         self.counts["Results", outcome] += 1
