@@ -24,7 +24,7 @@ BANNERS = [
     "Kernel panic - not syncing: Attempted to kill init",
     "Guru Meditation Error: Core 0 panic",
 ]
-LOG_LINES = ["I (123) wifi: up", "[00:00:01.000,000] <inf> main: up", "[    1.204511] mmc0: new card"]
+LOG_LINES = ["I (123) wifi: up", "[00:00:01.000,000] <inf> main: up", "[   61.204511] mmc0: new card"]
 PASSWORD_PROMPTS = ["Passwort: ", "Mot de passe : ", "Пароль: ", "Contraseña: "]
 
 
