@@ -203,9 +203,7 @@ GDB = Table(
     interrupt=[interrupted("python while True: pass", re.compile(r"Traceback .*\nKeyboardInterrupt.*", re.DOTALL))],
     more={
         "question": [
-            Step(
-                "define f", 'Type commands for definition of "f".\nEnd with a line saying just "end".', "continuation"
-            ),
+            Step("define f", 'Type commands for definition of "f".\nEnd with a line saying just "end".'),
             Step("end"),
             Step("define f", 'Redefine command "f"? (y or n) ', "question"),
             Step("n", 'Command "f" not redefined.'),
@@ -401,7 +399,13 @@ TABLES = {
         prompt_change=with_prompt_set_by("PS1='other> '; unset YASH_PS1"),
         interrupt=[replace(SH.interrupt[0], exit_code=386)],
     ),
-    "tcsh": replace(SH, has_exit_codes=False, prompt_change=with_prompt_set_by("set prompt='other> '")),
+    # Its syntax is another, so text that its editor won't take has no other spelling.
+    "tcsh": replace(
+        SH,
+        has_exit_codes=False,
+        prompt_change=with_prompt_set_by("set prompt='other> '"),
+        more={"heredoc": [Step("cat >text <<EOF\nGröße\nEOF", files={"text": "Größe\n"})]},
+    ),
     "micropython": MICROPYTHON,
     "python3.13": PYTHON,
     "gdb": GDB,
