@@ -60,7 +60,7 @@ pub struct ConsoleOptions {
     pub init_cmd: Option<String>,
     /// Only if the prompt is not detected
     pub prompt_regex: Option<String>,
-    /// auto, shell (exit codes without login), uboot, zephyr, esp-idf, micropython, router, at, esp-at, gcode, scpi
+    /// auto finds it. shell (exit codes without login), uboot, zephyr, cisco, at, gcode, scpi, arduino (no prompt)...
     pub device: Option<String>,
     /// utf-8, gbk, shift_jis...
     pub encoding: Option<String>,

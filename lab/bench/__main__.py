@@ -7,9 +7,17 @@ import sys
 import time
 from pathlib import Path
 
-from bench import console, crowd, limits, peers, scaling, transfer
+from bench import console, consoles, crowd, limits, peers, scaling, transfer
 
-PARTS = {"peers": peers, "console": console, "transfer": transfer, "crowd": crowd, "scaling": scaling, "limits": limits}
+PARTS = {
+    "peers": peers,
+    "console": console,
+    "consoles": consoles,
+    "transfer": transfer,
+    "crowd": crowd,
+    "scaling": scaling,
+    "limits": limits,
+}
 
 
 def machine() -> str:

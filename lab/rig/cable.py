@@ -52,6 +52,7 @@ class Direction:
         self.queue = b""
         # When the first byte of the queue began to cross.
         self.started = 0.0
+        self.delivered_at = 0.0
 
     def take(self) -> None:
         data = os.read(self.source, QUEUE_BYTES)
@@ -69,6 +70,7 @@ class Direction:
                 self.started = time.monotonic()
                 return PACKET_SECONDS
             self.carried += self.queue[:count]
+            self.delivered_at = time.monotonic()
             self.queue, self.started = self.queue[count:], self.started + count * byte_time
         return min(PACKET_SECONDS, len(self.queue) * byte_time) if self.queue else None
 

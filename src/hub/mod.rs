@@ -18,7 +18,7 @@ use crate::ops::Role;
 
 /// Raised whenever an operation or a message changes. `Address`, `Hello` and `Welcome` never do,
 /// so that any version can stop or replace any other.
-const PROTOCOL: u32 = 2;
+const PROTOCOL: u32 = 3;
 const ADDRESS_FILE: &str = "hub.json";
 const LOCK_FILE: &str = "hub.lock";
 const LONGEST_GREETING: u64 = 16 * 1024;

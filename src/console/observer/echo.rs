@@ -359,6 +359,11 @@ impl Observer {
         self.shows_on_one_line(typing, typed) || self.shows_in_rows(typing, typed)
     }
 
+    /// Where the line was seen to be empty, all that was typed stands left of the cursor, so the rest is the editor's own.
+    fn may_suggest(&self, typing: &Typing) -> bool {
+        self.far_side.profile().suggests || !typing.anchor.is_empty() && typing.right_of_anchor.is_empty()
+    }
+
     fn shows_in_rows(&self, typing: &Typing, typed: &str) -> bool {
         let Some(rows) = &typing.rows else { return false };
         let is_prompt = |before: &str| match typing.anchor.as_str() {
@@ -368,18 +373,15 @@ impl Observer {
             }
             anchor => before == anchor,
         };
-        let rules = Rules {
-            is_prompt: &is_prompt,
-            is_shell: self.far_side.is_shell(),
-            suggests: self.far_side.profile().suggests,
-        };
+        let rules =
+            Rules { is_prompt: &is_prompt, is_shell: self.far_side.is_shell(), suggests: self.may_suggest(typing) };
         // Python draws a tab as four spaces.
         rows.spell(typed, &rules) || typed.contains('\t') && rows.spell(&typed.replace('\t', "    "), &rules)
     }
 
     fn shows_on_one_line(&self, typing: &Typing, typed: &str) -> bool {
         let (terminal, anchor, profile) = (self.view.clean(), typing.anchor.as_str(), self.far_side.profile());
-        let right = if profile.suggests { String::new() } else { terminal.after_cursor() };
+        let right = if self.may_suggest(typing) { String::new() } else { terminal.after_cursor() };
         if typing.is_repeated(typed) {
             return true;
         }
