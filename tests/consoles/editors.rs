@@ -42,7 +42,10 @@ fn colours_and_suggests(line: &str) -> String {
     format!("\x1b[32m{}{suggestion}", last_key(line))
 }
 
-const EDITORS: [(fn(&str) -> String, &str); 5] = [
+/// What it prints for a key, and for Ctrl+U.
+type Editor = (fn(&str) -> String, &'static str);
+
+const EDITORS: [Editor; 5] = [
     (breaks_at_margin, "\x1b[1A\r\x1b[8C\x1b[J"),
     (repaints_and_scrolls, "\r\x1b[0Kuart:~$ "),
     (scrolls_in_steps, "\r\x1b[Kuart:~$ "),
@@ -50,7 +53,7 @@ const EDITORS: [(fn(&str) -> String, &str); 5] = [
     (colours_and_suggests, "\r\x1b[Juart:~$ "),
 ];
 
-fn device_with((draws, erases): (fn(&str) -> String, &'static str), command: &str) -> Device {
+fn device_with((draws, erases): Editor, command: &str) -> Device {
     let enter = if draws(command).ends_with('\n') { "" } else { "\x1b[K\r\n" };
     let mut device =
         Device::showing(format!("\x1b[24;1H{PROMPT}")).on(format!("{command}\r"), format!("{enter}done\r\n{PROMPT}"));

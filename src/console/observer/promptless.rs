@@ -34,14 +34,10 @@ impl Observer {
     /// A guess that the device never confirmed does not outlast a command of another form.
     pub(super) fn reconsider_guess(&mut self, command: &str) {
         let guess = self.far_side.families().of_command(command).cloned();
+        let is_open = self.far_side.is_unconfirmed() || self.far_side.is_guessed() && self.profile().name == ANY_FAMILY;
         match guess {
-            Some(family) if self.far_side.is_unfamiliar() && self.far_side.echoes() == Some(false) => {
+            Some(family) if is_open || self.far_side.is_unfamiliar() && self.far_side.echoes() == Some(false) => {
                 self.far_side.take_for(family, false);
-            }
-            Some(family) if self.far_side.is_unconfirmed() || self.far_side.profile().name == ANY_FAMILY => {
-                if self.far_side.is_guessed() {
-                    self.far_side.take_for(family, false);
-                }
             }
             None if self.far_side.is_unconfirmed() && self.owed.job.is_some() => {
                 self.far_side.forget();
