@@ -11,6 +11,9 @@ from disturb.screen import render, trimmed
 # How a terminal driver echoes uartist's answer to a query. It is no output of the command.
 REPLY_ECHO = re.compile(r"\^\[\[[0-9;?]*[Rcnt]")
 
+# An editor's announcement, or the sign for a missing newline. The command's output is over by then.
+PROMPT_BEGUN = re.compile(rb"(\x1b\[\?2004h| {30}\r)[^\n]*\Z")
+
 
 @dataclass(frozen=True)
 class Span:
@@ -19,7 +22,7 @@ class Span:
     output: str
     exit_code: int
     kernel_lines: list[str]
-    # A daemon's lines between the last key and the echo of Enter, which belong to the output or not.
+    # A daemon's lines between the last key and the echo of Enter, or as the prompt begins. They belong to the output or not.
     borderline: list[str]
     has_keys: bool
     has_daemon_lines: bool
@@ -48,7 +51,7 @@ def span_after(enter: Enter, facts: Facts, since: int) -> Span | None:
     borderline = [noise for noise in noises if noise.at < at]
     for noise in noises[len(borderline) :]:
         printed, at = printed + facts.printed[at : noise.at], noise.at + len(noise.data)
-        if b"\n" not in printed:
+        if b"\n" not in printed or noise.source == "daemon" and PROMPT_BEGUN.search(printed):
             borderline.append(noise)
         elif noise.source == "kernel":
             kernel_lines.append(text_of(noise))
