@@ -98,3 +98,35 @@ proptest! {
         prop_assert!(matches!(last, Some(Effect::Log(line)) if line == "still here"), "{last:?}");
     }
 }
+
+const PROMPT_PIECES: &[&str] = &[
+    "\r\n",
+    "\r",
+    "# ",
+    "中",
+    "┌──(a@b)",
+    "\x1b[?2004h",
+    "\x1b[?2004l",
+    "\x1b[c",
+    "^[[?1;2c",
+    "\x1b[A",
+    "\x1b[K$<3>",
+    "\x08",
+    " --More-- ",
+    "⏎                                                                               \r",
+    "[    1.500000] eth0: up\r\n",
+    "%LINK-3-UPDOWN: up",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn output_is_never_lost_to_the_parts_of_a_prompt(text in transcript(PROMPT_PIECES), prompt in "a@b:~# |R>") {
+        let device = Device::showing(&prompt).on("go\r", format!("\r\nfirst\r\n{text}\r\n{prompt}"));
+        crate::replay::replay_cut([0, 2], "auto", device, |wire| {
+            let result = wire.send("go");
+            assert!(result["output"].as_str().unwrap().starts_with("first"), "{result}");
+        });
+    }
+}

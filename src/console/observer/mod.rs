@@ -118,6 +118,8 @@ pub struct Observer {
     after_header: Option<Belonging>,
     /// Someone has sent Ctrl+S, which stops a terminal's output until Ctrl+Q.
     is_paused: bool,
+    /// When Ctrl+Q was sent to end that, if nothing has come since.
+    resumed_at: Option<Instant>,
     is_binary: bool,
     /// The device has restarted under a transfer.
     has_lost_transfer: bool,
@@ -178,6 +180,7 @@ impl Observer {
             has_had_line_feed: false,
             after_header: None,
             is_paused: false,
+            resumed_at: None,
             is_binary: false,
             has_lost_transfer: false,
             last_received: now,

@@ -74,16 +74,15 @@ impl Observer {
         }
     }
 
-    /// Takes output that no line feed has ended. Returns how many bytes of it were new.
-    pub(super) fn collect_unfinished(&mut self, text: &str) -> usize {
-        let Some(job) = &mut self.owed.job else { return 0 };
+    /// Takes output that no line feed has ended.
+    pub(super) fn collect_unfinished(&mut self, text: &str) {
+        let Some(job) = &mut self.owed.job else { return };
         let text = text.strip_prefix(job.pager.as_deref().unwrap_or_default()).unwrap_or(text);
-        let Some(text) = job.unreported(text) else { return 0 };
+        let Some(text) = job.unreported(text) else { return };
         let text = job.without_replies(if job.is_interrupted { text.trim_end_matches("^C") } else { text });
         if !text.is_empty() {
             self.collect_output(&text, true);
         }
-        text.len()
     }
 
     /// The cursor's line is over, though no line feed has ended it.
@@ -116,7 +115,9 @@ impl Observer {
         }
         let (state, place) = (self.state(), self.view.display.place());
         let ruling = if self.state == State::Running { None } else { self.ruling.clone() };
-        let Some(collector) = &mut self.collector else { return Report { state, place, ..Report::default() } };
+        let Some(collector) = &mut self.collector else {
+            return Report { state, place, uncertain: Some(doubt::FORGOTTEN), ..Report::default() };
+        };
         let report = collector.take_report(Ending { state, exit_code: None, prompt: None, place, ruling });
         Report { unfinished: if is_unfinished { Some(collector.id) } else { None }, ..report }
     }

@@ -21,8 +21,8 @@ pub(super) struct PromptStart {
     lines: usize,
     /// The output that stood on the cursor's line.
     before: String,
-    /// How much of the line that ends next is output.
-    kept: usize,
+    /// The start of the line that ends next, as far as it is output.
+    kept: String,
     /// It is the sign for a missing newline, and not a line editor's announcement.
     pub is_newline_sign: bool,
 }
@@ -46,7 +46,7 @@ impl Observer {
         if let Some(job) = self.owed.job.as_mut().filter(|job| !job.is_past_newline_sign()) {
             let before = job.pending(line).to_owned();
             job.prompt_start =
-                Some(PromptStart { lines: job.lines, kept: before.len(), before, is_newline_sign: false });
+                Some(PromptStart { lines: job.lines, kept: before.clone(), before, is_newline_sign: false });
         }
     }
 
@@ -62,11 +62,11 @@ impl Observer {
         if found[2].len() + 2 < size.0.min(USUAL_WIDTH) {
             return;
         }
-        let mut kept = 0;
+        let mut kept = String::new();
         if !self.has_ended() && at > 0 {
             self.view.line.cut(at, size);
-            let output = self.pending();
-            kept = self.collect_unfinished(&output);
+            kept = self.pending();
+            self.collect_unfinished(&kept);
         }
         self.view.line.begin_anew(size);
         if let Some(job) = self.owed.job.as_mut().filter(|job| job.echo != EchoPhase::Seen) {
@@ -122,8 +122,10 @@ impl Observer {
         let Some(collector) = &mut self.collector else { return };
         for remaining in (0..count).rev() {
             let Some(line) = collector.output.last_line(usize::MAX) else { return };
-            let kept = if remaining > 0 { 0 } else { start.kept };
-            collector.output.retract(line.len().saturating_sub(kept));
+            // The echo of a reply of ours has been taken out of the line since.
+            let common =
+                line.chars().zip(start.kept.chars()).take_while(|(left, right)| left == right && remaining == 0);
+            collector.output.retract(line.len() - common.map(|(c, _)| c.len_utf8()).sum::<usize>());
         }
     }
 

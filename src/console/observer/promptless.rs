@@ -132,7 +132,11 @@ impl Observer {
             _ if job.is_acknowledged => QUESTION,
             Some(silence) if has_begun => silence,
             Some(_) => FIRST_WORD,
-            None if has_begun || self.owed.has_given_up() || !matches(&profile.optional_reply, job.command()) => {
+            None if has_begun
+                || !job.is_collected
+                || self.owed.has_given_up()
+                || !matches(&profile.optional_reply, job.command()) =>
+            {
                 return None;
             }
             None => self.owed.quickest_answer.map_or(NEXT_ANSWER, |time| (time * 2 + SHORT).min(NEXT_ANSWER)),

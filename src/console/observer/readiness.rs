@@ -112,8 +112,11 @@ impl Observer {
     pub fn lost(&self) -> Option<Lost> {
         let is_left_open = |job: &Job| job.line.has_more && job.left_at.is_some();
         let has_driver = self.far_side.is_shell() || self.may_have_come_to_login();
+        // The cable may have lost our Ctrl+Q.
+        let may_be_paused = self.is_paused
+            || self.owed.job.is_some() && self.resumed_at.is_some_and(|at| self.now > at + STILL_PRINTING);
         match self.state {
-            _ if self.is_paused && has_driver && !self.person_has_line() => Some(Lost::Paused),
+            _ if may_be_paused && has_driver && !self.person_has_line() => Some(Lost::Paused),
             // These speak for themselves.
             State::Login | State::Password | State::Question | State::Fullscreen => None,
             State::Continuation if self.owed.lost().is_some() || self.owed.job.as_ref().is_some_and(is_left_open) => {

@@ -50,7 +50,7 @@ impl Observer {
 
     pub(super) fn receive_text(&mut self, text: &str) {
         self.look_at_keys();
-        self.last_received = self.now;
+        (self.last_received, self.resumed_at) = (self.now, None);
         for mut segment in text.split_inclusive('\n') {
             if std::mem::take(&mut self.return_may_follow) && segment.starts_with('\r') {
                 self.view.display.feed("\r");

@@ -88,6 +88,7 @@ pub(super) mod doubt {
     pub const EARLIER_UNENDED: &str = "The command before this one was not seen to end, so this may be its answer.";
     pub const IN_FULLSCREEN: &str = "This was typed into a full-screen program, not at a prompt.";
     pub const OUT_OF_SIGHT: &str = "The port was away while the command ran, so some of its output may be missing.";
+    pub const FORGOTTEN: &str = "The terminal was reset during the command, so its output is only in serial_log.";
     pub const RESTARTED: &str = "The device restarted before the command had ended.";
     pub const SCROLLED_AWAY: &str = "It printed on the alternate screen, where lines that scroll away are lost.";
     pub const OLD_MESSAGES: &str = "Lines in the kernel's format were kept in `output`, because their times are old.";

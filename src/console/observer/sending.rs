@@ -12,6 +12,7 @@ use crate::journal::event::{Author, Echo, KeyReader, Line, LineRole, Purpose, Se
 impl Observer {
     pub(super) fn send(&mut self, bytes: &[u8], Sender { by, purpose }: Sender) {
         if let Some(key) = bytes.iter().rfind(|key| matches!(key, 0x11 | 0x13)) {
+            self.resumed_at = if self.is_paused && *key == 0x11 { Some(self.now) } else { None };
             self.is_paused = *key == 0x13;
         }
         match purpose {

@@ -112,7 +112,11 @@ impl Observer {
         if let Finding::Prompt(span) = &mut verdict.finding {
             *span = start + span.start..start + span.end;
             if let Some(at) = self.announced_prompt_start(&pending).filter(|_| span.end == pending.len()) {
-                span.start = if at == 0 && !self.is_past_newline_sign() { span.start } else { at };
+                // Where the shell announces nothing itself, the command may have printed that.
+                let is_shells_own = self.far_side.prompts.announced && self.editor == Some(false);
+                if at > 0 || is_shells_own || self.is_past_newline_sign() {
+                    span.start = at;
+                }
             }
         }
         Some(verdict)
