@@ -131,7 +131,7 @@ def judge_output(call: Call, spans: list[Span], secrets: list[str]) -> str | Non
                 output = output.replace(line, "", 1)
         # The terminal's echo of an interrupt may be kept or left out.
         truth, output = trimmed(truth.replace("^C", "")), trimmed(output.replace("^C", ""))
-        truth = REPLY_ECHO.sub("", truth)
+        truth = trimmed(REPLY_ECHO.sub("", truth))
     # An echoed secret may be masked or left out.
     pattern = re.escape(truth)
     for secret in secrets:
