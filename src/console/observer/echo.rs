@@ -273,8 +273,8 @@ impl Observer {
 
     /// Keys that were to erase or to test have had their effect.
     pub(super) fn notice_stray_enter(&mut self) {
-        self.may_have_run_leftover |=
-            self.far_side.is_shell() && self.typing.as_ref().is_some_and(Typing::began_with_enter);
+        self.may_have_run_leftover |= self.far_side.is_shell()
+            && (self.typing.as_ref().is_some_and(Typing::began_with_enter) || self.has_prompted_while_typing());
     }
 
     pub(super) fn clear_line(&mut self) {
@@ -504,6 +504,10 @@ impl Observer {
         let heard = self.typing.as_ref().map_or("", |typing| &typing.heard);
         if heard.contains("^B") {
             return KeyReader::Driver;
+        }
+        // The cable has made one of them Ctrl+C, which readline may leave pending until it gets another.
+        if heard.contains("^C\x1b[?2004l") {
+            return KeyReader::Editor;
         }
         // Lines of other programs may stand before and after the echo.
         let moves_back = |rest: &str| {

@@ -18,7 +18,7 @@ impl Observer {
         match verdict.finding {
             Finding::MarkedPrompt => {
                 let line = self.view.clean().before_cursor().into_owned();
-                self.end_at_mark(&line);
+                self.end_at_mark(self.without_keys(&line));
             }
             Finding::Prompt(span) => self.end_at_prompt(verdict.rule, &pending[..span.start], &pending[span]),
             Finding::Login => self.end_at_login(&pending),
@@ -36,6 +36,15 @@ impl Observer {
                 self.lose_track();
             }
             Finding::NoPrompt => self.finish(State::Unknown, None, Rule::Silence, "", None),
+        }
+    }
+
+    /// Where no mark ends the prompt, keys that were typed ahead may show behind it.
+    fn without_keys<'a>(&self, line: &'a str) -> &'a str {
+        let Some(keys) = self.input.text() else { return line };
+        match self.prompt().and_then(|prompt| Some(line.find(prompt)? + prompt.len())) {
+            Some(end) => &line[..end],
+            None => line.strip_suffix(&keys).unwrap_or(line),
         }
     }
 
@@ -96,6 +105,11 @@ impl Observer {
         // Line noise has turned the Enter into Ctrl+C.
         if exit_code == Some(130) && self.owed.job.as_ref().is_some_and(|job| !job.is_interrupted && !job.has_output) {
             self.doubt(doubt::INTERRUPTED);
+        }
+        // Or into Ctrl+L, at which zsh makes its prompt anew and keeps the line.
+        if let Some(job) = self.owed.job.as_ref().filter(|job| job.is_in_editor && !job.has_output) {
+            self.input.type_command(job.command().len());
+            self.doubt(doubt::ENTER_LOST);
         }
         let mut prefix = String::new();
         if let Some(shell) = self.far_side.marks.latest() {

@@ -33,6 +33,8 @@ pub(super) struct Job {
     pub entered_at: usize,
     /// The editor has gone up to draw the line once more, so the echo lasts until it says that it has the line.
     pub is_repainting: bool,
+    /// An editor announced itself for this line, and has not said yet that it has the line.
+    pub is_in_editor: bool,
     pub has_output: bool,
     /// When its first output came.
     pub answered_at: Option<Instant>,
@@ -131,6 +133,7 @@ impl Job {
             echo: EchoPhase::Possible,
             entered_at: 0,
             is_repainting: false,
+            is_in_editor: false,
             has_output: false,
             answered_at: None,
             lines: 0,
@@ -231,6 +234,7 @@ impl Job {
 
     /// `before` stands left of the cursor, and is the echo's last row unless it is empty.
     pub fn editor_left(&mut self, before: &str) {
+        self.is_in_editor = false;
         if std::mem::take(&mut self.is_repainting) && self.echo == EchoPhase::Seen {
             before.clone_into(&mut self.skip);
             self.echo = if before.is_empty() { EchoPhase::Over } else { EchoPhase::Seen };

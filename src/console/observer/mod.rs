@@ -317,12 +317,12 @@ impl Observer {
             Event::Drawn(text) => self.view.show(text),
             Event::BinaryBegan => self.is_binary = true,
             Event::BinaryEnded { text } => self.end_binary(text),
+            Event::CallEnded { .. } => self.may_have_run_leftover = false,
             Event::Known(_)
             | Event::Returned { .. }
             | Event::Signal { .. }
             | Event::Result(_)
             | Event::CallBegan { .. }
-            | Event::CallEnded { .. }
             | Event::Alert { .. }
             | Event::Note(_) => {}
         }

@@ -61,9 +61,12 @@ impl Observer {
 
     pub(super) fn collect_output(&mut self, text: &str, carries_on: bool) {
         let from = self.view.display.line_offset();
-        let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected) else { return };
-        job.has_error |= matches(&self.far_side.profile().error, text);
+        let Some(job) = &mut self.owed.job else { return };
         job.lines += usize::from(!carries_on);
+        if !job.is_collected {
+            return;
+        }
+        job.has_error |= matches(&self.far_side.profile().error, text);
         if job.is_aside() {
             if job.held.len() < MOST_HELD_LINES {
                 job.held.push(text.to_owned());
@@ -146,9 +149,21 @@ impl Observer {
         }
     }
 
-    /// Where the line has a prompt that keys which were already on their way have made the device leave at once.
+    /// Where the line has a prompt that the cursor has left at once, mostly for keys that were on their way.
     fn passed_prompt(&self, line: &str) -> Option<Range<usize>> {
-        let job = self.owed.job.as_ref().filter(|job| job.is_interrupted || self.owed.has_ahead())?;
+        let job = self.owed.job.as_ref()?;
+        // A new shell has announced its prompt, and another program's line has landed on that.
+        if let Some(prompt) = self.prompt().filter(|prompt| line.starts_with(prompt) && line.len() > prompt.len())
+            && job.hints.changes_shell
+            && job.echo == EchoPhase::Over
+            && self.editor.is_some()
+            && self.mark.is_none()
+        {
+            return Some(0..prompt.len());
+        }
+        if !job.is_interrupted && !self.owed.has_ahead() {
+            return None;
+        }
         let prompt = self.far_side.prompts.current().filter(|_| !self.far_side.is_marked())?;
         // A line that was edited has lost its last space.
         let prompt = if line.ends_with(prompt.trim_end()) { prompt.trim_end() } else { prompt };

@@ -35,6 +35,8 @@ pub struct Clues {
     pub anything_goes: bool,
     /// The same shell, but its prompt may differ: after `cd`.
     pub may_change: bool,
+    /// The command starts a shell or sets the prompt, and so leaves no unfinished output.
+    pub is_new_shell: bool,
     /// Some family is known by just this prompt.
     pub is_famous: bool,
 }
@@ -144,7 +146,8 @@ impl Prompts {
         let at = line.len() - prompt.len();
         let previous = line[..at].chars().next_back()?;
         // A virtual environment puts its name before the prompt.
-        if clues.anything_goes && fixed!(r"^\([!-(*-~]+\) $").is_match(&line[..at]) {
+        let is_longer = clues.anything_goes && fixed!(r"^\([!-(*-~]+\) $").is_match(&line[..at]);
+        if is_longer || clues.is_new_shell && line.len() <= 160 {
             return Some(Sighting { at: 0, confidence: Confidence::Likely });
         }
         let is_tiny = prompt.trim().len() <= 2;

@@ -201,7 +201,6 @@ impl Observer {
             self.doubt(reason);
         }
         self.may_hold_test_keys = false;
-        self.may_have_run_leftover &= !is_collected;
         // No line runs before the block's end, so the typing goes on.
         let Some(typing) = self.typing.take_if(|typing| !typing.is_pasted()) else { return };
         let skip = self.view.clean().cursor_line().into_owned();
@@ -250,7 +249,8 @@ impl Observer {
             self.owed.add_unanswered(&line.text);
         }
         let entered_at = self.view.line.raw.len();
-        self.owed.job = Some(Job { is_collected, skip, echo, entered_at, ..self.job_for(line, by) });
+        let is_in_editor = self.editor == Some(false) && self.view.display.terminal.wants_bracketed_paste();
+        self.owed.job = Some(Job { is_collected, skip, echo, entered_at, is_in_editor, ..self.job_for(line, by) });
         self.last_key = None;
         self.begin_running();
         if is_unanswered {

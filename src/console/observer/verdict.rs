@@ -305,6 +305,10 @@ impl Observer {
         let (prompts, is_marked) = (&self.far_side.prompts, self.far_side.is_marked());
         let clues = Clues {
             anything_goes: job.hints.changes_program || job.is_interrupted && !is_marked,
+            is_new_shell: job.hints.changes_shell
+                && !job.hints.sources
+                && !job.is_interrupted
+                && !self.input.has_keys(),
             may_change: job.hints.changes_prompt && !is_marked,
             ..self.clues(line)
         };
