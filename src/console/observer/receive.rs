@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::echo::Typing;
 use super::job::{EchoPhase, Job};
 use super::log_messages::Setting;
 use super::marks::{Proof, Sighted};
 use super::restarts::Source;
 use super::ruling::Rule;
+use super::typing::Typing;
 use super::{Effect, Observer};
 use crate::console::wording;
 use crate::journal::event::{Side, State};
