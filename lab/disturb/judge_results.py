@@ -79,7 +79,8 @@ def judge_shell(call: Call, facts: Facts, lines_run: list[str], is_marked: bool,
         if call.is_left_running and result["state"] == "running" and "exit_code" not in result:
             return None
         # With no echo to wait for, an answer can overtake what a slow cable still holds.
-        span = span_after(enter, facts, since=0 if command.kind == "answer" else enter.last_key_at)
+        asked_at = max((prompt.at for prompt in facts.prompts if prompt.at < enter.at), default=0)
+        span = span_after(enter, facts, since=asked_at if command.kind == "answer" else enter.last_key_at)
         restart = next((restart for restart in facts.restarts if restart.at >= enter.at), None)
         if restart and not any(enter.at <= prompt.at <= restart.at for prompt in facts.prompts):
             return judge_restart(call, restart.is_crash)
