@@ -414,3 +414,9 @@ fn keys_on_the_heels_of_the_first_prompt_are_no_part_of_it() {
         assert_eq!(wire.send("cat keep.txt")["code"], "busy");
     });
 }
+
+#[test]
+fn a_doubled_enter_makes_the_result_uncertain() {
+    let device = Device::showing("board # ").on("id -u\r", "\r\n0\r\nboard # \r\nboard # ");
+    crate::replay::replay_cut([0], "auto", device, |wire| assert!(wire.send("id -u")["uncertain"].is_string()));
+}

@@ -147,7 +147,9 @@ impl Observer {
         if rule == Rule::DoubtfulPrompt {
             self.doubt(doubt::GUESSED_PROMPT);
         }
-        if prompt.trim().len() > 2 && output.ends_with(prompt) {
+        let has_lines = self.owed.job.as_ref().is_some_and(|job| job.has_output && !job.is_interrupted);
+        let follows_itself = has_lines && output.is_empty() && self.view.last_line == prompt;
+        if prompt.trim().len() > 2 && (output.ends_with(prompt) || follows_itself) {
             self.doubt(doubt::TWO_PROMPTS);
         }
         let line = self.view.clean().before_cursor().into_owned();
@@ -253,6 +255,9 @@ impl Observer {
         let may_have_scrolled =
             terminal.cursor().1 + 1 == terminal.size().1 && lines.first().is_some_and(|top| !top.is_empty());
         lines.drain(..lines.iter().take_while(|line| line.is_empty()).count());
+        // Keys that were typed ahead may have come with the prompt.
+        let whole = terminal.before_cursor();
+        let line = if whole.starts_with(line) { &whole } else { line };
         lines.push(line[if is_picture && line.starts_with(output) { output.len() } else { 0 }..].to_owned());
         for line in self.view.draw(&format!("\x1b[?1049l\r\x1b[K{}", lines.join("\r\n"))) {
             self.collect_output(&line, false);

@@ -130,7 +130,10 @@ impl Observer {
     }
 
     fn is_prompt_overdue(&self) -> bool {
-        matches!(self.last_key, Some((at, true)) if self.now >= at + KEY_EFFECT) && !self.input.has_keys()
+        // It has drawn its old prompt again, and not gone on to a new line.
+        let is_redrawn = self.view.line.raw.contains("^C\x1b[?2004l\r\x1b[?2004h");
+        (is_redrawn || matches!(self.last_key, Some((at, true)) if self.now >= at + KEY_EFFECT))
+            && !self.input.has_keys()
     }
 
     /// A shell echoes Enter at once, so line noise has taken it or turned it into another key.
