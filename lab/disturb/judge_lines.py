@@ -87,5 +87,7 @@ class Ledger:
             return False
         is_cut = any(line.startswith(text) and line != text for line in self.own)
         is_joined = any(line in text and line != text for line in self.own if line not in CODE_QUERIES)
-        self.own.add(text)
+        # A line that the cable may have cut is no model for the whole one.
+        if not self.excuses:
+            self.own.add(text)
         return not is_cut and not is_joined
