@@ -138,6 +138,7 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
         (observer.profile().chunk, has_echoed, observer.is_shell())
     });
     let first = (if char_delay.is_zero() { chunk } else { 1 }, char_delay);
+    let mut was_altered = false;
     let (mut shown, signs_before) = (String::new(), wire.observer(Observer::signs_seen));
     for (attempt, (size, pause)) in [first].into_iter().chain(SMALLER_PIECES.into_iter().zip(SLOWER_TYPING)).enumerate()
     {
@@ -158,7 +159,7 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
             EchoFault::Altered(line) => line,
             EchoFault::Broken(line) => return Err(give_up_broken(wire, text, &line).await?),
             // Many drop what is not ASCII, and that is no sign of an echo that was turned off.
-            EchoFault::Silent if !shown.is_empty() || has_echoed && !text[..sent].is_ascii() => String::new(),
+            EchoFault::Silent if was_altered || has_echoed && !text[..sent].is_ascii() => String::new(),
             // Only a shell is known to erase what it does not echo, so only there can it be typed again.
             EchoFault::Silent if has_echoed && is_shell && attempt == 0 => {
                 wire.send(RESUME_OUTPUT, Purpose::Edit).await?;
@@ -176,7 +177,7 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
         // The same cut twice is a limit, and help or completion would only come again.
         let is_final =
             attempt > 0 && line == shown || text.contains('\t') || text.ends_with('?') && !line.ends_with('?');
-        shown = line;
+        (shown, was_altered) = (line, true);
         if !erase(wire, sent).await? {
             wire.record(Event::Dropped { may_have_run: false });
             discard_line(wire).await?;

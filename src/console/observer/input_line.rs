@@ -193,7 +193,14 @@ impl InputLine {
             *was_echoed |= if *has_prompted { is_within && output.is_some() } else { is_shown || is_within };
             let is_after_prompt =
                 sight.prompt.is_some_and(|prompt| sight.line.len() > prompt.len() && sight.line.starts_with(prompt));
-            if *has_prompted && (is_shown || keys.is_edited && is_after_prompt) && !keys.is_bare(sight) {
+            // An editor's suggestion may follow them.
+            let follows_prompt = is_after_prompt
+                && is_telling
+                && sight.line.as_bytes()[sight.prompt.map_or(0, str::len)..].starts_with(&keys.text);
+            if *has_prompted
+                && (is_shown || follows_prompt || keys.is_edited && is_after_prompt)
+                && !keys.is_bare(sight)
+            {
                 keys.effect = Effect::OnLine;
                 keys.anchor.clear();
             }

@@ -341,7 +341,9 @@ impl Observer {
             return Some(self.after(QUESTION, Finding::Waiting(State::Password), Rule::Credential));
         }
         let is_unmarked_continuation = wording::is_continuation(line) && !self.far_side.has_own_mark();
-        if is_unmarked_continuation && !job.has_output && prompts.current().is_some() {
+        // zsh names what is open, which no first prompt does.
+        let is_named = line.starts_with(char::is_alphabetic);
+        if is_unmarked_continuation && (is_named || !job.has_output && prompts.current().is_some()) {
             let silence = if job.line.has_more { BRIEF } else { SHORT };
             return Some(self.after(silence, Finding::Waiting(State::Continuation), Rule::Continuation));
         }
