@@ -152,3 +152,15 @@ fn firmware_that_cannot_be_interrupted_answers_one_command_before_it_gets_the_ne
         assert_eq!(wire.output("echo NEW"), "NEW");
     });
 }
+
+#[test]
+fn the_end_of_the_prompts_colour_is_no_part_of_the_echo() {
+    let command = varied(99);
+    replay_cut([0], "auto", device_with(EDITORS[3], &command), |wire| {
+        wire.prints("\x1b[0");
+        wire.idle(1.0);
+        wire.prints_after(std::time::Duration::from_micros(200_010), "m");
+        assert_eq!(wire.output(&command), "done");
+        assert_eq!(wire.sent_text(), format!("{command}\r"));
+    });
+}

@@ -167,6 +167,12 @@ impl Typing {
     }
 }
 
+/// The start of an escape sequence that `raw` ends in, whose rest would otherwise pass for echo.
+fn open_sequence(raw: &str) -> &str {
+    let end = &raw[raw.ceil_char_boundary(raw.len().saturating_sub(32))..];
+    fixed!(r"\x1b(?:\[[0-?]*)?$").find(end).map_or("", |found| found.as_str())
+}
+
 /// Whether `shown` is `typed`, where a tab may show as spaces.
 pub(super) fn is_same(shown: &str, typed: &str) -> bool {
     let Some((before, after)) = typed.split_once('\t') else { return shown == typed };
@@ -193,7 +199,7 @@ impl Observer {
             line: line.clone(),
             anchor,
             right_of_anchor,
-            heard: String::new(),
+            heard: open_sequence(&self.view.line.raw).to_owned(),
             rows: None,
             cols: terminal.size().0,
             sent: 0,
