@@ -100,10 +100,10 @@ def test_top_and_vi_are_read_from_the_screen(root):
         assert root.run("echo back", timeout=30)["output"] == "back"
 
 
-def test_a_line_that_busybox_would_cut_or_complete_never_runs(root):
-    for command in ["touch /tmp/ran; echo " + "z" * 1100, "touch /tmp/ran /tm\tx"]:
-        assert root.call("serial_send", command=command)["code"] == "echo_mismatch"
-        assert outcome(root.run("test -e /tmp/ran")) == ("", "prompt", 1)
+def test_a_line_that_busybox_would_cut_or_complete_runs_whole(root):
+    assert outcome(root.run("echo " + "z" * 1100 + " | wc -c")) == ("1101", "prompt", 0)
+    assert outcome(root.run("echo '/tm\tx °C'; false")) == ("/tm\tx °C", "prompt", 1)
+    assert outcome(root.run("stty size")) == ("24 200", "prompt", 0)
 
 
 def test_a_shell_under_su_gives_exit_codes_too(root):

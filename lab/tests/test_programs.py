@@ -29,11 +29,7 @@ def test_each_shell_gives_exit_codes(agent, tmp_path, shell):
         ]:
             result = agent.run(command, timeout=30)
             assert (result["output"], result["exit_code"], result.get("uncertain")) == (output, code, None)
-        # BusyBox shows "?" both for a character that it can't draw and for one that came damaged.
-        result = agent.call("serial_send", command="echo 中文")
-        assert (result.get("code"), result["output"]) == (
-            ("echo_mismatch", "") if "busybox" in shell else (None, "中文")
-        )
+        assert agent.run("echo 中文")["output"] == "中文"
         assert agent.call("serial_send", command="sleep 99", timeout=2)["exit_code"] == 130
         assert agent.run("echo 'a")["state"] == "continuation"
         assert agent.run("'")["output"] == "a\n"
