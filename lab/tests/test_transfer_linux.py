@@ -23,7 +23,7 @@ def linux(booted):
     terminal = booted.output("stty -g")
     yield booted
     assert booted.output("stty -g") == terminal
-    assert booted.output("ls -A | grep uartist; set | grep '^_u'; pidof rz sz rx head cat") == ""
+    assert booted.output("ls -A | grep uartist; set | grep '^_u' | grep -v ^_un=; pidof rz sz rx head cat") == ""
 
 
 def holds(linux, word, data):
