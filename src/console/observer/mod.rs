@@ -350,6 +350,10 @@ impl Observer {
         self.is_binary = false;
         // The bytes that cancel a transfer may have outlasted it.
         self.input.doubt();
+        // The words of a transfer's own command say nothing about what follows its data.
+        if let Some(job) = &mut self.owed.job {
+            job.hints.quotes_text = false;
+        }
         if !text.is_empty() {
             self.receive_text(text);
         }
