@@ -100,7 +100,8 @@ def test_noise_that_turns_into_a_terminal_key(shell, files, key):
     ("protocol", "command"), [("xmodem", "rz -X -c file"), ("xmodem", "rz -X file"), ("ymodem", "rz --ymodem")]
 )
 def test_a_receiver_that_is_already_waiting(device, files, protocol, command):
-    board = device(command=["/bin/dash", "-c", f"{command}; echo flashed; cat"])
+    # rz flushes its input's terminal as it ends, and a pseudo-terminal may then drop the last ACK. A UART drains first.
+    board = device(command=["/bin/dash", "-c", f"stty raw -echo; cat | {{ {command}; echo flashed; }}"])
     data = random_bytes(5120)
     result = board.start_put(data, "file", protocol=protocol).result()
     assert (result["status"], result["verified"]) == ("ok", False)
