@@ -37,11 +37,13 @@ benchTest("the connect dialog explains a failure, applies line settings and logs
   await page.getByLabel("Log in as").fill("admin");
   await page.getByLabel("Password").fill("hunter2");
   await tab.button("Connect").click();
-  await device.hasReceived("\r");
+  // A bare Enter would make a silent U-Boot repeat its last command.
+  const waking = " \x02\x15 \r";
+  await device.hasReceived(waking);
   device.say("\r\nlogin: ");
-  await device.hasReceived("\radmin\r");
+  await device.hasReceived(`${waking}admin\r`);
   device.say("admin\r\nPassword: ");
-  await device.hasReceived("\radmin\rhunter2\r");
+  await device.hasReceived(`${waking}admin\rhunter2\r`);
   device.say("\r\nLogin incorrect\r\nlogin: ");
   await tab.says("dialog .error", /login|password/i);
   await tab.says("#status", /9600 8N2/);
