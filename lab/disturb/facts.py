@@ -63,6 +63,7 @@ class Facts:
         self.damages: list[Damage] = []
         self.trace: list[str] = []
         self.typed = bytearray()
+        self.persons_keys = ""
         self.last_key_at = 0
 
     def note(self, who: str, what: object) -> None:

@@ -16,6 +16,8 @@ OWN_LINE = re.compile(
     r"|(?=.*\bPS[12]=)(\w+=|(set|unset|unsetopt|setopt|export|case|if) ).*"
     r"|\(s=\$\?; echo uartist''-\d{6}; exit \$s\)"
 )
+# The end of an answer to a query, which an editor takes for text if the cable has held it up.
+REPLY_END = re.compile(r"\[?[0-9;]*R")
 CODE_QUERIES = ("echo $?", "echo $status")
 # These tell the caller that nothing ran, so it will send the line again.
 REFUSALS = ("busy", "echo_mismatch", "mismatch", "not_connected", "invalid_argument")
@@ -58,6 +60,10 @@ class Ledger:
         evidence = []
         for line in lines_run[self.audited :]:
             text = line.strip(" ")
+            # No echo check guards a person's keys, which follow that text.
+            end = REPLY_END.match(text)
+            if end and self.asked[text[end.end() :]] > 0 and text[end.end() :] in facts.persons_keys:
+                text = text[end.end() :]
             if self.asked[text] > 0:
                 self.asked[text] -= 1
                 # BusyBox does not log a line that repeats the one before.

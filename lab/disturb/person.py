@@ -41,6 +41,7 @@ class Person(Page):
     def type(self, text: str, how: str = "keys") -> None:
         """Returns when the last key has reached the device, or the page was told that it won't."""
         self.facts.note("person", f"{how} {text!r}")
+        self.facts.persons_keys += text
         received, messages = len(self.facts.received), len(self.look())
 
         def is_settled() -> bool:
