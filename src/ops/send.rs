@@ -120,6 +120,7 @@ async fn run(session: &mut Session, command: &Command<'_>) -> Result<Answer> {
     session.change_reading(|reading| reading.following = if is_lost { None } else { report.unfinished });
     let mut news = session.news(unseen, report.place.clone());
     if let Some(loss) = mark_loss
+        && failure.is_none()
         && report.exit_code.is_none()
         && news.warning.is_none()
         && session.reading().mark_loss != loss

@@ -16,6 +16,10 @@ use crate::journal::event::{Event, Purpose, Sender};
 use crate::line::{Outputs, Settings, Signal};
 
 const WRITE_STALL: Duration = Duration::from_secs(5);
+/// No timer is this late unless the process was stopped or starved.
+const LATE_WAKING: Duration = Duration::from_millis(20);
+/// Time for the pump to read what the driver holds.
+const CATCHING_UP: Duration = Duration::from_millis(5);
 
 /// Ends a call early.
 #[derive(Clone, Default)]
@@ -145,11 +149,16 @@ impl Wire for Handle {
 
     async fn wait(&mut self, deadline: Instant) -> Result<()> {
         self.check_link()?;
+        let began = Instant::now();
         tokio::select! {
             biased;
             () = self.cancel.token.cancelled() => return Err(cancelled()),
             _ = self.changes.changed() => {}
             () = tokio::time::sleep_until(deadline.into()) => {}
+        }
+        // The hub stood still, so what looks like the device's silence may be bytes that are yet to be read.
+        if began < deadline && deadline.elapsed() > LATE_WAKING {
+            tokio::time::sleep(CATCHING_UP).await;
         }
         self.check_link()
     }

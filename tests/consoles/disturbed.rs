@@ -53,7 +53,7 @@ fn text_right_of_the_cursor_is_erased_too() {
 fn a_line_of_another_program_inside_the_echo_is_no_damage() {
     for key in 1..=7 {
         let mut device = Device::showing("~ # ").on("uname -r\r", "\r\n6.1\r\n~ # ");
-        device.interjections.push((key, "usb 1-1: new device\r\n"));
+        device.interjections.push((key, "hub 1-1: new device\r\n"));
         replay("auto", device, |wire| {
             assert_eq!(wire.output("uname -r"), "6.1");
             assert_eq!(wire.sent_text(), "uname -r\r");
@@ -419,4 +419,55 @@ fn keys_on_the_heels_of_the_first_prompt_are_no_part_of_it() {
 fn a_doubled_enter_makes_the_result_uncertain() {
     let device = Device::showing("board # ").on("id -u\r", "\r\n0\r\nboard # \r\nboard # ");
     crate::replay::replay_cut([0], "auto", device, |wire| assert!(wire.send("id -u")["uncertain"].is_string()));
+}
+
+#[test]
+fn an_open_quote_is_no_first_prompt() {
+    replay("auto", Device::default().on("echo 'a\r", "\r\n> "), |wire| {
+        assert_eq!(wire.send("echo 'a")["state"], "continuation");
+    });
+}
+
+#[test]
+fn a_damaged_reply_is_erased_before_any_prompt_is_known() {
+    let device = Device::showing("~ # \x1b[6n[7;3R").on("\x15", "\r~ # \x1b[J").on("true\r", "\r\n~ # ");
+    replay("auto", device, |wire| {
+        assert_eq!(wire.output("true"), "");
+        assert!(wire.sent_text().ends_with("\x15true\r"), "{:?}", wire.sent_text());
+    });
+}
+
+#[test]
+fn a_short_plain_line_that_the_cable_garbles_is_not_respelled() {
+    let answer = format!("\r\n0\r\n{}", Device::marked_prompt(0));
+    let script = |mut device: Device| {
+        device.loses = vec![7];
+        device.on("echo $?\r", answer)
+    };
+    replay_marked(script, |wire| {
+        assert_eq!(wire.output("echo $?"), "0");
+        assert_eq!(wire.device.ran, ["mark", "echo $?"]);
+    });
+}
+
+#[test]
+fn a_line_inside_the_echo_that_begins_with_the_last_key_may_hide_its_double() {
+    let mut device = Device::showing("~ # ").on("echo 10\r", "\r\n100\r\n~ # ");
+    device.interjections.push((7, "0ntpd: clock set\r\n"));
+    replay("auto", device, |wire| assert!(wire.send("echo 10")["uncertain"].is_string()));
+}
+
+#[test]
+fn a_prompt_is_found_under_typed_ahead_keys_and_another_programs_line() {
+    let device = Device::showing("root@board:~# ").on("sleep 1\r", "\r\n");
+    replay("auto", device, |wire| {
+        wire.idle(0.2);
+        let left = Command { leave_running: true, ..Command::new("sleep 1", Duration::from_millis(100)) };
+        assert_eq!(wire.run(&left)["state"], "running");
+        wire.device.is_silent = true;
+        wire.presses(Author::Person, "rm x ");
+        wire.prints("root@board:~# rm x ntpd: clock set\r\n");
+        wire.idle(2.0);
+        assert_eq!(wire.observer(|observer| (observer.state(), observer.person_is_typing())), (State::Prompt, true));
+    });
 }

@@ -70,7 +70,8 @@ impl Block<'_> {
             return Ok(range.end);
         }
         // Once a line has run, the statement can't be begun again.
-        let mut may_begin_again = may_respell && !is_needed;
+        let may_help = wire.observer(|observer| respell::may_help(observer, &self.lines[range.clone()]));
+        let mut may_begin_again = may_respell && may_help && !is_needed;
         for index in range.clone() {
             may_begin_again &= index == start || wire.observer(Observer::state) == State::Continuation;
             match self.enter_line(wire, index).await {

@@ -47,6 +47,12 @@ pub fn is_needed(observer: &Observer, lines: &[&str]) -> bool {
     is_known && (lines.iter().any(is_unfit) || is_open_in_fish)
 }
 
+/// Whether another spelling has a better chance than these lines had. What garbles a short, plain line is the cable.
+pub fn may_help(observer: &Observer, lines: &[&str]) -> bool {
+    let shortest = LINE_LENGTHS[LINE_LENGTHS.len() - 1];
+    lines.iter().any(|line| !is_plain(line) || line.len() > shortest || observer.may_act_at_once(line))
+}
+
 /// A line that is typed on its own, as the device must get it.
 pub fn line(observer: &Observer, text: &str) -> String {
     if observer.state() != State::Prompt {

@@ -11,6 +11,7 @@ use crate::journal::event::{Editor, Event, Side};
 
 pub const DEFAULT_INIT: &str = "unset TMOUT";
 const COLUMNS: usize = 200;
+const MARKING_TRIES: u32 = 3;
 
 /// Only a POSIX shell prints `sh42` for this. The rest tells which spelling of the mark it needs, and
 /// whether it takes two bytes of UTF-8 for one character.
@@ -132,7 +133,9 @@ async fn set_size(wire: &mut impl Wire, cols: usize, rows: usize) -> Result<()> 
 
 async fn mark_prompt(wire: &mut impl Wire) -> Result<()> {
     let marked = set_mark(wire).await;
-    if !marked.as_ref().is_err_and(was_disturbed) {
+    // A shell that has answered the probe takes the mark's line too, so a failure there is likely the cable's.
+    let has_tries_left = (1..MARKING_TRIES).contains(&wire.observer(Observer::marking_tries));
+    if !marked.as_ref().is_err_and(|error| was_disturbed(error) || has_tries_left) {
         wire.record(Event::SetUp);
     }
     marked
@@ -154,9 +157,21 @@ async fn set_mark(wire: &mut impl Wire) -> Result<()> {
     let count = u64::from(wire.random() % 1_000_000_000) + 100_000;
     wire.record(Event::Marking { count, editor });
     let counter = if editor.is_fish { format!("set -g _un {count}") } else { format!("_un={count}") };
-    step(wire, format!("{counter}; {mark}").trim_end_matches([';', ' '])).await?;
-    if mark == EDITOR_MARK && !wire.observer(Observer::has_own_mark) {
+    let report = step(wire, format!("{counter}; {mark}").trim_end_matches([';', ' '])).await?;
+    if wire.observer(Observer::has_own_mark) {
+        return Ok(());
+    }
+    check_not_cut_short(wire, &report)?;
+    if mark == EDITOR_MARK {
         step(wire, &format!("PS1=$_ps1; {PLAIN_MARK}")).await?;
+    }
+    Ok(())
+}
+
+/// For a step that had no effect. After someone's Ctrl+C, that says nothing about the shell.
+fn check_not_cut_short(wire: &impl Wire, report: &Report) -> Result<()> {
+    if report.person_typed || report.uncertain.is_some() && wire.observer(Observer::is_proven_shell) {
+        return Err(Code::Busy.error("The shell was disturbed while it was being set up. Call again."));
     }
     Ok(())
 }
@@ -166,13 +181,17 @@ async fn find_mark(wire: &mut impl Wire) -> Result<Option<(&'static str, Editor)
     if wire.observer(|observer| observer.profile().is_fish()) {
         return Ok(Some((FISH_MARK, Editor { is_fish: true, ..Editor::default() })));
     }
-    let said = match step(wire, PROBE).await {
-        Ok(report) => report.output,
+    let report = match step(wire, PROBE).await {
+        Ok(report) => report,
         // Whatever won't take the probe is no Unix shell.
         Err(error) if error.code == Code::EchoMismatch && !was_disturbed(&error) => return Ok(None),
         Err(error) => return Err(error),
     };
-    let Some(shell) = said.lines().find(|line| line.starts_with("sh42")) else { return Ok(None) };
+    let said = &report.output;
+    let Some(shell) = said.lines().find(|line| line.starts_with("sh42")) else {
+        check_not_cut_short(wire, &report)?;
+        return Ok(None);
+    };
     let has_editor = wire.observer(Observer::has_editor) || said.lines().any(|line| line == "esc");
     let full_editor =
         Editor { quotes_keys: true, takes_long_lines: true, takes_unicode: shell.ends_with("u1"), is_fish: false };

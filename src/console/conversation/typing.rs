@@ -175,8 +175,10 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
             }
         };
         // The same cut twice is a limit, and help or completion would only come again.
-        let is_final =
-            attempt > 0 && line == shown || text.contains('\t') || text.ends_with('?') && !line.ends_with('?');
+        let is_same_cut = attempt > 0 && line == shown && !line.is_empty();
+        let opens_help =
+            text.ends_with('?') && !line.ends_with('?') && wire.observer(|observer| observer.may_act_at_once(text));
+        let is_final = is_same_cut || opens_help || text.contains('\t');
         (shown, was_altered) = (line, true);
         if !erase(wire, sent).await? {
             wire.record(Event::Dropped { may_have_run: false });

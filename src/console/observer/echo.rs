@@ -41,6 +41,16 @@ fn has_margin(anchor: &str, keys: &str) -> bool {
 
 /// Whether `keys` is all of `typed`, in order, with whole lines of other programs in between.
 fn is_interleaved(keys: &str, typed: &str) -> bool {
+    is_interleaved_where(keys, typed, |_, _| true)
+}
+
+/// Whether such a line begins with the key before it, so that the cable may have doubled that key.
+pub(super) fn may_hide_doubled_key(keys: &str, typed: &str) -> bool {
+    is_interleaved(keys, typed) && !is_interleaved_where(keys, typed, |before, line| before.last() != line.first())
+}
+
+/// `may_follow` is given what was typed before another program's line, and that line.
+fn is_interleaved_where(keys: &str, typed: &str, may_follow: impl Fn(&[u8], &[u8]) -> bool) -> bool {
     let Some((finished, last)) = keys.rsplit_once('\n') else { return false };
     if keys.len() - keys.matches('\n').count() <= typed.len() {
         return false;
@@ -56,7 +66,11 @@ fn is_interleaved(keys: &str, typed: &str) -> bool {
         let mut next = Vec::new();
         for &start in &reached {
             let common = line.bytes().zip(typed.bytes().skip(start)).take_while(|(shown, sent)| shown == sent).count();
-            next.extend((common.saturating_sub(LONGEST_COINCIDENCE)..=common).map(|length| start + length));
+            for length in common.saturating_sub(LONGEST_COINCIDENCE)..=common {
+                if may_follow(&typed.as_bytes()[..start + length], &line.as_bytes()[length..]) {
+                    next.push(start + length);
+                }
+            }
         }
         next.sort_unstable();
         next.dedup();
@@ -172,7 +186,9 @@ impl Observer {
         let is_message = self.far_side.message().is_some_and(|message| message.is_match(shown));
         let is_cut =
             keys.split_once('\n').is_some_and(|(row, _)| row.len() * 2 > typed.len() && typed.starts_with(row));
-        let is_echo = is_cut || familiar * 2 > shown.chars().count() && !is_message;
+        let end = &typed[typed.floor_char_boundary(typed.len().saturating_sub(LONGEST_COINCIDENCE))..];
+        let ends_alike = end.len() < typed.len() && line.ends_with(end);
+        let is_echo = is_cut || ends_alike || familiar * 2 > shown.chars().count() && !is_message;
         let has_echoed = self.far_side.echoes() == Some(true) || self.far_side.is_shell();
         let has_run = typing.has_prompt_within(typed);
         if !(is_echo || has_begun || has_run || has_echoed && !keys.is_empty()) {

@@ -60,6 +60,8 @@ pub(super) struct FarSide {
     user: Option<String>,
     /// How often a marked shell has given way to a prompt that may be a shell's and has no mark.
     mark_losses: u64,
+    /// How often the mark was begun since the set-up last ended.
+    pub marking_tries: u32,
 }
 
 impl FarSide {
@@ -84,6 +86,7 @@ impl FarSide {
             was_at_login: false,
             user: None,
             mark_losses: 0,
+            marking_tries: 0,
         };
         far_side.choose(families);
         far_side
@@ -255,7 +258,7 @@ impl FarSide {
     }
 
     pub fn end_setup(&mut self) {
-        (self.setup_due, self.has_been_set_up) = (None, true);
+        (self.setup_due, self.has_been_set_up, self.marking_tries) = (None, true, 0);
     }
 
     pub fn mark_losses(&self) -> u64 {

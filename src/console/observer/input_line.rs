@@ -217,6 +217,18 @@ impl InputLine {
         }
     }
 
+    /// A finished line had this text behind its prompt.
+    pub fn saw_after_prompt(&mut self, text: &str) {
+        if let Content::Keys(keys) = &mut self.content
+            && !keys.text.is_empty()
+            && text.len() > keys.text.len()
+            && text.as_bytes().starts_with(&keys.text)
+        {
+            keys.effect = Effect::OnLine;
+            keys.anchor.clear();
+        }
+    }
+
     pub fn type_command(&mut self, length: usize) {
         let before = if let Content::Command { length } = self.content { length } else { 0 };
         *self = Self { content: Content::Command { length: before + length }, ..Self::default() };

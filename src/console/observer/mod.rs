@@ -314,7 +314,10 @@ impl Observer {
             Event::LoggedIn { user } => self.far_side.logged_in(user),
             Event::SettingUp => self.far_side.begin_setup(),
             Event::SetUp => self.far_side.end_setup(),
-            Event::Marking { count, editor } => self.far_side.marks.await_count(*count, *editor),
+            Event::Marking { count, editor } => {
+                self.far_side.marks.await_count(*count, *editor);
+                self.far_side.marking_tries += 1;
+            }
             Event::Hidden => self.view.hide(),
             Event::Revealed { note } => self.reveal(note.as_deref()),
             Event::Drawn(text) => self.view.show(text),

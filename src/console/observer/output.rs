@@ -143,6 +143,7 @@ impl Observer {
         } else if let Some(prompt) = self.passed_prompt(line) {
             let known = self.prompt().unwrap_or_default().to_owned();
             self.end_at_prompt(Rule::KnownPrompt, &line[..prompt.start], &known);
+            self.input.saw_after_prompt(&line[prompt.end..]);
             self.take_unasked(&line[prompt.start..], &line[prompt.end..]);
         } else if !self.has_ended() {
             self.take_answer(line, carries_on);
@@ -152,14 +153,16 @@ impl Observer {
     /// Where the line has a prompt that the cursor has left at once, mostly for keys that were on their way.
     fn passed_prompt(&self, line: &str) -> Option<Range<usize>> {
         let job = self.owed.job.as_ref()?;
-        // A new shell has announced its prompt, and another program's line has landed on that.
+        // Another program's line has landed on the prompt of a new shell, or on keys that were typed ahead.
         if let Some(prompt) = self.prompt().filter(|prompt| line.starts_with(prompt) && line.len() > prompt.len())
-            && job.hints.changes_shell
             && job.echo == EchoPhase::Over
-            && self.editor.is_some()
             && self.mark.is_none()
         {
-            return Some(0..prompt.len());
+            let keys = self.input.text().filter(|_| !self.far_side.is_marked() && !self.input.has_keys_at_prompt());
+            let shows_keys = keys.as_ref().is_some_and(|keys| keys.len() > 1 && line[prompt.len()..].starts_with(keys));
+            if shows_keys || self.editor.is_some() && (job.hints.changes_shell || keys.is_some()) {
+                return Some(0..prompt.len());
+            }
         }
         if !job.is_interrupted && !self.owed.has_ahead() {
             return None;

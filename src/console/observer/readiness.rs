@@ -259,7 +259,10 @@ impl Observer {
                 let line = self.view.clean().cursor_line();
                 let is_cluttered =
                     !line.trim().is_empty() && !far_side.prompts.ends(&self.view.clean().before_cursor());
-                let may_be_noise = self.state == State::Prompt && is_cluttered && far_side.prompts.current().is_some();
+                // An editor asks for the cursor's position after its prompt, and types out a damaged answer.
+                let has_prompted =
+                    self.state == State::Prompt && far_side.prompts.current().is_some() || self.editor == Some(true);
+                let may_be_noise = has_prompted && is_cluttered;
                 let is_pasting = self.typing.as_ref().is_some_and(|typing| {
                     typing.is_pasted()
                         && !text.is_empty()

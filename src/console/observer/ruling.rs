@@ -67,6 +67,8 @@ pub(super) mod doubt {
     pub const LEFTOVER_RAN: &str = "A line break came as the line was being cleared, so text left on it may have run.";
     pub const INTERRUPTED: &str = "The exit code is that of Ctrl+C, which nobody sent, so the line may not have run.";
     pub const PERSON_INTERRUPTED: &str = "A person pressed Ctrl+C, so the command may have run only in part.";
+    pub const MAY_BE_DOUBLED: &str =
+        "Another program's line landed in the echo, and may hide a key that the cable doubled.";
     pub const ENTER_LOST: &str = "The command's Enter was never echoed, so it may not have run.";
     pub const TWO_PROMPTS: &str = "The prompt came twice, so the first may be in `output`.";
     pub const UPPER_LINES: &str = "The prompt may have several lines, so its first may be at the end of `output`.";

@@ -8,6 +8,7 @@ use super::job::{EchoPhase, Job};
 use super::prompts::{Clues, Confidence, Sighting};
 use super::ruling::Rule;
 use crate::console::profile::matches;
+use crate::console::spelling::{Dialect, statements};
 use crate::console::timing::{
     ALWAYS_DRAWING, BRIEF, LONG, LONGEST_REPORT, NO_PROMPT, PICTURE, QUESTION, REPORT_SILENCE, SHORT,
 };
@@ -343,7 +344,10 @@ impl Observer {
         let is_unmarked_continuation = wording::is_continuation(line) && !self.far_side.has_own_mark();
         // zsh names what is open, which no first prompt does.
         let is_named = line.starts_with(char::is_alphabetic);
-        if is_unmarked_continuation && (is_named || !job.has_output && prompts.current().is_some()) {
+        // With no prompt to compare it with, `> ` may be a REPL's first one, unless a shell would want more.
+        let is_other_prompt =
+            || prompts.current().is_some() || statements::length_of_first(&[job.command()], Dialect::Posix).is_none();
+        if is_unmarked_continuation && (is_named || !job.has_output && is_other_prompt()) {
             let silence = if job.line.has_more { BRIEF } else { SHORT };
             return Some(self.after(silence, Finding::Waiting(State::Continuation), Rule::Continuation));
         }
