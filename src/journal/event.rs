@@ -79,6 +79,8 @@ pub enum Event {
     SettingUp,
     /// The set-up is over, or can't be done.
     SetUp,
+    /// A step of it failed with no sign of a disturbance.
+    SetUpFailed,
     /// The next line gives a shell its mark, which counts on from `count`.
     Marking {
         count: u64,

@@ -471,3 +471,41 @@ fn a_prompt_is_found_under_typed_ahead_keys_and_another_programs_line() {
         assert_eq!(wire.observer(|observer| (observer.state(), observer.person_is_typing())), (State::Prompt, true));
     });
 }
+
+#[test]
+fn a_shells_line_is_erased_when_another_programs_line_has_covered_it() {
+    let answer = format!("\r\n{}", Device::marked_prompt(0));
+    replay_marked(
+        |device| device.on("true\r", answer),
+        |wire| {
+            wire.prints("1;2cntpd: clock set\r\n");
+            assert_eq!(wire.output("true"), "");
+            assert!(wire.sent_text().ends_with("\x15true\r"), "{:?}", wire.sent_text());
+        },
+    );
+}
+
+#[test]
+fn the_echo_of_a_persons_keys_is_no_prompt_after_a_replug() {
+    replay("auto", Device::showing("\x1b[?2004hroot@board:~# "), |wire| {
+        wire.idle(0.2);
+        wire.record(Event::Unplugged);
+        wire.presses(Author::Person, "echo x > ");
+        wire.idle(2.0);
+        assert_eq!(wire.send("true")["code"], "busy");
+    });
+}
+
+#[test]
+fn a_command_whose_prompt_was_covered_at_once_does_not_block_the_console() {
+    let device = Device::showing("\x1b[?2004hroot@board:~# ")
+        .on(". ./env\r", "\r\n\x1b[?2004l\r\x1b[?2004hadmin@box$ ntpd: clock set\r\n")
+        .on("\x02", "\x08")
+        .on("\x03", "^C\r\nadmin@box$ ")
+        .on("true\r", "\r\nadmin@box$ ");
+    replay("auto", device, |wire| {
+        wire.idle(0.2);
+        wire.run(&Command { leave_running: true, ..Command::new(". ./env", Duration::from_millis(500)) });
+        assert_eq!(wire.output("true"), "");
+    });
+}

@@ -11,7 +11,6 @@ use crate::journal::event::{Editor, Event, Side};
 
 pub const DEFAULT_INIT: &str = "unset TMOUT";
 const COLUMNS: usize = 200;
-const MARKING_TRIES: u32 = 3;
 
 /// Only a POSIX shell prints `sh42` for this. The rest tells which spelling of the mark it needs, and
 /// whether it takes two bytes of UTF-8 for one character.
@@ -126,17 +125,17 @@ pub async fn apply(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
 async fn set_size(wire: &mut impl Wire, cols: usize, rows: usize) -> Result<()> {
     let resized = resize(wire, cols, rows).await;
     if resized.as_ref().is_err_and(|error| !was_disturbed(error)) {
-        wire.record(Event::SetUp);
+        wire.record(Event::SetUpFailed);
     }
     resized.map(drop)
 }
 
 async fn mark_prompt(wire: &mut impl Wire) -> Result<()> {
     let marked = set_mark(wire).await;
-    // A shell that has answered the probe takes the mark's line too, so a failure there is likely the cable's.
-    let has_tries_left = (1..MARKING_TRIES).contains(&wire.observer(Observer::marking_tries));
-    if !marked.as_ref().is_err_and(|error| was_disturbed(error) || has_tries_left) {
-        wire.record(Event::SetUp);
+    match &marked {
+        Ok(()) => wire.record(Event::SetUp),
+        Err(error) if was_disturbed(error) => {}
+        Err(_) => wire.record(Event::SetUpFailed),
     }
     marked
 }
@@ -181,10 +180,11 @@ async fn find_mark(wire: &mut impl Wire) -> Result<Option<(&'static str, Editor)
     if wire.observer(|observer| observer.profile().is_fish()) {
         return Ok(Some((FISH_MARK, Editor { is_fish: true, ..Editor::default() })));
     }
+    let is_proven = wire.observer(|observer| observer.mark_losses() > 0 && observer.is_proven_shell());
     let report = match step(wire, PROBE).await {
         Ok(report) => report,
         // Whatever won't take the probe is no Unix shell.
-        Err(error) if error.code == Code::EchoMismatch && !was_disturbed(&error) => return Ok(None),
+        Err(error) if error.code == Code::EchoMismatch && !was_disturbed(&error) && !is_proven => return Ok(None),
         Err(error) => return Err(error),
     };
     let said = &report.output;

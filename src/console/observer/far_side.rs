@@ -13,6 +13,8 @@ use crate::console::wording;
 use crate::journal::event::{Editor, Known, Side};
 use crate::pattern::Pattern;
 
+const SETUP_TRIES: u32 = 3;
+
 /// What the shell at the prompt lacks of our set-up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SetupDue {
@@ -60,8 +62,7 @@ pub(super) struct FarSide {
     user: Option<String>,
     /// How often a marked shell has given way to a prompt that may be a shell's and has no mark.
     mark_losses: u64,
-    /// How often the mark was begun since the set-up last ended.
-    pub marking_tries: u32,
+    failed_setups: u32,
 }
 
 impl FarSide {
@@ -86,7 +87,7 @@ impl FarSide {
             was_at_login: false,
             user: None,
             mark_losses: 0,
-            marking_tries: 0,
+            failed_setups: 0,
         };
         far_side.choose(families);
         far_side
@@ -258,7 +259,15 @@ impl FarSide {
     }
 
     pub fn end_setup(&mut self) {
-        (self.setup_due, self.has_been_set_up, self.marking_tries) = (None, true, 0);
+        (self.setup_due, self.has_been_set_up, self.failed_setups) = (None, true, 0);
+    }
+
+    /// A Unix shell takes every step of ours, so there the cable is the likelier cause.
+    pub fn fail_setup(&mut self) {
+        self.failed_setups += 1;
+        if self.failed_setups >= SETUP_TRIES || !self.is_proven_shell() {
+            self.end_setup();
+        }
     }
 
     pub fn mark_losses(&self) -> u64 {

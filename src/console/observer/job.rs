@@ -57,6 +57,8 @@ pub(super) struct Job {
     pub replies: Vec<String>,
     /// The cursor's line has a mark that proves nothing, so it is likely to be from a capture.
     pub shows_old_mark: bool,
+    /// When a line ended that may have been the shell's prompt, under another program's text.
+    pub prompt_covered_at: Option<Instant>,
     pub is_interrupted: bool,
     pub crashed_at: Option<Instant>,
     pub drawing: Drawing,
@@ -146,6 +148,7 @@ impl Job {
             has_pager: false,
             replies: Vec::new(),
             shows_old_mark: false,
+            prompt_covered_at: None,
             is_interrupted: false,
             crashed_at: None,
             drawing: Drawing::default(),

@@ -314,10 +314,8 @@ impl Observer {
             Event::LoggedIn { user } => self.far_side.logged_in(user),
             Event::SettingUp => self.far_side.begin_setup(),
             Event::SetUp => self.far_side.end_setup(),
-            Event::Marking { count, editor } => {
-                self.far_side.marks.await_count(*count, *editor);
-                self.far_side.marking_tries += 1;
-            }
+            Event::SetUpFailed => self.far_side.fail_setup(),
+            Event::Marking { count, editor } => self.far_side.marks.await_count(*count, *editor),
             Event::Hidden => self.view.hide(),
             Event::Revealed { note } => self.reveal(note.as_deref()),
             Event::Drawn(text) => self.view.show(text),
@@ -337,6 +335,9 @@ impl Observer {
     fn take_synchronised(&mut self) {
         self.owed.synchronised();
         self.last_key = None;
+        if let Some(job) = &mut self.owed.job {
+            job.prompt_covered_at = None;
+        }
         // Another device may be on the port by now, which must get no more keys of a shell's.
         if self.may_hold_test_keys && self.far_side.prompts.current().is_none() {
             self.far_side.forget();

@@ -146,7 +146,22 @@ impl Observer {
             self.input.saw_after_prompt(&line[prompt.end..]);
             self.take_unasked(&line[prompt.start..], &line[prompt.end..]);
         } else if !self.has_ended() {
+            self.notice_covered_prompt(line);
             self.take_answer(line, carries_on);
+        }
+    }
+
+    /// A command may print the same, so this ends nothing. It only lets the next command find out.
+    fn notice_covered_prompt(&mut self, line: &str) {
+        let has_prompt = self.prompt().is_some_and(|prompt| line.starts_with(prompt));
+        let is_unmarked = !self.far_side.is_marked() || self.hints().changes_shell;
+        if let Some(job) = &mut self.owed.job
+            && job.echo == EchoPhase::Over
+            && self.far_side.is_shell()
+            && is_unmarked
+            && (has_prompt || self.editor.is_some())
+        {
+            job.prompt_covered_at.get_or_insert(self.now);
         }
     }
 
@@ -182,7 +197,7 @@ impl Observer {
     fn take_token(&mut self) {
         self.owed.synchronised();
         let job = self.owed.job.get_or_insert_with(|| Job::unasked("", self.now));
-        (job.echo, job.has_token) = (EchoPhase::Over, true);
+        (job.echo, job.has_token, job.prompt_covered_at) = (EchoPhase::Over, true, None);
         self.state = State::Running;
     }
 

@@ -193,10 +193,6 @@ impl Observer {
         self.far_side.has_counted_mark()
     }
 
-    pub fn marking_tries(&self) -> u32 {
-        self.far_side.marking_tries
-    }
-
     pub fn setup_due(&self) -> Option<SetupDue> {
         self.far_side.setup_due()
     }

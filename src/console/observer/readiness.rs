@@ -123,10 +123,17 @@ impl Observer {
                 Some(Lost::OpenBlock)
             }
             State::Running if self.has_lost_enter() && self.owed.token().is_none() => Some(Lost::Unaccounted),
+            State::Running if self.prompt_missed_by().is_some_and(|due| self.now >= due) => Some(Lost::Unaccounted),
             // Readline can leave a Ctrl+C pending, which would then swallow the start of the next line.
             State::Prompt if self.owed.lost().is_none() && self.is_prompt_overdue() => Some(Lost::Unaccounted),
             _ => self.owed.lost(),
         }
+    }
+
+    /// When a prompt that another program's line has covered is worth a test, if nothing ends the job before.
+    fn prompt_missed_by(&self) -> Option<Instant> {
+        let covered_at = self.owed.job.as_ref()?.prompt_covered_at?;
+        if self.owed.token().is_some() { None } else { Some(covered_at + STILL_PRINTING) }
     }
 
     fn is_prompt_overdue(&self) -> bool {
@@ -197,6 +204,9 @@ impl Observer {
             LineRole::Sync(_) | LineRole::Wake => format!("An earlier command is still running. {advice}"),
             _ => format!("{whose} `{command}` is still running. {advice}"),
         };
+        if let Some(due) = self.prompt_missed_by() {
+            return until(due, &reason);
+        }
         if self.is_promptless() {
             return until(job.left_at.unwrap_or(job.started) + self.far_side.profile().late_answer, &reason);
         }
@@ -262,7 +272,9 @@ impl Observer {
                 // An editor asks for the cursor's position after its prompt, and types out a damaged answer.
                 let has_prompted =
                     self.state == State::Prompt && far_side.prompts.current().is_some() || self.editor == Some(true);
-                let may_be_noise = has_prompted && is_cluttered;
+                // Another program's line hides whatever stood there.
+                let is_covered = line.trim().is_empty() && far_side.is_proven_shell();
+                let may_be_noise = has_prompted && (is_cluttered || is_covered);
                 let is_pasting = self.typing.as_ref().is_some_and(|typing| {
                     typing.is_pasted()
                         && !text.is_empty()

@@ -179,6 +179,11 @@ impl Observer {
         if is_telling && !rest.is_empty() { Some(start..start + prompt.len()) } else { None }
     }
 
+    /// The echo of a half-typed line may well end as a prompt does.
+    fn ends_in_keys(&self, line: &str) -> bool {
+        self.input.text().is_some_and(|keys| keys.trim().len() > 1 && line.ends_with(&keys))
+    }
+
     fn judge_mark(&self) -> Option<Verdict> {
         let mark = self.mark.as_ref()?;
         let (line, marks) = (self.view.clean().before_cursor(), &self.far_side.marks);
@@ -226,7 +231,7 @@ impl Observer {
         if let Some(exact) = prompts.exact(line, self.far_side.profile(), clues) {
             return Some(self.prompt_verdict(exact, line));
         }
-        if self.far_side.families().is_countdown(line) {
+        if self.far_side.families().is_countdown(line) || self.ends_in_keys(line) {
             return None;
         }
         if wording::asks_question(line, "") {
@@ -356,6 +361,9 @@ impl Observer {
         }
         if wording::asks_question(line, job.command()) && !prompts.ends(line) {
             return Some(self.after(QUESTION, Finding::Waiting(State::Question), Rule::Question));
+        }
+        if exact.is_none() && self.ends_in_keys(line) {
+            return None;
         }
         let mut sighting = exact.or_else(|| prompts.guess(line, clues))?;
         let is_expected = clues.editor || job.hints.changes_program;
