@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from disturb.commands import TAG
 from disturb.controller import answer_to
 from disturb.facts import Enter, Facts, Noise, Prompt
 from disturb.laws import Call, shorten
@@ -74,6 +75,9 @@ def judge_shell(call: Call, facts: Facts, lines_run: list[str], is_marked: bool,
     spans = []
     for line in command.text.split("\n"):
         enter = next((enter for enter in reversed(call.enters) if line in enter.text), None)
+        # Another key may do the same: for fish, a space that has lost its bit is still a space.
+        if enter is None and call.damages and call.enters and line in map(str.strip, lines_run):
+            enter = next((enter for enter in reversed(call.enters) if TAG.search(enter.text)), None)
         if enter is None:
             return "the line was never entered"
         if call.is_left_running and result["state"] == "running" and "exit_code" not in result:
