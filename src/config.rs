@@ -110,7 +110,11 @@ impl Device {
 
     /// From this process's environment.
     pub fn password_from_env(&self) -> Result<Option<String>> {
-        let missing = |name| Code::Config.error(format!("The password variable {name} is not set for this program."));
+        let missing = |name| {
+            Code::Config.error(format!(
+                "The password variable {name} is not set for this program. An MCP client may have to be told to pass it on, as Codex is by `env_vars`."
+            ))
+        };
         self.login_pass_env.as_ref().map(|name| std::env::var(name).map_err(|_| missing(name))).transpose()
     }
 }

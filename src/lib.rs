@@ -6,6 +6,7 @@ pub mod arguments;
 pub mod cli;
 pub mod config;
 pub mod console;
+mod diagnostics;
 pub mod error;
 mod home;
 pub mod http;

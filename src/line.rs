@@ -151,11 +151,14 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    /// The levels that were given.
+    /// The levels that were given, in an order that never passes through DTR off with RTS on. That
+    /// holds an ESP32 kit in reset.
     pub fn levels(self) -> impl Iterator<Item = (Signal, bool)> {
-        [(Signal::Dtr, self.dtr), (Signal::Rts, self.rts)]
-            .into_iter()
-            .filter_map(|(signal, level)| Some((signal, level?)))
+        let mut order = [(Signal::Dtr, self.dtr), (Signal::Rts, self.rts)];
+        if self.rts == Some(false) {
+            order.reverse();
+        }
+        order.into_iter().filter_map(|(signal, level)| Some((signal, level?)))
     }
 
     pub fn set(&mut self, signal: Signal, level: bool) {
@@ -165,6 +168,16 @@ impl Outputs {
             Signal::Break => {}
         }
     }
+}
+
+/// What DTR and RTS lead to, where that changes how a board is reset.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Wiring {
+    Uart,
+    /// The USB-Serial-JTAG unit inside an Espressif chip.
+    EspUsbJtag,
+    /// esptool's RFC 2217 server, which takes a change of a line for the start of a whole sequence.
+    EspServer,
 }
 
 /// The lines that the device drives.

@@ -56,7 +56,7 @@ impl Arguments {
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
 pub struct Connection {
-    /// COM3, /dev/ttyUSB0, demo, socket://host:port, rfc2217://host:port, or a name from config.toml
+    /// COM3, /dev/ttyUSB0, demo, a name from config.toml, labgrid://place, or telnet://, socket:// or rfc2217://host:port
     #[arg(long, short, global = true)]
     pub port: Option<String>,
     /// [default: 115200]

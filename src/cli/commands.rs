@@ -14,6 +14,9 @@ use crate::port::log_reader::EVENT_MARK;
 
 pub async fn list(cli: &Cli<'_>) -> Result<i32> {
     let result = cli.call("serial_list_ports", json!({})).await?;
+    if let Some(warning) = result["warning"].as_str().filter(|_| !cli.is_json) {
+        eprintln!("uartist: {}", printable(warning));
+    }
     let describe = |port: &Value| {
         let usb = ["vid", "pid", "serial_number"]
             .iter()
@@ -70,7 +73,7 @@ pub async fn send(cli: &Cli<'_>, command: &str, timeout: f64) -> Result<i32> {
 }
 
 pub async fn status(cli: &Cli<'_>) -> Result<()> {
-    let result = match crate::hub::client::running(cli.home) {
+    let result = match crate::hub::presence::running(cli.home) {
         Some(_) => cli.call_on_port("serial_status", json!({})).await?,
         None => json!({ "status": "ok", "connected": false }),
     };

@@ -9,9 +9,12 @@ use serde_json::json;
 
 use super::{Cli, items, text};
 use crate::config::Config;
+use crate::diagnostics;
 use crate::error::Result;
 use crate::link::{Address, list};
 use crate::registry::web_port::DEFAULT_WEB_PORT;
+
+const ERRORS_SHOWN: usize = 10;
 
 #[derive(Serialize)]
 struct Finding {
@@ -29,14 +32,18 @@ fn trouble(text: impl Into<String>) -> Finding {
 
 pub async fn run(cli: &Cli<'_>) -> Result<i32> {
     let (file, config) = (cli.home.config.display(), Config::load(&cli.home.config));
-    let hub_pid = crate::hub::client::running(cli.home).map(|hub| hub.pid);
+    let hub_pid = crate::hub::presence::running(cli.home).map(|hub| hub.pid);
+    let hub = hub(cli).await;
+    let errors = hub_errors(cli, hub.ok && hub_pid.is_some()).await;
+    // They are past, and so no problem by themselves.
+    let errors = &errors[errors.len().saturating_sub(ERRORS_SHOWN)..];
     let mut findings = vec![
         match &config {
             Ok(_) if !cli.home.config.exists() => fine(format!("There is no {file}, and none is needed.")),
             Ok(_) => fine(format!("{file} is valid.")),
             Err(error) => trouble(&error.message),
         },
-        hub(cli).await,
+        hub,
         web_port(cli.connection.web_port.unwrap_or(DEFAULT_WEB_PORT), hub_pid),
     ];
     match addresses(cli.connection.port.as_deref(), &config.unwrap_or_default()) {
@@ -50,17 +57,24 @@ pub async fn run(cli: &Cli<'_>) -> Result<i32> {
         })),
         Err(error) => findings.push(trouble(error.message)),
     }
+    if let Err(error) = cli.home.state.metadata().map_or(Ok(()), |_| cli.home.check_writable()) {
+        findings.push(trouble(format!("{error} No log can be kept.")));
+    }
     findings.extend(meddlers());
     let is_well = findings.iter().all(|finding| finding.ok);
     let line = |finding: &Finding| format!("{} {}", if finding.ok { "ok     " } else { "PROBLEM" }, finding.text);
-    cli.print(&json!({ "status": "ok", "findings": findings }), || {
-        findings.iter().map(line).collect::<Vec<_>>().join("\n")
+    cli.print(&json!({ "status": "ok", "findings": findings, "errors": errors }), || {
+        let mut lines: Vec<String> = findings.iter().map(line).collect();
+        if !errors.is_empty() {
+            lines.push(format!("\nThe hub's last errors, from {}:", diagnostics::file_in(&cli.home.state).display()));
+        }
+        [&lines[..], errors].concat().join("\n")
     });
     Ok(i32::from(!is_well))
 }
 
 async fn hub(cli: &Cli<'_>) -> Finding {
-    let Some(hub) = crate::hub::client::running(cli.home) else {
+    let Some(hub) = crate::hub::presence::running(cli.home) else {
         let folder = cli.home.state.display();
         return fine(format!("No hub is running; the first call starts one. Its files go in {folder}."));
     };
@@ -77,6 +91,14 @@ async fn hub(cli: &Cli<'_>) -> Finding {
         }
         Err(error) => trouble(error.message),
     }
+}
+
+/// A hub that answers also has those that it could not write down.
+async fn hub_errors(cli: &Cli<'_>, is_answering: bool) -> Vec<String> {
+    if is_answering && let Ok(result) = cli.call("diagnostics", json!({})).await {
+        return items(&result["errors"]).map(|error| text(error).to_owned()).collect();
+    }
+    diagnostics::read(&cli.home.state)
 }
 
 /// What `port` stands for, or without one every port that is listed.
@@ -118,22 +140,19 @@ fn web_port(number: u16, hub: Option<u32>) -> Finding {
 }
 
 /// Its pid and description, if Linux shows them to this user.
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 fn listener_on(number: u16) -> Option<(u32, String)> {
+    use procfs::net::{TcpState, tcp, tcp6};
+    use procfs::process::FDTarget;
+
     use crate::link::occupant;
-    let tables =
-        ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| std::fs::read_to_string(table).unwrap_or_default()).concat();
-    let socket = tables.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, local, _, "0A", _, _, _, _, _, inode, ..] if local.ends_with(&format!(":{number:04X}")) => {
-            Some(format!("socket:[{inode}]"))
-        }
-        _ => None,
-    })?;
-    let pid = occupant::with_descriptor(|target| target.as_os_str() == socket.as_str()).pop()?;
+    let mut sockets = [tcp(), tcp6()].into_iter().flatten().flatten();
+    let socket = sockets.find(|socket| socket.state == TcpState::Listen && socket.local_address.port() == number)?;
+    let pid = occupant::with_descriptor(|target| *target == FDTarget::Socket(socket.inode)).pop()?;
     Some((pid, occupant::describe(pid)))
 }
 
-#[cfg(not(unix))]
+#[cfg(not(target_os = "linux"))]
 fn listener_on(_number: u16) -> Option<(u32, String)> {
     None
 }
@@ -173,11 +192,20 @@ fn port(path: &Path, _hub: Option<u32>) -> Finding {
     }
 }
 
+#[cfg(target_os = "linux")]
+fn process_names() -> Vec<String> {
+    let processes = procfs::process::all_processes().into_iter().flatten().flatten();
+    processes.filter_map(|process| Some(process.stat().ok()?.comm)).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn process_names() -> Vec<String> {
+    Vec::new()
+}
+
 /// They run as root, so their hold on a port can't be seen; that they run can.
 fn meddlers() -> Vec<Finding> {
-    let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let names: Vec<String> =
-        processes.filter_map(|process| std::fs::read_to_string(process.path().join("comm")).ok()).collect();
+    let names = process_names();
     let advice = [
         (
             "ModemManager",
@@ -188,6 +216,6 @@ fn meddlers() -> Vec<Finding> {
             "It claims CH340 and CP210x adapters, whose ports then vanish. If you use no braille display, uninstall it.",
         ),
     ];
-    let running = advice.iter().filter(|(name, _)| names.iter().any(|running| running.trim() == *name));
+    let running = advice.iter().filter(|(name, _)| names.iter().any(|running| running == name));
     running.map(|(name, advice)| trouble(format!("{name} is running. {advice}"))).collect()
 }

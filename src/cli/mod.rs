@@ -73,6 +73,9 @@ async fn run(arguments: Arguments) -> Result<i32> {
         return Err(Error::invalid(fault));
     }
     let Arguments { command, list, json, connection, standalone } = arguments;
+    // Past `ulimit -f` a write then fails with a cause, where the signal would end the process.
+    #[cfg(unix)]
+    let _ = tokio::signal::unix::signal(libc::SIGXFSZ.into());
     let home = Home::find()?;
     let cli = |role, name| Cli::new(&home, role, name, &connection, json);
     let Some(command) = command else {
@@ -114,7 +117,7 @@ async fn run(arguments: Arguments) -> Result<i32> {
         Command::Record { file, follow } => recording::record(&command_line(), &file, follow).await?,
         Command::Replay { file } => return recording::replay(&command_line(), &file),
         Command::Term => term::run(&cli(Role::Person, "uartist term")).await?,
-        Command::Config { client } => snippet::print(client)?,
+        Command::Config { client } => snippet::print(client, &home)?,
         Command::Doctor => return doctor::run(&command_line()).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -173,10 +176,14 @@ impl<'a> Cli<'a> {
 
     /// Opens or attaches to the port, if one was named.
     async fn connect(&self) -> Result<()> {
-        match self.connection.port {
-            Some(_) => self.call_on_port("serial_connect", self.connect_arguments()).await.map(drop),
-            None => Ok(()),
+        if self.connection.port.is_some() {
+            let connected = self.call_on_port("serial_connect", self.connect_arguments()).await?;
+            // A caller is told each warning once.
+            if let Some(warning) = connected["warning"].as_str() {
+                eprintln!("uartist: {}", printable(warning));
+            }
         }
+        Ok(())
     }
 
     fn print(&self, result: &Value, for_people: impl FnOnce() -> String) {

@@ -1,9 +1,18 @@
 //! `uartist config <client>`: what to paste into an MCP client's configuration.
 
+use std::collections::BTreeSet;
+
 use clap::ValueEnum;
 use serde_json::json;
 
+use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::home::Home;
+use crate::link::labgrid;
+
+/// It moved when Windsurf became Devin Desktop.
+const WINDSURF_FILE: &str = "~/.config/devin/mcp_config.json (%APPDATA%\\devin\\mcp_config.json on Windows), or \
+    ~/.codeium/windsurf/mcp_config.json for an older Windsurf";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Client {
@@ -16,13 +25,18 @@ pub enum Client {
 }
 
 /// Where it goes is said on standard error, so that the snippet alone can be redirected to a file.
-pub fn print(client: Client) -> Result<()> {
+pub fn print(client: Client, home: &Home) -> Result<()> {
     let program = std::env::current_exe().map_err(|cause| Error::io("find this program's path", &cause))?;
     let program = program.to_string_lossy();
     let mut server = json!({ "type": "stdio", "command": program, "args": ["mcp"] });
     // Clients don't pass it on, and the agent would then get another hub than this terminal has.
     if let Some(folder) = std::env::var_os("UARTIST_HOME").and_then(|folder| std::path::absolute(folder).ok()) {
         server["env"] = json!({ "UARTIST_HOME": folder.to_string_lossy() });
+    }
+    let variables = wanted_variables(home);
+    if matches!(client, Client::Codex) && !variables.is_empty() {
+        // Codex passes on no others.
+        server["env_vars"] = json!(variables);
     }
     // The other clients take a server with a `command` to be on stdio.
     if !matches!(client, Client::Vscode | Client::Cursor) {
@@ -34,7 +48,7 @@ pub fn print(client: Client) -> Result<()> {
         Client::ClaudeCode => (".mcp.json in the project's folder", usual()),
         Client::ClaudeDesktop => ("claude_desktop_config.json (Settings, Developer, Edit Config)", usual()),
         Client::Cursor => (".cursor/mcp.json in the project's folder, or ~/.cursor/mcp.json", usual()),
-        Client::Windsurf => ("~/.codeium/windsurf/mcp_config.json", usual()),
+        Client::Windsurf => (WINDSURF_FILE, usual()),
         Client::Vscode => (".vscode/mcp.json in the project's folder", format!("{:#}", under("servers"))),
         Client::Codex => ("~/.codex/config.toml", toml::to_string(&under("mcp_servers")).expect("it has no nulls")),
     };
@@ -47,6 +61,13 @@ pub fn print(client: Client) -> Result<()> {
     eprintln!("Add this to {place}:");
     super::say(snippet.trim_end());
     Ok(())
+}
+
+/// Those that `uartist mcp` needs from the user's environment.
+fn wanted_variables(home: &Home) -> BTreeSet<String> {
+    let devices = Config::load(&home.config).unwrap_or_default().devices.into_values();
+    let labgrids = labgrid::Client::of_this_process().lab_variables().into_iter().map(Into::into);
+    devices.filter_map(|device| device.login_pass_env).chain(labgrids).collect()
 }
 
 fn is_in_a_cache(program: &str) -> bool {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::arguments::Standalone;
-use super::{Cli, commands, printable, text, told_to_end};
+use super::{Cli, commands, items, printable, text, told_to_end};
 use crate::error::{Code, Error, Result};
 
 pub fn port_of(web_url: &str) -> Option<u16> {
@@ -17,7 +17,9 @@ pub async fn run(cli: &Cli<'_>, options: &Standalone) -> Result<i32> {
         () = ended => {}
     }
     // The hub would notice us leave, but whoever stopped us may want the port the moment we have.
-    cli.call("leave", json!({})).await?;
+    for warning in items(&cli.call("leave", json!({})).await?["warnings"]) {
+        eprintln!("uartist: {}", printable(text(warning)));
+    }
     Ok(0)
 }
 
@@ -42,6 +44,9 @@ async fn hold(cli: &Cli<'_>, options: &Standalone) -> Result<()> {
             }
             connected => connected?,
         };
+    }
+    if let Some(warning) = connected["warning"].as_str() {
+        eprintln!("uartist: {}", printable(warning));
     }
     let web_port = port_of(text(&connected["web_url"])).or(cli.connection.web_port);
     connected["web_url"] = cli.call("serve", access(json!({ "web_port": web_port }))).await?["url"].take();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -12,22 +12,27 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::sync::oneshot;
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::presence::running;
 use super::{Address, Hello, Introduction, Request, Response, Welcome, launch, line_of, receive};
 use crate::error::{Code, Result, to_json};
 use crate::home::Home;
+use crate::link::labgrid;
 use crate::ops::{Cancel, Role, Service};
 
 const START_TIMEOUT: Duration = Duration::from_secs(15);
 /// A slow port sends what it was given before it closes.
 const STOP_TIMEOUT: Duration = Duration::from_secs(45);
-const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
+/// Silence is counted in steps, so that time in which this process stood still is not held against the hub.
+const SILENCE_STEP: Duration = Duration::from_millis(250);
 
 struct Connection {
-    writer: tokio::sync::Mutex<OwnedWriteHalf>,
-    waiting: Mutex<HashMap<u64, oneshot::Sender<Value>>>,
+    pid: u32,
+    lines: mpsc::UnboundedSender<Vec<u8>>,
+    /// Each call gets its beats, and then its result.
+    waiting: Mutex<HashMap<u64, mpsc::UnboundedSender<Option<Value>>>>,
     closed: CancellationToken,
 }
 
@@ -38,38 +43,38 @@ pub struct Client {
     next_id: AtomicU64,
 }
 
-/// The hub that is running, if one is.
-pub fn running(home: &Home) -> Option<Address> {
-    // The address file outlives a killed hub; the lock doesn't.
-    let lock = std::fs::File::open(home.state.join(super::LOCK_FILE)).ok()?;
-    lock.try_lock_shared().err()?;
-    serde_json::from_slice(&std::fs::read(home.state.join(super::ADDRESS_FILE)).ok()?).ok()
+fn not_answering(pid: u32) -> String {
+    format!("The hub (pid {pid}) does not answer: it is stopped or stuck. Let that process go on, or end it.")
 }
 
+/// None if the hub has gone, or is about to.
 async fn greet(
     address: &Address,
     stop: bool,
     caller: Value,
-) -> Option<(Welcome, BufReader<OwnedReadHalf>, OwnedWriteHalf)> {
+) -> Result<Option<(Welcome, BufReader<OwnedReadHalf>, OwnedWriteHalf)>> {
+    let sent_at = Some(SystemTime::now());
     let greeting = async {
         let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, address.port)).await.ok()?;
         stream.set_nodelay(true).ok()?;
         let (reader, mut writer) = stream.into_split();
         writer
-            .write_all(&line_of(&Hello { key: address.key.clone(), protocol: super::PROTOCOL, stop, caller }))
+            .write_all(&line_of(&Hello { key: address.key.clone(), protocol: super::PROTOCOL, stop, caller, sent_at }))
             .await
             .ok()?;
         let mut reader = BufReader::with_capacity(64 * 1024, reader);
         let welcome: Welcome = receive(&mut reader, super::LONGEST_GREETING).await?;
         (welcome.proof == address.proof).then_some((welcome, reader, writer))
     };
-    tokio::time::timeout(GREETING_TIMEOUT, greeting).await.ok()?
+    // The hub ignores a greeting of that age, so this gives up none that it would still act on.
+    let greeted = tokio::time::timeout(super::GREETING_TIMEOUT + super::BEAT, greeting).await;
+    greeted.map_err(|_| Code::Hub.error(format!("{} Nothing was done.", not_answering(address.pid))))
 }
 
 /// Returns whether there was a hub to stop, once it has closed its ports and gone.
 pub async fn stop(home: &Home) -> Result<bool> {
     let Some(address) = running(home) else { return Ok(false) };
-    greet(&address, true, Value::Null).await;
+    greet(&address, true, Value::Null).await?;
     let deadline = Instant::now() + STOP_TIMEOUT;
     while running(home).is_some_and(|present| present.pid == address.pid) {
         if Instant::now() > deadline {
@@ -83,7 +88,8 @@ pub async fn stop(home: &Home) -> Result<bool> {
 impl Client {
     pub fn new(home: Home, role: Role, name: &str) -> Self {
         let folder = std::env::current_dir().ok().filter(|folder| folder.to_str().is_some());
-        let introduction = Mutex::new(Introduction { role, name: name.into(), folder });
+        let introduction =
+            Mutex::new(Introduction { role, name: name.into(), folder, labgrid: labgrid::Client::of_this_process() });
         Self { home, introduction, connection: tokio::sync::Mutex::default(), next_id: AtomicU64::default() }
     }
 
@@ -100,30 +106,33 @@ impl Client {
         if let Some(connection) = slot.as_ref().filter(|connection| !connection.closed.is_cancelled()) {
             return Ok(connection.clone());
         }
-        let (mut reader, writer) = self.reach_hub().await?;
-        let connection =
-            Arc::new(Connection { writer: writer.into(), waiting: Mutex::default(), closed: CancellationToken::new() });
+        let (pid, mut reader, writer) = self.reach_hub().await?;
+        let (lines, closed) = (super::line_sender(writer), CancellationToken::new());
+        let connection = Arc::new(Connection { pid, lines, waiting: Mutex::default(), closed });
         *slot = Some(connection.clone());
         let receiving = connection.clone();
         tokio::spawn(async move {
             while let Some(Response { id, result }) = receive(&mut reader, u64::MAX).await {
-                receiving.waiting.lock().remove(&id).map(|caller| caller.send(result));
+                if let Some(caller) = receiving.waiting.lock().get(&id) {
+                    let _ = caller.send(result);
+                }
             }
             receiving.closed.cancel();
         });
         Ok(connection)
     }
 
-    async fn reach_hub(&self) -> Result<(BufReader<OwnedReadHalf>, OwnedWriteHalf)> {
-        self.home.create()?;
+    async fn reach_hub(&self) -> Result<(u32, BufReader<OwnedReadHalf>, OwnedWriteHalf)> {
         let deadline = Instant::now() + START_TIMEOUT;
         let mut started: Option<std::thread::JoinHandle<bool>> = None;
         while Instant::now() < deadline {
             if let Some(address) = running(&self.home) {
                 let caller = json!(*self.introduction.lock());
-                match greet(&address, false, caller).await {
+                match greet(&address, false, caller).await? {
                     Some((Welcome { leaving: true, .. }, ..)) | None => {}
-                    Some((Welcome { protocol: super::PROTOCOL, .. }, reader, writer)) => return Ok((reader, writer)),
+                    Some((Welcome { protocol: super::PROTOCOL, .. }, reader, writer)) => {
+                        return Ok((address.pid, reader, writer));
+                    }
                     Some(_) => {
                         return Err(Code::Hub.error(format!(
                             "A hub of another version ({}) has ports open. Run `uartist stop`, which closes them, and try again.",
@@ -141,44 +150,63 @@ impl Client {
             }
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
-        let errors = self.home.state.join(launch::ERROR_FILE);
-        Err(Code::Hub
-            .error(format!("The hub did not start or answer. See {}, or run `uartist doctor`.", errors.display())))
+        let cause = launch::last_complaint(&self.home).unwrap_or_default();
+        Err(Code::Hub.error(format!("The hub did not start. {cause}`uartist doctor` may tell more.")))
     }
 
     async fn try_call(&self, operation: &str, arguments: Value, cancel: Cancel) -> Result<Value> {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        let request = line_of(&Request::Call { id, operation: operation.into(), arguments });
+        let patience = super::patience_of(&arguments);
+        let connection = self.connection().await?;
+        let request =
+            line_of(&Request::Call { id, operation: operation.into(), arguments, sent_at: SystemTime::now() });
         if request.len() as u64 > super::LONGEST_MESSAGE {
             return Err(
                 Code::TooLarge.error(format!("The arguments are over the limit of {} bytes.", super::LONGEST_MESSAGE))
             );
         }
         crate::arguments::check_value_count(&request)?;
-        let connection = self.connection().await?;
         if cancel.token.is_cancelled() {
             return Err(Code::Cancelled.error("The call was cancelled before it began."));
         }
-        let (answer, answered) = oneshot::channel();
-        connection.waiting.lock().insert(id, answer);
-        let send = async |line: Vec<u8>| connection.writer.lock().await.write_all(&line).await;
-        let sending = async {
-            if send(request).await.is_ok() {
-                cancel.token.cancelled().await;
-                let _ = send(line_of(&Request::Cancel { id })).await;
+        let (sender, responses) = mpsc::unbounded_channel();
+        connection.waiting.lock().insert(id, sender);
+        let _ = connection.lines.send(request);
+        let result = connection.await_result(id, responses, patience, &cancel).await;
+        connection.waiting.lock().remove(&id);
+        result
+    }
+}
+
+impl Connection {
+    async fn await_result(
+        &self,
+        id: u64,
+        mut responses: mpsc::UnboundedReceiver<Option<Value>>,
+        patience: Duration,
+        cancel: &Cancel,
+    ) -> Result<Value> {
+        let (mut silence, mut has_cancelled) = (Duration::ZERO, false);
+        while silence < patience {
+            tokio::select! {
+                biased;
+                Some(response) = responses.recv() => match response {
+                    Some(result) => return Ok(result),
+                    None => silence = Duration::ZERO,
+                },
+                () = self.closed.cancelled() => return Err(Code::Hub.error(
+                    "The hub ended during this call, which may or may not have reached the device, and was not \
+                     repeated. Its ports are closed; connect again.",
+                )),
+                () = cancel.token.cancelled(), if !has_cancelled => {
+                    has_cancelled = true;
+                    let _ = self.lines.send(line_of(&Request::Cancel { id }));
+                }
+                () = tokio::time::sleep(SILENCE_STEP) => silence += SILENCE_STEP,
             }
-            connection.closed.cancelled().await;
-        };
-        tokio::select! {
-            biased;
-            Ok(result) = answered => return Ok(result),
-            () = connection.closed.cancelled() => {}
-            () = sending => {}
         }
-        Err(Code::Hub.error(
-            "The hub ended during this call, which may or may not have reached the device, and was not repeated. Its ports \
-             are closed; connect again.",
-        ))
+        Err(Code::Hub
+            .error(format!("{} What it had not yet done of this call will never be done.", not_answering(self.pid))))
     }
 }
 

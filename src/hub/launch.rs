@@ -1,18 +1,41 @@
 //! Starts the hub so that it outlives its starter and holds none of its pipes.
 
+use std::fs::File;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use crate::error::{Error, Result};
 use crate::home::Home;
 
-pub const ERROR_FILE: &str = "hub.err";
+/// For what the hub can't put in its diagnostic log, such as why it could not start.
+const ERROR_FILE: &str = "hub.err";
+const LARGEST_ERROR_FILE: u64 = 64 * 1024;
+
+fn error_file(home: &Home) -> Option<File> {
+    home.create().ok()?;
+    let file = File::options().create(true).append(true).open(home.state.join(ERROR_FILE)).ok()?;
+    if file.metadata().ok()?.len() > LARGEST_ERROR_FILE {
+        let _ = std::fs::write(home.state.join(ERROR_FILE), "");
+    }
+    Some(file)
+}
+
+/// Why the hub could not start, with a space behind it.
+pub fn last_complaint(home: &Home) -> Option<String> {
+    if let Err(error) = home.check_writable() {
+        return Some(format!("{error} "));
+    }
+    let complaints = std::fs::read_to_string(home.state.join(ERROR_FILE)).ok()?;
+    Some(format!("{} ", complaints.lines().next_back()?.strip_prefix("uartist: ")?))
+}
 
 pub fn start(home: &Home) -> Result<Child> {
     let spawn = || {
-        let errors = std::fs::OpenOptions::new().create(true).append(true).open(home.state.join(ERROR_FILE))?;
+        let errors = error_file(home).map_or_else(Stdio::null, Stdio::from);
         let mut command = Command::new(this_program()?);
-        command.arg("hub").current_dir(&home.state).stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors);
+        command.arg("hub").stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors);
+        // It must not keep its starter's folder from being unmounted or deleted.
+        command.current_dir(home.state.ancestors().find(|folder| folder.is_dir()).unwrap_or(&home.state));
         // It would otherwise be readable in the hub's environment for as long as that runs.
         command.env_remove("UARTIST_LOGIN_PASS");
         if std::env::var_os("UARTIST_HOME").is_some_and(|folder| !folder.is_empty()) {
@@ -33,14 +56,9 @@ fn this_program() -> std::io::Result<PathBuf> {
 #[cfg(unix)]
 fn detach(command: &mut Command) -> std::io::Result<Child> {
     use std::os::unix::process::CommandExt;
-    // New descriptors take the lowest free number, so those of a client don't come this far.
-    const DESCRIPTORS_SWEPT: i32 = 4096;
     let leave_session = || {
         // Descriptors that our own parent leaked would keep its pipes, or a port, open.
-        for descriptor in 3..DESCRIPTORS_SWEPT {
-            // SAFETY: it only sets close-on-exec, and merely fails on a number that is not open.
-            unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
-        }
+        close_fds::set_fds_cloexec(3, &[]);
         Ok(rustix::process::setsid().map(drop)?)
     };
     // SAFETY: only system calls are made between fork and exec.

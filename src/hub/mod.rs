@@ -1,29 +1,36 @@
 //! The hub: the one process per user that owns the ports. This starts it, finds it and calls it.
 //!
 //! Clients keep one loopback connection, of JSON lines. That it stays open is how the hub knows
-//! that a caller is still there.
+//! that a caller is still there. The hub in turn sends a beat for each call that is under way.
 
+#[cfg_attr(not(target_os = "linux"), path = "no_beacon.rs")]
+mod beacon;
 pub mod client;
 mod launch;
+pub mod presence;
 pub mod server;
 
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::OwnedWriteHalf;
+use tokio::sync::mpsc;
 
+use crate::link::labgrid;
 use crate::ops::Role;
 
-/// Raised whenever an operation or a message changes. `Address`, `Hello` and `Welcome` never do,
-/// so that any version can stop or replace any other.
-const PROTOCOL: u32 = 3;
-const ADDRESS_FILE: &str = "hub.json";
-const LOCK_FILE: &str = "hub.lock";
+/// Raised whenever an operation or a message changes. `Address`, `Hello` and `Welcome` only gain
+/// optional fields, so that any version can stop or replace any other.
+const PROTOCOL: u32 = 4;
 const LONGEST_GREETING: u64 = 16 * 1024;
 /// The largest file, in base64, fits.
 const LONGEST_MESSAGE: u64 = 96 << 20;
+const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
+const BEAT: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 pub struct Address {
@@ -45,6 +52,9 @@ struct Hello {
     /// An [`Introduction`], which is free to change with the protocol.
     #[serde(default)]
     caller: Value,
+    /// So that a hub which was stopped can tell a wish that has been given up since.
+    #[serde(default)]
+    sent_at: Option<SystemTime>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,6 +62,7 @@ struct Introduction {
     role: Role,
     name: String,
     folder: Option<PathBuf>,
+    labgrid: labgrid::Client,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,14 +76,33 @@ struct Welcome {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Request {
-    Call { id: u64, operation: String, arguments: Value },
+    Call { id: u64, operation: String, arguments: Value, sent_at: SystemTime },
     Cancel { id: u64 },
 }
 
 #[derive(Serialize, Deserialize)]
 struct Response {
     id: u64,
-    result: Value,
+    /// None in a beat.
+    result: Option<Value>,
+}
+
+/// How long a caller bears the hub's silence. One that is ready to wait for its device also sits out a
+/// computer that stands still for a while.
+fn patience_of(arguments: &Value) -> Duration {
+    let timeout = arguments["timeout"].as_f64().unwrap_or(6.0);
+    Duration::from_secs_f64(6.0 + timeout.clamp(0.0, 24.0))
+}
+
+/// Sends lines in the background, so that nobody waits for the peer and no line is ever cut short.
+fn line_sender(mut writer: OwnedWriteHalf) -> mpsc::UnboundedSender<Vec<u8>> {
+    let (sender, mut lines) = mpsc::unbounded_channel::<Vec<u8>>();
+    tokio::spawn(async move {
+        while let Some(line) = lines.recv().await
+            && writer.write_all(&line).await.is_ok()
+        {}
+    });
+    sender
 }
 
 fn line_of(message: &impl Serialize) -> Vec<u8> {

@@ -1,13 +1,13 @@
 //! The hub's own life: one at a time, serving its clients until it is stopped or idle.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
+use serde_json::Value;
 use subtle::ConstantTimeEq;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
@@ -15,36 +15,22 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Address, Hello, Introduction, Request, Response, Welcome, line_of, receive};
-use crate::error::{Error, Result};
+use super::{Address, BEAT, Hello, Introduction, Request, Response, Welcome, line_of, presence, receive};
+use crate::diagnostics;
+use crate::error::{Code, Error, Result, to_json};
 use crate::home::{self, Home};
 use crate::ops::{Caller, Cancel, Local, Service};
 use crate::registry::Registry;
 
 /// Long enough that a row of commands shares one hub.
 const IDLE_EXIT: Duration = Duration::from_secs(5);
-const GREETING_TIMEOUT: Duration = Duration::from_secs(2);
+const HELLO_TIMEOUT: Duration = Duration::from_secs(2);
 
 struct Hub {
     registry: Arc<Registry>,
     address: Address,
     clients: watch::Sender<usize>,
     stopping: CancellationToken,
-}
-
-/// None if another hub has it.
-async fn take_lock(home: &Home) -> Result<Option<File>> {
-    let path = home.state.join(super::LOCK_FILE);
-    let file = File::options().create(true).truncate(false).write(true).open(&path);
-    let file = file.map_err(|cause| Error::io(format_args!("open {}", path.display()), &cause))?;
-    // A client that looks for a hub holds the lock for an instant.
-    for _ in 0..10 {
-        if file.try_lock().is_ok() {
-            return Ok(Some(file));
-        }
-        tokio::time::sleep(Duration::from_millis(3)).await;
-    }
-    Ok(None)
 }
 
 fn listen() -> std::io::Result<(u16, TcpListener)> {
@@ -55,17 +41,15 @@ fn listen() -> std::io::Result<(u16, TcpListener)> {
 
 /// `ended` resolves when the process is told to end.
 pub async fn run(home: Home, ended: impl Future<Output = ()>) -> Result<()> {
-    home.create()?;
-    let Some(lock) = take_lock(&home).await? else { return Ok(()) };
-    let address_file = home.state.join(super::ADDRESS_FILE);
-    let _ = std::fs::remove_file(&address_file);
     #[cfg(unix)]
     raise_file_limit();
     let (port, listener) = listen().map_err(|cause| Error::io("listen on loopback", &cause))?;
     let (key, proof) = (home::random_key(), home::random_key());
     let address = Address { pid: std::process::id(), version: env!("CARGO_PKG_VERSION").into(), port, key, proof };
-    let registry = Registry::new(home, crate::http::listen)?;
-    home::write_private(&address_file, &line_of(&address))?;
+    if !presence::claim(&home, &address).await? {
+        return Ok(());
+    }
+    let registry = Registry::new(home, crate::http::listen);
     let hub = Arc::new(Hub { registry, address, clients: watch::Sender::new(0), stopping: CancellationToken::new() });
     let accepting = async {
         loop {
@@ -83,8 +67,7 @@ pub async fn run(home: Home, ended: impl Future<Output = ()>) -> Result<()> {
     }
     drop(listener);
     hub.registry.close_all().await;
-    // The lock goes with the process, so whoever waits for it finds the web ports free too.
-    std::mem::forget(lock);
+    diagnostics::save();
     Ok(())
 }
 
@@ -115,8 +98,11 @@ impl Hub {
         let (reader, mut writer) = stream.into_split();
         let mut reader = BufReader::new(reader);
         let hello: Hello =
-            tokio::time::timeout(GREETING_TIMEOUT, receive(&mut reader, super::LONGEST_GREETING)).await.ok()??;
+            tokio::time::timeout(HELLO_TIMEOUT, receive(&mut reader, super::LONGEST_GREETING)).await.ok()??;
         bool::from(hello.key.as_bytes().ct_eq(self.address.key.as_bytes())).then_some(())?;
+        if hello.sent_at.is_some_and(|at| at.elapsed().is_ok_and(|age| age > super::GREETING_TIMEOUT)) {
+            return None;
+        }
         let is_compatible = hello.protocol == super::PROTOCOL;
         let leaving = hello.stop || !is_compatible && self.registry.is_idle() || self.stopping.is_cancelled();
         writer
@@ -126,9 +112,9 @@ impl Hub {
         if leaving {
             self.stopping.cancel();
         }
-        let Introduction { role, name, folder } =
+        let Introduction { role, name, folder, labgrid } =
             serde_json::from_value(hello.caller).ok().filter(|_| is_compatible && !leaving)?;
-        let caller = Caller { folder, ..self.registry.caller(role, &name, None) };
+        let caller = Caller { folder, labgrid, ..self.registry.caller(role, &name, None) };
         self.clients.send_modify(|clients| *clients += 1);
         let commands = usize::from(role.is_command_line());
         self.registry.commands.fetch_add(commands, Ordering::Relaxed);
@@ -142,20 +128,24 @@ impl Hub {
 
 /// Returns when the client has gone and its calls have wound up.
 async fn serve(service: Arc<Local>, mut reader: BufReader<OwnedReadHalf>, writer: OwnedWriteHalf) {
-    let writer = Arc::new(tokio::sync::Mutex::new(writer));
+    let lines = super::line_sender(writer);
     let calls = Arc::new(Mutex::new(HashMap::<u64, Cancel>::new()));
     let (running, mut all_done) = tokio::sync::mpsc::channel::<()>(1);
     while let Some(request) = receive(&mut reader, super::LONGEST_MESSAGE).await {
         match request {
-            Request::Cancel { id } => calls.lock().get(&id).into_iter().for_each(|cancel| cancel.token.cancel()),
-            Request::Call { id, operation, arguments } => {
+            Request::Cancel { id } => {
+                if let Some(cancel) = calls.lock().get(&id) {
+                    cancel.token.cancel();
+                }
+            }
+            Request::Call { id, operation, arguments, sent_at } => {
                 let cancel = calls.lock().entry(id).or_default().clone();
-                let (service, writer, calls, running) =
-                    (service.clone(), writer.clone(), calls.clone(), running.clone());
+                let (service, lines, calls, running) = (service.clone(), lines.clone(), calls.clone(), running.clone());
                 tokio::spawn(async move {
-                    let result = service.call(&operation, arguments, cancel).await;
+                    let beat = || drop(lines.send(line_of(&Response { id, result: None })));
+                    let result = call_with_beats(&service, &operation, arguments, sent_at, cancel, beat).await;
                     calls.lock().remove(&id);
-                    let _ = writer.lock().await.write_all(&line_of(&Response { id, result })).await;
+                    let _ = lines.send(line_of(&Response { id, result: Some(result) }));
                     drop(running);
                 });
             }
@@ -166,4 +156,33 @@ async fn serve(service: Arc<Local>, mut reader: BufReader<OwnedReadHalf>, writer
     service.registry.caller_left(&service.caller);
     drop(running);
     all_done.recv().await;
+}
+
+/// A call goes on only while its caller is sure to be waiting for it.
+async fn call_with_beats(
+    service: &Local,
+    operation: &str,
+    arguments: Value,
+    sent_at: SystemTime,
+    cancel: Cancel,
+    beat: impl Fn(),
+) -> Value {
+    // The caller counts from the last beat that reached it, which may be the one before ours.
+    let term = super::patience_of(&arguments) - BEAT * 2;
+    cancel.await_for(term.saturating_sub(sent_at.elapsed().unwrap_or_default()));
+    let mut call = service.call(operation, arguments, cancel.clone());
+    let result = loop {
+        if let Ok(result) = tokio::time::timeout(BEAT, &mut call).await {
+            break result;
+        }
+        if !cancel.end_if_overdue() {
+            cancel.await_for(term);
+            beat();
+        }
+    };
+    if result["code"] != "cancelled" || !cancel.end_if_overdue() {
+        return result;
+    }
+    diagnostics::error("The hub stood still for several seconds, and has dropped the calls that waited for it.");
+    to_json::<()>(Err(Code::Hub.error("The hub stood still for too long, so what remained of this call was not done.")))
 }

@@ -1,7 +1,10 @@
 //! Finds the serial ports of this computer, without opening any.
 
+use std::path::Path;
+
 use serialport::SerialPortType;
 
+use super::Address;
 use crate::error::{Code, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,6 +17,12 @@ pub struct Usb {
     pub interface: Option<u8>,
 }
 
+impl Usb {
+    pub fn is_esp_usb_jtag(&self) -> bool {
+        (self.vid, self.pid) == (0x303A, 0x1001)
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Found {
     pub path: String,
@@ -24,12 +33,33 @@ pub struct Found {
 /// USB adapters first. Blocks.
 pub fn ports() -> Result<Vec<Found>> {
     // serialport panics without it, as in some containers.
-    if cfg!(target_os = "linux") && !std::path::Path::new("/sys/class/tty").exists() {
+    if cfg!(target_os = "linux") && !Path::new("/sys/class/tty").exists() {
         return Ok(Vec::new());
     }
     let ports =
         serialport::available_ports().map_err(|cause| Code::Io.error(format!("Could not list the ports: {cause}.")))?;
-    Ok(arrange(ports.into_iter().filter(|port| !is_vacant(&port.port_name)).map(describe).collect()))
+    let mut found: Vec<Found> = ports.into_iter().map(describe).collect();
+    for path in uarts() {
+        if !found.iter().any(|port| port.path == path) {
+            found.push(Found { path, description: "Serial port".into(), usb: None });
+        }
+    }
+    found.retain(|port| !is_vacant(&port.path));
+    Ok(arrange(found))
+}
+
+/// The adapter that an address stands for, if it is one on USB. Blocks.
+pub fn usb_at(address: &Address) -> Option<Usb> {
+    let path = address.resolved().to_string();
+    let path = callout_of(&path).unwrap_or(path);
+    ports().ok()?.into_iter().find(|found| found.path == path)?.usb
+}
+
+/// Every UART that Linux has a driver for. serialport leaves out those on most buses, such as a SoC's `platform`.
+fn uarts() -> Vec<String> {
+    let terminals = std::fs::read_dir("/sys/class/tty").into_iter().flatten().flatten();
+    let uarts = terminals.filter(|terminal| terminal.path().join("uartclk").exists());
+    uarts.map(|uart| format!("/dev/{}", uart.file_name().display())).filter(|path| Path::new(path).exists()).collect()
 }
 
 /// Linux makes up to 32 `ttyS` devices, and gives the type 0 to those with no UART behind them.

@@ -5,46 +5,25 @@ use std::path::Path;
 
 use crate::error::{Code, Error};
 
+#[cfg(target_os = "linux")]
+pub use processes::with_descriptor;
+use processes::{lock_owner, name_of, with_open};
+
 /// The other processes that have `resolved` open, as "name (pid N)", as far as this user may see.
 pub fn holders(resolved: &Path) -> Vec<String> {
-    let mut pids = with_descriptor(|target| target == resolved);
+    let mut pids = with_open(resolved);
     pids.extend(lock_file_owner(resolved).filter(|pid| !pids.contains(pid)));
     pids.into_iter().map(describe).collect()
 }
 
-/// The other processes with a descriptor whose target passes `test`. Only Linux tells.
-pub fn with_descriptor(test: impl Fn(&Path) -> bool) -> Vec<u32> {
-    let entries = |folder: String| std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries("/proc".into())
-        .filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok())
-        .filter(|&pid| pid != std::process::id())
-        .filter(|pid| {
-            entries(format!("/proc/{pid}/fd")).any(|fd| std::fs::read_link(fd.path()).is_ok_and(|to| test(&to)))
-        })
-        .collect()
-}
-
 pub fn describe(pid: u32) -> String {
-    let name = std::fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_else(|_| "a process".into());
-    format!("{} (pid {pid})", name.trim())
+    format!("{} (pid {pid})", name_of(pid).as_deref().unwrap_or("a process"))
 }
 
 /// minicom and ser2net announce themselves with a lock file, which other users can read too.
 fn lock_file_owner(resolved: &Path) -> Option<u32> {
     let text = std::fs::read_to_string(format!("/var/lock/LCK..{}", resolved.file_name()?.to_str()?)).ok()?;
-    text.split_whitespace().next()?.parse().ok().filter(|pid| Path::new(&format!("/proc/{pid}")).exists())
-}
-
-/// The process that holds the `flock`, which on a pseudo-terminal is the one that matters.
-fn lock_owner(resolved: &Path) -> Option<u32> {
-    let metadata = resolved.metadata().ok()?;
-    let device = metadata.dev() as rustix::fs::Dev;
-    let file = format!("{:02x}:{:02x}:{}", rustix::fs::major(device), rustix::fs::minor(device), metadata.ino());
-    let locks = std::fs::read_to_string("/proc/locks").ok()?;
-    locks.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, "FLOCK", _, _, pid, locked, ..] if locked == file => pid.parse().ok(),
-        _ => None,
-    })
+    text.split_whitespace().next()?.parse().ok().filter(|&pid| name_of(pid).is_some())
 }
 
 /// Those who would keep us from opening it. Whoever made a pseudo-terminal has it open, and is none.
@@ -81,4 +60,56 @@ pub fn permission_denied(path: &Path) -> Error {
         None => "No group may use it; its owner must allow that, usually for the group dialout.".to_owned(),
     };
     Code::PermissionDenied.error(format!("Permission denied for {}. {advice}", path.display()))
+}
+
+#[cfg(target_os = "linux")]
+mod processes {
+    use std::os::unix::fs::MetadataExt;
+    use std::path::Path;
+
+    use procfs::LockType;
+    use procfs::process::{FDTarget, Process, all_processes};
+
+    /// The other processes with a descriptor whose target passes `test`.
+    pub fn with_descriptor(test: impl Fn(&FDTarget) -> bool) -> Vec<u32> {
+        let has_one = |process: &Process| process.fd().into_iter().flatten().flatten().any(|fd| test(&fd.target));
+        let pids = all_processes().into_iter().flatten().flatten().filter(has_one).map(|process| process.pid as u32);
+        pids.filter(|&pid| pid != std::process::id()).collect()
+    }
+
+    pub fn with_open(resolved: &Path) -> Vec<u32> {
+        with_descriptor(|target| matches!(target, FDTarget::Path(path) if path == resolved))
+    }
+
+    pub fn name_of(pid: u32) -> Option<String> {
+        Some(Process::new(pid.try_into().ok()?).ok()?.stat().ok()?.comm)
+    }
+
+    /// The process that holds the `flock`, which on a pseudo-terminal is the one that matters.
+    pub fn lock_owner(resolved: &Path) -> Option<u32> {
+        let metadata = resolved.metadata().ok()?;
+        let file = (rustix::fs::major(metadata.dev()), rustix::fs::minor(metadata.dev()), metadata.ino());
+        let mut locks = procfs::locks().ok()?.into_iter();
+        let lock =
+            locks.find(|lock| lock.lock_type == LockType::FLock && (lock.devmaj, lock.devmin, lock.inode) == file)?;
+        lock.pid?.try_into().ok()
+    }
+}
+
+/// Only Linux tells.
+#[cfg(not(target_os = "linux"))]
+mod processes {
+    use std::path::Path;
+
+    pub fn with_open(_: &Path) -> Vec<u32> {
+        Vec::new()
+    }
+
+    pub fn name_of(_: u32) -> Option<String> {
+        None
+    }
+
+    pub fn lock_owner(_: &Path) -> Option<u32> {
+        None
+    }
 }

@@ -1,5 +1,6 @@
 //! Knows a device again when it comes back, and never takes another one for it.
 
+use std::cmp::Ordering;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -7,8 +8,7 @@ use super::list::{self, Found, Usb};
 use super::{Address, serial};
 
 pub enum Identity {
-    /// With only what tells it from others.
-    Usb(Found),
+    Usb(Adapter),
     /// A symlink to a pseudo-terminal, and when it was made. The system hands a closed terminal's
     /// number to the next program that asks, so only a new link can mean our device.
     Link(PathBuf, Option<(SystemTime, PathBuf)>),
@@ -16,6 +16,16 @@ pub enum Identity {
     Unrepeatable,
     /// Known by its address alone.
     Fixed(Address),
+}
+
+pub struct Adapter {
+    path: String,
+    /// With only what tells it from others.
+    usb: Usb,
+    /// How many ports have those details, and which of them it is. macOS lists one adapter twice if it has a
+    /// vendor's driver too, and some adapters have several ports on one interface.
+    ports: usize,
+    index: usize,
 }
 
 fn link_version(path: &Path) -> Option<(SystemTime, PathBuf)> {
@@ -38,9 +48,7 @@ impl Identity {
     /// Where the device is now, if it is back. Blocks.
     pub fn find(&self) -> Option<Address> {
         match self {
-            Self::Usb(wanted) => {
-                pick(wanted, &list::ports().ok()?).map(|found| Address::Serial(found.path.clone().into()))
-            }
+            Self::Usb(wanted) => pick(wanted, &list::ports().ok()?).map(|path| Address::Serial(path.into())),
             Self::Link(path, old) => {
                 (path.exists() && link_version(path) != *old).then(|| Address::Serial(path.clone()))
             }
@@ -61,30 +69,55 @@ impl Identity {
     }
 }
 
-fn usb_identity(resolved: &Path, present: &[Found]) -> Option<Found> {
+fn usb_identity(resolved: &Path, present: &[Found]) -> Option<Adapter> {
     let path = resolved.to_str()?;
     let path = list::callout_of(path).unwrap_or_else(|| path.into());
-    let mut device = present.iter().find(|found| found.path == path)?.clone();
+    let usb = present.iter().find(|found| found.path == path)?.usb.clone()?;
+    let mut adapter = Adapter { path, usb, ports: 1, index: 0 };
     // Cheap adapters share one serial number, and then only the socket tells them apart.
-    let is_unique = pick(&device, present).is_some();
-    device.usb.as_mut()?.serial_number.take_if(|serial| !is_unique || serial.trim_start_matches('0').len() <= 1);
-    Some(device)
+    let alike = ports_like(&adapter, present);
+    let is_unique = alike.len() == 1 || adapter.usb.location.is_some() && is_one_unit(&alike);
+    adapter.usb.serial_number.take_if(|serial| !is_unique || serial.trim_start_matches('0').len() <= 1);
+    let alike = ports_like(&adapter, present);
+    (adapter.ports, adapter.index) = (alike.len(), alike.iter().position(|(path, _)| *path == adapter.path)?);
+    Some(adapter)
 }
 
-/// The one port that is this device: by its serial number, or else its location, or else its name.
-fn pick<'a>(device: &Found, present: &'a [Found]) -> Option<&'a Found> {
-    let wanted = device.usb.as_ref()?;
-    let is_it = |path: &str, usb: &Usb| {
+/// The ports that have its serial number, or else its location, or else its name.
+fn ports_like<'a>(adapter: &Adapter, present: &'a [Found]) -> Vec<(&'a str, &'a Usb)> {
+    let wanted = &adapter.usb;
+    let is_alike = |(path, usb): &(&str, &Usb)| {
         let is_same_unit = match (&wanted.serial_number, &wanted.location) {
             (Some(_), _) => usb.serial_number == wanted.serial_number,
             (None, Some(_)) => usb.location == wanted.location,
             // Some Windows drivers tell neither, but there each socket keeps its COM number.
-            (None, None) => path == device.path,
+            (None, None) => *path == adapter.path,
         };
         (usb.vid, usb.pid, usb.interface) == (wanted.vid, wanted.pid, wanted.interface) && is_same_unit
     };
-    let mut matches = present.iter().filter(|found| found.usb.as_ref().is_some_and(|usb| is_it(&found.path, usb)));
-    matches.next().filter(|_| matches.next().is_none())
+    present.iter().filter_map(|found| Some((found.path.as_str(), found.usb.as_ref()?))).filter(is_alike).collect()
+}
+
+fn is_one_unit(ports: &[(&str, &Usb)]) -> bool {
+    ports.windows(2).all(|pair| pair[0].1.location == pair[1].1.location)
+}
+
+/// The one port that is this adapter's.
+fn pick<'a>(adapter: &Adapter, present: &'a [Found]) -> Option<&'a str> {
+    let mut alike = ports_like(adapter, present);
+    // A twin has been plugged in since.
+    if !is_one_unit(&alike) {
+        alike.retain(|(_, usb)| usb.location == adapter.usb.location);
+    }
+    let in_its_place = alike.get(adapter.index).map(|(path, _)| *path);
+    let by_name = alike.iter().map(|(path, _)| *path).find(|path| *path == adapter.path);
+    match alike.len().cmp(&adapter.ports) {
+        // All of an adapter's names may have moved on by one, but their order stays.
+        Ordering::Equal => in_its_place,
+        // Its ports appear one by one, so the old name may be a neighbour's now.
+        Ordering::Less if by_name != in_its_place => None,
+        Ordering::Less | Ordering::Greater => by_name,
+    }
 }
 
 /// Sleeps until it is worth looking for the device again.
@@ -165,8 +198,33 @@ mod tests {
     }
 
     fn returns_as(before: &[Found], after: &[Found]) -> Option<String> {
-        let identity = usb_identity(Path::new(&before[0].path), before).unwrap();
-        pick(&identity, after).map(|found| found.path.clone())
+        port_returns_as(&before[0].path, before, after)
+    }
+
+    fn port_returns_as(path: &str, before: &[Found], after: &[Found]) -> Option<String> {
+        pick(&usb_identity(Path::new(path), before).unwrap(), after).map(Into::into)
+    }
+
+    #[test]
+    fn an_adapter_that_macos_lists_under_two_names_returns_under_the_one_that_it_had() {
+        for serial in [Some("0001"), Some("A50285BI"), None] {
+            let names = ["/dev/cu.SLAB_USBtoUART", "/dev/cu.usbserial-0001"];
+            let both = names.map(|name| adapter(name, serial, "1-1", 0));
+            for name in names {
+                assert_eq!(port_returns_as(name, &both, &both).as_deref(), Some(name));
+            }
+            assert_eq!(port_returns_as(names[1], &both[1..], &both).as_deref(), Some(names[1]));
+        }
+    }
+
+    #[test]
+    fn of_several_ports_on_one_interface_the_same_one_returns_even_if_the_names_have_moved() {
+        let [a, b, c] = ["A", "B", "C"].map(|name| adapter(name, Some("MOS42"), "1-1", 0));
+        let (before, moved) = ([a, b.clone()], [b, c]);
+        assert_eq!(port_returns_as("B", &before, &before).as_deref(), Some("B"));
+        assert_eq!(port_returns_as("B", &before, &before[..1]), None);
+        assert_eq!(port_returns_as("B", &before, &moved[..1]), None, "took the first port for the second");
+        assert_eq!(port_returns_as("B", &before, &moved).as_deref(), Some("C"));
     }
 
     #[test]
@@ -191,7 +249,7 @@ mod tests {
     #[test]
     fn a_macos_port_opened_by_its_tty_name_is_known_by_its_usb_details() {
         let present = [adapter("/dev/cu.usbserial-1", Some("FT42"), "1-1", 0)];
-        assert_eq!(usb_identity(Path::new("/dev/tty.usbserial-1"), &present).unwrap().usb, present[0].usb);
+        assert_eq!(usb_identity(Path::new("/dev/tty.usbserial-1"), &present).map(|found| found.usb), present[0].usb);
     }
 
     #[test]

@@ -10,11 +10,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use rustix::termios;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::{Control, Link, in_driver, occupant, refused_settings};
+use super::driver_call::in_driver;
+use super::{Control, Link, driver, occupant, refused_settings};
 use crate::error::{Code, Error, Result};
 use crate::line::{Inputs, Outputs, Parity, Settings, Signal, StopBits};
 
@@ -33,33 +35,35 @@ pub fn is_pseudo_terminal(resolved: &Path) -> bool {
 struct Device {
     port: AsyncFd<serial2::SerialPort>,
     is_pseudo: bool,
+    /// How the driver's settings differ from the last that were asked for.
+    warning: Mutex<Option<String>>,
 }
 
 #[derive(Clone)]
 struct Handle(Arc<Device>);
 
 pub async fn open(path: PathBuf, settings: Settings, outputs: Outputs) -> Result<Link> {
-    let (port, is_pseudo) = in_driver(move || {
+    let (port, is_pseudo, warning) = in_driver(move || {
         let (file, is_pseudo) = open_exclusively(&path)?;
         let port = serial2::SerialPort::from(OwnedFd::from(file));
         // First, because the kernel has just raised both, and a board may be held in reset by that.
-        outputs.levels().try_for_each(|(signal, level)| super::set_pin(&port, signal, level))?;
-        configure(&port, settings)?;
+        outputs.levels().try_for_each(|(signal, level)| driver::set_pin(&port, signal, level))?;
+        let warning = configure(&port, settings)?;
         #[cfg(target_os = "linux")]
         linux::ask_for_low_latency(&port);
-        Ok((port, is_pseudo))
+        Ok((port, is_pseudo, warning))
     })
     .await?;
     // SAFETY: `port` owns its descriptor, and never swaps or closes it before it is dropped.
     let port = unsafe { AsyncFd::register(port) }.map_err(|cause| Error::io("watch the port", &cause.into()))?;
-    let handle = Handle(Arc::new(Device { port, is_pseudo }));
+    let handle = Handle(Arc::new(Device { port, is_pseudo, warning: warning.into() }));
     Ok(Link { reader: Box::new(handle.clone()), writer: Box::new(handle.clone()), control: Arc::new(handle) })
 }
 
 fn open_exclusively(path: &Path) -> Result<(File, bool)> {
     let explain = |cause: io::Error| match (cause.kind(), cause.raw_os_error()) {
         (ErrorKind::NotFound | ErrorKind::NotADirectory, _) | (_, Some(libc::ENXIO | libc::ENODEV | libc::EIO)) => {
-            super::no_such_port(path)
+            driver::no_such_port(path)
         }
         (ErrorKind::PermissionDenied, _) => occupant::permission_denied(path),
         (ErrorKind::ResourceBusy | ErrorKind::WouldBlock, _) => occupant::busy(path),
@@ -103,7 +107,8 @@ fn is_other_device(metadata: &std::fs::Metadata) -> bool {
     cfg!(target_os = "linux") && (major == 5 || subsystem.is_ok_and(|subsystem| !subsystem.ends_with("tty")))
 }
 
-fn configure(port: &serial2::SerialPort, settings: Settings) -> Result<()> {
+/// Returns a warning if the driver has taken other settings that will do.
+fn configure(port: &serial2::SerialPort, settings: Settings) -> Result<Option<String>> {
     // With five data bits, the two-stop-bits flag means one and a half.
     if settings.stop_bits != StopBits::One && (settings.stop_bits == StopBits::OneAndAHalf) != (settings.bytesize == 5)
     {
@@ -115,7 +120,7 @@ fn configure(port: &serial2::SerialPort, settings: Settings) -> Result<()> {
     }
     let before = port.get_configuration().map_err(|cause| Error::io("read the port's settings", &cause))?;
     let mut raw = before.clone();
-    super::apply_portable(&mut raw, settings).map_err(|cause| refused_settings(settings, cause))?;
+    driver::apply_portable(&mut raw, settings).map_err(|cause| refused_settings(settings, cause))?;
     let termios = raw.as_termios_mut();
     termios.c_cflag |= libc::CLOCAL | libc::CREAD;
     // A damaged byte is delivered rather than dropped: it is the sign of a wrong baud rate.
@@ -125,13 +130,45 @@ fn configure(port: &serial2::SerialPort, settings: Settings) -> Result<()> {
     {
         termios.c_cflag = termios.c_cflag & !libc::CMSPAR | if is_stick { libc::CMSPAR } else { 0 };
     }
-    port.set_configuration(&raw).map_err(|cause| {
+    let applied = match port.set_configuration(&raw) {
+        Ok(()) => Ok(None),
+        // It was called off before it changed anything.
+        Err(cause) if cause.kind() == ErrorKind::Interrupted => return Err(refused_settings(settings, cause)),
+        Err(_) => settle(port, raw, &before, settings),
+    };
+    let warning = applied.map_err(|cause| {
         let _ = port.set_configuration(&before);
         refused_settings(settings, cause)
     })?;
     #[cfg(target_os = "linux")]
-    linux::name_the_rate(port, settings.baudrate).map_err(|cause| refused_settings(settings, cause))?;
-    Ok(())
+    linux::name_the_rate(port).map_err(|cause| refused_settings(settings, cause))?;
+    Ok(warning)
+}
+
+/// The driver has not taken `raw` as it is. Returns a warning if what it took will do.
+fn settle(
+    port: &serial2::SerialPort,
+    mut raw: serial2::Settings,
+    before: &serial2::Settings,
+    settings: Settings,
+) -> io::Result<Option<String>> {
+    let rate = || port.get_configuration()?.get_baud_rate();
+    let got = rate()?;
+    // A UART also keeps its rate when it can't do the new one, but every UART can do both of these.
+    if got == before.get_baud_rate()? {
+        raw.set_baud_rate(if got == 9600 { 19_200 } else { 9600 })?;
+        if port.set_configuration(&raw).is_err() && rate()? == got {
+            return Ok(Some(format!(
+                "The driver keeps its own settings ({got} baud), whatever is asked. That is usual for a USB modem, \
+                 whose speed does not depend on them."
+            )));
+        }
+    }
+    let warning = driver::rate_warning(settings.baudrate, got)?;
+    // With the rate out of the way, this fails only if the framing was not taken either.
+    raw.set_baud_rate(got)?;
+    port.set_configuration(&raw)?;
+    Ok(warning)
 }
 
 impl AsyncRead for Handle {
@@ -185,19 +222,25 @@ impl Handle {
 #[async_trait]
 impl Control for Handle {
     async fn configure(&self, settings: Settings) -> Result<()> {
-        self.call(move |port| configure(port, settings)).await
+        let warning = self.call(move |port| configure(port, settings)).await?;
+        *self.0.warning.lock() = warning;
+        Ok(())
     }
 
     async fn set_signal(&self, signal: Signal, level: bool) -> Result<()> {
         if self.0.is_pseudo {
             // The kernel would report a BREAK as sent.
-            return Err(super::no_modem_lines(ErrorKind::Unsupported.into()));
+            return Err(driver::line_error(ErrorKind::Unsupported.into()));
         }
-        self.call(move |port| super::set_pin(port, signal, level)).await
+        self.call(move |port| driver::set_pin(port, signal, level)).await
     }
 
     async fn inputs(&self) -> Result<Inputs> {
-        self.call(super::read_pins).await
+        self.call(driver::read_pins).await
+    }
+
+    fn warning(&self) -> Option<String> {
+        self.0.warning.lock().clone()
     }
 
     #[cfg(target_os = "linux")]
@@ -229,9 +272,9 @@ mod linux {
     }
 
     /// serial2 sets every rate as a number, which `stty` and older programs read as 0.
-    pub fn name_the_rate(fd: &impl std::os::fd::AsFd, baudrate: u32) -> rustix::io::Result<()> {
+    pub fn name_the_rate(fd: &impl std::os::fd::AsFd) -> rustix::io::Result<()> {
         let mut settings = super::termios::tcgetattr(fd)?;
-        settings.set_output_speed(baudrate)?;
+        settings.set_output_speed(settings.output_speed())?;
         // 0 is "as the output", whatever the next program makes that.
         settings.set_input_speed(0)?;
         super::termios::tcsetattr(fd, super::termios::OptionalActions::Now, &settings)

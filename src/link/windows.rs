@@ -20,7 +20,8 @@ use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_BUSY, ERROR_SHAR
 use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_OVERLAPPED;
 use windows_sys::Win32::System::IO::CancelIoEx;
 
-use super::{Control, Link, PIPE_BYTES, in_driver, refused_settings};
+use super::driver_call::in_driver;
+use super::{Control, Link, PIPE_BYTES, driver, refused_settings};
 use crate::error::{Code, Error, Result};
 use crate::line::{Inputs, Outputs, Parity, Settings, Signal, StopBits};
 
@@ -51,6 +52,8 @@ struct Device {
     port: serial2::SerialPort,
     /// Writing a DCB drives both lines, so their levels have to go into it.
     outputs: Mutex<Outputs>,
+    /// How the driver's rate differs from the last that was asked for.
+    warning: Mutex<Option<String>>,
     overruns: AtomicU32,
     is_closed: AtomicBool,
 }
@@ -95,7 +98,7 @@ fn open_device(path: &Path, settings: Settings, outputs: Outputs) -> Result<Devi
             Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION | ERROR_BUSY) => {
                 Code::Busy.error(format!("{name} is in use by another program. Close it there first."))
             }
-            _ if cause.kind() == ErrorKind::NotFound => super::no_such_port(path),
+            _ if cause.kind() == ErrorKind::NotFound => driver::no_such_port(path),
             _ => Error::io(format_args!("open {name}"), &cause),
         }
     })?;
@@ -106,7 +109,13 @@ fn open_device(path: &Path, settings: Settings, outputs: Outputs) -> Result<Devi
     timeouts.map_err(|cause| Error::io("set the port's timeouts", &cause))?;
     // SAFETY: the handle is open. The sizes are only advice, which a driver may refuse.
     unsafe { SetupComm(port.as_raw_handle(), DRIVER_INPUT_BYTES, PIPE_BYTES as u32) };
-    let device = Device { port, outputs: Mutex::new(outputs), overruns: 0.into(), is_closed: false.into() };
+    let device = Device {
+        port,
+        outputs: Mutex::new(outputs),
+        warning: Mutex::default(),
+        overruns: 0.into(),
+        is_closed: false.into(),
+    };
     device.configure(settings)?;
     Ok(device)
 }
@@ -126,7 +135,7 @@ fn keep_lines(raw: &mut serial2::Settings, Outputs { dtr, rts }: Outputs) {
 fn apply(raw: &mut serial2::Settings, settings: Settings) -> io::Result<()> {
     // Left on by another program, it would end every transfer at the first framing error.
     const ABORT_ON_ERROR: u32 = 1 << 14;
-    super::apply_portable(raw, settings)?;
+    driver::apply_portable(raw, settings)?;
     let dcb = raw.as_raw_dbc_mut();
     dcb._bitfield &= !ABORT_ON_ERROR;
     (dcb.XonChar, dcb.XoffChar) = (0x11, 0x13);
@@ -160,10 +169,11 @@ impl Device {
         self.port.set_configuration(raw)?;
         let applied = self.port.get_configuration()?;
         let (asked, got) = (raw.as_raw_dbc(), applied.as_raw_dbc());
-        // A driver may report the nearest rate that its clock gives, and a UART bears 2.5%.
-        let is_same = asked.BaudRate.abs_diff(got.BaudRate) <= asked.BaudRate / 40
-            && (asked.ByteSize, asked.Parity, asked.StopBits) == (got.ByteSize, got.Parity, got.StopBits);
-        if is_same { Ok(()) } else { Err(io::Error::other("the driver kept other settings")) }
+        if (asked.ByteSize, asked.Parity, asked.StopBits) != (got.ByteSize, got.Parity, got.StopBits) {
+            return Err(io::Error::other("the driver kept other settings"));
+        }
+        *self.warning.lock() = driver::rate_warning(asked.BaudRate, got.BaudRate)?;
+        Ok(())
     }
 
     /// How many bytes the driver holds. Fails once the adapter has gone, even where reads don't.
@@ -223,11 +233,11 @@ impl Control for Handle {
         let device = self.device.clone();
         in_driver(move || {
             let mut outputs = device.outputs.lock();
-            super::set_pin(&device.port, signal, level)?;
+            driver::set_pin(&device.port, signal, level)?;
             outputs.set(signal, level);
             // usbser.sys passes a change of RTS on to the device only with the next one of DTR.
             if signal == Signal::Rts {
-                super::set_pin(&device.port, Signal::Dtr, outputs.dtr != Some(false))?;
+                driver::set_pin(&device.port, Signal::Dtr, outputs.dtr != Some(false))?;
             }
             Ok(())
         })
@@ -236,7 +246,11 @@ impl Control for Handle {
 
     async fn inputs(&self) -> Result<Inputs> {
         let device = self.device.clone();
-        in_driver(move || super::read_pins(&device.port)).await
+        in_driver(move || driver::read_pins(&device.port)).await
+    }
+
+    fn warning(&self) -> Option<String> {
+        self.device.warning.lock().clone()
     }
 
     fn overruns(&self) -> Option<u32> {

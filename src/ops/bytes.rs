@@ -38,6 +38,8 @@ pub struct Open {
 pub struct Opened {
     port: String,
     baudrate: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
 }
 
 pub async fn open(call: Call, request: Open) -> Result<Opened> {
@@ -56,7 +58,7 @@ pub async fn open(call: Call, request: Open) -> Result<Opened> {
     };
     port.read_bytes(call.caller.id, byte_options);
     let baudrate = port.settings().baudrate;
-    Ok(Opened { port: request.port, baudrate })
+    Ok(Opened { port: request.port, baudrate, warning: port.new_link_warning(call.caller.id) })
 }
 
 /// How a read ends, here and as a script step.
@@ -186,12 +188,10 @@ pub async fn close(call: Call, request: Close) -> Result<Closed> {
         return Err(not_open(&request.port));
     }
     // A console that the caller has beside its `open` stays.
-    let open_by = if port.stop_reading_bytes(call.caller.id) {
-        port.holders()
-    } else {
-        connect::leave(&call, &port).await.open_by
-    };
-    Ok(Closed { port: request.port, open_by })
+    if port.stop_reading_bytes(call.caller.id) {
+        return Ok(Closed { port: request.port, open_by: port.holders(), warning: None });
+    }
+    Ok(Closed { port: request.port, ..connect::leave(&call, &port).await })
 }
 
 #[derive(Deserialize, JsonSchema)]

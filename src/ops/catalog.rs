@@ -215,6 +215,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::new(Private, "transfer", transfer::transfer, ""),
         Operation::new(Private, "log_page", log::log_page, "").read_only(),
         Operation::new(Private, "recording", recording::recording, "").read_only(),
+        Operation::new(Private, "diagnostics", inspect::diagnostics, "").read_only(),
         Operation::new(Private, "take_over", person::take_over, ""),
         Operation::new(Private, "stop", person::stop, ""),
         Operation::new(Private, "fit", person::fit, ""),

@@ -78,7 +78,7 @@ impl Channel {
             data: format.encode(&bytes),
             checksum_ok: fault.as_ref().map(Option::is_none),
             lost,
-            warning,
+            warning: warning.or_else(|| self.handle.port.new_link_warning(self.caller)),
         };
         (bytes, outcome(data, failure.or(fault.flatten().map(|fault| Code::Mismatch.error(fault)))))
     }

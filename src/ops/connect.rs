@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::caller_side::LocalCall;
 use super::session::{News, Session, outcome};
-use super::{AnyPort, Call, NoArguments, Nothing, TURN_PATIENCE};
+use super::{AnyPort, Call, NoArguments, TURN_PATIENCE};
 use crate::config::{Config, ConsoleOptions, Device};
 use crate::console::conversation::setup::{self, Setup};
 use crate::console::conversation::{Wire, login, resync};
@@ -19,13 +19,13 @@ use crate::error::{Code, Result};
 use crate::journal::event::{Event, Side};
 use crate::line::LineOptions;
 use crate::link::Address;
-use crate::port::{ConsoleFiles, Inherit, Port};
-use crate::registry::Registry;
+use crate::port::{ConsoleFiles, FolderClaim, Inherit, Port};
 use crate::registry::web_port::{Access, DEFAULT_WEB_PORT};
+use crate::registry::{Closing, Registry};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Connect {
-    /// COM3, /dev/ttyUSB0, demo, socket://host:port, rfc2217://host:port, or a device's name
+    /// COM3, /dev/ttyUSB0, demo, a device's name, labgrid://place, or telnet://, socket:// or rfc2217://host:port
     port: String,
     #[serde(flatten)]
     console: ConsoleOptions,
@@ -113,6 +113,9 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     {
         news.warning.get_or_insert(format!("No login was asked for, so the session may not be {user}'s."));
     }
+    if news.warning.is_none() {
+        news.warning = port.new_link_warning(caller.id);
+    }
     let (log_file, web_url) = (status.log_file.unwrap_or_default(), web_port.base_url());
     outcome(Connected { port: status.port, web_url, log_file, state: session.state(), news }, failure)
 }
@@ -128,17 +131,19 @@ fn file_name(port: &str) -> String {
 /// The log goes to a standalone run's own folder, unless another port is writing there.
 fn files_of(registry: &Registry, port: &Port, asked: Option<PathBuf>, keep_log_days: Option<u32>) -> ConsoleFiles {
     let name = file_name(&port.name);
-    let is_free =
-        |folder: &PathBuf| registry.entries().iter().all(|other| other.port.log_folder().as_ref() != Some(folder));
+    let claim = |folder: PathBuf| {
+        let is_free = registry.entries().iter().all(|other| other.port.log_folder().as_ref() != Some(&folder));
+        if is_free { FolderClaim::take(folder) } else { None }
+    };
     let parent = asked.clone().unwrap_or_else(|| registry.home.state.join("logs"));
     let numbered = (2..).map(|number| parent.join(format!("{name}-{number}")));
-    let log_folder =
-        asked.into_iter().chain([parent.join(&name)]).chain(numbered).find(is_free).unwrap_or(parent.clone());
+    let mut folders = asked.into_iter().chain([parent.join(&name)]).chain(numbered);
+    let log_folder = folders.find_map(claim).expect("the numbers never run out");
     let last_use = match port.address {
         Address::Demo | Address::Loop => None,
         _ => Some(registry.home.state.join("ports").join(file_name(&port.address.to_string()) + ".json")),
     };
-    ConsoleFiles { log_folder, keep_log_days, last_use }
+    ConsoleFiles { lost_lines: registry.take_lost_lines(&log_folder.path), log_folder, keep_log_days, last_use }
 }
 
 /// Logs in and sets up, if the caller asked for anything that needs typing.
@@ -194,6 +199,8 @@ pub struct Closed {
     /// Those for whom the port stays open.
     #[serde(skip_serializing_if = "Vec::is_empty", default)]
     pub open_by: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 pub async fn disconnect(call: Call, request: AnyPort) -> Result<Closed> {
@@ -211,18 +218,25 @@ pub async fn disconnect(call: Call, request: AnyPort) -> Result<Closed> {
 /// Lets go of the port, on behalf of callers that have no process to end as well.
 pub async fn leave(call: &Call, port: &Arc<Port>) -> Closed {
     port.leave(call.caller.id, call.caller.role.disconnects_vanished());
-    Closed { port: port.name.clone(), open_by: call.registry.close_if_free(port).await }
+    let Closing { holders, warning } = call.registry.close_if_free(port).await;
+    Closed { port: port.name.clone(), open_by: holders, warning }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Left {
+    warnings: Vec<String>,
 }
 
 /// Lets go of everything that the caller holds, and returns once that is free.
-pub async fn leave_all(call: Call, _: NoArguments) -> Result<Nothing> {
+pub async fn leave_all(call: Call, _: NoArguments) -> Result<Left> {
     call.registry.let_go(call.caller.id);
+    let mut warnings = Vec::new();
     for port in call.registry.entries().into_iter().map(|entry| entry.port).collect::<Vec<_>>() {
         if port.has_joined(call.caller.id) {
-            leave(&call, &port).await;
+            warnings.extend(leave(&call, &port).await.warning);
         }
     }
     // A listener that has lost its last holder closes in its own task.
     tokio::task::yield_now().await;
-    Ok(Nothing {})
+    Ok(Left { warnings })
 }

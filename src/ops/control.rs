@@ -139,6 +139,9 @@ pub struct Levels {
     inputs: Option<Inputs>,
     #[serde(skip_serializing_if = "Option::is_none")]
     baudrate: Option<u32>,
+    /// If the driver has taken another rate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -165,9 +168,9 @@ pub async fn perform(wire: &mut Handle, action: Action) -> Result<Levels> {
                 .await
                 .map(Some)
                 .or_else(|error| if is_only_reading { Err(error) } else { Ok(None) })?;
-            Levels { outputs: wire.outputs(), inputs, baudrate: None }
+            Levels { outputs: wire.outputs(), inputs, ..Levels::default() }
         }
-        Action::Baud(baudrate) => Levels { baudrate: Some(baudrate), ..Levels::default() },
+        Action::Baud(baudrate) => Levels { baudrate: Some(baudrate), warning: control.warning(), ..Levels::default() },
         _ => Levels::default(),
     })
 }

@@ -8,7 +8,7 @@ use super::{AnyPort, Call, NoArguments, blocking};
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::error::Result;
-use crate::link::{Address, list};
+use crate::link::{Address, labgrid, list};
 use crate::port::status::Status;
 
 #[derive(Serialize, JsonSchema)]
@@ -19,6 +19,15 @@ pub struct Version {
 
 pub async fn version(_: Call, _: NoArguments) -> Result<Version> {
     Ok(Version { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") })
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Diagnostics {
+    errors: Vec<String>,
+}
+
+pub async fn diagnostics(_: Call, _: NoArguments) -> Result<Diagnostics> {
+    Ok(Diagnostics { errors: crate::diagnostics::lines() })
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -38,6 +47,14 @@ struct Listed {
 #[derive(Serialize, JsonSchema)]
 pub struct Ports {
     ports: Vec<Listed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
+}
+
+fn listed_place(place: labgrid::Description) -> Listed {
+    let description = if place.comment.is_empty() { "labgrid place".into() } else { place.comment };
+    let open_by = Vec::from_iter(place.holder);
+    Listed { port: format!("labgrid://{}", place.name), description, open_by, ..Listed::default() }
 }
 
 pub async fn list(call: Call, _: NoArguments) -> Result<Ports> {
@@ -62,6 +79,13 @@ pub async fn list(call: Call, _: NoArguments) -> Result<Ports> {
             format!("Named device on {}", device.port.as_ref().or(device.usb.as_ref()).map_or("", String::as_str));
         ports.push(Listed { port: name.clone(), description, ..Listed::default() });
     }
+    let mut warning = None;
+    if call.caller.labgrid.has_coordinator() {
+        match labgrid::places(&call.caller.labgrid).await {
+            Ok(places) => ports.extend(places.into_iter().map(listed_place)),
+            Err(error) => warning = Some(format!("labgrid's places are missing from this list. {error}")),
+        }
+    }
     for entry in open {
         let (node, holders) = (entry.port.node().to_string(), entry.port.holders());
         if !ports.iter().any(|listed| listed.port == entry.port.name) {
@@ -72,7 +96,7 @@ pub async fn list(call: Call, _: NoArguments) -> Result<Ports> {
             listed.open_by.extend(holders.iter().cloned());
         }
     }
-    Ok(Ports { ports })
+    Ok(Ports { ports, warning })
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -69,9 +69,14 @@ impl Service for Local {
         };
         // A task of its own, so that a call which is dropped still leaves the device in order, and one that panics harms no other.
         let cancel_on_drop = cancel.token.clone().drop_guard();
-        let result = tokio::spawn(
-            operation.run(Call { registry: self.registry.clone(), caller: self.caller.clone(), cancel }, arguments),
-        )
+        let call = Call { registry: self.registry.clone(), caller: self.caller.clone(), cancel: cancel.clone() };
+        let running = operation.run(call, arguments);
+        let result = tokio::spawn(async move {
+            if cancel.end_if_overdue() || cancel.token.is_cancelled() {
+                return to_json::<()>(Err(Code::Cancelled.error("The call was cancelled before it began.")));
+            }
+            running.await
+        })
         .await;
         cancel_on_drop.disarm();
         result.unwrap_or_else(|panic| to_json::<()>(Err(Error::of_panic(panic))))

@@ -66,7 +66,7 @@ impl Session {
     }
 
     pub fn console(call: &Call, port: Option<&str>) -> Result<Self> {
-        let Entry { port, web_port } = call.registry.find(&call.caller, port)?;
+        let Entry { port, web_port, .. } = call.registry.find(&call.caller, port)?;
         if web_port.is_none() {
             return Err(Code::NotConnected
                 .error(format!("{} is open only for the byte tools. Call serial_connect too.", port.name)));
@@ -196,13 +196,17 @@ impl Session {
     }
 }
 
-/// Each fault of the log, and each stretch of garbled bytes, is pointed out once.
+/// Each fault of the log or the link, and each stretch of garbled bytes, is pointed out once.
 fn warning(port: &Port, reading: &mut Reading) -> Option<String> {
     if let Some((number, fault)) = port.log_fault()
         && number != reading.log_fault
     {
         reading.log_fault = number;
         return Some(fault);
+    }
+    if let Some(warning) = port.link_warning().filter(|warning| reading.link_warning.as_ref() != Some(warning)) {
+        reading.link_warning = Some(warning.clone());
+        return Some(warning);
     }
     if !reading.bare_returns && port.observer(Observer::prints_over_its_lines) == Some(true) {
         reading.bare_returns = true;

@@ -40,6 +40,8 @@ pub struct Reading {
     pub log_fault: u64,
     /// And of the last loss of the prompt's mark.
     pub mark_loss: u64,
+    /// The link's warning that it was last given.
+    pub link_warning: Option<String>,
     /// That the device's lines seem to end in a bare CR.
     pub bare_returns: bool,
 }
@@ -244,6 +246,16 @@ impl Port {
         if let Some(waiting) = self.look(is_news) {
             self.change_reading(caller, |reading| reading.shown = waiting);
         }
+    }
+
+    /// The link's warning, unless the caller has had it.
+    pub fn new_link_warning(&self, caller: u64) -> Option<String> {
+        let warning = self.link_warning()?;
+        if self.reading(caller)?.link_warning.as_ref() == Some(&warning) {
+            return None;
+        }
+        self.change_reading(caller, |reading| reading.link_warning = Some(warning.clone()));
+        Some(warning)
     }
 
     pub fn change_reading(&self, caller: u64, change: impl FnOnce(&mut Reading)) {

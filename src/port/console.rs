@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use super::last_use::LastUse;
-use super::log::Log;
+use super::log::{FolderClaim, Log};
 use super::{Port, Shared};
 use crate::console::conversation::setup::Setup;
 use crate::console::observer::Effect;
@@ -18,8 +18,10 @@ use crate::recording::Cursor;
 const MOST_REPLY_BYTES: usize = 1024;
 
 pub struct ConsoleFiles {
-    pub log_folder: PathBuf,
+    pub log_folder: FolderClaim,
     pub keep_log_days: Option<u32>,
+    /// Lines that the last log in that folder could not write.
+    pub lost_lines: u64,
     /// Where to note that the console is in use; none for a device that begins anew when it is opened.
     pub last_use: Option<PathBuf>,
 }
@@ -32,7 +34,8 @@ impl Port {
         self.update(|shared| {
             let byte_nanos = shared.settings.byte_time().as_nanos() as u64;
             shared.observed.observe(Known { options, byte_nanos, ..known }, Instant::now())?;
-            (shared.log, shared.last_use) = (Some(Log::start(files.log_folder, files.keep_log_days)), last_use);
+            shared.log = Some(Log::start(files.log_folder, files.keep_log_days, files.lost_lines));
+            shared.last_use = last_use;
             shared.record(Event::Note(format!("connected to {} at {}", self.name, shared.settings)));
             Ok(())
         })

@@ -1,40 +1,25 @@
 //! One call's way to a port.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::Port;
+use super::{Cancel, Port};
 use crate::console::conversation::Wire;
 use crate::console::{Author, Observer, Report};
 use crate::error::{Code, Error, Result};
 use crate::journal::Journal;
 use crate::journal::event::{Event, Purpose, Sender};
-use crate::line::{Outputs, Settings, Signal};
+use crate::line::{Outputs, Settings, Signal, Wiring};
+use crate::link::list::Usb;
 
 const WRITE_STALL: Duration = Duration::from_secs(5);
 /// No timer is this late unless the process was stopped or starved.
 const LATE_WAKING: Duration = Duration::from_millis(20);
 /// Time for the pump to read what the driver holds.
 const CATCHING_UP: Duration = Duration::from_millis(5);
-
-/// Ends a call early.
-#[derive(Clone, Default)]
-pub struct Cancel {
-    pub token: CancellationToken,
-    /// Nobody asked for it to stop: the caller's process is gone, and its command should run on.
-    has_vanished: Arc<AtomicBool>,
-}
-
-impl Cancel {
-    pub fn vanish(&self) {
-        self.has_vanished.store(true, Ordering::Relaxed);
-        self.token.cancel();
-    }
-}
 
 pub(super) fn cancelled() -> Error {
     Code::Cancelled.error("The call was cancelled, or a person stopped it in the browser; ask before trying again.")
@@ -70,6 +55,10 @@ impl Handle {
     /// Whether this caller may go on to another step.
     pub fn check_not_stopped(&self) -> Result<()> {
         if self.cancel.token.is_cancelled() { Err(cancelled()) } else { self.check_not_taken_over() }
+    }
+
+    pub(super) fn check_not_overdue(&self) -> Result<()> {
+        if !self.ignores_cancellation && self.cancel.end_if_overdue() { Err(cancelled()) } else { Ok(()) }
     }
 
     /// Whether this caller may act on the device at all.
@@ -137,6 +126,7 @@ impl Wire for Handle {
         if bytes.is_empty() {
             return Ok(());
         }
+        self.check_not_overdue()?;
         // A person can't type until a transfer has ended, and wants the console left in order.
         if !(self.ignores_cancellation && self.port.is_exclusive()) {
             self.check_not_taken_over()?;
@@ -159,12 +149,20 @@ impl Wire for Handle {
         // The hub stood still, so what looks like the device's silence may be bytes that are yet to be read.
         if began < deadline && deadline.elapsed() > LATE_WAKING {
             tokio::time::sleep(CATCHING_UP).await;
+            self.check_not_overdue()?;
         }
         self.check_link()
     }
 
     fn level(&self, signal: Signal) -> bool {
         self.port.level(signal)
+    }
+
+    fn wiring(&self) -> Wiring {
+        if self.port.usb.as_ref().is_some_and(Usb::is_esp_usb_jtag) {
+            return Wiring::EspUsbJtag;
+        }
+        self.port.control().map_or(Wiring::Uart, |control| control.wiring())
     }
 
     async fn set_signal(&mut self, signal: Signal, level: bool) -> Result<()> {
@@ -200,6 +198,6 @@ impl Wire for Handle {
 
     fn ignore_cancellation(&mut self) -> bool {
         (self.cancel.token, self.ignores_cancellation) = (CancellationToken::new(), true);
-        !self.cancel.has_vanished.load(Ordering::Relaxed)
+        !self.cancel.has_vanished()
     }
 }

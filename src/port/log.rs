@@ -1,6 +1,6 @@
 //! Writes the daily log, on a thread of its own so that the port never waits for the disk.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::log_reader::{self, EVENT_MARK};
+use crate::diagnostics;
 
 pub(super) const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 /// Lines are gathered for this long, so that a flood costs few writes.
@@ -25,9 +26,11 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 struct Queue {
     days: Vec<(Date, Vec<u8>)>,
     bytes: usize,
+    /// Lines that wait here or in the writer. One that counts lost lines stands for those.
+    lines: u64,
     flushes: Vec<oneshot::Sender<()>>,
     is_closed: bool,
-    /// How many faults there have been, and the one that lasts.
+    /// How many faults there have been, and the cause of the one that lasts.
     faults: u64,
     fault: Option<String>,
 }
@@ -38,8 +41,41 @@ struct Mailbox {
     wake: Condvar,
 }
 
+/// A folder that no other console logs to, in this hub or another.
+pub struct FolderClaim {
+    pub path: PathBuf,
+    /// None where a folder can't be locked, as on Windows, or can't be made.
+    _lock: Option<File>,
+}
+
+impl FolderClaim {
+    /// None if another log has it.
+    pub fn take(path: PathBuf) -> Option<Self> {
+        let folder = crate::home::create_private_folder(&path).and_then(|()| File::open(&path)).ok();
+        if let Some(Err(TryLockError::WouldBlock)) = folder.as_ref().map(File::try_lock) {
+            return None;
+        }
+        Some(Self { path, _lock: folder })
+    }
+}
+
+/// What a log had not written when it was closed.
+pub struct LostLines {
+    pub folder: PathBuf,
+    pub count: u64,
+    cause: String,
+}
+
+impl std::fmt::Display for LostLines {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { folder, count, cause } = self;
+        write!(f, "{count} lines were lost, since the log in {} could not be written: {cause}.", folder.display())
+    }
+}
+
 pub struct Log {
     pub folder: PathBuf,
+    _claim: FolderClaim,
     /// The number of lines so far.
     pub version: u64,
     mailbox: Arc<Mailbox>,
@@ -49,11 +85,13 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn start(folder: PathBuf, keep_days: Option<u32>) -> Self {
-        let mailbox = Arc::<Mailbox>::default();
+    /// `lost_lines` are those of an earlier log in that folder, which this one then counts.
+    pub fn start(claim: FolderClaim, keep_days: Option<u32>, lost_lines: u64) -> Self {
+        let (folder, mailbox) = (claim.path.clone(), Arc::<Mailbox>::default());
         let writer = Writer { folder: folder.clone(), keep_days, mailbox: mailbox.clone(), day: None };
         std::thread::spawn(move || writer.run());
-        Self { folder, version: 0, mailbox, dropped: 0, stamp: (i64::MIN, Date::MIN, String::new()) }
+        let stamp = (i64::MIN, Date::MIN, String::new());
+        Self { folder, _claim: claim, version: 0, mailbox, dropped: lost_lines, stamp }
     }
 
     pub fn todays_file(&self) -> PathBuf {
@@ -81,6 +119,7 @@ impl Log {
         if queue.bytes > MOST_QUEUED {
             return self.dropped += 1;
         }
+        queue.lines += 1 + self.dropped;
         let gap = match std::mem::take(&mut self.dropped) {
             0 => String::new(),
             lines => format!("{stamp}{EVENT_MARK}{lines} lines were lost while the log could not be written\n"),
@@ -107,7 +146,16 @@ impl Log {
     /// The number of the fault that lasts, and what it is.
     pub fn fault(&self) -> Option<(u64, String)> {
         let queue = self.mailbox.queue.lock();
-        Some((queue.faults, queue.fault.clone()?))
+        let (folder, cause) = (self.folder.display(), queue.fault.as_ref()?);
+        Some((queue.faults, format!("The log in {folder} can't be written: {cause}. It resumes by itself.")))
+    }
+
+    pub async fn close(self) -> Option<LostLines> {
+        self.flush().await;
+        let queue = self.mailbox.queue.lock();
+        // A disk that is merely slow gets its lines later.
+        let cause = queue.fault.clone()?;
+        Some(LostLines { folder: self.folder.clone(), count: queue.lines + self.dropped, cause })
     }
 }
 
@@ -139,17 +187,18 @@ impl Writer {
             drop(queue);
 
             let size = |days: &[(Date, Vec<u8>)]| days.iter().map(|day| day.1.len()).sum::<usize>();
-            let before = size(&unwritten);
-            let written = unwritten.iter_mut().try_for_each(|(day, text)| self.write(*day, text));
+            let (before, mut lines_written) = (size(&unwritten), 0);
+            let written = unwritten.iter_mut().try_for_each(|(day, text)| self.write(*day, text, &mut lines_written));
             unwritten.retain(|day| !day.1.is_empty());
 
             let mut queue = self.mailbox.queue.lock();
             queue.bytes -= before - size(&unwritten);
-            queue.faults += u64::from(written.is_err() && queue.fault.is_none());
-            let folder = self.folder.display();
-            queue.fault = written
-                .err()
-                .map(|cause| format!("The log in {folder} can't be written: {cause}. It resumes by itself."));
+            queue.lines = if queue.bytes == 0 { 0 } else { queue.lines - lines_written };
+            if let (Err(cause), None) = (&written, &queue.fault) {
+                queue.faults += 1;
+                diagnostics::error(format!("The log in {} can't be written: {cause}.", self.folder.display()));
+            }
+            queue.fault = written.err().map(|cause| cause.to_string());
             drop((queue, flushes));
             if is_closed {
                 return;
@@ -159,7 +208,7 @@ impl Writer {
 
     /// Takes what it has written off `text`. The file is opened anew each time, so one that was
     /// deleted or rotated is simply made again.
-    fn write(&mut self, day: Date, text: &mut Vec<u8>) -> io::Result<()> {
+    fn write(&mut self, day: Date, text: &mut Vec<u8>, lines_written: &mut u64) -> io::Result<()> {
         let mut file = open_private(&self.folder, &log_reader::file_of(&self.folder, day))?;
         if self.day != Some(day) {
             end_torn_line(&mut file)?;
@@ -168,6 +217,7 @@ impl Writer {
         }
         while !text.is_empty() {
             let count = file.write(text)?;
+            *lines_written += memchr::memchr_iter(b'\n', &text[..count]).count() as u64;
             text.drain(..count);
         }
         Ok(())
@@ -217,7 +267,7 @@ mod tests {
     async fn midnight_and_a_clock_set_back_each_go_to_their_own_day() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("serial_20270104.log"), "2027-01-04 08:00:00  torn").unwrap();
-        let mut log = Log::start(folder.path().into(), None);
+        let mut log = Log::start(FolderClaim::take(folder.path().into()).unwrap(), None, 0);
         for (time, text) in [("2027-01-04 23:59:59", "a"), ("2027-01-05 00:00:00", "b"), ("2027-01-04 23:00:00", "c")] {
             log.append(at(time), [text, ""]);
         }
@@ -237,7 +287,7 @@ mod tests {
             for name in ["serial_20261231.log", "serial_20270101.log", "notes.log"] {
                 std::fs::write(folder.path().join(name), "").unwrap();
             }
-            let mut log = Log::start(folder.path().into(), keep_days);
+            let mut log = Log::start(FolderClaim::take(folder.path().into()).unwrap(), keep_days, 0);
             log.append(at("2027-01-04 12:00:00"), ["a", ""]);
             log.flush().await;
             assert_eq!(folder.path().read_dir().unwrap().count(), left);

@@ -5,6 +5,7 @@
 pub mod activity;
 mod attachment;
 pub mod byte_reader;
+mod cancel;
 mod console;
 mod handle;
 pub mod history;
@@ -28,13 +29,16 @@ use crate::error::{Code, Error, Result};
 use crate::journal::event::Event;
 use crate::journal::{Entry, Journal};
 use crate::line::{Outputs, Settings, Signal};
+use crate::link::list::{self, Usb};
 use crate::link::{Address, Control, Writer};
 use attachment::Attachments;
 pub use attachment::{Inherit, Reading, Vanished};
+pub use cancel::Cancel;
 pub use console::ConsoleFiles;
-pub use handle::{Cancel, Handle};
+pub use handle::Handle;
 use last_use::LastUse;
 use log::Log;
+pub use log::{FolderClaim, LostLines};
 pub use turn::{Claim, Turn};
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -49,6 +53,8 @@ enum Wanted {
 pub struct Port {
     pub name: String,
     pub address: Address,
+    /// The adapter, if it is one on USB.
+    pub usb: Option<Usb>,
     opened: Instant,
     shared: Mutex<Shared>,
     /// Ticks on every change that a waiting call or a viewer could care about.
@@ -94,6 +100,11 @@ struct Shared {
 
 impl Port {
     pub async fn open(name: String, address: Address, settings: Settings, outputs: Outputs) -> Result<Arc<Self>> {
+        let mut usb = None;
+        if address.is_hardware() {
+            let address = address.clone();
+            usb = tokio::task::spawn_blocking(move || list::usb_at(&address)).await.map_err(Error::of_panic)?;
+        }
         let link = address.open(settings, outputs).await?;
         let opened = Instant::now();
         let shared = Shared {
@@ -123,6 +134,7 @@ impl Port {
         let port = Arc::new(Self {
             name,
             address,
+            usb,
             opened,
             shared: Mutex::new(shared),
             changed: watch::Sender::new(()),
@@ -211,6 +223,11 @@ impl Port {
         })
     }
 
+    /// How the link differs from what its user would expect.
+    pub fn link_warning(&self) -> Option<String> {
+        self.look(Shared::link_warning)
+    }
+
     pub fn is_closed(&self) -> bool {
         self.look(|shared| shared.wanted == Wanted::Closed)
     }
@@ -256,18 +273,17 @@ impl Port {
         })
     }
 
-    pub async fn close(&self) {
+    /// Returns what the log has lost, if it could not be written to the end.
+    pub async fn close(&self) -> Option<LostLines> {
         let _ = self.let_go(Wanted::Closed).await;
         let (log, last_use) = self.update(|shared| {
             shared.record(Event::Closed);
             (shared.log.take(), shared.last_use.take())
         });
-        if let Some(log) = log {
-            log.flush().await;
-        }
         if let Some(last_use) = last_use {
             last_use.flush().await;
         }
+        log?.close().await
     }
 }
 
@@ -277,12 +293,18 @@ impl Shared {
             (Wanted::Closed, _) => Err(Code::NotConnected.error(format!("{name} was closed."))),
             (Wanted::Released, _) => Err(Code::Released
                 .error(format!("{name} is released to another program. serial_control resume takes it back."))),
-            (Wanted::Open, None) => {
-                Err(Code::Unplugged
-                    .error(format!("{name} is unplugged. It reopens by itself when the device returns.")))
-            }
+            (Wanted::Open, None) => Err(Code::Unplugged.error(match &self.reopen_error {
+                Some(cause) if cause.code != Code::NoSuchPort => {
+                    format!("{name} is unplugged, and can't be reopened. {cause}")
+                }
+                _ => format!("{name} is unplugged. It reopens by itself when the device returns."),
+            })),
             (Wanted::Open, Some(control)) => Ok(control.clone()),
         }
+    }
+
+    fn link_warning(&self) -> Option<String> {
+        self.control.as_ref()?.warning()
     }
 
     fn state(&self) -> State {

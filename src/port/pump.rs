@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 use tokio::io::AsyncReadExt;
 
 use super::{Port, Shared, Wanted};
+use crate::diagnostics;
 use crate::journal::event::Event;
 use crate::line::{FlowControl, Outputs};
 use crate::link::replug::{Identity, ReturnWatch};
-use crate::link::{Address, Link, Reader};
+use crate::link::{self, Address, Link, Reader};
 
 const READ_BYTES: usize = 16 * 1024;
 const SHORT_LIFE: Duration = Duration::from_secs(2);
@@ -21,7 +22,9 @@ pub async fn run(port: Arc<Port>, mut reader: Reader, outputs: Outputs) {
         // Beside the reading, which must not wait for a list of ports.
         let identifying = tokio::task::spawn_blocking(move || Identity::of(&address));
         tokio::select! {
-            () = receive(&port, &mut reader) => {}
+            failure = receive(&port, &mut reader) => if let Some(cause) = failure {
+                diagnostics::error(format!("{} was lost: {cause}.", port.name));
+            },
             () = port.answer_queries() => {}
         }
         let was_released = take_down(&port, reader).await;
@@ -41,12 +44,12 @@ pub async fn run(port: Arc<Port>, mut reader: Reader, outputs: Outputs) {
     }
 }
 
-/// Returns when the device has gone, or is no longer wanted.
-async fn receive(port: &Port, reader: &mut Reader) {
+/// Returns when the device is no longer wanted, or with the cause when it has gone.
+async fn receive(port: &Port, reader: &mut Reader) -> Option<String> {
     let mut buffer = vec![0; READ_BYTES];
     loop {
         let (room, next_change) = port.look(|shared| (shared.room(), shared.next_change()));
-        let Some(room) = room else { return };
+        let room = room?;
         if room == 0 {
             port.update(Shared::note_pause);
         }
@@ -54,7 +57,8 @@ async fn receive(port: &Port, reader: &mut Reader) {
             biased;
             () = port.steer.notified() => {}
             read = reader.read(&mut buffer[..room]), if room > 0 => match read {
-                Ok(0) | Err(_) => return,
+                Ok(0) => return Some("it was unplugged, or the other end hung up".into()),
+                Err(cause) => return Some(cause.to_string()),
                 Ok(count) => port.update(|shared| shared.receive(&buffer[..count])),
             },
             // The next look lets the time pass.
@@ -118,8 +122,7 @@ async fn take_down(port: &Port, reader: Reader) -> bool {
     drop((reader, port.writer.lock().await.take()));
     if let Some(control) = control {
         control.close().await;
-        // The last reference closes the device, and a driver may take its time over that.
-        let _ = tokio::task::spawn_blocking(move || drop(control)).await;
+        link::close_device(control).await;
     }
     port.update(|shared| shared.holds_device = false);
     wanted == Wanted::Released
@@ -152,14 +155,29 @@ async fn await_return(
             shared.holds_device = true;
             shared.settings
         });
-        match address.open(settings, outputs).await {
+        // A server may take long to answer. A driver's call is left to end, so that the device is known to be free.
+        let is_remote = !matches!(address, Address::Serial(_));
+        let opened = tokio::select! {
+            opened = address.open(settings, outputs) => opened,
+            () = is_unwanted(port), if is_remote => {
+                port.update(|shared| shared.holds_device = false);
+                continue;
+            }
+        };
+        let error = match opened {
             Ok(link) => return Some((link, address)),
-            Err(error) => port.update(|shared| {
-                is_unchanged &= error.code == crate::error::Code::Busy;
-                shared.holds_device = false;
-                shared.reopen_error = Some(error);
-            }),
-        }
+            Err(error) => error,
+        };
+        diagnostics::error(format!("{} could not be reopened. {error}", port.name));
+        is_unchanged &= error.code == crate::error::Code::Busy;
+        port.update(|shared| (shared.holds_device, shared.reopen_error) = (false, Some(error)));
+    }
+}
+
+async fn is_unwanted(port: &Port) {
+    let mut changes = port.changes();
+    while port.look(|shared| shared.wanted) == Wanted::Open {
+        let _ = changes.changed().await;
     }
 }
 
@@ -168,7 +186,8 @@ mod tests {
     use super::*;
     use crate::console::Author;
     use crate::console::conversation::Wire;
-    use crate::port::{Cancel, ConsoleFiles, Handle};
+    use crate::journal::event::Options;
+    use crate::port::{Cancel, ConsoleFiles, FolderClaim, Handle};
 
     #[tokio::test]
     async fn a_panic_in_one_console_resets_it_and_spares_the_others() {
@@ -176,8 +195,10 @@ mod tests {
         let mut wires = Vec::new();
         for name in ["faulty", "sound"] {
             let port = Port::open(name.into(), Address::Loop, Default::default(), Outputs::default()).await.unwrap();
-            let files = ConsoleFiles { log_folder: folder.path().join(name), keep_log_days: None, last_use: None };
-            port.start_console(Default::default(), files).unwrap();
+            let log_folder = FolderClaim::take(folder.path().join(name)).unwrap();
+            let files = ConsoleFiles { log_folder, keep_log_days: None, lost_lines: 0, last_use: None };
+            let options = Options { prompt_regex: Some("ready:".into()), ..Options::default() };
+            port.start_console(options, files).unwrap();
             wires.push(Handle::new(port, Author::Person, name.into(), Cancel::default()));
         }
         let patience = Duration::from_secs(60);
@@ -187,6 +208,8 @@ mod tests {
         for wire in &mut wires {
             wire.write(b"after").await.unwrap();
             assert!(wire.holds_within(patience, |observer| observer.line() == "after").await.unwrap());
+            wire.write(b"\r\nready:").await.unwrap();
+            assert!(wire.holds_within(patience, |observer| observer.prompt() == Some("ready:")).await.unwrap());
         }
     }
 }

@@ -61,6 +61,7 @@ impl Port {
     pub fn status(&self) -> Status {
         self.look(|shared| {
             let observer = shared.observed.observer();
+            let log_fault = shared.log.as_ref().and_then(|log| Some(log.fault()?.1));
             Status {
                 port: self.name.clone(),
                 baudrate: shared.settings.baudrate,
@@ -77,7 +78,7 @@ impl Port {
                 taken_over: shared.is_taken_over,
                 transfer: shared.transfer.clone(),
                 log_file: shared.log.as_ref().map(|log| log.todays_file().display().to_string()),
-                warning: shared.log.as_ref().and_then(|log| Some(log.fault()?.1)).or_else(|| shared.garble_warning(0)),
+                warning: log_fault.or_else(|| shared.link_warning()).or_else(|| shared.garble_warning(0)),
             }
         })
     }

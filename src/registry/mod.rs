@@ -1,31 +1,30 @@
-//! The hub's open ports: finding one by any of its names, opening it once, and closing it when the
-//! last holder has gone.
+//! The hub's open ports and its callers. It finds a port by any of its names.
 
 mod linger;
 mod locate;
+mod opening;
 mod role;
 pub mod web_port;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{OwnedMutexGuard, watch};
+use tokio::sync::watch;
 
-use crate::config::Config;
+use crate::config::{Config, Device};
 use crate::console::State;
 use crate::error::{Code, Error, Result};
 use crate::home::Home;
-use crate::line::{LineOptions, Settings};
-use crate::link::Address;
+use crate::link::{Address, labgrid};
 use crate::port::Port;
-use locate::{is_allowed, locate};
+pub use opening::Closing;
 pub use role::{Caller, Role};
 use web_port::{Access, Listen, WebPort};
 
-const MOST_PORTS: usize = 256;
 const MOST_NAMED_CALLERS: usize = 1024;
 const LONGEST_NAME: usize = 60;
 
@@ -34,6 +33,7 @@ pub struct Entry {
     pub port: Arc<Port>,
     /// None while only the byte tools have it; then every page shows it.
     pub web_port: Option<Arc<WebPort>>,
+    lease: Option<Arc<labgrid::Lease>>,
 }
 
 pub struct Registry {
@@ -48,6 +48,8 @@ pub struct Registry {
     entries: Mutex<Vec<Entry>>,
     /// One opening or closing at a time for each device.
     gates: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
+    /// By the folder of a log that was closed while it could not be written.
+    lost_lines: Mutex<HashMap<PathBuf, u64>>,
     named_callers: Mutex<HashMap<String, u64>>,
     next_caller: AtomicU64,
     /// How many commands of the command line are connected.
@@ -56,17 +58,10 @@ pub struct Registry {
     config_requires_token: AtomicBool,
 }
 
-/// A port that a caller asked for, with the device's gate held.
-pub struct Target {
-    name: String,
-    address: Address,
-    _gate: OwnedMutexGuard<()>,
-}
-
 impl Registry {
-    pub fn new(home: Home, listen: Listen) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self {
-            token: home.token()?,
+    pub fn new(home: Home, listen: Listen) -> Arc<Self> {
+        Arc::new(Self {
+            token: home.token(),
             home,
             changed: watch::Sender::new(()),
             listen,
@@ -74,11 +69,12 @@ impl Registry {
             held_web_ports: Mutex::default(),
             entries: Mutex::default(),
             gates: Mutex::default(),
+            lost_lines: Mutex::default(),
             named_callers: Mutex::default(),
             next_caller: AtomicU64::new(1),
             commands: AtomicUsize::default(),
             config_requires_token: AtomicBool::default(),
-        }))
+        })
     }
 
     pub fn config(&self) -> Result<Config> {
@@ -111,7 +107,7 @@ impl Registry {
             }
             id = *named.entry(format!("{role:?} {web_port:?} {name}")).or_insert(fresh);
         }
-        Caller { id, name, role, folder: None, web_port }
+        Caller { id, name, role, folder: None, labgrid: labgrid::Client::of_this_process(), web_port }
     }
 
     pub fn entries(&self) -> Vec<Entry> {
@@ -142,13 +138,26 @@ impl Registry {
             return Ok(entry.clone());
         }
         let config = self.config().unwrap_or_default();
-        let by_device = config
-            .device(name)
-            .and_then(|(known, _)| self.entries().into_iter().find(|entry| entry.port.name == *known));
-        let found = by_device.or_else(|| self.at(&locate(&config, caller, name).ok()?.1));
+        let found = match config.device(name) {
+            None => Address::parse(name, caller.folder.as_deref()).ok().and_then(|address| self.at(&address)),
+            Some((known, device)) => self.of_device(known, device),
+        };
         found.ok_or_else(|| {
             Code::NotConnected.error(format!("{name} is not open. Call serial_connect, or open for the byte tools."))
         })
+    }
+
+    /// It may have been opened by its path.
+    fn of_device(&self, name: &str, device: &Device) -> Option<Entry> {
+        let mut entries = self.entries();
+        if let Some(entry) = entries.iter().find(|entry| entry.port.name == name) {
+            return Some(entry.clone());
+        }
+        if let Some(path) = &device.port {
+            return self.at(&Address::parse(path, None).ok()?);
+        }
+        entries.retain(|entry| entry.port.usb.as_ref().is_some_and(|usb| device.matches(usb)));
+        if entries.len() == 1 { entries.pop() } else { None }
     }
 
     /// The ports that a caller who names none could mean.
@@ -181,93 +190,5 @@ impl Registry {
             }
             several => Err(Error::invalid(format!("Several ports are open; give `port`: {}.", names(several)))),
         }
-    }
-
-    async fn gate(&self, address: &Address) -> OwnedMutexGuard<()> {
-        let gate = {
-            let mut gates = self.gates.lock();
-            gates.retain(|_, gate| gate.strong_count() > 0);
-            let slot = gates.entry(address.resolved().to_string()).or_default();
-            let gate = slot.upgrade().unwrap_or_default();
-            *slot = Arc::downgrade(&gate);
-            gate
-        };
-        gate.lock_owned().await
-    }
-
-    pub async fn target(&self, config: &Config, caller: &Caller, port: &str) -> Result<Target> {
-        let (name, address) =
-            match self.entries().iter().find(|entry| entry.port.name == port && config.device(port).is_some()) {
-                // A named device that is unplugged just now can still be attached to.
-                Some(entry) => (entry.port.name.clone(), entry.port.address.clone()),
-                None => locate(config, caller, port)?,
-            };
-        if config.device(port).is_none() && !is_allowed(config, &address) {
-            let file = self.home.config.display();
-            return Err(Code::Forbidden.error(format!("{address} is not among the `allowed_ports` of {file}.")));
-        }
-        Ok(Target { _gate: self.gate(&address).await, name, address })
-    }
-
-    pub fn already_open(&self, target: &Target) -> Option<Entry> {
-        self.at(&target.address)
-    }
-
-    /// Opens the port, or checks that the open one is as asked. Nothing has
-    /// been read from a new one until the caller next awaits.
-    pub async fn open(&self, target: &Target, options: LineOptions) -> Result<Arc<Port>> {
-        if let Some(Entry { port, .. }) = self.already_open(target) {
-            let present = port.settings();
-            if options.over(present)? != present {
-                let advice =
-                    "Leave the settings out to attach, change the rate with the `baud` action, or close it first.";
-                let error = Code::SettingsDiffer.error(format!("{} is open at {present}. {advice}", port.name));
-                return Err(
-                    error.with(serde_json::json!({ "baudrate": present.baudrate, "settings": present.framing() }))
-                );
-            }
-            if options.outputs.levels().any(|(signal, level)| port.level(signal) != level) {
-                let advice = "Leave `dtr` and `rts` out to attach, or set them with the `lines` action.";
-                return Err(Code::SettingsDiffer.error(format!("{} is open with other levels. {advice}", port.name)));
-            }
-            return Ok(port);
-        }
-        if self.entries.lock().len() >= MOST_PORTS {
-            return Err(Code::TooLarge.error(format!("{MOST_PORTS} ports are open, which is the limit.")));
-        }
-        let port = Port::open(
-            target.name.clone(),
-            target.address.clone(),
-            options.over(Settings::default())?,
-            options.outputs,
-        )
-        .await?;
-        self.entries.lock().push(Entry { port: port.clone(), web_port: None });
-        self.changed.send_replace(());
-        Ok(port)
-    }
-
-    pub fn show_on(&self, port: &Arc<Port>, web_port: Arc<WebPort>) {
-        if let Some(entry) = self.entries.lock().iter_mut().find(|entry| Arc::ptr_eq(&entry.port, port)) {
-            entry.web_port = Some(web_port);
-        }
-        self.changed.send_replace(());
-    }
-
-    /// Closes the port unless someone holds it. Returns those who do.
-    pub async fn close_if_free(&self, port: &Arc<Port>) -> Vec<String> {
-        let _gate = self.gate(&port.address).await;
-        let holders = port.holders();
-        if holders.is_empty() {
-            port.close().await;
-            self.entries.lock().retain(|entry| !Arc::ptr_eq(&entry.port, port));
-            self.changed.send_replace(());
-        }
-        holders
-    }
-
-    pub async fn close_all(&self) {
-        let entries = std::mem::take(&mut *self.entries.lock());
-        futures_util::future::join_all(entries.iter().map(|entry| entry.port.close())).await;
     }
 }

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::link::labgrid;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -25,6 +27,7 @@ pub struct Caller {
     pub role: Role,
     /// What its relative paths are relative to.
     pub folder: Option<PathBuf>,
+    pub labgrid: labgrid::Client,
     /// The web port that it came in by.
     pub web_port: Option<u16>,
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::console::conversation::Wire;
 use crate::error::{Code, Result};
-use crate::line::{Outputs, Signal};
+use crate::line::{Outputs, Signal, Wiring};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -24,6 +24,8 @@ const STRAP: Duration = Duration::from_millis(50);
 pub const RESET_PULSE: Duration = Duration::from_millis(100);
 /// Caterina calls its reset off if DTR returns sooner than its watchdog fires.
 const TOUCH: Duration = Duration::from_millis(500);
+/// esptool's server holds the lines for up to 650 ms, and would let IO0 go early if told to.
+const SERVERS_SEQUENCE: Duration = Duration::from_millis(900);
 
 pub async fn perform(wire: &mut impl Wire, action: Action) -> Result<()> {
     let before = levels(wire);
@@ -34,67 +36,122 @@ pub async fn perform(wire: &mut impl Wire, action: Action) -> Result<()> {
     done
 }
 
-pub fn levels(wire: &impl Wire) -> [(Signal, bool); 2] {
-    [Signal::Dtr, Signal::Rts].map(|signal| (signal, wire.level(signal)))
+pub fn levels(wire: &impl Wire) -> Outputs {
+    Outputs { dtr: Some(wire.level(Signal::Dtr)), rts: Some(wire.level(Signal::Rts)) }
 }
 
 /// Setting a line takes no notice of cancellation.
-pub async fn restore(wire: &mut impl Wire, levels: [(Signal, bool); 2]) {
-    for (signal, level) in levels {
+pub async fn restore(wire: &mut impl Wire, levels: Outputs) {
+    // It would take that for another sequence.
+    if wire.wiring() == Wiring::EspServer {
+        return;
+    }
+    for (signal, level) in levels.levels() {
         if wire.level(signal) != level {
             let _ = wire.set_signal(signal, level).await;
         }
     }
 }
 
+async fn set_each(wire: &mut impl Wire, changes: impl IntoIterator<Item = (Signal, bool)>) -> Result<()> {
+    for (signal, level) in changes {
+        wire.set_signal(signal, level).await?;
+    }
+    Ok(())
+}
+
 async fn pulse(wire: &mut impl Wire, signal: Signal, length: Duration) -> Result<()> {
     let level = wire.level(signal);
+    let resets_by_server = |wire: &_| signal != Signal::Break && Wire::wiring(wire) == Wiring::EspServer;
+    if resets_by_server(wire) {
+        return reset_by_server(wire).await;
+    }
     let held = async {
         wire.set_signal(signal, !level).await?;
         wire.sleep(length).await
     }
     .await;
+    // That first change has shown what kind of server it is. DTR going on again would start download mode.
+    if signal == Signal::Dtr && resets_by_server(wire) {
+        held?;
+        return reset_by_server(wire).await;
+    }
     // Also after a failure: a change that a remote port did not confirm may have been made all the same.
     held.and(wire.set_signal(signal, level).await)
 }
 
+/// DTR off ends the server's download mode, and RTS off then has it reset the chip.
+async fn reset_by_server(wire: &mut impl Wire) -> Result<()> {
+    set_each(wire, [(Signal::Dtr, false), (Signal::Rts, false)]).await?;
+    wire.sleep(RESET_PULSE).await
+}
+
 async fn drive(wire: &mut impl Wire, action: Action) -> Result<()> {
     match action {
-        Action::Lines(outputs) => {
-            for (signal, level) in outputs.levels() {
-                wire.set_signal(signal, level).await?;
-            }
-            Ok(())
-        }
+        Action::Lines(outputs) => set_each(wire, outputs.levels()).await,
         Action::Pulse(signal, length) => pulse(wire, signal, length).await,
         Action::Reset(length) => {
             pulse(wire, Signal::Dtr, length).await?;
-            let are_off = levels(wire).iter().all(|(_, level)| !level);
-            if are_off { pulse(wire, Signal::Rts, length).await } else { Ok(()) }
+            let are_off = !wire.level(Signal::Dtr) && !wire.level(Signal::Rts);
+            if are_off && wire.wiring() != Wiring::EspServer { pulse(wire, Signal::Rts, length).await } else { Ok(()) }
         }
         Action::Baud(baudrate) => wire.set_baudrate(baudrate).await.map(drop),
-        Action::Esp32Bootloader => {
-            // RTS holds EN low; then DTR holds IO0 low while EN is let go.
-            for (dtr, rts, hold) in [(false, true, RESET_PULSE), (true, false, STRAP)] {
-                wire.set_signal(Signal::Dtr, dtr).await?;
-                wire.set_signal(Signal::Rts, rts).await?;
-                wire.sleep(hold).await?;
-            }
-            wire.set_signal(Signal::Dtr, false).await
-        }
-        Action::ArduinoBootloader => {
-            let (dtr, baudrate) = (wire.level(Signal::Dtr), wire.set_baudrate(1200).await?);
-            let touched = async {
-                wire.set_signal(Signal::Dtr, true).await?;
-                wire.set_signal(Signal::Dtr, false).await?;
-                wire.sleep(TOUCH).await
-            }
-            .await;
-            // The board drops off the bus as it resets, which is success. It must not be reopened at 1200.
-            let restored = wire.set_baudrate(baudrate).await.and(wire.set_signal(Signal::Dtr, dtr).await);
-            touched.and(restored).or_else(|error| if error.code == Code::Unplugged { Ok(()) } else { Err(error) })
-        }
+        Action::Esp32Bootloader if wire.wiring() == Wiring::EspUsbJtag => enter_download_mode_by_usb(wire).await,
+        Action::Esp32Bootloader => enter_download_mode(wire).await,
+        Action::ArduinoBootloader => touch_at_1200_baud(wire).await,
     }
+}
+
+/// RTS holds EN low. Then DTR holds IO0 low while EN is let go.
+async fn enter_download_mode(wire: &mut impl Wire) -> Result<()> {
+    set_each(wire, [(Signal::Dtr, false), (Signal::Rts, true)]).await?;
+    wire.sleep(RESET_PULSE).await?;
+    set_each(wire, [(Signal::Dtr, true), (Signal::Rts, false)]).await?;
+    wire.sleep(if wire.wiring() == Wiring::EspServer { SERVERS_SEQUENCE } else { STRAP }).await?;
+    wire.set_signal(Signal::Dtr, false).await
+}
+
+/// The chip notes DTR alone as a wish for download mode, and forgets it when both lines are off. So
+/// the way to the reset, which is RTS alone, leads through both being on.
+async fn enter_download_mode_by_usb(wire: &mut impl Wire) -> Result<()> {
+    let steps: [&[_]; 3] = [
+        &[(Signal::Rts, false), (Signal::Dtr, false)],
+        &[(Signal::Dtr, true)],
+        &[(Signal::Rts, true), (Signal::Dtr, false)],
+    ];
+    for changes in steps {
+        set_each(wire, changes.iter().copied()).await?;
+        wire.sleep(RESET_PULSE).await?;
+    }
+    wire.set_signal(Signal::Rts, false).await
+}
+
+/// The board drops off the bus as it resets, which is success, and makes whichever step comes next fail.
+/// Some boards reset at the new rate, and others when DTR goes off.
+async fn touch_at_1200_baud(wire: &mut impl Wire) -> Result<()> {
+    let dtr = wire.level(Signal::Dtr);
+    let baudrate = match wire.set_baudrate(1200).await {
+        Err(_) if drops_off(wire).await => return Ok(()),
+        changed => changed?,
+    };
+    let touched = async {
+        set_each(wire, [(Signal::Dtr, true), (Signal::Dtr, false)]).await?;
+        wire.sleep(TOUCH).await?;
+        wire.set_baudrate(baudrate).await?;
+        wire.set_signal(Signal::Dtr, dtr).await
+    }
+    .await;
+    if touched.is_ok() {
+        return Ok(());
+    }
+    let has_reset = drops_off(wire).await;
+    // Or it would be reopened at 1200, and reset again.
+    let restored = wire.set_baudrate(baudrate).await.map(drop);
+    if has_reset { restored } else { touched }
+}
+
+async fn drops_off(wire: &mut impl Wire) -> bool {
+    wire.sleep(TOUCH).await.is_err_and(|error| error.code == Code::Unplugged)
 }
 
 impl std::fmt::Display for Action {

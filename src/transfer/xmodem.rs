@@ -15,6 +15,8 @@ const ACK: u8 = 0x06;
 pub const PADDING: u8 = 0x1A;
 
 const TRIES: usize = 12;
+/// A sender that has ignored this many calls for a CRC may know only the older checksum.
+const CRC_CALLS: usize = 3;
 /// Receivers call every 3 to 10 seconds.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// Longer than U-Boot's own 2 s, so that its complaint and our resend don't cross.
@@ -207,7 +209,16 @@ enum Packet {
     Damaged,
 }
 
-async fn packet(stream: &mut Stream<'_, impl Wire>) -> Result<Packet> {
+/// What may end the sender's blocks. Its first good block settles that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Check {
+    Crc,
+    Sum,
+    /// It has been called for both.
+    Either,
+}
+
+async fn packet(stream: &mut Stream<'_, impl Wire>, check: &mut Check) -> Result<Packet> {
     let deadline = stream.wire.now() + ANSWER_TIMEOUT;
     let mut first = stream.byte(ANSWER_TIMEOUT).await?;
     // Kernel messages come between blocks.
@@ -223,10 +234,21 @@ async fn packet(stream: &mut Stream<'_, impl Wire>) -> Result<Packet> {
         }
         _ => 0,
     };
-    let body = if size > 0 { stream.take(size + 4, stream.lull() * 10).await? } else { Vec::new() };
-    if size > 0 && body.len() == size + 4 && body[0] == !body[1] && Checksum::Xmodem.fault_in(&body[2..]).is_none() {
-        stream.note_presence();
-        return Ok(Packet::Block(body[0], body[2..size + 2].to_vec()));
+    if size > 0 {
+        let body = stream.take(size + if *check == Check::Sum { 3 } else { 4 }, stream.lull() * 10).await?;
+        let found = match body.len().checked_sub(size) {
+            Some(4) => Some((Check::Crc, Checksum::Xmodem)),
+            Some(3) if *check != Check::Crc => Some((Check::Sum, Checksum::Sum)),
+            _ => None,
+        };
+        if let Some((kind, checksum)) = found
+            && body[0] == !body[1]
+            && checksum.fault_in(&body[2..]).is_none()
+        {
+            *check = kind;
+            stream.note_presence();
+            return Ok(Packet::Block(body[0], body[2..size + 2].to_vec()));
+        }
     }
     stream.purge(4).await?;
     if stream.is_at_prompt() || stream.has_rebooted() {
@@ -247,9 +269,10 @@ async fn receive_blocks(
     stream.deafen();
     let (mut data, mut awaits_header, mut has_ended) = (Vec::new(), is_ymodem, false);
     let (mut number, mut failures, mut reply) = (1u8, 0, vec![WANT_CRC]);
+    let mut check = Check::Crc;
     loop {
         stream.wire.write(&reply).await?;
-        let packet = packet(stream).await?;
+        let packet = packet(stream, &mut check).await?;
         failures = if matches!(packet, Packet::Block(got, _) if got == number) { 0 } else { failures + 1 };
         // A lone EOT may be noise; a sender repeats a true one.
         let had_ended = std::mem::replace(&mut has_ended, matches!(packet, Packet::End));
@@ -277,6 +300,11 @@ async fn receive_blocks(
                 return Err(failed(format!("Block {got} came out of turn. Is the sender using that protocol?")));
             }
             Packet::End if had_ended => break,
+            // In turns, since a person may be slow to start a sender that knows only the CRC.
+            Packet::Damaged if data.is_empty() && !is_ymodem && failures >= CRC_CALLS && reply == [WANT_CRC] => {
+                check = Check::Either;
+                vec![NAK]
+            }
             Packet::Damaged if data.is_empty() => vec![WANT_CRC],
             Packet::End | Packet::Damaged => vec![NAK],
         };
@@ -286,7 +314,7 @@ async fn receive_blocks(
     if is_ymodem {
         stream.wire.write(&[WANT_CRC]).await?;
         // The file is whole by now, however this goodbye fares. A second file is declined.
-        let is_last = !matches!(packet(stream).await, Ok(Packet::Block(_, header)) if header[0] != 0);
+        let is_last = !matches!(packet(stream, &mut check).await, Ok(Packet::Block(_, header)) if header[0] != 0);
         stream.wire.write(if is_last { &[ACK] } else { &[CAN; 8] }).await?;
     }
     let length = size.unwrap_or_else(|| data.iter().rposition(|&byte| byte != PADDING).map_or(0, |last| last + 1));

@@ -9,7 +9,7 @@ use crate::console::{Observer, Report};
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::journal::event::{Author, Event, Purpose};
-use crate::line::Signal;
+use crate::line::{Signal, Wiring};
 
 #[expect(async_fn_in_trait, reason = "only used with concrete types, whose futures stay Send")]
 pub trait Wire {
@@ -40,6 +40,11 @@ pub trait Wire {
     /// Goes on despite a cancellation, to leave the device in order. False if the caller has
     /// vanished rather than cancelled.
     fn ignore_cancellation(&mut self) -> bool;
+
+    /// It may become known only with the first change of a line.
+    fn wiring(&self) -> Wiring {
+        Wiring::Uart
+    }
 
     /// Sends keys as they are.
     async fn write(&mut self, bytes: &[u8]) -> Result<()> {

@@ -1,0 +1,11 @@
+//! Only Linux has sockets that need no file.
+
+use crate::home::Home;
+
+pub fn start(_: &Home, _: Vec<u8>) -> std::io::Result<()> {
+    Err(std::io::ErrorKind::Unsupported.into())
+}
+
+pub fn ask(_: &Home) -> Option<super::Address> {
+    None
+}
