@@ -12,8 +12,8 @@ from disturb.laws import Call, shorten
 
 # What uartist may run by itself.
 OWN_LINE = re.compile(
-    r"stty cols \d+( rows \d+)?|unset TMOUT|_un=\d+|echo \$\?|echo sh\$\(\(6\*7\)\).*"
-    r"|(?=.*\bPS[12]=)(\w+=|(set|unset|unsetopt|setopt|export|case|if) ).*"
+    r"stty cols '?\d+'?( rows '?\d+'?)?|unset TMOUT|_un=\d+|echo \$\?|echo sh\$\(\(6\*7\)\).*"
+    r"|(?=.*\bPS[12]=)(\{ )?(\w+=|(set|unset|unsetopt|setopt|export|case|if) ).*"
     r"|\(s=\$\?; echo uartist''-\d{6}; exit \$s\)"
 )
 # The end of an answer to a query, which an editor takes for text if the cable has held it up.

@@ -41,7 +41,7 @@ fn a_standalone_run_logs_in_and_runs_the_init_command() {
     let flags = ["--port", "demo", "--login-user", "root", "--login-pass", "demo", "--init-cmd", "echo ready"];
     let (_run, web, _) = standalone(&bench, &flags);
     let log = web.get("/api/log").1.to_string();
-    assert!([">>> logged in as root", "stty cols 200", "  ready"].iter().all(|line| log.contains(line)), "{log}");
+    assert!([">>> logged in as root", "stty cols '200'", "  ready"].iter().all(|line| log.contains(line)), "{log}");
 }
 
 #[test]

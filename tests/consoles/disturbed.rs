@@ -509,3 +509,40 @@ fn a_command_whose_prompt_was_covered_at_once_does_not_block_the_console() {
         assert_eq!(wire.output("true"), "");
     });
 }
+
+#[test]
+fn a_doubled_enter_is_noticed_under_a_prompt_of_two_lines() {
+    let prompt = "[root@board ~]\r\n# ";
+    let device = Device::showing(prompt)
+        .on("id -u\r", format!("\r\n0\r\n{prompt}\r\n{prompt}"))
+        .on(" \r", format!("\r\n{prompt}"));
+    crate::replay::replay_cut([0], "auto", device, |wire| {
+        assert!(wire.send("id -u")["uncertain"].as_str().unwrap().contains("came twice"));
+        wire.device = Device::default();
+    });
+}
+
+#[test]
+fn a_command_that_is_left_running_says_that_its_enter_was_not_echoed() {
+    let script = |mut device: Device| {
+        device.changes = vec![("mark\rmake\r".len(), 0x1D)];
+        device
+    };
+    replay_marked(script, |wire| {
+        let result = wire.run(&Command { leave_running: true, ..Command::new("make", Duration::from_millis(500)) });
+        assert!(result["uncertain"].as_str().unwrap().contains("Enter was never echoed"), "{result}");
+    });
+}
+
+#[test]
+fn a_line_is_not_typed_again_after_its_erase_key_arrived_as_enter() {
+    let script = |mut device: Device| {
+        device.changes = vec![("mark\rm".len(), b'w'), ("mark\rmake\x15".len(), b'\r')];
+        device.on("wake\r", "\r\n").on("\x03", format!("^C\r\n{}", Device::marked_prompt(130)))
+    };
+    replay_marked(script, |wire| {
+        let result = wire.send("make");
+        assert!(result["code"] == "echo_mismatch" && result["uncertain"].is_string(), "{result}");
+        assert_eq!(wire.device.ran, ["mark", "wake"]);
+    });
+}

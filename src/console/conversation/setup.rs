@@ -155,8 +155,14 @@ async fn set_mark(wire: &mut impl Wire) -> Result<()> {
     // Small enough for a shell that counts in 32 bits, and far from the 1 at which a subshell starts.
     let count = u64::from(wire.random() % 1_000_000_000) + 100_000;
     wire.record(Event::Marking { count, editor });
-    let counter = if editor.is_fish { format!("set -g _un {count}") } else { format!("_un={count}") };
-    let report = step(wire, format!("{counter}; {mark}").trim_end_matches([';', ' '])).await?;
+    let line = match (editor.is_fish, mark) {
+        (true, "") => format!("set -g _un {count}"),
+        (true, _) => format!("set -g _un {count}; {mark}"),
+        (false, "") => format!("_un={count}"),
+        // If the cable makes up an Enter, the open brace keeps a half of the prompt from being set.
+        (false, _) => format!("{{ _un={count}; {mark}; }}"),
+    };
+    let report = step(wire, &line).await?;
     if wire.observer(Observer::has_own_mark) {
         return Ok(());
     }
@@ -225,7 +231,8 @@ async fn resize(wire: &mut impl Wire, cols: usize, rows: usize) -> Result<String
     let (old_cols, old_rows) = wire.observer(|observer| observer.shown().terminal.size());
     // The prompt that ends the command is drawn for the new size already.
     wire.record(Event::Resized { cols, rows });
-    let report = step(wire, &format!("stty cols {cols} rows {rows}")).await;
+    // The quotes keep a line that the cable has cut from setting a width of 2.
+    let report = step(wire, &format!("stty cols '{cols}' rows '{rows}'")).await;
     if !report.as_ref().is_ok_and(|report| report.output.is_empty()) {
         wire.record(Event::Resized { cols: old_cols, rows: old_rows });
     }

@@ -180,7 +180,12 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
             text.ends_with('?') && !line.ends_with('?') && wire.observer(|observer| observer.may_act_at_once(text));
         let is_final = is_same_cut || opens_help || text.contains('\t');
         (shown, was_altered) = (line, true);
-        if !erase(wire, sent).await? {
+        let was_in_doubt = wire.observer(Observer::may_have_run_leftover);
+        let is_erased = erase(wire, sent).await?;
+        if !was_in_doubt && wire.observer(Observer::may_have_run_leftover) {
+            return Err(give_up_broken(wire, text, &shown).await?);
+        }
+        if !is_erased {
             wire.record(Event::Dropped { may_have_run: false });
             discard_line(wire).await?;
             break;

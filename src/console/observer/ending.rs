@@ -147,9 +147,7 @@ impl Observer {
         if rule == Rule::DoubtfulPrompt {
             self.doubt(doubt::GUESSED_PROMPT);
         }
-        let has_lines = self.owed.job.as_ref().is_some_and(|job| job.has_output && !job.is_interrupted);
-        let follows_itself = has_lines && output.is_empty() && self.view.last_line == prompt;
-        if prompt.trim().len() > 2 && output.ends_with(prompt) || follows_itself {
+        if prompt.trim().len() > 2 && output.ends_with(prompt) || output.is_empty() && self.follows_itself(prompt) {
             self.doubt(doubt::TWO_PROMPTS);
         }
         let line = self.view.clean().before_cursor().into_owned();

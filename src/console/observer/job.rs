@@ -59,6 +59,8 @@ pub(super) struct Job {
     pub shows_old_mark: bool,
     /// When a line ended that may have been the shell's prompt, under another program's text.
     pub prompt_covered_at: Option<Instant>,
+    /// How many lines of output were finished when the last one came that was just the prompt.
+    pub prompt_line: Option<usize>,
     pub is_interrupted: bool,
     pub crashed_at: Option<Instant>,
     pub drawing: Drawing,
@@ -149,6 +151,7 @@ impl Job {
             replies: Vec::new(),
             shows_old_mark: false,
             prompt_covered_at: None,
+            prompt_line: None,
             is_interrupted: false,
             crashed_at: None,
             drawing: Drawing::default(),

@@ -8,6 +8,7 @@ use super::job::{EchoPhase, Job};
 use super::promptless::Belonging;
 use super::ruling::{Rule, doubt};
 use crate::console::profile::matches;
+use crate::console::timing::SHORT;
 use crate::journal::event::{Side, State};
 use crate::term::without_sequences;
 
@@ -112,6 +113,11 @@ impl Observer {
         if let Some(collector) = self.collector.as_mut().filter(|collector| collector.suspect_lines > 0) {
             collector.doubt.get_or_insert(doubt::UPPER_LINES);
         }
+        let echo_time = self.quiet(SHORT);
+        let is_unechoed = |job: &Job| job.echo == EchoPhase::Seen && self.now > job.started + echo_time;
+        if self.state == State::Running && self.far_side.is_shell() && self.owed.job.as_ref().is_some_and(is_unechoed) {
+            self.doubt(doubt::ENTER_LOST);
+        }
         let mut is_unfinished = false;
         if let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected) {
             (job.left_at, is_unfinished) = (Some(self.now), true);
@@ -154,11 +160,12 @@ impl Observer {
     /// A command may print the same, so this ends nothing. It only lets the next command find out.
     fn notice_covered_prompt(&mut self, line: &str) {
         let has_prompt = self.prompt().is_some_and(|prompt| line.starts_with(prompt));
-        let is_unmarked = !self.far_side.is_marked() || self.hints().changes_shell;
+        let may_lack_mark = !self.far_side.is_marked() || self.hints().changes_shell;
         if let Some(job) = &mut self.owed.job
             && job.echo == EchoPhase::Over
             && self.far_side.is_shell()
-            && is_unmarked
+            // fish only draws its prompt again when Ctrl+C overtakes Enter.
+            && (may_lack_mark || job.is_interrupted)
             && (has_prompt || self.editor.is_some())
         {
             job.prompt_covered_at.get_or_insert(self.now);
@@ -315,6 +322,9 @@ impl Observer {
             self.take_promptless_answer(output, !carries_on, line);
         } else {
             self.collect_output(output, carries_on);
+            if let Some(job) = self.owed.job.as_mut().filter(|_| self.far_side.prompts.current() == Some(line)) {
+                job.prompt_line = Some(job.lines);
+            }
         }
     }
 }

@@ -87,6 +87,19 @@ impl Observer {
         if is_followed { Some(start.before.len()) } else { None }
     }
 
+    /// Whether only the upper lines of `prompt` stand between it and an earlier one in the output.
+    pub(super) fn follows_itself(&self, prompt: &str) -> bool {
+        let Some(job) = self.owed.job.as_ref().filter(|job| job.has_output && !job.is_interrupted) else {
+            return false;
+        };
+        let height = match &self.far_side.prompts.upper_lines {
+            _ if !self.far_side.is_shell() => 0,
+            Some(known) => known.len(),
+            None => MOST_UPPER_LINES,
+        };
+        self.view.last_line == prompt || job.prompt_line.is_some_and(|line| job.lines <= line + height)
+    }
+
     /// The job has come to the last line of `prompt`, with no output left of it.
     pub(super) fn retract_upper_lines(&mut self, prompt: &str) {
         let line_above = self.far_side.prompts.line_above.replace(self.view.last_line.clone());

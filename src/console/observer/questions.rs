@@ -252,6 +252,11 @@ impl Observer {
         self.may_hold_test_keys
     }
 
+    /// Whether keys that were to clear the line were echoed as Enter.
+    pub fn may_have_run_leftover(&self) -> bool {
+        self.may_have_run_leftover
+    }
+
     pub fn is_binary(&self) -> bool {
         self.is_binary
     }

@@ -26,7 +26,7 @@ impl Observer {
                 }
                 self.input.type_command(bytes.len());
             }
-            Purpose::Edit => self.input.doubt(),
+            Purpose::Edit => self.begin_edit(),
             Purpose::Enter => self.enter(by),
             Purpose::Page => self.turn_page(),
         }

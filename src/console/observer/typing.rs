@@ -31,6 +31,8 @@ pub(super) struct Typing {
     pub cols: usize,
     /// How many bytes of the line were sent.
     pub sent: usize,
+    /// How much had been heard when keys were last sent that only erase or test.
+    pub edited_at: Option<usize>,
     pub echo: Echo,
 }
 
@@ -127,8 +129,9 @@ impl Typing {
     }
 
     /// Whether the echo is that of Enter, where keys were sent that only erase or test.
-    pub fn began_with_enter(&self) -> bool {
-        fixed!(r"^(?:\^K|\x1b\[(?:[JK]|\?2004l)|[ \x00\x07])*\r*\n").is_match(&self.heard)
+    pub fn has_echoed_enter(&self) -> bool {
+        let Some(answer) = self.edited_at.and_then(|at| self.heard.get(at..)) else { return false };
+        fixed!(r"^(?:\^K|\x1b\[(?:[JK]|\?2004l)|[ \x00\x07])*\r*\n").is_match(answer)
     }
 
     /// Whether the keys came back one by one, and nothing else did. What shows right of the cursor is then left
@@ -204,6 +207,7 @@ impl Observer {
             rows: None,
             cols: terminal.size().0,
             sent: 0,
+            edited_at: None,
             echo: Echo::Unchecked,
         });
     }
@@ -211,7 +215,17 @@ impl Observer {
     /// Keys that were to erase or to test have had their effect.
     pub(super) fn notice_stray_enter(&mut self) {
         self.may_have_run_leftover |= self.far_side.is_shell()
-            && (self.typing.as_ref().is_some_and(Typing::began_with_enter) || self.has_prompted_while_typing());
+            && (self.typing.as_ref().is_some_and(Typing::has_echoed_enter) || self.has_prompted_while_typing());
+    }
+
+    pub(super) fn begin_edit(&mut self) {
+        self.input.doubt();
+        if self.typing.as_ref().is_some_and(Typing::has_echoed_enter) {
+            return;
+        }
+        if let Some(typing) = &mut self.typing {
+            typing.edited_at = Some(typing.heard.len());
+        }
     }
 
     pub(super) fn clear_line(&mut self) {
