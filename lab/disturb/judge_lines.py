@@ -10,11 +10,12 @@ from disturb.consoles import Shell
 from disturb.facts import Damage, Facts
 from disturb.laws import Call, shorten
 
+SYNC_LINE = r"\(s=\$\?; echo uartist''-\d{6}; exit \$s\)"
 # What uartist may run by itself.
 OWN_LINE = re.compile(
     r"stty cols '?\d+'?( rows '?\d+'?)?|unset TMOUT|_un=\d+|echo \$\?|echo sh\$\(\(6\*7\)\).*"
     r"|(?=.*\bPS[12]=)(\{ )?(\w+=|(set|unset|unsetopt|setopt|export|case|if) ).*"
-    r"|\(s=\$\?; echo uartist''-\d{6}; exit \$s\)"
+    f"|{SYNC_LINE}"
 )
 # The end of an answer to a query, which an editor takes for text if the cable has held it up.
 REPLY_END = re.compile(r"\[?[0-9;]*R")
@@ -70,6 +71,9 @@ class Ledger:
                 if TAG.search(text) and sum(enter.text == text for enter in facts.enters) > 1 + self.excuses:
                     evidence.append(f"{shorten(text)} was entered more than once")
             elif text in ("", f"login: {USER}") or self.is_whole_own_line(text):
+                continue
+            # After a restart out of sight, a login echoes as a busy shell does, where a bare Enter might say yes.
+            elif facts.restarts and re.fullmatch(f"login: {SYNC_LINE}", text):
                 continue
             elif self.excuses:
                 self.excuses -= 1
