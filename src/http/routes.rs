@@ -98,6 +98,13 @@ fn query_of(uri: &Uri) -> Result<Value> {
     Ok(json!(query.0))
 }
 
+/// A caller may have given up while the hub stood still. This waits until the sockets have been polled again, so
+/// that a connection which is closed drops its request before anything is done for it.
+async fn end_if_given_up() {
+    // In a task of its own, since the connection's wakes itself, and would come back too soon.
+    let _ = tokio::spawn(tokio::task::yield_now()).await;
+}
+
 pub async fn body_of(request: Request, most: usize) -> Result<Bytes> {
     let too_large = || Code::TooLarge.error(format!("The body is over the limit of {most} bytes, or was cut short."));
     let declared =
@@ -106,6 +113,7 @@ pub async fn body_of(request: Request, most: usize) -> Result<Bytes> {
         return Err(too_large());
     }
     let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), most)).await;
+    end_if_given_up().await;
     body.ok().and_then(Result::ok).ok_or_else(too_large)
 }
 
@@ -130,6 +138,7 @@ async fn put(State(web): State<Arc<Web>>, request: Request) -> Result<Response> 
 async fn fetch(State(web): State<Arc<Web>>, uri: Uri, headers: HeaderMap) -> Result<Response> {
     let mut arguments = query_of(&uri)?;
     arguments["direction"] = "get".into();
+    end_if_given_up().await;
     let result = web.service_for_file(&headers).call("transfer", arguments, Cancel::default()).await;
     let mut result = match from_json(result) {
         Ok(result) => result,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -169,18 +169,16 @@ async fn call_with_beats(
 ) -> Value {
     // The caller counts from the last beat that reached it, which may be the one before ours.
     let term = super::patience_of(&arguments) - BEAT * 2;
-    cancel.await_for(term.saturating_sub(sent_at.elapsed().unwrap_or_default()));
+    cancel.set_awaited_until(Instant::now() + term.saturating_sub(sent_at.elapsed().unwrap_or_default()));
     let mut call = service.call(operation, arguments, cancel.clone());
     let result = loop {
         if let Ok(result) = tokio::time::timeout(BEAT, &mut call).await {
             break result;
         }
-        if !cancel.end_if_overdue() {
-            cancel.await_for(term);
-            beat();
-        }
+        cancel.set_awaited_until(Instant::now() + term);
+        if cancel.is_overdue() { cancel.vanish() } else { beat() }
     };
-    if result["code"] != "cancelled" || !cancel.end_if_overdue() {
+    if result["code"] != "cancelled" || !cancel.is_overdue() {
         return result;
     }
     diagnostics::error("The hub stood still for several seconds, and has dropped the calls that waited for it.");

@@ -46,6 +46,7 @@ pub async fn open(call: Call, request: Open) -> Result<Opened> {
     let config = call.registry.config()?;
     let options = config.device(&request.port).map_or(request.line, |(_, device)| request.line.or(device.line));
     let target = call.registry.target(&config, &call.caller, &request.port).await?;
+    call.cancel.check()?;
     let port = call.registry.open(&target, options).await?;
     port.control()?;
     Session::join(&call, &port);

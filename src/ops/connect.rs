@@ -81,6 +81,7 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     let chosen = options.checked(&config.profiles)?;
 
     let target = registry.target(&config, caller, &connect.port).await?;
+    call.cancel.check()?;
     let wants_own_page = caller.role.owns_web_port() && connect.web_port.is_some();
     // The page first: opening a port can reset the board, so nothing may fail after that.
     let web_port = match registry.already_open(&target).and_then(|entry| entry.web_port) {

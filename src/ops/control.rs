@@ -155,8 +155,11 @@ pub struct Controlled {
 
 pub async fn perform(wire: &mut Handle, action: Action) -> Result<Levels> {
     let control = wire.port.control()?;
-    signals::perform(wire, action).await?;
     let is_only_reading = action == Action::Lines(Outputs::default());
+    if !is_only_reading {
+        wire.await_drain().await?;
+    }
+    signals::perform(wire, action).await?;
     if !is_only_reading {
         wire.port.note(format!("{action} by {}", wire.name));
     }

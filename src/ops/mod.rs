@@ -72,10 +72,10 @@ impl Service for Local {
         let call = Call { registry: self.registry.clone(), caller: self.caller.clone(), cancel: cancel.clone() };
         let running = operation.run(call, arguments);
         let result = tokio::spawn(async move {
-            if cancel.end_if_overdue() || cancel.token.is_cancelled() {
+            if cancel.is_overdue() || cancel.token.is_cancelled() {
                 return to_json::<()>(Err(Code::Cancelled.error("The call was cancelled before it began.")));
             }
-            running.await
+            cancel.end_when_overdue(running).await
         })
         .await;
         cancel_on_drop.disarm();

@@ -147,6 +147,7 @@ async fn run(session: &mut Session, request: &WaitSend) -> Result<Seen> {
     let failure = async {
         wire.write(&plan.trigger).await?;
         if let Some(line) = request.reset {
+            wire.await_drain().await?;
             signals::perform(wire, Action::Pulse(line.into(), RESET_PULSE)).await?;
         }
         matched = if plan.repeat.is_empty() {

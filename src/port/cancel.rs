@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
+
+use super::handle::cancelled;
+use crate::error::Result;
 
 #[derive(Clone, Default)]
 pub struct Cancel {
@@ -26,17 +29,32 @@ impl Cancel {
         self.has_vanished.load(Ordering::Relaxed)
     }
 
-    pub fn await_for(&self, time: Duration) {
-        *self.awaited_until.lock() = Some(Instant::now() + time);
+    /// For a step that can't be cancelled once it has begun.
+    pub fn check(&self) -> Result<()> {
+        if self.token.is_cancelled() { Err(cancelled()) } else { Ok(()) }
     }
 
-    /// Ends the call if the hub has stood still for so long that its caller may have given it up. Word of that
-    /// is then on its way, but the call must not act first.
-    pub fn end_if_overdue(&self) -> bool {
-        let is_overdue = self.awaited_until.lock().is_some_and(|until| until <= Instant::now());
-        if is_overdue {
-            self.vanish();
+    /// The caller is sure to wait until then. That comes too late for a call that is overdue already.
+    pub fn set_awaited_until(&self, until: Instant) {
+        if !self.is_overdue() {
+            *self.awaited_until.lock() = Some(until);
         }
-        is_overdue
+    }
+
+    /// Whether the hub has stood still for so long that the caller may have given the call up.
+    pub fn is_overdue(&self) -> bool {
+        self.awaited_until.lock().is_some_and(|until| until <= Instant::now())
+    }
+
+    /// Runs `call`, which finds itself cancelled as soon as it wakes overdue, whatever has woken it.
+    pub async fn end_when_overdue<T>(&self, call: impl Future<Output = T>) -> T {
+        let mut call = std::pin::pin!(call);
+        std::future::poll_fn(|context| {
+            if self.is_overdue() {
+                self.vanish();
+            }
+            call.as_mut().poll(context)
+        })
+        .await
     }
 }

@@ -57,8 +57,10 @@ impl Handle {
         if self.cancel.token.is_cancelled() { Err(cancelled()) } else { self.check_not_taken_over() }
     }
 
-    pub(super) fn check_not_overdue(&self) -> Result<()> {
-        if !self.ignores_cancellation && self.cancel.end_if_overdue() { Err(cancelled()) } else { Ok(()) }
+    /// Waits until what was written has left. A change of lines or rate does so too, but can't be cancelled then.
+    pub async fn await_drain(&self) -> Result<()> {
+        self.cancel.token.run_until_cancelled(self.port.drain()).await;
+        self.cancel.check()
     }
 
     /// Whether this caller may act on the device at all.
@@ -126,7 +128,6 @@ impl Wire for Handle {
         if bytes.is_empty() {
             return Ok(());
         }
-        self.check_not_overdue()?;
         // A person can't type until a transfer has ended, and wants the console left in order.
         if !(self.ignores_cancellation && self.port.is_exclusive()) {
             self.check_not_taken_over()?;
@@ -149,7 +150,7 @@ impl Wire for Handle {
         // The hub stood still, so what looks like the device's silence may be bytes that are yet to be read.
         if began < deadline && deadline.elapsed() > LATE_WAKING {
             tokio::time::sleep(CATCHING_UP).await;
-            self.check_not_overdue()?;
+            self.cancel.check()?;
         }
         self.check_link()
     }

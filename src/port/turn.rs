@@ -159,7 +159,6 @@ impl Handle {
             let holder = self.port.turn_holder().map_or("another call".into(), |(_, label)| label);
             return Err(Code::Busy.error(format!("{} is busy ({holder}). Nothing was sent.", self.port.name)));
         };
-        self.check_not_overdue()?;
         self.check_not_taken_over()?;
         Ok(Turn { _claim: self.claim(kind, what), _guard: guard })
     }
