@@ -17,8 +17,8 @@ const STAMP_BYTES: usize = "2027-01-04 09:15:02  ".len();
 
 static FILE: OnceLock<PathBuf> = OnceLock::new();
 static LINES: Mutex<VecDeque<String>> = Mutex::new(VecDeque::new());
-/// Held while the file is written, so that an older state can't replace a newer one.
-static SAVING: Mutex<()> = Mutex::new(());
+/// What was last written. It is held while the file is written, so that an older state can't replace a newer one.
+static SAVED: Mutex<String> = Mutex::new(String::new());
 
 pub fn file_in(state: &Path) -> PathBuf {
     state.join(FILE_NAME)
@@ -69,9 +69,13 @@ pub fn error(text: impl AsRef<str>) -> bool {
 
 /// Blocks. A failure has nowhere to go but the memory, which has the cause already.
 pub fn save() {
-    let _saving = SAVING.lock();
+    let mut saved = SAVED.lock();
     let text: String = lines().iter().map(|line| format!("{line}\n")).collect();
-    if let Some(file) = FILE.get().filter(|_| !text.is_empty()) {
-        let _ = crate::home::write_private(file, text.as_bytes());
+    // A thread that comes after the hub's last save must begin no file, since it would not live to finish it.
+    if let Some(file) = FILE.get()
+        && text != *saved
+        && crate::home::write_private(file, text.as_bytes()).is_ok()
+    {
+        *saved = text;
     }
 }

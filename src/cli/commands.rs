@@ -119,14 +119,23 @@ pub async fn log(cli: &Cli<'_>, lines: usize, follow: bool, grep: Option<String>
 pub async fn follow_log(cli: &Cli<'_>, mut request: Value) -> Result<()> {
     use tokio::io::AsyncWriteExt;
     request["port"] = json!(cli.connection.port);
-    let mut output = tokio::io::stdout();
+    let (mut output, mut is_hub_silent) = (tokio::io::stdout(), false);
     loop {
         let page = match cli.call("log_page", request.clone()).await {
+            // The port is still open, so its lines come again when the hub goes on.
+            Err(error) if error.code == Code::Hub && cli.client.has_hub().await => {
+                if !is_hub_silent {
+                    eprintln!("uartist: the hub does not answer. The log goes on when it does.");
+                }
+                is_hub_silent = true;
+                continue;
+            }
             Err(error) if request["wait"] == true && matches!(error.code, Code::NotConnected | Code::Hub) => {
                 return Ok(());
             }
             page => page?,
         };
+        is_hub_silent = false;
         let line = |entry: &Value| match (cli.is_json, entry["event"] == true) {
             (true, _) => {
                 format!("{}\n", json!({ "time": entry["time"], "text": entry["text"], "event": entry["event"] }))

@@ -11,7 +11,9 @@ use super::{Cli, items, text};
 use crate::config::Config;
 use crate::diagnostics;
 use crate::error::Result;
+use crate::hub::presence;
 use crate::link::{Address, list};
+use crate::registry::device_hint;
 use crate::registry::web_port::DEFAULT_WEB_PORT;
 
 const ERRORS_SHOWN: usize = 10;
@@ -32,7 +34,7 @@ fn trouble(text: impl Into<String>) -> Finding {
 
 pub async fn run(cli: &Cli<'_>) -> Result<i32> {
     let (file, config) = (cli.home.config.display(), Config::load(&cli.home.config));
-    let hub_pid = crate::hub::presence::running(cli.home).map(|hub| hub.pid);
+    let hub_pid = presence::running(cli.home).map(|hub| hub.pid);
     let hub = hub(cli).await;
     let errors = hub_errors(cli, hub.ok && hub_pid.is_some()).await;
     // They are past, and so no problem by themselves.
@@ -46,12 +48,23 @@ pub async fn run(cli: &Cli<'_>) -> Result<i32> {
         hub,
         web_port(cli.connection.web_port.unwrap_or(DEFAULT_WEB_PORT), hub_pid),
     ];
-    match addresses(cli.connection.port.as_deref(), &config.unwrap_or_default()) {
+    if hub_pid.is_some() && presence::in_files(cli.home).is_none() {
+        findings.push(trouble(format!(
+            "The hub's files in {} were deleted, or could not be written. After `uartist stop` the next hub makes them anew.",
+            cli.home.state.display()
+        )));
+    }
+    let (config, asked) = (config.unwrap_or_default(), cli.connection.port.as_deref());
+    let hint = asked.and_then(|asked| device_hint(&config, &cli.home.config, asked));
+    match addresses(asked, &config) {
         Ok(addresses) if addresses.is_empty() => findings.push(trouble(
             "No serial port was found. Check that the cable carries data, and that the adapter's driver is installed.",
         )),
         Ok(addresses) => findings.extend(addresses.iter().map(|address| match address {
-            Address::Serial(path) => port(path, hub_pid),
+            Address::Serial(path) => match (port(path, hub_pid), &hint) {
+                (finding, Some(hint)) if !finding.ok && !path.exists() => trouble(format!("{} {hint}", finding.text)),
+                (finding, _) => finding,
+            },
             Address::Demo | Address::Loop => fine(format!("{address} is built in.")),
             _ => fine(format!("{address} was not tried: connecting can reset a board.")),
         })),
@@ -74,7 +87,7 @@ pub async fn run(cli: &Cli<'_>) -> Result<i32> {
 }
 
 async fn hub(cli: &Cli<'_>) -> Finding {
-    let Some(hub) = crate::hub::presence::running(cli.home) else {
+    let Some(hub) = presence::running(cli.home) else {
         let folder = cli.home.state.display();
         return fine(format!("No hub is running; the first call starts one. Its files go in {folder}."));
     };

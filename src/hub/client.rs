@@ -74,9 +74,12 @@ async fn greet(
 /// Returns whether there was a hub to stop, once it has closed its ports and gone.
 pub async fn stop(home: &Home) -> Result<bool> {
     let Some(address) = running(home) else { return Ok(false) };
-    greet(&address, true, Value::Null).await?;
-    let deadline = Instant::now() + STOP_TIMEOUT;
+    let (deadline, mut has_heard) = (Instant::now() + STOP_TIMEOUT, false);
     while running(home).is_some_and(|present| present.pid == address.pid) {
+        // A hub that stood still for a moment may have dropped the greeting.
+        if !has_heard {
+            has_heard = greet(&address, true, Value::Null).await?.is_some();
+        }
         if Instant::now() > deadline {
             return Err(Code::Hub.error(format!("The hub (pid {}) does not stop. End that process.", address.pid)));
         }
@@ -99,6 +102,11 @@ impl Client {
         if let Some(connection) = connection {
             connection.closed.cancelled().await;
         }
+    }
+
+    /// Whether the hub that was last called is still there, though it may not answer.
+    pub async fn has_hub(&self) -> bool {
+        self.connection.lock().await.as_ref().is_some_and(|connection| !connection.closed.is_cancelled())
     }
 
     async fn connection(&self) -> Result<Arc<Connection>> {

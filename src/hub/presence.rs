@@ -17,7 +17,8 @@ pub fn running(home: &Home) -> Option<Address> {
     in_files(home).or_else(|| beacon::ask(home))
 }
 
-pub(super) fn in_files(home: &Home) -> Option<Address> {
+/// The hub that is running, if its files tell of it.
+pub fn in_files(home: &Home) -> Option<Address> {
     // The address file outlives a killed hub; the lock doesn't.
     let lock = File::open(home.state.join(LOCK_FILE)).ok()?;
     lock.try_lock_shared().err()?;

@@ -35,6 +35,12 @@ impl Address {
             });
         };
         let rest = rest.trim_end_matches('/');
+        // A port's name is shown and logged, so it must not hold a password.
+        if rest.contains('@') && !scheme.eq_ignore_ascii_case("labgrid") {
+            return Err(Error::invalid(
+                "`port` takes no user or password. Give them as `login_user` and `login_pass`.",
+            ));
+        }
         let host = rest.to_lowercase();
         let has_port =
             host.rsplit_once(':').is_some_and(|(name, number)| !name.is_empty() && number.parse::<u16>().is_ok());

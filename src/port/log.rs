@@ -182,6 +182,10 @@ impl Writer {
             let is_calm = |queue: &mut Queue| queue.flushes.is_empty() && !queue.is_closed;
             self.mailbox.wake.wait_while(&mut queue, |queue| is_calm(queue) && queue.bytes == 0);
             self.mailbox.wake.wait_while_for(&mut queue, is_calm, if unwritten.is_empty() { BATCH } else { RETRY });
+            // Its lines have been reported as lost, and another log may have the file by now.
+            if queue.is_closed && queue.fault.is_some() {
+                return;
+            }
             unwritten.append(&mut queue.days);
             let (flushes, is_closed) = (std::mem::take(&mut queue.flushes), queue.is_closed);
             drop(queue);

@@ -21,6 +21,7 @@ use crate::error::{Code, Error, Result};
 use crate::home::Home;
 use crate::link::{Address, labgrid};
 use crate::port::Port;
+pub use locate::device_hint;
 pub use opening::Closing;
 pub use role::{Caller, Role};
 use web_port::{Access, Listen, WebPort};

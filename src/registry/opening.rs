@@ -57,11 +57,12 @@ impl Registry {
                 Some(entry) => (entry.port.name.clone(), entry.port.address.clone()),
                 None => locate(config, caller, port).await?,
             };
+        let hint = device_hint(config, &self.home.config, port);
         if config.device(port).is_none() && !is_allowed(config, &address) {
             let file = self.home.config.display();
-            return Err(Code::Forbidden.error(format!("{address} is not among the `allowed_ports` of {file}.")));
+            let hint = hint.map(|hint| format!(" {hint}")).unwrap_or_default();
+            return Err(Code::Forbidden.error(format!("{address} is not among the `allowed_ports` of {file}.{hint}")));
         }
-        let hint = device_hint(config, &self.home.config, port);
         Ok(Target { _gate: self.gate(&address).await, name, address, hint })
     }
 
