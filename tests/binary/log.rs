@@ -1,13 +1,16 @@
 //! The daily log.
 
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
-use crate::rig::{Bench, eventually, has, text};
+use crate::command_line::standalone;
+use crate::rig::{Bench, Process, Pty, eventually, has, text};
 
 #[test]
 fn it_holds_each_line_as_shown_under_its_time_and_is_appended_to() {
@@ -83,4 +86,56 @@ fn lines_reach_the_file_unasked_so_a_kill_keeps_them() {
     let successor = bench.agent();
     successor.connect(&pty.port, json!({}));
     assert_eq!(successor.log()[1..=50], kept);
+}
+
+#[test]
+fn lines_that_a_disconnect_loses_are_counted_in_its_result_and_in_the_next_log() {
+    let bench = Bench::new();
+    let (agent, pty) = bench.console();
+    agent.log();
+    let file = text(&agent.status()["log_file"]).to_owned();
+    std::fs::remove_file(&file).unwrap();
+    std::os::unix::fs::symlink("/dev/full", &file).unwrap();
+    pty.prints((1..=100).map(|number| format!("line {number}\r\n")).collect::<String>());
+    agent.ok("serial_read", json!({ "wait_for": "line 100\n", "timeout": 30 }));
+
+    // The disconnect's own line is lost too.
+    let warning = agent.ok("serial_disconnect", json!({}))["warning"].take();
+    assert!(text(&warning).starts_with("101 lines were lost") && text(&warning).contains("No space"), "{warning}");
+    std::fs::remove_file(&file).unwrap();
+    agent.connect(&pty.port, json!({}));
+    let connected = format!(">>> connected to {} at 115200 8N1", pty.port);
+    assert_eq!(agent.log(), [">>> 101 lines were lost while the log could not be written", &connected]);
+    has(&agent.ok("serial_disconnect", json!({})), json!({ "warning": null }));
+}
+
+#[test]
+fn a_foreground_run_says_at_its_end_what_its_log_has_lost() {
+    let bench = Bench::new();
+    let _pty = bench.pty();
+    std::fs::write(bench.path("logs"), "not a folder").unwrap();
+    let mut run = bench.command(&["--port", "tty", "--web-port", "0", "--json"]);
+    let mut run = Process(run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
+    BufReader::new(run.0.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    run.signal(Signal::TERM);
+    let said = std::io::read_to_string(run.0.stderr.take().unwrap()).unwrap();
+    assert!(said.contains("2 lines were lost"), "{said}");
+}
+
+#[test]
+fn foreground_runs_in_one_folder_get_a_file_each_even_with_hubs_of_their_own() {
+    let (bench, other) = (Bench::new(), Bench::new());
+    let folder = bench.path("logs");
+    let runs = [(&bench, "first"), (&bench, "second"), (&other, "third")].map(|(bench, name)| {
+        let pty = Pty::at(bench.path(name));
+        let (run, web, _) = standalone(bench, &["--port", name, "--log-dir", folder.to_str().unwrap()]);
+        pty.prints(format!("from the {name}\r\n"));
+        (name, text(&web.get("/api/status").1["log_file"]).to_owned(), run, pty)
+    });
+    for (name, file, ..) in &runs {
+        let log = || std::fs::read_to_string(file).unwrap_or_default();
+        eventually(|| log().contains(&format!("from the {name}")));
+        assert_eq!(log().lines().count(), 2, "{}", log());
+        assert_eq!(Path::new(file).parent().unwrap() == folder, *name == "first", "{file}");
+    }
 }

@@ -9,6 +9,7 @@ mod console;
 mod disturbed;
 mod http;
 mod hub;
+mod hub_failures;
 mod log;
 mod mcp;
 mod person;

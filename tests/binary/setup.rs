@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::rig::{Agent, Bench, Process, Web, binary, text};
+use crate::rig::{Agent, Bench, Process, Web, binary, fails, has, text};
 
 /// By another process: a file that this one had open for writing could be busy in a test's fork.
 fn install(bench: &Bench, name: &str) -> PathBuf {
@@ -51,6 +51,7 @@ fn each_clients_snippet_starts_an_agent_on_the_hub_of_the_terminal() {
         ("claude-desktop", "mcpServers", "claude_desktop_config.json"),
         ("cursor", "mcpServers", ".cursor/mcp.json"),
         ("windsurf", "mcpServers", ".codeium/windsurf/mcp_config.json"),
+        ("windsurf", "mcpServers", ".config/devin/mcp_config.json"),
         ("vscode", "servers", ".vscode/mcp.json"),
         ("codex", "mcp_servers", ".codex/config.toml"),
     ] {
@@ -70,6 +71,35 @@ fn each_clients_snippet_starts_an_agent_on_the_hub_of_the_terminal() {
         doctor(&bench, "demo", 0).has(true, "has demo open");
         assert!(bench.run(&["stop"]).status.success());
     }
+}
+
+#[test]
+fn the_codex_snippet_lists_the_variables_that_hold_passwords() {
+    let bench = Bench::new();
+    let listed = || {
+        let output = bench.command(&["config", "codex"]).env_remove("LG_COORDINATOR").output().unwrap();
+        toml::from_slice::<Value>(&output.stdout).unwrap()["mcp_servers"]["uartist"]["env_vars"].take()
+    };
+    assert_eq!(listed(), Value::Null);
+    bench.configure("[devices.board]\nport = \"demo\"\nlogin_user = \"root\"\nlogin_pass_env = \"BOARD_PASS\"\n");
+    assert_eq!(listed(), json!(["BOARD_PASS"]));
+    fails(&bench.agent().call("serial_connect", json!({ "port": "board" })), "config", "`env_vars`");
+    let agent = Agent::initialized(bench.command(&["mcp"]).env("BOARD_PASS", "demo"));
+    has(&agent.connect("board", json!({})), json!({ "state": "prompt" }));
+}
+
+#[test]
+fn a_name_that_is_no_port_is_said_to_be_no_device_either() {
+    let bench = Bench::new();
+    let complaint = |port| String::from_utf8(bench.run(&["-p", port, "--web-port", "0"]).stderr).unwrap();
+    assert!(complaint("router").contains("config.toml names no device \"router\"."));
+    assert!(!complaint("./router").contains("config.toml"));
+    let (device, hint) = ("[devices.board]\nport = \"demo\"\n", "names no device \"router\", only board.");
+    bench.configure(device);
+    assert!(complaint("router").contains(hint));
+    doctor(&bench, "router", 0).has(false, hint);
+    bench.configure(&format!("allowed_ports = []\n{device}"));
+    assert!(complaint("router").contains(hint));
 }
 
 #[test]
