@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use uartist::console::conversation::command::Command;
 use uartist::console::conversation::login::log_in;
-use uartist::console::conversation::{Wire, resync};
+use uartist::console::conversation::{Wire, resync, setup};
 use uartist::console::profile::OnError;
 use uartist::console::{Author, State};
-use uartist::journal::event::{Event, Side};
+use uartist::journal::event::{Event, Line, LineRole, Purpose, Side};
 
 use crate::device::Device;
 use crate::replay::{Replay, finish, replay, replay_marked};
@@ -544,5 +544,42 @@ fn a_line_is_not_typed_again_after_its_erase_key_arrived_as_enter() {
         let result = wire.send("make");
         assert!(result["code"] == "echo_mismatch" && result["uncertain"].is_string(), "{result}");
         assert_eq!(wire.device.ran, ["mark", "wake"]);
+    });
+}
+
+#[test]
+fn no_command_follows_an_erase_key_that_readline_took_for_ctrl_c() {
+    let script = |device: Device| device.on("\x15", "^C\x1b[?2004l\r\x1b[?2004h~ # ");
+    replay_marked(script, |wire| {
+        wire.prints("ntpd: clock set\r\n");
+        assert_eq!(wire.send("code 7")["code"], "echo_mismatch");
+        assert_eq!(wire.device.ran, ["mark"]);
+    });
+}
+
+#[test]
+fn a_set_up_stops_where_the_shell_has_given_way_to_a_login() {
+    let device = Device::showing("root@board:~# ").on("stty cols '200' rows '24'\r", "\r\n\r\nboard login: ");
+    replay("auto", device, |wire| {
+        wire.idle(0.2);
+        assert!(finish(setup::apply(wire, &setup::Setup { init: None })).is_err());
+        assert_eq!(wire.device.ran.len(), 1);
+    });
+}
+
+#[test]
+fn a_prompts_upper_line_is_not_learned_from_a_piece_of_it() {
+    let prompt = "[root@board ~]\r\n# ";
+    let device = Device::showing(prompt).on(" \r", "\r\n[root").on("id -u\r", format!("\r\n0\r\n{prompt}"));
+    replay("auto", device, |wire| {
+        wire.idle(0.2);
+        wire.record(Event::Command { budget: 100 });
+        wire.record(Event::Line(Line { text: " ".into(), role: LineRole::Blank, ..Line::default() }));
+        finish(Wire::send(wire, b" \r", Purpose::Enter)).unwrap();
+        wire.idle(0.01);
+        // The call is cancelled here.
+        wire.take_report();
+        wire.prints("@board ~]\r\n# ");
+        assert_eq!(wire.output("id -u"), "0");
     });
 }

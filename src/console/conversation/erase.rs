@@ -22,6 +22,7 @@ pub fn unerasable() -> Error {
 
 /// Erases whatever would become part of `text`: a cut command, raw keys, a stray reply or line noise.
 pub async fn clear_for(wire: &mut impl Wire, text: &str) -> Result<()> {
+    let was_in_doubt = wire.observer(Observer::may_have_run_leftover);
     match wire.observer(|observer| observer.leftover(text)) {
         Leftover::None => return Ok(()),
         Leftover::Unerasable => return Err(unerasable()),
@@ -38,6 +39,13 @@ pub async fn clear_for(wire: &mut impl Wire, text: &str) -> Result<()> {
         }
     }
     wire.record(Event::Cleared);
+    if !was_in_doubt && wire.observer(Observer::may_have_run_leftover) {
+        wire.record(Event::Dropped { may_have_run: true });
+        return Err(Code::EchoMismatch.error(
+            "The command was not sent: the cable turned a key that was to clear the line into Enter or Ctrl+C. \
+             Text that was left on the line may have run; serial_log shows it.",
+        ));
+    }
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use crate::console::observer::SetupDue;
 use crate::console::timing::SETUP_STEP;
 use crate::console::{Observer, Report, State};
 use crate::error::{Code, Error, Result};
-use crate::journal::event::{Editor, Event, Side};
+use crate::journal::event::{AlertKind, Editor, Event, Side};
 
 pub const DEFAULT_INIT: &str = "unset TMOUT";
 const COLUMNS: usize = 200;
@@ -62,10 +62,20 @@ pub struct Setup {
 }
 
 async fn step(wire: &mut impl Wire, text: &str) -> Result<Report> {
-    command::run(wire, &Command::new(text, SETUP_STEP)).await.map_err(|mut error| {
+    let alerts_before = wire.observer(Observer::alerts_raised);
+    let report = command::run(wire, &Command::new(text, SETUP_STEP)).await.map_err(|mut error| {
         error.message = format!("While setting up with `{text}`: {}", error.message);
         error
-    })
+    })?;
+    let has_rebooted = wire.observer(|observer| {
+        let is_reboot = observer.alerts().last().is_some_and(|alert| alert.kind == AlertKind::Reboot);
+        is_reboot && observer.alerts_raised() > alerts_before
+    });
+    // Whatever comes next was meant for the prompt that has gone.
+    if has_rebooted || report.state == State::Login {
+        return Err(Code::Busy.error("The device restarted or logged out while it was being set up. Call again."));
+    }
+    Ok(report)
 }
 
 /// What a person, the cable or an unplug has cut short is tried again. What the device refuses is not.

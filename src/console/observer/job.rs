@@ -62,6 +62,8 @@ pub(super) struct Job {
     /// How many lines of output were finished when the last one came that was just the prompt.
     pub prompt_line: Option<usize>,
     pub is_interrupted: bool,
+    /// Something has put its answer in doubt, whether or not a result has said so yet.
+    pub is_doubted: bool,
     pub crashed_at: Option<Instant>,
     pub drawing: Drawing,
     /// Lines that may be an older line's answer, or that answer a question of our own.
@@ -153,6 +155,7 @@ impl Job {
             prompt_covered_at: None,
             prompt_line: None,
             is_interrupted: false,
+            is_doubted: false,
             crashed_at: None,
             drawing: Drawing::default(),
             held: Vec::new(),

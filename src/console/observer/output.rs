@@ -38,6 +38,9 @@ impl Observer {
     }
 
     pub(super) fn doubt(&mut self, reason: &'static str) {
+        if let Some(job) = &mut self.owed.job {
+            job.is_doubted = true;
+        }
         if let Some(collector) = self.collecting() {
             collector.doubt.get_or_insert(reason);
         }
@@ -99,6 +102,10 @@ impl Observer {
     /// Takes the output on the cursor's line now, and not again when that line ends.
     pub(super) fn collect_pending(&mut self) {
         if matches!(self.state, State::Continuation | State::Fullscreen) || self.has_ended() || self.typing.is_some() {
+            return;
+        }
+        // The answer to a line of our own is of use only in whole lines.
+        if self.owed.job.as_ref().is_some_and(Job::is_aside) {
             return;
         }
         let pending = self.pending();

@@ -92,12 +92,9 @@ impl Observer {
         let Some(job) = self.owed.job.as_ref().filter(|job| job.has_output && !job.is_interrupted) else {
             return false;
         };
-        let height = match &self.far_side.prompts.upper_lines {
-            _ if !self.far_side.is_shell() => 0,
-            Some(known) => known.len(),
-            None => MOST_UPPER_LINES,
-        };
-        self.view.last_line == prompt || job.prompt_line.is_some_and(|line| job.lines <= line + height)
+        let height = self.far_side.prompts.upper_lines.as_ref().map_or(MOST_UPPER_LINES, Vec::len);
+        let is_near = job.prompt_line.is_some_and(|line| job.lines <= line + height);
+        self.view.last_line == prompt || is_near && self.far_side.is_shell()
     }
 
     /// The job has come to the last line of `prompt`, with no output left of it.
@@ -175,7 +172,7 @@ impl Observer {
         let Some(collector) = &mut self.collector else { return };
         let lines = std::mem::take(&mut collector.suspect_lines);
         let upper_lines = job.held[job.held.len().saturating_sub(MOST_UPPER_LINES)..].to_vec();
-        if self.retract_lines(&upper_lines, lines) {
+        if !job.is_doubted && !job.is_interrupted && self.retract_lines(&upper_lines, lines) {
             self.far_side.prompts.upper_lines = Some(upper_lines);
         } else if let Some(collector) = &mut self.collector {
             collector.doubt.get_or_insert(doubt::UPPER_LINES);

@@ -139,8 +139,8 @@ impl Observer {
     fn is_prompt_overdue(&self) -> bool {
         // It has drawn its old prompt again, and not gone on to a new line.
         let is_redrawn = self.view.line.raw.contains("^C\x1b[?2004l\r\x1b[?2004h");
-        (is_redrawn || matches!(self.last_key, Some((at, true)) if self.now >= at + KEY_EFFECT))
-            && !self.input.has_keys()
+        let is_unanswered = matches!(self.last_key, Some((at, true)) if self.now >= at + KEY_EFFECT);
+        is_redrawn && !self.person_is_typing() || is_unanswered && !self.input.has_keys()
     }
 
     /// A shell echoes Enter at once, so line noise has taken it or turned it into another key.
