@@ -583,3 +583,42 @@ fn a_prompts_upper_line_is_not_learned_from_a_piece_of_it() {
         assert_eq!(wire.output("id -u"), "0");
     });
 }
+
+#[test]
+fn the_output_of_a_cut_line_is_not_taken_for_the_rest_of_its_echo() {
+    let script = |mut device: Device| {
+        device.changes = vec![("mark\recho ab; echo a".len(), b'\r')];
+        device.loses = vec!["mark\recho ab; echo ab".len()];
+        device
+            .on("echo ab; echo \r", "\x1b[?2004l\r\r\nab cd\r\n")
+            .on("\x03", format!("^C\r\n{}", Device::marked_prompt(130)))
+    };
+    replay_marked(script, |wire| assert_eq!(wire.send("echo ab; echo ab")["code"], "echo_mismatch"));
+}
+
+#[test]
+fn an_erase_key_that_is_lost_under_another_programs_line_is_sent_again() {
+    let script = |mut device: Device| {
+        device.loses = vec!["mark\rrm \x0b\x15".len()];
+        device.on("true\r", format!("\r\n{}", Device::marked_prompt(0)))
+    };
+    replay_marked(script, |wire| {
+        wire.types_part("rm ");
+        wire.prints("ntpd: clock set\r\n");
+        assert_eq!(wire.output("true"), "");
+        assert_eq!(wire.device.ran, ["mark", "true"]);
+    });
+}
+
+#[test]
+fn the_damaged_echo_of_a_half_line_is_no_prompt_after_a_replug() {
+    replay("auto", Device::showing("\x1b[?2004hroot@board:~# "), |wire| {
+        wire.idle(0.2);
+        wire.record(Event::Unplugged);
+        wire.device.is_silent = true;
+        wire.presses(Author::Agent(2), "echo half ");
+        wire.prints("cho half ");
+        wire.idle(2.0);
+        assert_eq!(wire.observer(|observer| observer.prompt().map(str::to_owned)).unwrap(), "root@board:~# ");
+    });
+}

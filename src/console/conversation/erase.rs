@@ -12,6 +12,7 @@ use crate::journal::event::{Event, Purpose, Side};
 const ERASE_TO_END: &str = "\x0b";
 /// How much a line that we know nothing of may hold, for the time that its erasure takes to show.
 const UNKNOWN_LENGTH: usize = 1024;
+const MOST_REPEATS: usize = 2;
 
 pub fn unerasable() -> Error {
     Code::Busy.error(
@@ -74,7 +75,26 @@ pub async fn erase_within(wire: &mut impl Wire, length: usize, patience: Duratio
             effect = press(wire, &key, length, patience).await?;
         }
     }
+    if surely_takes_key {
+        repeat_until_idle(wire, &key).await?;
+    }
     Ok(surely_takes_key || effect == EraseEffect::Erased)
+}
+
+/// The cable may have lost or changed the key. With the prompt out of sight, only a key that does nothing shows
+/// that the line is empty.
+async fn repeat_until_idle(wire: &mut impl Wire, key: &str) -> Result<()> {
+    for _ in 0..MOST_REPEATS {
+        if wire.observer(Observer::shows_only_prompt) {
+            break;
+        }
+        let before = wire.observer(|observer| observer.line().into_owned());
+        press(wire, key, 0, SHORT).await?;
+        if wire.observer(|observer| observer.line() == before) {
+            break;
+        }
+    }
+    Ok(())
 }
 
 fn surely_erases(observer: &Observer) -> bool {

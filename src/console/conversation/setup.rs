@@ -196,7 +196,7 @@ async fn find_mark(wire: &mut impl Wire) -> Result<Option<(&'static str, Editor)
     if wire.observer(|observer| observer.profile().is_fish()) {
         return Ok(Some((FISH_MARK, Editor { is_fish: true, ..Editor::default() })));
     }
-    let is_proven = wire.observer(|observer| observer.mark_losses() > 0 && observer.is_proven_shell());
+    let is_proven = wire.observer(|observer| observer.has_shown_mark() && observer.is_proven_shell());
     let report = match step(wire, PROBE).await {
         Ok(report) => report,
         // Whatever won't take the probe is no Unix shell.

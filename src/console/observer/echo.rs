@@ -94,7 +94,9 @@ impl Observer {
     /// Whether the device's line is `typed`, the start of the line that is being typed.
     pub fn shows(&self, typed: &str) -> bool {
         let Some(typing) = &self.typing else { return false };
-        self.shows_on_one_line(typing, typed) || self.shows_in_rows(typing, typed)
+        // What follows is the output of a part of the line, however like the rest it looks.
+        let has_editor_left = self.has_prompted_while_typing() && !self.wants_bracketed_paste();
+        !has_editor_left && (self.shows_on_one_line(typing, typed) || self.shows_in_rows(typing, typed))
     }
 
     /// Where the line was seen to be empty, all that was typed stands left of the cursor, so the rest is the editor's own.

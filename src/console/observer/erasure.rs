@@ -22,9 +22,7 @@ impl Observer {
         let Some(typing) = &self.typing else { return EraseEffect::None };
         let (terminal, answer) = (self.view.clean(), typing.heard.get(since..).unwrap_or_default());
         let (line, right) = (terminal.before_cursor(), terminal.after_cursor());
-        let is_bare = self.far_side.prompts.ends(&line)
-            || line == typing.anchor && since > 0
-            || self.far_side.prompts.current().is_none() && wording::is_prompt_shaped(&line);
+        let is_bare = self.shows_only_prompt() || line == typing.anchor && since > 0;
         if line.ends_with("^H") {
             EraseEffect::ShownAsCarets
         } else if !right.is_empty() && right != typing.right_of_anchor {
@@ -34,6 +32,12 @@ impl Observer {
         } else {
             EraseEffect::None
         }
+    }
+
+    /// Whether nothing stands between a prompt and the cursor.
+    pub fn shows_only_prompt(&self) -> bool {
+        let (line, prompts) = (self.line(), &self.far_side.prompts);
+        prompts.ends(&line) || prompts.current().is_none() && wording::is_prompt_shaped(&line)
     }
 
     /// What has read a space and Ctrl+B, by its echo.

@@ -193,6 +193,11 @@ impl Observer {
         self.far_side.has_counted_mark()
     }
 
+    /// Whether this or an earlier shell on the port has had a mark.
+    pub fn has_shown_mark(&self) -> bool {
+        !self.far_side.marks.shells().is_empty()
+    }
+
     pub fn setup_due(&self) -> Option<SetupDue> {
         self.far_side.setup_due()
     }

@@ -250,6 +250,11 @@ impl Observer {
         match self.holder() {
             Holder::Command { .. } if !can_erase => Leftover::Unerasable,
             Holder::Command { length } => Leftover::Certain(length),
+            Holder::Keys { length, .. }
+                if self.state == State::Unknown && !text.is_empty() && can_erase && far_side.is_proven_shell() =>
+            {
+                Leftover::Certain(length)
+            }
             // An empty command enters the caller's own raw keys, and a program's question may take both.
             Holder::Keys { .. } if text.is_empty() || !is_at_prompt || !can_erase => Leftover::None,
             // They have had their effect, and the erase key might be taken for text.

@@ -19,6 +19,8 @@ use crate::term::without_sequences;
 
 /// No prompt or question is longer, so no more of a line is searched.
 const TAIL_BYTES: usize = 400;
+/// Fewer keys turn up in a prompt by chance.
+const TELLING_KEYS: usize = 4;
 
 pub(super) struct Verdict {
     pub finding: Finding,
@@ -179,9 +181,12 @@ impl Observer {
         if is_telling && !rest.is_empty() { Some(start..start + prompt.len()) } else { None }
     }
 
-    /// The echo of a half-typed line may well end as a prompt does.
+    /// The echo of a half-typed line may well end as a prompt does. A damaged byte leaves one half of it whole.
     fn ends_in_keys(&self, line: &str) -> bool {
-        self.input.text().is_some_and(|keys| keys.trim().len() > 1 && line.ends_with(&keys))
+        let Some(keys) = self.input.text().filter(|keys| keys.trim().len() > 1) else { return false };
+        let (start, end) = keys.split_at(keys.floor_char_boundary(keys.len() / 2));
+        let tail = &line[line.floor_char_boundary(line.len().saturating_sub(keys.len() + 1))..];
+        line.ends_with(&keys) || start.len() >= TELLING_KEYS && (tail.contains(start) || tail.ends_with(end))
     }
 
     fn judge_mark(&self) -> Option<Verdict> {
