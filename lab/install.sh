@@ -31,3 +31,10 @@ from_conda micropython micropython
 from_conda fish fish=4
 from_conda python3.13 python=3.13
 PATH=$PATH:$cache/micropython/bin
+
+labgrid_requirements=$(dirname "$0")/requirements-labgrid.txt
+if ! cmp -s "$labgrid_requirements" "$cache/labgrid/requirements.txt"; then
+    python3 -m venv --clear "$cache/labgrid"
+    "$cache/labgrid/bin/pip" install --quiet --disable-pip-version-check -r "$labgrid_requirements" >&2
+    cp "$labgrid_requirements" "$cache/labgrid/requirements.txt"
+fi

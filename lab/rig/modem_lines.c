@@ -1,4 +1,4 @@
-/* Preloaded into ser2net, this gives its pseudo-terminal the lines of a loopback plug (RTS to CTS,
+/* Preloaded into a program, this gives its pseudo-terminal the lines of a loopback plug (RTS to CTS,
  * DTR to DSR and CD), and appends each change to the file named by LINES_LOG. */
 
 #include <fcntl.h>
@@ -27,6 +27,11 @@ static int set(int next) {
     note(next, BREAK, "BREAK");
     outputs = next & (TIOCM_DTR | TIOCM_RTS | BREAK);
     return 0;
+}
+
+int tcsendbreak(int descriptor, int duration) {
+    set(outputs | BREAK);
+    return set(outputs & ~BREAK);
 }
 
 int ioctl(int descriptor, unsigned long request, ...) {

@@ -23,6 +23,10 @@ class Uartist:
     def agent(self, **options: Any) -> AbstractContextManager[Agent]:
         return connect(StdioServerParameters(command=BINARY, args=["mcp"], env=self.env, cwd=self.folder), **options)
 
+    def configure(self, text: str) -> None:
+        self.home.mkdir(mode=0o700, exist_ok=True)
+        (self.home / "config.toml").write_text(text)
+
     def cli(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             [BINARY, *arguments], env=self.env, cwd=self.folder, capture_output=True, text=True, check=False

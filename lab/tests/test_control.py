@@ -34,7 +34,8 @@ def test_connecting_sets_the_settings_and_the_lines_that_were_asked_for(remote, 
     settings = {"baudrate": 9600, "bytesize": 7, "parity": "E", "stopbits": 2, "flow_control": "xonxoff"}
     agent.ok("serial_connect", port=remote.url, web_port=0, dtr=False, rts=False, **settings)
     assert remote.history()[0] == ("baudrate", 9600)
-    assert (remote.dtr, remote.rts) == (False, False)
+    # The other order would hold an ESP32 kit in reset for a moment.
+    assert remote.history()[1:] == [("rts", False), ("dtr", False)]
     assert (remote.bytesize, remote.parity, remote.stopbits, remote.xonxoff) == (7, "E", 2, True)
 
 
@@ -73,6 +74,20 @@ def test_the_arduino_touch_drops_dtr_at_1200_baud(port, agent):
     agent.ok("serial_control", action="bootloader", board="arduino")
     assert port.history() == [("baudrate", 1200), ("dtr", True), ("dtr", False), ("baudrate", 115200), ("dtr", True)]
     assert gaps(port)[2] >= 0.5
+
+
+@pytest.mark.parametrize("cause", [("baudrate", 1200), ("dtr", False)], ids=["at the rate", "at DTR"])
+def test_a_board_that_drops_off_at_the_touch_comes_back_at_its_old_rate(port, agent, cause):
+    def drop_off(name, value):
+        if (name, value) == cause:
+            raise ConnectionResetError
+        return b""
+
+    port.react = drop_off
+    agent.ok("serial_control", action="bootloader", board="arduino")
+    eventually(lambda: agent.ok("serial_status")["state"] != "unplugged")
+    assert [value for name, value in port.history() if name == "baudrate"] == [1200, 115_200]
+    assert agent.ok("serial_status")["baudrate"] == 115_200
 
 
 def test_a_script_can_still_be_cancelled_after_the_touch(port, agent):

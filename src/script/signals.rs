@@ -71,8 +71,9 @@ async fn pulse(wire: &mut impl Wire, signal: Signal, length: Duration) -> Result
         wire.sleep(length).await
     }
     .await;
-    // That first change has shown what kind of server it is. DTR going on again would start download mode.
-    if signal == Signal::Dtr && resets_by_server(wire) {
+    // That first change has shown what kind of server it is, and has reset nothing while the other line was on.
+    // DTR going on again would start download mode.
+    if resets_by_server(wire) {
         held?;
         return reset_by_server(wire).await;
     }

@@ -19,7 +19,9 @@ fn each_reason_not_to_open_is_its_own_error() {
         ("/dev/null", "not_a_terminal", "/dev/null"),
         (&pty.port, "busy", &holder),
         ("alias", "busy", &holder),
-        ("telnet://localhost:1", "invalid_argument", "rfc2217://"),
+        ("ssh://localhost:1", "invalid_argument", "telnet://host:port"),
+        ("telnet://localhost", "invalid_argument", "telnet://host:port"),
+        ("labgrid://", "invalid_argument", "labgrid://place"),
     ] {
         fails(&agent.call("serial_connect", json!({ "port": port, "web_port": 0 })), code, words);
     }

@@ -256,6 +256,32 @@ fn xmodem_gets_a_file_in_short_or_long_blocks_without_its_padding() {
 }
 
 #[test]
+fn xmodem_gets_a_file_from_a_sender_that_knows_only_checksums() {
+    let (bench, data) = (Bench::new(), content(300));
+    let (agent, pty) = bench.console();
+    let transfer = start(&agent, "get", "xmodem");
+    while pty.take(1) != [NAK] {}
+    for (number, piece) in (1u8..).zip(data.chunks(128)) {
+        let payload = padded(piece, 128, PADDING);
+        let block = [&[SOH, number, !number], &payload[..], &check(NAK, &payload)].concat();
+        if number == 2 {
+            let mut damaged = block.clone();
+            damaged[50] ^= 1;
+            pty.prints(damaged);
+            pty.receives([NAK]);
+        }
+        pty.prints(block);
+        pty.receives([ACK]);
+    }
+    for answer in [NAK, ACK] {
+        pty.prints([EOT]);
+        pty.receives([answer]);
+    }
+    has(&agent.finish(transfer), json!({ "status": "ok", "bytes": 300, "protocol": "xmodem" }));
+    holds(&bench, "app.bin", &data);
+}
+
+#[test]
 fn ymodem_gets_the_announced_length_and_ignores_the_announced_name() {
     let (bench, data) = (Bench::new(), [content(LENGTH - 2), vec![PADDING; 2]].concat());
     let (agent, pty) = bench.console();
