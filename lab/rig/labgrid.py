@@ -14,7 +14,7 @@ from rig.shims import Shims
 from rig.waiting import eventually
 
 PROGRAMS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "serial-lab/labgrid/bin"
-US, COLLEAGUE = "desk/ada", "desk/grace"
+US, COLLEAGUE, NAMESAKE = "desk/ada", "desk/grace", "runner/ada"
 
 
 class Lab:
@@ -34,7 +34,7 @@ class Lab:
         return subprocess.check_output(command, env=self.env | identity(user), cwd=self.folder, text=True)
 
     def holder(self, place: str) -> str | None:
-        holder = re.findall(r"^  acquired: (.*)", self.client("-p", place, "show"), re.M)[0]
+        holder = re.findall(r"^  acquired: (.*)", self.client("-p", place, "show"), re.MULTILINE)[0]
         return None if holder == "None" else str(holder)
 
     def start_coordinator(self) -> None:

@@ -6,7 +6,7 @@ import termios
 import pytest
 
 from rig.boards import BOOT_SECONDS, PASSWORDS, board
-from rig.labgrid import COLLEAGUE, US, labgrid
+from rig.labgrid import COLLEAGUE, NAMESAKE, US, labgrid
 from rig.terminal import terminal
 from rig.uartist import Uartist
 from rig.waiting import eventually
@@ -24,7 +24,8 @@ def sensor():
 def lab(tmp_path_factory, sensor):
     folder = tmp_path_factory.mktemp("labgrid")
     with board("linux", folder / "board", baud=0) as linux:
-        with labgrid(folder, {"sensor": (sensor.path, 57_600), "linux": (os.path.realpath(linux), 115_200)}) as lab:
+        consoles = {"sensor": (sensor.path, 57_600), "linux": (os.path.realpath(linux), 115_200)}
+        with labgrid(folder, consoles) as lab:
             yield lab
 
 
@@ -89,12 +90,21 @@ def test_a_taken_place_is_listed_and_refused_with_its_holder_who_can_let_us_in(a
 def test_a_place_that_is_taken_from_us_is_acquired_again_only_by_a_connect(agent, uartist, lab):
     agent.ok("serial_connect", port=SENSOR, web_port=0)
     lab.client("-p", "sensor", "release", "--kick", user=COLLEAGUE)
-    eventually(lambda: "was released" in agent.call("serial_raw", data="").get("message", ""))
-    assert lab.holder("sensor") is None
+    await_state(agent, is_unplugged=True)
+    eventually(lambda: "was released" in agent.call("serial_raw", data="x")["message"])
     assert agent.ok("serial_connect", port=SENSOR, web_port=0)["state"] != "unplugged"
     assert lab.holder("sensor") == US
     uartist.stop()
     assert lab.holder("sensor") is None
+
+
+def test_a_disconnect_leaves_a_place_that_has_gone_to_our_user_name_on_another_host(agent, lab):
+    agent.ok("open", port=SENSOR)
+    lab.client("-p", "sensor", "release")
+    lab.client("-p", "sensor", "acquire", user=NAMESAKE)
+    assert "warning" not in agent.ok("close", port=SENSOR)
+    assert lab.holder("sensor") == NAMESAKE
+    lab.client("-p", "sensor", "release", user=NAMESAKE)
 
 
 def test_only_a_whole_name_that_is_allowed_is_acquired(agent, uartist, lab):

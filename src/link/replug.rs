@@ -134,10 +134,13 @@ impl ReturnWatch {
 
     pub fn new(identity: &Identity) -> Self {
         let folders = identity.folders();
-        // Linux says when a folder changes, so there the timer is only a safety net.
-        let seconds = if folders.is_empty() {
+        let seconds = if matches!(identity, Identity::Fixed(Address::Labgrid(_))) {
+            // Each try starts labgrid's client, which takes a second of processor time.
+            10.0
+        } else if folders.is_empty() {
             2.0
         } else if cfg!(target_os = "linux") {
+            // Linux says when a folder changes, so there the timer is only a safety net.
             10.0
         } else {
             0.5

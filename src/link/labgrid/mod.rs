@@ -4,7 +4,7 @@ mod client;
 mod console;
 mod description;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use parking_lot::Mutex;
 
 use super::{Link, rfc2217, socket};
 use crate::error::{Code, Error, Result};
@@ -34,8 +34,8 @@ pub struct Lease {
     pub place: Place,
     /// The console's rate, as the lab has it.
     pub baudrate: Option<u32>,
-    /// A place that the user had acquired before stays theirs.
-    has_acquired: AtomicBool,
+    /// Our "host/user", if we acquired it. A place that the user had acquired before stays theirs.
+    acquired_as: Mutex<Option<String>>,
 }
 
 /// Every place of the coordinator.
@@ -73,7 +73,7 @@ impl Place {
         let lease = Lease {
             place: Self { is_raw: console.is_raw, ..self.clone() },
             baudrate: if console.is_raw { None } else { console.baudrate },
-            has_acquired: false.into(),
+            acquired_as: Mutex::default(),
         };
         lease.acquire_if_free(&description).await?;
         Ok(lease)
@@ -109,14 +109,13 @@ impl Lease {
         if description.holder.is_some() {
             return Ok(());
         }
-        match self.place.client.run(&[&self.place.option(), "acquire"]).await {
-            Ok(_) => self.has_acquired.store(true, Ordering::Relaxed),
-            // Someone was quicker, or has reserved it or one of its resources.
-            Err(error) if error.message.contains("already acquired") || error.message.contains("reserved") => {
-                return Err(Code::Busy.error(error.message));
-            }
-            Err(error) => return Err(error),
+        if let Err(error) = self.place.client.run(&[&self.place.option(), "acquire"]).await {
+            // Someone was quicker, or has reserved it.
+            let is_taken = error.message.contains("already acquired") || error.message.contains("reserved");
+            return Err(if is_taken { Code::Busy.error(error.message) } else { error });
         }
+        let acquired = self.place.describe().await.map_err(|error| error.code.error(self.still_acquired(&error)))?;
+        *self.acquired_as.lock() = acquired.holder;
         Ok(())
     }
 
@@ -127,16 +126,13 @@ impl Lease {
 
     /// Releases the place if we acquired it. Returns a warning if it is still ours.
     pub async fn end(&self) -> Option<String> {
-        if !self.has_acquired.swap(false, Ordering::Relaxed) {
-            return None;
-        }
-        let error = self.place.client.run(&[&self.place.option(), "release"]).await.err()?;
-        if error.message.contains("is not acquired") || error.message.contains("different user") {
-            return None;
-        }
-        Some(format!(
-            "The place {0} is still acquired; `labgrid-client -p {0} release` frees it. {error}",
-            self.place.name
-        ))
+        let holder = self.acquired_as.lock().take()?;
+        // A plain `release` compares only the user, and would take the place from our namesake on another host.
+        let error = self.place.client.run(&[&self.place.option(), "release-from", "--", &holder]).await.err()?;
+        if error.message.contains("is not acquired") { None } else { Some(self.still_acquired(&error)) }
+    }
+
+    fn still_acquired(&self, cause: &Error) -> String {
+        format!("The place {0} is still acquired; `labgrid-client -p {0} release` frees it. {cause}", self.place.name)
     }
 }
