@@ -29,11 +29,6 @@ static int set(int next) {
     return 0;
 }
 
-int tcsendbreak(int descriptor, int duration) {
-    set(outputs | BREAK);
-    return set(outputs & ~BREAK);
-}
-
 int ioctl(int descriptor, unsigned long request, ...) {
     va_list arguments;
     va_start(arguments, request);
@@ -54,6 +49,13 @@ int ioctl(int descriptor, unsigned long request, ...) {
         return set(outputs | BREAK);
     case TIOCCBRK:
         return set(outputs & ~BREAK);
+    case TCSBRK:
+        /* With an argument other than 0, it only waits for the output. */
+        if ((int)(long)bits == 0) {
+            set(outputs | BREAK);
+            set(outputs & ~BREAK);
+        }
+        return syscall(SYS_ioctl, descriptor, request, bits);
     default:
         return syscall(SYS_ioctl, descriptor, request, bits);
     }

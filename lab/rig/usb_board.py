@@ -18,7 +18,8 @@ from rig.terminal import Terminal, terminal
 from rig.uartist import BINARY, Uartist
 from rig.waiting import eventually
 
-DRIVERS = ["usb-common", "usbcore", "uhci-hcd", "usbserial", "ftdi_sio"]
+DRIVERS = ["usb-common", "usbcore", "uhci-hcd", "usbserial", "ftdi_sio", "cdc-acm", "usbmon"]
+GADGET_DRIVERS = ["configfs", "udc-core", "dummy_hcd", "libcomposite", "u_serial", "usb_f_acm", "usb_f_serial"]
 # The board's two PCI UARTs.
 MCP_UART, SPARE_UART = "/dev/ttyS2", "/dev/ttyS3"
 # FTDI's request that sets the framing, and the bit of its value that holds a BREAK.
@@ -73,6 +74,17 @@ class UsbBoard:
         self.await_shell(f"[ ! -e /sys/bus/usb/devices/1-{self.sockets.pop(serial_number)} ]")
         self.monitor.call("chardev-remove", id=serial_number)
 
+    @contextmanager
+    def gadget(self, port: str, identity: str) -> Iterator[None]:
+        """A USB serial device that the board's own kernel plays, at /dev/ttyGS0. `identity` is for g_serial."""
+        self.run(f"insmod /modules/g_serial.ko {identity}")
+        try:
+            self.await_shell(f"[ -c {port} ]")
+            yield
+        finally:
+            self.run("rmmod g_serial")
+            self.await_shell(f"[ ! -e {port} ]")
+
     def configure(self, text: str) -> None:
         self.run(f"echo '{text}' >$UARTIST_HOME/config.toml")
 
@@ -81,7 +93,9 @@ class UsbBoard:
 
     def rates(self) -> list[int]:
         """Each rate that the adapters' divisors have been set to."""
-        return [int(rate) for rate in re.findall(r"usb_serial_set_baud .* (\d+)$", self.trace.read_text(), re.M)]
+        return [
+            int(rate) for rate in re.findall(r"usb_serial_set_baud .* (\d+)$", self.trace.read_text(), re.MULTILINE)
+        ]
 
     def breaks(self) -> list[bool]:
         """For each request that set the framing, whether it held a BREAK. QEMU passes none on."""
@@ -108,7 +122,7 @@ def usb_board(folder: Path) -> Iterator[UsbBoard]:
         await_login(shell, console)
         log_in(shell, console)
         for command in [
-            f"for driver in {' '.join(DRIVERS)}; do insmod /modules/$driver.ko; done",
+            f"for driver in {' '.join(DRIVERS + GADGET_DRIVERS)}; do insmod /modules/$driver.ko; done",
             "ip link set lo up; mkdir /tmp/work /tmp/home; cd /tmp/work; export UARTIST_HOME=/tmp/home",
             f"exec 3<>{MCP_UART}; stty raw -echo clocal <&3; ({Path(BINARY).name} mcp <&3 >&3 &); exec 3>&-",
         ]:

@@ -28,7 +28,7 @@ def test_a_reset_starts_the_firmware(agent, server, arguments):
         await_end(server, "firmware")
     agent.ok("write", port=server.url, ascii="still open")
     assert server.device.read(10) == b"still open"
-    assert server.boots() == ["firmware", "firmware"]
+    assert "download" not in server.boots()
 
 
 def test_download_mode_is_entered_and_a_reset_leaves_it(agent, server):

@@ -199,3 +199,29 @@ def test_a_rate_change_that_waits_behind_xoff_is_called_off_for_good(board, agen
     assert board.spare.read(4) == b"held"
     assert_bytes_cross(agent, SPARE_UART, board.spare, b"later")
     assert board.spare.speed() == termios.B57600
+
+
+def test_a_stalled_adapter_can_be_released_and_never_takes_a_rate_that_timed_out(board, agent):
+    port = "/dev/ttyUSB0"
+    # It passes for an FT232R, and takes no bytes while its own end is not read.
+    with board.gadget(port, "use_acm=0 idVendor=0x0403 idProduct=0x6001 bcdDevice=0x0600"):
+        agent.ok("open", port=port, baudrate=57_600)
+        agent.ok("write", port=port, ascii="dropped")
+        agent.ok("serial_control", action="release")
+        agent.ok("serial_control", action="resume")
+        agent.ok("write", port=port, ascii="held")
+        result = agent.call("serial_control", action="baud", baudrate=9600)
+        assert result["code"] == "timeout" and "called off" in result["message"]
+        assert board.run("(stty raw -echo; head -c 4) </dev/ttyGS0") == "held"
+        assert board.run(f"stty -F {port} speed") == "57600"
+
+
+def test_a_chip_with_usb_serial_jtag_gets_its_own_way_into_download_mode(board, agent):
+    port = "/dev/ttyACM0"
+    with board.gadget(port, "idVendor=0x303a idProduct=0x1001"):
+        agent.ok("open", port=port)
+        board.run("mount -t debugfs debug /sys/kernel/debug; exec 3</sys/kernel/debug/usb/usbmon/0u; (cat <&3 >bus &)")
+        agent.ok("serial_control", action="bootloader", board="esp32")
+        # The class's request that sets the lines has DTR in bit 0 and RTS in bit 1.
+        levels = "awk '/ s 21 22 / { print $8 + 0 }' bus | xargs"
+        eventually(lambda: board.run(levels) == "1 0 1 3 2 0", seconds=30)
