@@ -47,7 +47,10 @@ class Lab:
 
     def start(self, *command: str) -> None:
         env = self.env | self.shims.env
-        self.servers[command[0]] = subprocess.Popen(command, env=env, cwd=self.folder, start_new_session=True)
+        with open(self.folder / f"{command[0]}.log", "a") as log:
+            self.servers[command[0]] = subprocess.Popen(
+                command, env=env, cwd=self.folder, stdout=log, stderr=log, start_new_session=True
+            )
 
     def stop(self, program: str) -> None:
         """As a power cut would, so an exporter's ser2net goes with it."""

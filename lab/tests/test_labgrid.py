@@ -110,8 +110,9 @@ def test_a_disconnect_leaves_a_place_that_has_gone_to_our_user_name_on_another_h
 def test_only_a_whole_name_that_is_allowed_is_acquired(agent, uartist, lab):
     uartist.configure("allowed_ports = ['labgrid://sens*', 'labgrid://lin']")
     assert agent.call("open", port=LINUX)["code"] == "forbidden"
-    # labgrid's client would take the first for "linux".
-    for port in ["labgrid://lin", "labgrid://sensors"]:
+    lab.client("-p", "linux", "add-alias", "sensors")
+    # labgrid's client would take the first two for "linux".
+    for port in ["labgrid://lin", "labgrid://sensors", "labgrid://sensitive"]:
         result = agent.call("open", port=port)
         assert result["code"] == "no_such_port" and "whole name" in result["message"]
     assert lab.client("who").splitlines()[1:] == []

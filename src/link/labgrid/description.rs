@@ -9,7 +9,6 @@ pub struct Description {
     pub comment: String,
     /// As "host/user".
     pub holder: Option<String>,
-    aliases: Vec<String>,
     consoles: Vec<Console>,
 }
 
@@ -45,12 +44,7 @@ impl Description {
             "" | "None" => None,
             holder => Some(holder.to_owned()),
         };
-        let aliases = field("  aliases: ").split(", ").map(Into::into).collect();
-        Self { name: name.into(), comment: field("  comment: ").into(), holder, aliases, consoles: Vec::new() }
-    }
-
-    pub(super) fn is_called(&self, name: &str) -> bool {
-        self.name == name || self.aliases.iter().any(|alias| alias == name)
+        Self { name: name.into(), comment: field("  comment: ").into(), holder, consoles: Vec::new() }
     }
 
     /// The one that labgrid opens when it is not told which.

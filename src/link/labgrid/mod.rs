@@ -62,8 +62,9 @@ impl Place {
             Err(error) if error.message.contains(" matches ") => return Err(missing()),
             shown => shown?,
         };
-        // The client takes any part of a name, and so might pick another board.
-        Description::all_in(&shown).pop().filter(|place| place.is_called(&self.name)).ok_or_else(missing)
+        // The client takes any part of a name, and so might pick another board. Under an alias, one place would be
+        // two ports, and closing either would release both.
+        Description::all_in(&shown).pop().filter(|place| place.name == self.name).ok_or_else(missing)
     }
 
     /// Acquires it, unless someone has. Whether they let us in shows when the console is opened.
