@@ -14,14 +14,13 @@ from rig.agent import Agent, connect
 from rig.boards import await_login, board, log_in
 from rig.loopback import free_port
 from rig.shims import Shims
-from rig.terminal import Terminal, terminal
 from rig.uartist import BINARY, Uartist
 from rig.waiting import eventually
 
 DRIVERS = ["usb-common", "usbcore", "uhci-hcd", "usbserial", "ftdi_sio", "cdc-acm", "usbmon"]
 GADGET_DRIVERS = ["configfs", "udc-core", "dummy_hcd", "libcomposite", "u_serial", "usb_f_acm", "usb_f_serial"]
-# The board's two PCI UARTs.
-MCP_UART, SPARE_UART = "/dev/ttyS2", "/dev/ttyS3"
+# The board's PCI UART, on which the uartist inside it serves MCP.
+MCP_UART = "/dev/ttyS2"
 # FTDI's request that sets the framing, and the bit of its value that holds a BREAK.
 SET_DATA, BREAK_BIT = 0x4004, 0x4000
 
@@ -43,13 +42,14 @@ class Monitor:
 
 
 class UsbBoard:
-    """`agent` uses the uartist inside the board. `spare` is the far end of SPARE_UART."""
+    """`agent` uses the uartist inside the board."""
 
-    def __init__(self, shell: Agent, agent: Agent, monitor: Monitor, shims: Shims, spare: Terminal, trace: Path):
+    def __init__(self, shell: Agent, agent: Agent, monitor: Monitor, shims: Shims, trace: Path) -> None:
         self.shell, self.agent, self.monitor = shell, agent, monitor
-        self.shims, self.spare, self.trace = shims, spare, trace
-        # By serial number, the USB socket of each adapter.
-        self.sockets: dict[str, int] = {}
+        self.shims, self.trace = shims, trace
+        self.plug_count = 0
+        # By serial number, QEMU's name for each adapter, and its USB socket.
+        self.adapters: dict[str, tuple[str, int]] = {}
 
     def run(self, command: str) -> str:
         result = self.shell.run(command, timeout=120)
@@ -61,18 +61,21 @@ class UsbBoard:
 
     def plug(self, serial_number: str, wired_to: str, usb_socket: int = 1) -> str:
         """Plugs in an adapter whose UART leads to a pseudo-terminal. Returns its name on the board."""
-        self.monitor.call("chardev-add", id=serial_number, backend={"type": "serial", "data": {"device": wired_to}})
-        adapter = {"chardev": serial_number, "serial": serial_number, "port": str(usb_socket), "always-plugged": True}
-        self.monitor.call("device_add", driver="usb-serial", id=serial_number, **adapter)
-        self.sockets[serial_number] = usb_socket
+        # QEMU frees an unplugged device's names only some time later.
+        self.plug_count += 1
+        name = f"adapter{self.plug_count}"
+        self.monitor.call("chardev-add", id=name, backend={"type": "serial", "data": {"device": wired_to}})
+        adapter = {"chardev": name, "serial": serial_number, "port": str(usb_socket), "always-plugged": True}
+        self.monitor.call("device_add", driver="usb-serial", id=name, **adapter)
+        self.adapters[serial_number] = (name, usb_socket)
         ports = f"/sys/bus/usb/devices/1-{usb_socket}:1.0/ttyUSB*"
         self.await_shell(f"[ -e {ports}/tty/ttyUSB*/dev ] && [ -c /dev/$(basename {ports}) ]")
         return "/dev/" + self.run(f"basename {ports}")
 
     def unplug(self, serial_number: str) -> None:
-        self.monitor.call("device_del", id=serial_number)
-        self.await_shell(f"[ ! -e /sys/bus/usb/devices/1-{self.sockets.pop(serial_number)} ]")
-        self.monitor.call("chardev-remove", id=serial_number)
+        name, usb_socket = self.adapters.pop(serial_number)
+        self.monitor.call("device_del", id=name)
+        self.await_shell(f"[ ! -e /sys/bus/usb/devices/1-{usb_socket} ]")
 
     @contextmanager
     def gadget(self, port: str, identity: str) -> Iterator[None]:
@@ -107,13 +110,11 @@ class UsbBoard:
 def usb_board(folder: Path) -> Iterator[UsbBoard]:
     with ExitStack() as stack:
         uartist, shims, mcp_port = Uartist(folder), Shims(folder), free_port()
-        spare = stack.enter_context(terminal())
         qemu = [
             *("-qmp", f"unix:{folder}/monitor,server=on,wait=off"),
             *("-trace", "usb_serial_handle_control", "-trace", "usb_serial_set_baud", "-D", f"{folder}/trace"),
             *("-chardev", f"socket,id=mcp,host=127.0.0.1,port={mcp_port},server=on,wait=off,nodelay=on"),
-            *("-chardev", f"serial,id=spare,path={spare.path}"),
-            *("-device", "pci-serial,chardev=mcp", "-device", "pci-serial,chardev=spare"),
+            *("-device", "pci-serial,chardev=mcp"),
         ]
         options = ["--carry", BINARY, "--usb", "--qemu", *qemu]
         console = stack.enter_context(board("linux", folder / "board", *options, baud=0, env=shims.env))
@@ -131,4 +132,4 @@ def usb_board(folder: Path) -> Iterator[UsbBoard]:
         agent = stack.enter_context(connect(relay, mode="legacy"))
         monitor = stack.enter_context(socket.socket(socket.AF_UNIX))
         monitor.connect(str(folder / "monitor"))
-        yield UsbBoard(shell, agent, Monitor(monitor), shims, spare, folder / "trace")
+        yield UsbBoard(shell, agent, Monitor(monitor), shims, folder / "trace")

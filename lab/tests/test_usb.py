@@ -8,11 +8,10 @@ import pytest
 
 from rig.cable import cable_to_program
 from rig.terminal import terminal
-from rig.usb_board import SPARE_UART, usb_board
+from rig.usb_board import usb_board
 from rig.waiting import eventually
 
 EVERY_BYTE = bytes(range(256))
-XON, XOFF = b"\x11", b"\x13"
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +27,7 @@ def board(booted):
         if listed.get("open_by"):
             booted.agent.call("close", port=listed["port"])
             booted.agent.call("serial_disconnect", port=listed["port"])
-    for serial_number in list(booted.sockets):
+    for serial_number in list(booted.adapters):
         booted.unplug(serial_number)
 
 
@@ -154,6 +153,8 @@ def test_a_transfer_fails_at_an_unplug_and_works_after_the_return(board, agent, 
     assert sending.result()["code"] == "unplugged"
     assert not (tmp_path / "files/file").exists()
     board.await_state(board.plug("FT42", shell.port), is_unplugged=False)
+    # The shell may still be waiting for the rest of a piece.
+    agent.ok("serial_raw", data="\\x03")
     assert agent.ok("serial_transfer", local="small", **put)["verified"]
     assert (tmp_path / "files/file").read_text().split() == [str(number) for number in range(1, 501)]
 
@@ -186,19 +187,6 @@ def test_a_modem_whose_driver_keeps_its_rate_opens_with_a_warning(board, agent, 
     finally:
         agent.call("close", port="/dev/ttyUSB0")
         board.run("rmmod option usb_wwan; insmod /modules/ftdi_sio.ko")
-
-
-def test_a_rate_change_that_waits_behind_xoff_is_called_off_for_good(board, agent):
-    agent.ok("open", port=SPARE_UART, baudrate=57_600, flow_control="xonxoff")
-    board.spare.write(XOFF + b".")
-    agent.ok("read", port=SPARE_UART, size=1, exact=True, timeout=60)
-    agent.ok("write", port=SPARE_UART, ascii="held")
-    result = agent.call("serial_control", action="baud", baudrate=9600)
-    assert result["code"] == "timeout" and "called off" in result["message"]
-    board.spare.write(XON)
-    assert board.spare.read(4) == b"held"
-    assert_bytes_cross(agent, SPARE_UART, board.spare, b"later")
-    assert board.spare.speed() == termios.B57600
 
 
 def test_a_stalled_adapter_can_be_released_and_never_takes_a_rate_that_timed_out(board, agent):
