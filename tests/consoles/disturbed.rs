@@ -622,3 +622,48 @@ fn the_damaged_echo_of_a_half_line_is_no_prompt_after_a_replug() {
         assert_eq!(wire.observer(|observer| observer.prompt().map(str::to_owned)).unwrap(), "root@board:~# ");
     });
 }
+
+#[test]
+fn coloured_text_right_of_a_bare_prompt_is_erased_and_not_taken_for_a_suggestion() {
+    let device =
+        Device::showing("\x1b[?2004hroot@board ~# ").on("\x0b", "\x1b[K").on("true\r", "\r\n\x1b[?2004hroot@board ~# ");
+    replay("auto", device, |wire| {
+        wire.idle(0.2);
+        wire.prints("\x1b[34mrm\x1b[m x\r\x1b[14C");
+        assert_eq!(wire.output("true"), "");
+    });
+}
+
+#[test]
+fn a_persons_keys_are_kept_when_a_line_covers_them_before_the_marked_prompt_is_believed() {
+    let prompt = "\x1b]133;D;0;aid=7\x07~ # ";
+    let device = Device::showing("~ # ").on("mark\r", format!("\r\n{prompt}")).on("sleep 1\r", "\r\n");
+    crate::replay::replay_cut([0], "auto", device, |wire| {
+        wire.send("mark");
+        wire.run(&Command { leave_running: true, ..Command::new("sleep 1", Duration::from_millis(100)) });
+        wire.device.is_silent = true;
+        wire.presses(Author::Person, "rm x ");
+        wire.prints(format!("{prompt}rm x \x1b[90mold\x1b[3D\x1b[mntpd: clock set\r\n"));
+        wire.idle(2.0);
+        assert!(wire.observer(|observer| observer.person_is_typing()));
+    });
+}
+
+#[test]
+fn an_answer_whose_last_line_a_timeout_has_split_still_ends() {
+    let device = Device::without_echo().on("G999\n", "e").on("G21\n", "ok\r\n");
+    replay("gcode", device, |wire| {
+        assert_eq!(wire.send("G999")["code"], "timeout");
+        wire.prints("rror:20\r\n");
+        assert_eq!(wire.output("G21"), "ok");
+    });
+}
+
+#[test]
+fn a_persons_line_that_is_never_answered_does_not_block_a_device_without_a_prompt() {
+    replay("gcode", Device::without_echo().on("G21\n", "ok\r\n"), |wire| {
+        wire.presses(Author::Person, "M114\n");
+        wire.idle(60.0);
+        assert_eq!(wire.send("G21")["output"], "ok");
+    });
+}

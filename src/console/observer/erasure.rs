@@ -25,7 +25,7 @@ impl Observer {
         let is_bare = self.shows_only_prompt() || line == typing.anchor && since > 0;
         if line.ends_with("^H") {
             EraseEffect::ShownAsCarets
-        } else if !right.is_empty() && right != typing.right_of_anchor {
+        } else if !right.is_empty() && right != typing.right_of_anchor || self.holds_text_after_bare_prompt() {
             EraseEffect::TextRightOfCursor
         } else if is_bare || answer.contains(['\x08', '\x1b']) {
             EraseEffect::Erased
@@ -38,6 +38,13 @@ impl Observer {
     pub fn shows_only_prompt(&self) -> bool {
         let (line, prompts) = (self.line(), &self.far_side.prompts);
         prompts.ends(&line) || prompts.current().is_none() && wording::is_prompt_shaped(&line)
+    }
+
+    /// Coloured text right of the cursor passes for a suggestion, but no shell makes one for an empty line.
+    pub(super) fn holds_text_after_bare_prompt(&self) -> bool {
+        let (left, whole) = (self.line(), self.view.clean().cursor_line());
+        let is_touched = whole.strip_prefix(&*left).is_some_and(|right| right.starts_with(|c| c != ' '));
+        is_touched && self.is_shell() && self.has_editor() && self.far_side.prompts.ends(&left)
     }
 
     /// What has read a space and Ctrl+B, by its echo.

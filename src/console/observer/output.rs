@@ -158,7 +158,10 @@ impl Observer {
             self.end_at_prompt(Rule::KnownPrompt, &line[..prompt.start], &known);
             self.input.saw_after_prompt(&line[prompt.end..]);
             self.take_unasked(&line[prompt.start..], &line[prompt.end..]);
-        } else if !self.has_ended() {
+        } else if self.has_ended() {
+            // Another program's line may have landed on keys that were typed ahead.
+            self.input.saw_after_prompt(after_prompt);
+        } else {
             self.notice_covered_prompt(line);
             self.take_answer(line, carries_on);
         }

@@ -92,9 +92,11 @@ impl Observer {
         }
         let (may_be_late, profile) =
             (self.owed.has_given_up() && self.profile().end.is_some(), self.far_side.profile());
-        let is_end = may_end && matches(&profile.end, output.trim_end());
-        let is_acknowledgement = may_end && matches(&profile.acknowledgement, output.trim_end());
         let Some(job) = &mut self.owed.job else { return };
+        // An earlier result may have had the start of the line.
+        let whole = format!("{}{}", job.reported, output.trim_end());
+        let is_end = may_end && matches(&profile.end, &whole);
+        let is_acknowledgement = may_end && matches(&profile.acknowledgement, &whole);
         // More is coming, so the answer before was indeed an older line's.
         let late_lines = job.late_answer.take().map(|(lines, _)| lines);
         job.is_acknowledged |= is_acknowledgement && !may_be_late;

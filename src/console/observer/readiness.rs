@@ -66,7 +66,14 @@ impl Observer {
 
     /// Whether a person is typing a line, or one of theirs is at work or may be about to.
     pub fn person_has_line(&self) -> bool {
-        self.person_is_typing() || self.owed.job.as_ref().is_some_and(|job| job.author == Some(Author::Person))
+        let is_given_up = |job: &Job| self.is_promptless() && self.now >= self.last_answer_time(job);
+        self.person_is_typing()
+            || self.owed.job.as_ref().is_some_and(|job| job.author == Some(Author::Person) && !is_given_up(job))
+    }
+
+    /// How long a device without a prompt is waited for, since it may never answer.
+    fn last_answer_time(&self, job: &Job) -> Instant {
+        job.left_at.unwrap_or(job.started) + self.far_side.profile().late_answer
     }
 
     pub fn waiting(&self) -> Waiting {
@@ -208,7 +215,7 @@ impl Observer {
             return until(due, &reason);
         }
         if self.is_promptless() {
-            return until(job.left_at.unwrap_or(job.started) + self.far_side.profile().late_answer, &reason);
+            return until(self.last_answer_time(job), &reason);
         }
         if job.is_queued || job.has_token || self.owed.token().is_some() {
             return lasting(reason);
@@ -272,8 +279,8 @@ impl Observer {
             Holder::Unknown | Holder::Nobody => {
                 // Line noise that the device took for typing shows after its prompt.
                 let line = self.view.clean().cursor_line();
-                let is_cluttered =
-                    !line.trim().is_empty() && !far_side.prompts.ends(&self.view.clean().before_cursor());
+                let is_cluttered = !line.trim().is_empty() && !far_side.prompts.ends(&self.line())
+                    || self.holds_text_after_bare_prompt();
                 // An editor asks for the cursor's position after its prompt, and types out a damaged answer.
                 let has_prompted =
                     self.state == State::Prompt && far_side.prompts.current().is_some() || self.editor == Some(true);
