@@ -44,11 +44,6 @@ fn is_interleaved(keys: &str, typed: &str) -> bool {
     is_interleaved_where(keys, typed, |_, _| true)
 }
 
-/// Whether such a line begins with the key before it, so that the cable may have doubled that key.
-pub(super) fn may_hide_doubled_key(keys: &str, typed: &str) -> bool {
-    is_interleaved(keys, typed) && !is_interleaved_where(keys, typed, |before, line| before.last() != line.first())
-}
-
 /// `may_follow` is given what was typed before another program's line, and that line.
 fn is_interleaved_where(keys: &str, typed: &str, may_follow: impl Fn(&[u8], &[u8]) -> bool) -> bool {
     let Some((finished, last)) = keys.rsplit_once('\n') else { return false };
@@ -151,6 +146,16 @@ impl Observer {
         }
         // Help and completion print lines of their own, and change the line.
         is_same(&keys, typed) || !self.may_act_at_once(typed) && is_interleaved(&keys, typed)
+    }
+
+    /// Whether another program's line in the echo begins with the key before it, which the cable may have doubled.
+    pub(super) fn may_hide_doubled_key(&self) -> bool {
+        let Some(typing) = self.typing.as_ref().filter(|typing| typing.has_line_break()) else { return false };
+        let (keys, typed) = (typing.keys(), typing.text());
+        is_interleaved(&keys, typed)
+            && !is_interleaved_where(&keys, typed, |before, line| before.last() != line.first())
+            // The lines may be an editor's own repaints.
+            && !self.shows_in_rows(typing, typed)
     }
 
     pub fn is_pasting_in_brackets(&self) -> bool {

@@ -3,7 +3,6 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::Observer;
-use super::echo::may_hide_doubled_key;
 use super::echo_rows::EchoRows;
 use super::owed::Lost;
 use super::ruling::doubt;
@@ -242,7 +241,7 @@ impl Observer {
         let (anchor, text) = (typing.anchor.clone(), &typing.line.text);
         // Many drop what is not ASCII, so silence at that is no sign of an echo that was turned off.
         let (is_ascii, is_one_piece) = (text.is_ascii(), text.len() <= self.far_side.profile().chunk);
-        if echo == Echo::Whole && typing.has_line_break() && may_hide_doubled_key(&typing.keys(), text) {
+        if echo == Echo::Whole && self.may_hide_doubled_key() {
             self.doubt(doubt::MAY_BE_DOUBLED);
         }
         match echo {
