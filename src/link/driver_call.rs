@@ -123,11 +123,14 @@ mod thread {
 /// On Windows none of these calls waits for the output queue.
 #[cfg(windows)]
 mod thread {
-    pub type Id = ();
+    #[derive(Clone, Copy)]
+    pub struct Id;
 
-    pub fn current() -> Id {}
+    pub fn current() -> Id {
+        Id
+    }
 
-    pub fn interrupt((): Id) {}
+    pub fn interrupt(_: Id) {}
 }
 
 #[cfg(all(test, unix))]

@@ -667,3 +667,12 @@ fn a_persons_line_that_is_never_answered_does_not_block_a_device_without_a_promp
         assert_eq!(wire.send("G21")["output"], "ok");
     });
 }
+
+#[test]
+fn a_reply_that_was_typed_out_is_erased_before_the_first_command() {
+    for (greeting, junk) in [("\x1b[?2004h# ", "n"), ("# ", "^[[0n")] {
+        let device =
+            Device::showing(format!("{greeting}\x1b[5n{junk}")).on("\x15", "\r# \x1b[K").on("true\r", "\r\n# ");
+        replay("auto", device, |wire| assert_eq!(wire.output("true"), ""));
+    }
+}

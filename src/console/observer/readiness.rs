@@ -273,6 +273,14 @@ impl Observer {
                 Leftover::None
             }
             Holder::Keys { length, .. } => Leftover::Certain(length),
+            // No prompt is known yet, but what has typed out a reply of ours is an editor or a terminal driver.
+            Holder::Unknown
+                if self.state == State::Unknown
+                    && can_erase
+                    && (self.editor.is_some() || self.line().contains("^[[")) =>
+            {
+                Leftover::Possible
+            }
             Holder::Unknown if far_side.knows_erase_key() && (is_at_prompt || self.state == State::Unknown) => {
                 Leftover::Possible
             }
