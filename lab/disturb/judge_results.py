@@ -93,10 +93,13 @@ def judge_shell(call: Call, facts: Facts, lines_run: list[str], is_marked: bool,
             return None
         if span is None:
             return "the command had not ended"
+        # After a Ctrl+C that crossed its prompt, fish runs a line without the hook that logs it.
+        has_printed = bool(command.prints) and span.output.strip() == str(command.prints).strip()
         # A Ctrl+C just behind the Enter makes the terminal drop the line.
         if (
             command.kind not in ("answer", "replaces")
             and span.exit_code != 130
+            and not has_printed
             and line not in map(str.strip, lines_run)
         ):
             return "the line did not run"
