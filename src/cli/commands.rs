@@ -119,6 +119,7 @@ pub async fn log(cli: &Cli<'_>, lines: usize, follow: bool, grep: Option<String>
 pub async fn follow_log(cli: &Cli<'_>, mut request: Value) -> Result<()> {
     use tokio::io::AsyncWriteExt;
     request["port"] = json!(cli.connection.port);
+    cli.client.end_with_hub();
     let (mut output, mut is_hub_silent) = (tokio::io::stdout(), false);
     loop {
         let page = match cli.call("log_page", request.clone()).await {

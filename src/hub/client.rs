@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use async_trait::async_trait;
@@ -41,6 +41,7 @@ pub struct Client {
     introduction: Mutex<Introduction>,
     connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
     next_id: AtomicU64,
+    ends_with_hub: AtomicBool,
 }
 
 fn not_answering(pid: u32) -> String {
@@ -93,7 +94,18 @@ impl Client {
         let folder = std::env::current_dir().ok().filter(|folder| folder.to_str().is_some());
         let introduction =
             Mutex::new(Introduction { role, name: name.into(), folder, labgrid: labgrid::Client::of_this_process() });
-        Self { home, introduction, connection: tokio::sync::Mutex::default(), next_id: AtomicU64::default() }
+        Self {
+            home,
+            introduction,
+            connection: tokio::sync::Mutex::default(),
+            next_id: AtomicU64::default(),
+            ends_with_hub: AtomicBool::default(),
+        }
+    }
+
+    /// From now on no call starts another hub, which would undo `uartist stop`.
+    pub fn end_with_hub(&self) {
+        self.ends_with_hub.store(true, Ordering::Relaxed);
     }
 
     /// Resolves when the hub that was last called has gone.
@@ -113,6 +125,9 @@ impl Client {
         let mut slot = self.connection.lock().await;
         if let Some(connection) = slot.as_ref().filter(|connection| !connection.closed.is_cancelled()) {
             return Ok(connection.clone());
+        }
+        if slot.is_some() && self.ends_with_hub.load(Ordering::Relaxed) {
+            return Err(Code::Hub.error("The hub has stopped."));
         }
         let (pid, mut reader, writer) = self.reach_hub().await?;
         let (lines, closed) = (super::line_sender(writer), CancellationToken::new());

@@ -145,6 +145,22 @@ fn a_followed_log_goes_on_after_the_hub_has_stood_still() {
 }
 
 #[test]
+fn a_foreground_run_that_is_between_two_pages_of_its_log_ends_with_its_hub() {
+    let bench = Bench::new();
+    let pty = Pty::at(bench.path("tty"));
+    let mut run =
+        Process(bench.command(&["--port", &pty.port, "--web-port", "0"]).stdout(Stdio::piped()).spawn().unwrap());
+    let mut lines = BufReader::new(run.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains("connected")));
+    // More than a pipe holds, so that it is still printing when the hub stops.
+    pty.prints(format!("{}\r\n", "x".repeat(70)).repeat(3000) + "the end\r\n");
+    eventually(|| bench.stdout(&["log", "-n", "1"]).contains("the end"));
+    bench.stdout(&["stop"]);
+    std::thread::spawn(move || lines.count());
+    eventually(|| run.0.try_wait().unwrap().is_some());
+}
+
+#[test]
 fn a_call_outlasts_its_callers_patience_while_the_hub_is_at_work() {
     let bench = Bench::new();
     let (agent, pty) = bench.console();
