@@ -676,3 +676,21 @@ fn a_reply_that_was_typed_out_is_erased_before_the_first_command() {
         replay("auto", device, |wire| assert_eq!(wire.output("true"), ""));
     }
 }
+
+#[test]
+fn the_height_of_the_prompt_is_learned_anew_after_a_boot() {
+    let prompt = "[root@board ~]\r\n# ";
+    let device = Device::showing("root@board:~# ")
+        .on("id -u\r", "\r\n0\r\nroot@board:~# ")
+        .on(" \r", "\r\nroot@board:~# ")
+        .on("id -u\r", format!("\r\n0\r\n{prompt}"))
+        .on(" \r", format!("\r\n{prompt}"));
+    replay("auto", device, |wire| {
+        assert_eq!(wire.output("id -u"), "0");
+        wire.prints(format!(
+            "\r\nU-Boot 2024.01 (Jan 08 2024)\r\n⏸[    0.000000] Linux version 6.6.30 (a@b)\r\n⏸{prompt}"
+        ));
+        wire.idle(3.0);
+        assert_eq!(wire.output("id -u"), "0");
+    });
+}

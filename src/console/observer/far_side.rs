@@ -289,6 +289,7 @@ impl FarSide {
         (self.found, self.echoes, self.user, self.has_been_set_up) = (None, None, None, false);
         self.widest_echo = 0;
         self.was_at_login = false;
+        self.prompts.forget_upper_lines();
     }
 
     pub fn saw_login(&mut self, hints: Hints) {
@@ -379,6 +380,9 @@ impl FarSide {
     pub fn saw_prompt(&mut self, prompt: &str, hints: Hints, was_out_of_sight: bool) {
         let was_marked = self.is_marked();
         let is_same = self.prompts.current() == Some(prompt);
+        if was_out_of_sight && !is_same {
+            self.prompts.forget_upper_lines();
+        }
         let before = self.found.clone();
         self.identify(prompt);
         let is_same_program = hints.sets_prompt || hints.changes_prompt && !hints.changes_program;

@@ -116,6 +116,11 @@ impl Prompts {
         (self.announced, self.upper_lines) = (false, None);
     }
 
+    /// For when another shell may have taken the place of the one that they were learned from.
+    pub fn forget_upper_lines(&mut self) {
+        (self.upper_lines, self.line_above) = (None, None);
+    }
+
     /// A prompt that we have seen or been told of, alone on the line.
     pub fn exact(&self, line: &str, profile: &Profile, clues: Clues) -> Option<Sighting> {
         if let Some((pattern, is_whole)) = &self.fixed {
