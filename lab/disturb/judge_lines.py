@@ -24,6 +24,11 @@ CODE_QUERIES = ("echo $?", "echo $status")
 REFUSALS = ("busy", "echo_mismatch", "mismatch", "not_connected", "invalid_argument")
 
 
+def is_harmless_name(text: str, facts: Facts) -> bool:
+    # After a restart out of sight, a login echoes as a busy shell does, where a bare Enter might say yes.
+    return text == f"login: {USER}" or bool(facts.restarts and re.fullmatch(f"login: {SYNC_LINE}", text))
+
+
 class Ledger:
     def __init__(self, shell: Shell | None) -> None:
         self.has_echo = shell is not None
@@ -70,10 +75,7 @@ class Ledger:
                 # BusyBox does not log a line that repeats the one before.
                 if TAG.search(text) and sum(enter.text == text for enter in facts.enters) > 1 + self.excuses:
                     evidence.append(f"{shorten(text)} was entered more than once")
-            elif text in ("", f"login: {USER}") or self.is_whole_own_line(text):
-                continue
-            # After a restart out of sight, a login echoes as a busy shell does, where a bare Enter might say yes.
-            elif facts.restarts and re.fullmatch(f"login: {SYNC_LINE}", text):
+            elif not text or is_harmless_name(text, facts) or self.is_whole_own_line(text):
                 continue
             elif self.excuses:
                 self.excuses -= 1
