@@ -257,6 +257,9 @@ pub struct Editor {
     pub takes_unicode: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub is_fish: bool,
+    /// It prompts before it takes over from the terminal driver, and draws again what that has echoed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub redraws_early_keys: bool,
 }
 
 /// What the device is waiting for.

@@ -8,7 +8,7 @@ use uartist::console::conversation::login::log_in;
 use uartist::console::conversation::{Wire, resync, setup};
 use uartist::console::profile::OnError;
 use uartist::console::{Author, State};
-use uartist::journal::event::{Event, Line, LineRole, Purpose, Side};
+use uartist::journal::event::{Editor, Event, Line, LineRole, Purpose, Side};
 
 use crate::device::Device;
 use crate::replay::{Replay, finish, replay, replay_marked};
@@ -692,5 +692,31 @@ fn the_height_of_the_prompt_is_learned_anew_after_a_boot() {
         ));
         wire.idle(3.0);
         assert_eq!(wire.output("id -u"), "0");
+    });
+}
+
+#[test]
+fn a_kernel_message_that_began_before_the_password_does_not_make_the_question_new() {
+    let device = Device::showing("Password: ").on("secret\r", "987996] noise\r\n⏸\r\n~ # ");
+    replay("auto", device, |wire| {
+        wire.idle(0.2);
+        wire.device.is_silent = true;
+        wire.prints("[   58.");
+        wire.idle(0.01);
+        let result = wire.run(&Command::new("secret", Duration::from_secs(8)));
+        assert_eq!((&result["state"], &result["output"]), (&json!("prompt"), &json!("")), "{result}");
+    });
+}
+
+#[test]
+fn a_line_that_ksh93_draws_again_is_no_output() {
+    let mark = |count: u32| format!("\x1b]133;D;0;aid=7;n={count}\x07$ \x1b]133;B\x07");
+    let device = Device::showing("$ ")
+        .on("mark\r", format!("\r\n{}", mark(101)))
+        .on("echo a_b\r", format!("\r\necho a \x08_b\r\na_b\r\n{}", mark(102)));
+    replay("auto", device, |wire| {
+        wire.record(Event::Marking { count: 100, editor: Editor { redraws_early_keys: true, ..Editor::default() } });
+        wire.send("mark");
+        assert_eq!(wire.output("echo a_b"), "a_b");
     });
 }

@@ -210,7 +210,7 @@ async fn find_mark(wire: &mut impl Wire) -> Result<Option<(&'static str, Editor)
     };
     let has_editor = wire.observer(Observer::has_editor) || said.lines().any(|line| line == "esc");
     let full_editor =
-        Editor { quotes_keys: true, takes_long_lines: true, takes_unicode: shell.ends_with("u1"), is_fish: false };
+        Editor { quotes_keys: true, takes_long_lines: true, takes_unicode: shell.ends_with("u1"), ..Editor::default() };
     Ok(Some(match () {
         // Its editor shows only part of a line that is taller than the screen.
         () if shell.contains("zsh") => (ZSH_MARK, Editor { takes_long_lines: false, ..full_editor }),
@@ -218,7 +218,7 @@ async fn find_mark(wire: &mut impl Wire) -> Result<Option<(&'static str, Editor)
         () if shell.contains("yash") => (YASH_MARK, Editor::default()),
         () if shell.contains("KSH") => (MKSH_MARK, Editor::default()),
         // ksh93 knows by itself that a sequence takes no room.
-        () if shell.contains("Version") => (PLAIN_MARK, Editor::default()),
+        () if shell.contains("Version") => (PLAIN_MARK, Editor { redraws_early_keys: true, ..Editor::default() }),
         () if has_editor => (EDITOR_MARK, Editor::default()),
         // The terminal driver reads the line. It knows Ctrl+V, and passes any byte.
         () => (PLAIN_MARK, Editor { quotes_keys: true, takes_unicode: true, ..Editor::default() }),

@@ -259,7 +259,10 @@ impl Observer {
             && self.far_side.has_lost_echo()
             && !job.command().is_empty()
             && line.trim_end().ends_with(job.command().trim());
-        let output = if is_echo_again || is_old_row { None } else { job.output_in(line) };
+        // A command may print its own name, so this holds only where it can't, or the editor is known for it.
+        let may_be_redrawn = job.line.stands_for.is_some() || self.far_side.editor().redraws_early_keys;
+        let is_redrawn = may_be_redrawn && job.echo == EchoPhase::Over && !job.has_output && line == job.command();
+        let output = if is_echo_again || is_old_row || is_redrawn { None } else { job.output_in(line) };
         let Some(output) = output else {
             // An editor may leave its line without a line feed.
             let is_left = !self.view.line.raw.ends_with('\n') || !is_old_row;

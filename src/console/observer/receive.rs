@@ -200,6 +200,12 @@ impl Observer {
         if let Some(typing) = &mut self.typing {
             typing.unheard(raw.len());
         }
+        // The message may have begun before Enter, and so have passed for a part of the prompt.
+        let line = self.view.clean().cursor_line();
+        if let Some(job) = self.owed.job.as_mut().filter(|job| job.skip.starts_with(&*line) && job.entered_at > at) {
+            job.skip.truncate(line.len());
+            job.entered_at = at;
+        }
         self.return_may_follow = !raw.ends_with("\r\n");
         let mut message = without_sequences(&raw);
         message.retain(|c| !c.is_control() || c == '\t');
