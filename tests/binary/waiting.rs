@@ -110,7 +110,7 @@ fn the_echo_of_a_command_is_no_cue() {
     for padding in [String::new(), "x".repeat(300)] {
         has(&agent.send(&format!("true Continue {padding}; echo once")), json!({ "output": "once", "unseen": null }));
     }
-    let asking = agent.send("printf Cont''inue; read -s answer; echo $answer");
+    let asking = agent.send("stty -echo; printf Cont''inue; read answer; stty echo; echo $answer");
     has(&asking, json!({ "output": "Continuey", "exit_code": 0 }));
     has(&agent.finish(call), json!({ "status": "ok" }));
 }
