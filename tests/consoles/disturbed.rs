@@ -720,3 +720,68 @@ fn a_line_that_ksh93_draws_again_is_no_output() {
         assert_eq!(wire.output("echo a_b"), "a_b");
     });
 }
+
+#[test]
+fn a_lost_key_is_not_made_up_for_by_another_programs_line_that_begins_with_it() {
+    let script = |mut device: Device| {
+        let key = "mark\rrm T".len();
+        (device.loses, device.interjections) = (vec![key], vec![(key - 1, "Timer: tick\r\n")]);
+        device.on("rm T21\r", format!("\r\n{}", Device::marked_prompt(0)))
+    };
+    replay_marked(script, |wire| {
+        assert_eq!(wire.output("rm T21"), "");
+        assert_eq!(wire.device.ran, ["mark", "rm T21"]);
+    });
+}
+
+#[test]
+fn a_program_that_prints_into_every_echo_does_not_keep_a_line_from_running() {
+    let script = |mut device: Device| {
+        device.draws =
+            Some(|line| format!("{}{}", &line[line.len() - 1..], if line == "tr" { "ntpd\r\n" } else { "" }));
+        device.on("true\r", format!("\r\n{}", Device::marked_prompt(0)))
+    };
+    replay_marked(script, |wire| {
+        assert_eq!(wire.output("true"), "");
+        assert_eq!(wire.device.ran, ["mark", "true"]);
+        assert_eq!(wire.sent_text().matches("true").count(), 3);
+    });
+}
+
+#[test]
+fn a_shells_first_line_is_not_entered_unseen_when_its_output_is_paused() {
+    let mut device = Device::showing("root@board:~# ").on("\x11", "").on("true\r", "\r\nroot@board:~# ");
+    device.loses = (1..=4).collect();
+    replay("auto", device, |wire| {
+        assert_eq!(wire.output("true"), "");
+        assert_eq!(wire.device.ran, ["true"]);
+    });
+}
+
+#[test]
+fn no_line_is_added_to_a_statement_that_nobody_has_opened() {
+    let device =
+        Device::showing("root@board:~# ").on("\x03", "^C\r\nroot@board:~# ").on("true\r", "\r\nroot@board:~# ");
+    replay("auto", device, |wire| {
+        wire.idle(0.2);
+        wire.prints("\r\nquote> ");
+        assert_eq!(wire.send("true")["code"], "mismatch");
+        assert_eq!(wire.output("true"), "");
+        assert_eq!(wire.device.ran, ["true"]);
+    });
+}
+
+#[test]
+fn a_persons_open_quote_behind_a_new_prompt_is_not_the_callers_own() {
+    let mark = |count: u32| format!("\x1b]133;D;0;aid=7;n={count}\x07$ \x1b]133;B\x07");
+    let device = Device::showing("$ ").on("mark\r", format!("\r\n{}", mark(101))).on("PS1='new$ '\r", "\r\n");
+    replay("auto", device, |wire| {
+        wire.record(Event::Marking { count: 100, editor: Editor::default() });
+        wire.send("mark");
+        wire.run(&Command { leave_running: true, ..Command::new("PS1='new$ '", Duration::from_millis(10)) });
+        wire.presses(Author::Person, "echo 'a\r");
+        wire.prints("\r\nnew$ > \x1b]133;B;n=102\x07");
+        let result = wire.send("true");
+        assert!(result["code"] == "busy" && result["message"].as_str().unwrap().contains("person"), "{result}");
+    });
+}

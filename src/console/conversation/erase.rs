@@ -97,7 +97,7 @@ async fn repeat_until_idle(wire: &mut impl Wire, key: &str) -> Result<()> {
     Ok(())
 }
 
-fn surely_erases(observer: &Observer) -> bool {
+pub(super) fn surely_erases(observer: &Observer) -> bool {
     let is_chosen_shell = observer.families().chosen().side == Side::Shell;
     match observer.far_side() {
         Side::MarkedShell => true,

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
 use super::Wire;
-use super::erase::{clear_for, erase};
+use super::erase::{clear_for, erase, surely_erases};
 use super::interrupt::{RESUME_OUTPUT, interrupt};
 use super::respell::is_plain;
 use crate::console::observer::{EchoFault, ends_in_run};
@@ -16,6 +16,8 @@ use crate::journal::event::{Echo, Event, Line, Purpose};
 
 /// The piece sizes for the second and third try.
 const SMALLER_PIECES: [usize; 2] = [8, 1];
+/// How often a line is typed again because another program printed into its echo. Some never stop.
+const MOST_RETYPINGS: usize = 2;
 /// What a repaint takes beside the text itself.
 const REPAINT_BYTES: usize = 64;
 const PASTE_START: &str = "\x1b[200~";
@@ -133,16 +135,17 @@ fn can_be_checked(observer: &Observer, text: &str) -> bool {
 
 /// Returns how much of the text was sent: all of it, unless the device turns out not to echo.
 async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) -> Result<usize, Refusal> {
-    let (chunk, has_echoed, is_shell) = wire.observer(|observer| {
+    let (chunk, has_echoed, is_echoing_shell) = wire.observer(|observer| {
         let has_echoed = observer.echoes() == Some(true) && observer.state() != State::Question;
-        (observer.profile().chunk, has_echoed, observer.is_shell())
+        let should_echo = observer.is_proven_shell() && observer.state() == State::Prompt;
+        (observer.profile().chunk, has_echoed, has_echoed && observer.is_shell() || should_echo)
     });
     let first = (if char_delay.is_zero() { chunk } else { 1 }, char_delay);
     let mut was_altered = false;
     let (mut shown, signs_before) = (String::new(), wire.observer(Observer::signs_seen));
     for (attempt, (size, pause)) in [first].into_iter().chain(SMALLER_PIECES.into_iter().zip(SLOWER_TYPING)).enumerate()
     {
-        let outcome = attempt_line(wire, text, size.min(first.0), pause.max(char_delay)).await?;
+        let outcome = attempt_unmixed_line(wire, text, size.min(first.0), pause.max(char_delay)).await?;
         // Its Enter would go to the boot, and its text to nobody.
         if wire.observer(Observer::signs_seen) > signs_before {
             let message = "The line was not run: the device showed a crash or a boot while it was being typed.";
@@ -150,6 +153,9 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
         }
         if wire.observer(Observer::has_lost_question) {
             return Err(give_up_answer(wire, text).await?.into());
+        }
+        if wire.observer(|observer| observer.is_in_stray_block(text)) {
+            return Err(give_up_block(wire, text).await?.into());
         }
         let Some((sent, fault)) = outcome else {
             wire.record(Event::Typed(Echo::Whole));
@@ -161,7 +167,7 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
             // Many drop what is not ASCII, and that is no sign of an echo that was turned off.
             EchoFault::Silent if was_altered || has_echoed && !text[..sent].is_ascii() => String::new(),
             // Only a shell is known to erase what it does not echo, so only there can it be typed again.
-            EchoFault::Silent if has_echoed && is_shell && attempt == 0 => {
+            EchoFault::Silent if is_echoing_shell && attempt == 0 => {
                 wire.send(RESUME_OUTPUT, Purpose::Edit).await?;
                 let key = wire.observer(|observer| observer.profile().erase.clone());
                 wire.send(key.as_bytes(), Purpose::Edit).await?;
@@ -226,6 +232,14 @@ async fn give_up_answer(wire: &mut impl Wire, text: &str) -> Result<Error> {
     Ok(Code::Mismatch.error("The question ended while this was being typed, so it was erased and not entered."))
 }
 
+/// The line would become part of a statement that the cable has left open.
+async fn give_up_block(wire: &mut impl Wire, text: &str) -> Result<Error> {
+    erase(wire, text.chars().count()).await?;
+    wire.record(Event::Dropped { may_have_run: false });
+    discard_line(wire).await?;
+    Ok(Code::Mismatch.error("The line was not run: the shell was inside an unfinished command, now cancelled."))
+}
+
 /// For text that would not erase, or that has begun to run.
 async fn discard_line(wire: &mut impl Wire) -> Result<()> {
     let sent_at = wire.now();
@@ -246,6 +260,33 @@ fn mismatch(text: &str, shown: &str) -> Error {
         "The line was not run: of {} characters the device showed {count}, ending {end:?}. {cause}",
         text.chars().count()
     ))
+}
+
+/// As [`attempt_line`]. Another program's line in the echo may begin with just the key that the cable lost or
+/// doubled, so a shell gets the line again.
+async fn attempt_unmixed_line(
+    wire: &mut impl Wire,
+    text: &str,
+    size: usize,
+    pause: Duration,
+) -> Result<Option<(usize, EchoFault)>> {
+    let (signs_before, was_in_doubt) =
+        wire.observer(|observer| (observer.signs_seen(), observer.may_have_run_leftover()));
+    for _ in 0..MOST_RETYPINGS {
+        let outcome = attempt_line(wire, text, size, pause).await?;
+        let is_at_shell = wire.observer(|observer| {
+            let is_waiting = matches!(observer.state(), State::Prompt | State::Continuation);
+            is_waiting && surely_erases(observer) && observer.signs_seen() == signs_before
+        });
+        if outcome.is_some() || !is_at_shell || !wire.observer(Observer::has_mixed_echo) {
+            return Ok(outcome);
+        }
+        erase(wire, text.chars().count()).await?;
+        if !was_in_doubt && wire.observer(Observer::may_have_run_leftover) {
+            return Ok(Some((text.len(), EchoFault::Broken(String::new()))));
+        }
+    }
+    attempt_line(wire, text, size, pause).await
 }
 
 /// None if all was echoed; otherwise how much was sent, and what is wrong.

@@ -148,14 +148,27 @@ impl Observer {
         is_same(&keys, typed) || !self.may_act_at_once(typed) && is_interleaved(&keys, typed)
     }
 
-    /// Whether another program's line in the echo begins with the key before it, which the cable may have doubled.
-    pub(super) fn may_hide_doubled_key(&self) -> bool {
+    /// Whether the echo of the whole line has another program's line in it.
+    pub fn has_mixed_echo(&self) -> bool {
         let Some(typing) = self.typing.as_ref().filter(|typing| typing.has_line_break()) else { return false };
-        let (keys, typed) = (typing.keys(), typing.text());
-        is_interleaved(&keys, typed)
-            && !is_interleaved_where(&keys, typed, |before, line| before.last() != line.first())
-            // The lines may be an editor's own repaints.
-            && !self.shows_in_rows(typing, typed)
+        // The lines may be an editor's own repaints.
+        is_interleaved(&typing.keys(), typing.text()) && !self.shows_in_rows(typing, typing.text())
+    }
+
+    /// Whether such a line begins with the key before it, which the cable may have doubled.
+    pub(super) fn may_hide_doubled_key(&self) -> bool {
+        let Some(typing) = self.typing.as_ref().filter(|_| self.has_mixed_echo()) else { return false };
+        !is_interleaved_where(&typing.keys(), typing.text(), |before, line| before.last() != line.first())
+    }
+
+    /// Whether a line that is meant for a shell's first prompt shows behind its prompt for more of a statement.
+    pub fn is_in_stray_block(&self, typed: &str) -> bool {
+        if !self.far_side.is_shell() || !matches!(self.state, State::Prompt | State::Unknown) {
+            return false;
+        }
+        let line = self.line();
+        let Some(before) = line.strip_suffix(typed) else { return false };
+        !self.far_side.prompts.is_empty() && !self.far_side.prompts.is_known(before) && wording::is_continuation(before)
     }
 
     pub fn is_pasting_in_brackets(&self) -> bool {

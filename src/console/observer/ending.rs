@@ -2,11 +2,13 @@
 
 use super::Observer;
 use super::collector::{Ending, Preparation};
+use super::job::Job;
 use super::owed::Lost;
 use super::ruling::{Rule, Ruling, doubt};
 use super::verdict::{Finding, Verdict};
 use crate::console::display::Place;
 use crate::console::profile::matches;
+use crate::console::spelling::{Dialect, statements};
 use crate::console::timing::STILL_PRINTING;
 use crate::journal::event::{Editor, KeyReader, LineRole, MarkedShell, State};
 
@@ -50,6 +52,9 @@ impl Observer {
 
     /// The job goes on, but needs input first.
     pub(super) fn wait_in(&mut self, state: State, rule: Rule, line: &str) {
+        if state == State::Continuation {
+            self.end_before_open_statement(line);
+        }
         // A shell without an editor gives no other sign of running a line that was typed ahead.
         if self.owed.job.is_none() {
             self.owed.job = self.owed.take_ahead(self.now);
@@ -63,6 +68,20 @@ impl Observer {
         }
         self.awaits_secret = false;
         (self.state, self.ruling) = (state, Some(Ruling { rule, evidence: line.to_owned() }));
+    }
+
+    /// A whole statement needs no more lines. So its prompt has gone by unseen, and a line behind it is the open one.
+    fn end_before_open_statement(&mut self, line: &str) {
+        let Some(job) = self.owed.job.as_ref().filter(|job| job.began_statement) else { return };
+        if !self.owed.has_ahead() || statements::length_of_first(&[job.command()], Dialect::Posix).is_none() {
+            return;
+        }
+        let hints = job.hints;
+        self.doubt(doubt::TYPED_AHEAD);
+        self.finish(State::Unknown, None, Rule::Continuation, "", None);
+        if let Some(next) = self.owed.take_ahead(self.now) {
+            self.owed.job = Some(Job { hints, skip: line.to_owned(), ..next });
+        }
     }
 
     /// Takes what stands left of a mark that ends the job: the end of its output, or the start of the prompt.

@@ -18,6 +18,8 @@ pub(super) struct Job {
     pub is_collected: bool,
     /// With nothing to run, a shell repeats the exit code of the command before.
     pub runs_nothing: bool,
+    /// It was entered at a shell's first prompt, and continues no other line.
+    pub began_statement: bool,
     /// It is an Enter of ours that a terminal driver took, so it may wait behind a command that we never saw.
     pub is_queued: bool,
     /// Our token has come, so a prompt is about to.
@@ -131,6 +133,7 @@ impl Job {
             left_at: None,
             is_collected: false,
             runs_nothing: false,
+            began_statement: false,
             is_queued: false,
             has_token: false,
             is_name: false,

@@ -180,6 +180,7 @@ impl Observer {
         let is_name = self.state == State::Login && !text.is_empty();
         let is_queued = line.role == LineRole::Wake && self.sensed == KeyReader::Driver;
         let mut job = Job { runs_nothing, is_name, is_queued, ..Job::new(line, Some(by), self.hints(), self.now) };
+        job.began_statement = self.state == State::Prompt && self.far_side.is_shell();
         job.hints.reads_a_log |= !self.far_side.is_shell() && self.far_side.families().reads_a_log(&job.line.text);
         job.hints.changes_program |= self.state == State::Login || job.line.role == LineRole::Wake;
         self.far_side.leave_login();
