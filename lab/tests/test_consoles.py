@@ -118,6 +118,9 @@ SH = Table(
     more={
         "makefile": [Step(f"cat >Makefile <<EOF\n{MAKEFILE}EOF", files={"Makefile": MAKEFILE})],
         "huge_line": [Step(f"echo {HUGE} >huge", files={"huge": f"{HUGE}\n"})],
+        # Whatever the prompt's width, one of them ends just at the margin, of 80 columns or of 200.
+        # An editor that suggests also offers the longer lines from above.
+        "margin": [Step(f"echo {varied(n)}", varied(n)) for n in [*range(45, 76), *range(165, 196)]],
     },
 )
 

@@ -25,6 +25,8 @@ pub const ALWAYS_DRAWING: Duration = ms(1000);
 
 /// How long an echo may stall. Generous, since a needless retry costs more than the wait.
 pub const ECHO_STALL: Duration = ms(500);
+/// A network that has lost a packet a few times over has delivered it by then.
+pub const LONGEST_STALL: Duration = ms(4000);
 /// An editor that draws its whole line for each key needs this long for a piece, at a usual rate.
 pub const LONGEST_ECHO: Duration = ms(8000);
 /// Anyone's key has had its effect by then, so the screen can be believed about the input line.

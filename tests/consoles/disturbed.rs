@@ -8,10 +8,10 @@ use uartist::console::conversation::login::log_in;
 use uartist::console::conversation::{Wire, resync, setup};
 use uartist::console::profile::OnError;
 use uartist::console::{Author, State};
-use uartist::journal::event::{Editor, Event, Line, LineRole, Purpose, Side};
+use uartist::journal::event::{Editor, Event, Known, Line, LineRole, Options, Purpose, Side};
 
 use crate::device::Device;
-use crate::replay::{Replay, finish, replay, replay_marked};
+use crate::replay::{Replay, finish, replay, replay_from, replay_marked};
 
 fn send_within(wire: &mut Replay, text: &str, seconds: u64) -> Value {
     wire.run(&Command::new(text, Duration::from_secs(seconds)))
@@ -784,4 +784,89 @@ fn a_persons_open_quote_behind_a_new_prompt_is_not_the_callers_own() {
         let result = wire.send("true");
         assert!(result["code"] == "busy" && result["message"].as_str().unwrap().contains("person"), "{result}");
     });
+}
+
+#[test]
+fn a_line_that_fills_its_row_and_is_drawn_again_at_enter_is_no_output() {
+    let prompt = format!("\x1b[?2004h{}", Device::marked_prompt(0));
+    let text = "y".repeat(80 - "~ # echo ".len());
+    let answer = format!("\x1b[A\x1b[4C\x1b[34mecho\x1b[m {text}\r\r\n\x1b[?2004l\r{text}\r\n{prompt}");
+    let mut device = Device::showing("~ # ").on("mark\r", format!("\r\n{prompt}")).on(format!("echo {text}\r"), answer);
+    device.draws = Some(|line| format!("{}{}", &line[line.len() - 1..], if line.len() == 76 { "\r\r\n" } else { "" }));
+    replay("auto", device, |wire| {
+        wire.send("mark");
+        assert_eq!(wire.output(&format!("echo {text}")), text);
+    });
+}
+
+#[test]
+fn a_stalled_echo_is_not_taken_for_one_that_was_turned_off() {
+    let prompt = Device::marked_prompt(0);
+    let script = |mut device: Device| {
+        // The second try loses a key while nothing comes back.
+        device.loses = vec!["mark\rrm a.b\x11\x15\x15rm a.".len()];
+        device.on(" \r", format!("\r\n{prompt}")).on("rm a.b\r", format!("\r\n{prompt}"))
+    };
+    replay_marked(script, |wire| {
+        wire.prints_after(Duration::from_secs(3), "");
+        assert_eq!(wire.output("rm a.b"), "");
+        assert_eq!(wire.device.ran, ["mark", " ", "rm a.b"]);
+    });
+}
+
+#[test]
+fn a_shell_that_answers_nothing_is_given_no_command() {
+    replay_marked(
+        |device| device,
+        |wire| {
+            wire.device.is_silent = true;
+            assert_eq!(wire.send("rm a.b")["code"], "echo_mismatch");
+            assert_eq!(wire.device.ran, ["mark", " "]);
+        },
+    );
+}
+
+#[test]
+fn the_late_echo_of_a_killed_hubs_line_is_no_question() {
+    let device = Device::default().on("true\r", "\r\n# ");
+    let options = Options { device: Some("auto".into()), ..Options::default() };
+    let family = Some("shell".into());
+    let known = Known { options, side: Side::Shell, family, was_left_unsettled: true, ..Known::default() };
+    replay_from(&known, 0..4, device, |wire| {
+        let echo: Vec<u8> = b"echo $?".iter().flat_map(|&key| wire.device.key(key)).collect();
+        wire.prints(echo);
+        wire.idle(0.5);
+        assert_eq!(wire.output("true"), "");
+        assert_eq!(wire.device.ran, ["true"]);
+    });
+}
+
+#[test]
+fn a_persons_command_whose_prompt_was_covered_does_not_keep_the_line() {
+    let prompt = "board # \x1b[6n";
+    let mut device = Device::showing(prompt)
+        .on("true\r", format!("\r\n{prompt}"))
+        .on("date\r", "\r\nnoon\r\nboard # ntpd: clock set\r\n")
+        .on("\x02", "\x08")
+        .on("\x03", format!("^C\r\n{prompt}"))
+        .on("echo a\r", format!("\r\na\r\n{prompt}"));
+    device.erases = Some("\x1b[J");
+    replay("auto", device, |wire| {
+        wire.send("true");
+        wire.presses(Author::Person, "date\r");
+        assert_eq!(wire.output("echo a"), "a");
+    });
+}
+
+#[test]
+fn the_rows_of_a_suggestion_that_is_wiped_at_enter_are_no_output() {
+    let wiping = "\x1b[K\r\r\n\x1b[K\r\r\n\x1b[K\r\x1b[2A\x1b[10C\r\r\n\x1b[J";
+    let script = |mut device: Device| {
+        device.draws = Some(|line| match line {
+            "echo a" => format!("a{}\r\x1b[2A\x1b[10C", "b".repeat(170)),
+            _ => line[line.len() - 1..].into(),
+        });
+        device.on("echo a\r", format!("{wiping}\r\na\r\n{}", Device::marked_prompt(0)))
+    };
+    replay_marked(script, |wire| assert_eq!(wire.output("echo a"), "\na"));
 }

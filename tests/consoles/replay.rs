@@ -43,11 +43,16 @@ pub fn replay(profile: &str, device: Device, story: impl Fn(&mut Replay)) {
 
 /// As [`replay`], for only some of the ways: 0 is whole, 1 is byte by byte, and the others are random.
 pub fn replay_cut(ways: impl IntoIterator<Item = u64>, profile: &str, device: Device, story: impl Fn(&mut Replay)) {
+    let options = Options { device: Some(profile.into()), ..Options::default() };
+    replay_from(&Known { options, ..Known::default() }, ways, device, story);
+}
+
+/// As [`replay_cut`], on a port of which something is known already.
+pub fn replay_from(known: &Known, ways: impl IntoIterator<Item = u64>, device: Device, story: impl Fn(&mut Replay)) {
     for seed in ways {
         let now = Instant::now();
         let mut observed = ObservedJournal::new(now);
-        let options = Options { device: Some(profile.into()), ..Options::default() };
-        observed.observe(Known { options, ..Known::default() }, now).unwrap();
+        observed.observe(known.clone(), now).unwrap();
         let mut wire = Replay {
             device: device.clone(),
             sent: Vec::new(),

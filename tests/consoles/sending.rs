@@ -135,10 +135,10 @@ fn what_comes_between_two_lines_is_reported() {
 
 #[test]
 fn a_command_whose_echo_stays_away_is_uncertain() {
-    let mut device = Device::showing("$ ").on("a\r", "\r\n$ ").on("\r", "\r\n$ ");
-    device.loses = (3..=9).collect();
+    let device = Device::showing("$ ").on("a\r", "\r\n$ ").on(" \r", "$ ").on("bc\r", "$ ");
     replay("auto", device, |wire| {
         wire.output("a");
+        wire.device.is_silent = true;
         let result = wire.send("bc");
         assert!(result["uncertain"].as_str().unwrap().contains("not echoed"), "{result}");
     });
@@ -153,11 +153,12 @@ fn a_pager_that_wants_enter_gets_it() {
 
 #[test]
 fn an_echo_that_comes_back_altered_is_noticed() {
-    let mut device = Device::showing("$ ").on("a\r", "\r\n$ ").on("\r", "\r\n$ ").on("rm a\r", "\r\n$ ");
-    device.loses = vec![3, 4, 5, 6, 7, 8, 9, 15];
+    let device = Device::showing("$ ").on("a\r", "\r\n$ ").on(" \r", "$ ").on("bc\r", "$ ").on("rm a\r", "\r\n$ ");
     replay("auto", device, |wire| {
         wire.output("a");
+        wire.device.is_silent = true;
         wire.send("bc");
+        (wire.device.is_silent, wire.device.loses) = (false, vec![wire.sent.len() + "rm ab".len()]);
         let result = wire.send("rm ab");
         assert!(result["uncertain"].as_str().unwrap().contains("echoes again"), "{result}");
     });

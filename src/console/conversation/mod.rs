@@ -11,6 +11,7 @@ mod paste;
 mod respell;
 pub mod resync;
 pub mod setup;
+mod silence;
 mod typing;
 mod wire;
 

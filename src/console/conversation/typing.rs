@@ -7,6 +7,7 @@ use super::Wire;
 use super::erase::{clear_for, erase, surely_erases};
 use super::interrupt::{RESUME_OUTPUT, interrupt};
 use super::respell::is_plain;
+use super::silence::{check_link, erase_unseen};
 use crate::console::observer::{EchoFault, ends_in_run};
 use crate::console::profile::matches;
 use crate::console::timing::{BRIEF, ECHO_STALL, LONGEST_ECHO, RECOVERY, SHORT, SLOWER_TYPING};
@@ -59,16 +60,15 @@ pub async fn enter_line(wire: &mut impl Wire, line: Line, char_delay: Duration) 
 
 /// As [`enter_line`], for a caller that has another way to say the same.
 pub async fn try_line(wire: &mut impl Wire, line: Line, char_delay: Duration) -> Result<(), Refusal> {
-    let text = line.text.clone();
     let is_secret = wire.observer(Observer::is_at_password);
-    begin(wire, if is_secret { Line { text: String::new(), ..line } } else { line })?;
-    let entered = type_and_enter(wire, &text, char_delay).await;
+    begin(wire, if is_secret { Line { text: String::new(), ..line.clone() } } else { line.clone() })?;
+    let entered = type_and_enter(wire, &line, char_delay).await;
     if let Err(Refusal::Unfit(error) | Refusal::Other(error)) = &entered
         && wire.observer(Observer::is_typing)
     {
         if matches!(error.code, Code::Cancelled | Code::Busy) && wire.observer(|observer| observer.profile().echo) {
             wire.ignore_cancellation();
-            let _ = erase(wire, text.chars().count()).await;
+            let _ = erase(wire, line.text.chars().count()).await;
         }
         wire.record(Event::Dropped { may_have_run: false });
     }
@@ -84,7 +84,8 @@ pub fn begin(wire: &impl Wire, line: Line) -> Result<()> {
     Ok(())
 }
 
-async fn type_and_enter(wire: &mut impl Wire, text: &str, char_delay: Duration) -> Result<(), Refusal> {
+async fn type_and_enter(wire: &mut impl Wire, line: &Line, char_delay: Duration) -> Result<(), Refusal> {
+    let text = line.text.as_str();
     clear_for(wire, text).await?;
     if text.is_empty() {
         // With no echo to wait for, a query that trails the prompt would be answered too late.
@@ -92,7 +93,7 @@ async fn type_and_enter(wire: &mut impl Wire, text: &str, char_delay: Duration) 
     }
     let mut rest = text;
     if wire.observer(|observer| can_be_checked(observer, text)) {
-        rest = &text[type_checked(wire, text, char_delay).await?..];
+        rest = &text[type_checked(wire, line, char_delay).await?..];
     }
     if !char_delay.is_zero() {
         for key in std::mem::take(&mut rest).split_inclusive(|_| true) {
@@ -134,7 +135,8 @@ fn can_be_checked(observer: &Observer, text: &str) -> bool {
 }
 
 /// Returns how much of the text was sent: all of it, unless the device turns out not to echo.
-async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) -> Result<usize, Refusal> {
+async fn type_checked(wire: &mut impl Wire, asked: &Line, char_delay: Duration) -> Result<usize, Refusal> {
+    let text = asked.text.as_str();
     let (chunk, has_echoed, is_echoing_shell) = wire.observer(|observer| {
         let has_echoed = observer.echoes() == Some(true) && observer.state() != State::Question;
         let should_echo = observer.is_proven_shell() && observer.state() == State::Prompt;
@@ -169,10 +171,12 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
             // Only a shell is known to erase what it does not echo, so only there can it be typed again.
             EchoFault::Silent if is_echoing_shell && attempt == 0 => {
                 wire.send(RESUME_OUTPUT, Purpose::Edit).await?;
-                let key = wire.observer(|observer| observer.profile().erase.clone());
-                wire.send(key.as_bytes(), Purpose::Edit).await?;
-                wire.await_silence(SHORT, ECHO_STALL).await?;
-                wire.record(Event::Cleared);
+                erase_unseen(wire).await?;
+                continue;
+            }
+            EchoFault::Silent if is_echoing_shell && attempt == 1 && wire.observer(is_at_first_prompt) => {
+                check_link(wire).await?;
+                begin(wire, asked.clone())?;
                 continue;
             }
             EchoFault::Silent => {
@@ -202,6 +206,10 @@ async fn type_checked(wire: &mut impl Wire, text: &str, char_delay: Duration) ->
     }
     let error = mismatch(text, &shown);
     Err(if is_plain(text) { Refusal::Other(error) } else { Refusal::Unfit(error) })
+}
+
+fn is_at_first_prompt(observer: &Observer) -> bool {
+    observer.state() == State::Prompt && !observer.is_pasting_in_brackets()
 }
 
 /// Typing the line again might run it twice, or feed it to the part that is running.
@@ -241,7 +249,7 @@ async fn give_up_block(wire: &mut impl Wire, text: &str) -> Result<Error> {
 }
 
 /// For text that would not erase, or that has begun to run.
-async fn discard_line(wire: &mut impl Wire) -> Result<()> {
+pub(super) async fn discard_line(wire: &mut impl Wire) -> Result<()> {
     let sent_at = wire.now();
     interrupt(wire, |observer| observer.last_received() > sent_at).await?;
     wire.await_silence(SHORT, RECOVERY).await

@@ -37,6 +37,8 @@ pub(super) struct Job {
     pub is_repainting: bool,
     /// An editor announced itself for this line, and has not said yet that it has the line.
     pub is_in_editor: bool,
+    /// The row below its echo held text, such as the rest of a suggestion.
+    pub had_text_below: bool,
     pub has_output: bool,
     /// When its first output came.
     pub answered_at: Option<Instant>,
@@ -143,6 +145,7 @@ impl Job {
             entered_at: 0,
             is_repainting: false,
             is_in_editor: false,
+            had_text_below: false,
             has_output: false,
             answered_at: None,
             lines: 0,

@@ -248,13 +248,18 @@ impl Observer {
             return self.collect_log(line);
         }
         let has_gone_up = self.view.display.terminal.wants_bracketed_paste() && job.has_gone_up(&self.view.line.raw);
-        job.is_repainting |= job.echo == EchoPhase::Seen && has_gone_up;
+        // A line that fills its last row has had its line feed already, and its editor still holds it.
+        if has_gone_up && (job.echo == EchoPhase::Seen || job.is_in_editor && !job.has_output) {
+            (job.is_repainting, job.echo) = (true, EchoPhase::Seen);
+        }
         // An editor that refuses the line says so, and keeps it.
         if job.is_repainting && !matches(&profile.error, line) {
             return;
         }
         job.is_repainting = false;
-        let is_old_row = job.echo == EchoPhase::Seen && has_only_moved(&self.view.line.raw, job);
+        let is_wiped =
+            job.had_text_below && !job.has_output && line.is_empty() && self.view.line.raw.contains("\x1b[K");
+        let is_old_row = is_wiped || job.echo == EchoPhase::Seen && has_only_moved(&self.view.line.raw, job);
         let is_echo_again = job.echo == EchoPhase::Possible
             && self.far_side.has_lost_echo()
             && !job.command().is_empty()

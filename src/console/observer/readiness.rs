@@ -66,7 +66,9 @@ impl Observer {
 
     /// Whether a person is typing a line, or one of theirs is at work or may be about to.
     pub fn person_has_line(&self) -> bool {
-        let is_given_up = |job: &Job| self.is_promptless() && self.now >= self.last_answer_time(job);
+        // An editor answers test keys, so no line of ours need go to a program of theirs to find that out.
+        let may_have_ended = self.has_editor() && self.prompt_missed_by().is_some_and(|due| self.now >= due);
+        let is_given_up = |job: &Job| may_have_ended || self.is_promptless() && self.now >= self.last_answer_time(job);
         self.person_is_typing()
             || self.owed.job.as_ref().is_some_and(|job| job.author == Some(Author::Person) && !is_given_up(job))
     }
@@ -200,6 +202,9 @@ impl Observer {
             return until(self.last_key?.0 + KEY_EFFECT, STILL_TAKING_KEYS);
         }
         if self.lost().is_some() && self.owed.token().is_none() {
+            if author != Author::Person && self.person_has_line() {
+                return lasting(format!("{whose} `{command}` may still be running. Their Enter would show that."));
+            }
             // It may be long over, which resynchronising will show.
             return None;
         }
@@ -282,6 +287,16 @@ impl Observer {
                 Leftover::Possible
             }
             Holder::Unknown if far_side.knows_erase_key() && (is_at_prompt || self.state == State::Unknown) => {
+                Leftover::Possible
+            }
+            // Nothing is known to be asking, so this may be the late echo of a line that a killed hub had typed.
+            Holder::Unknown
+                if far_side.is_shell()
+                    && can_erase
+                    && self.state == State::Question
+                    && self.owed.job.is_none()
+                    && self.owed.lost() == Some(Lost::Unaccounted) =>
+            {
                 Leftover::Possible
             }
             Holder::Unknown | Holder::Nobody => {

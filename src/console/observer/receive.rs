@@ -231,6 +231,7 @@ impl Observer {
         }
         if let Some(job) = &mut self.owed.job {
             job.line_ended(self.view.display.terminal.size().1);
+            job.had_text_below |= !job.has_output && !self.view.display.terminal.cursor_line().is_empty();
         }
         // An editor whose width is not ours has left rows there, whose ends would show behind the output.
         let may_go_on = self.far_side.profile().suggests && self.owed.job.as_ref().is_some_and(|job| job.is_repainting);
