@@ -870,3 +870,17 @@ fn the_rows_of_a_suggestion_that_is_wiped_at_enter_are_no_output() {
     };
     replay_marked(script, |wire| assert_eq!(wire.output("echo a"), "\na"));
 }
+
+#[test]
+fn a_reply_of_ours_behind_the_prompt_neither_hides_it_nor_joins_the_next_line() {
+    let device = Device::showing("# ")
+        .on("true\r", "\r\n# ")
+        .on("cat a\r", "\r\nbefore\x1b[c\r\nafter\r\n# ^[[?1;2c")
+        .on("\x15", "\x08 \x08".repeat(8))
+        .on("true\r", "\r\n# ");
+    replay("auto", device, |wire| {
+        wire.output("true");
+        assert_eq!(wire.output("cat a"), "before\nafter");
+        assert_eq!(wire.output("true"), "");
+    });
+}

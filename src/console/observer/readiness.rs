@@ -279,10 +279,11 @@ impl Observer {
             }
             Holder::Keys { length, .. } => Leftover::Certain(length),
             // No prompt is known yet, but what has typed out a reply of ours is an editor or a terminal driver.
+            Holder::Unknown if self.state == State::Unknown && can_erase && self.editor.is_some() => Leftover::Possible,
             Holder::Unknown
-                if self.state == State::Unknown
+                if matches!(self.state, State::Unknown | State::Running)
                     && can_erase
-                    && (self.editor.is_some() || self.line().contains("^[[")) =>
+                    && self.line().contains("^[[") =>
             {
                 Leftover::Possible
             }

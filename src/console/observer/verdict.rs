@@ -176,8 +176,9 @@ impl Observer {
         let rest = &line[start + prompt.len()..];
         let is_their_text = self.input.text().is_some_and(|keys| keys == rest) && self.state != State::Fullscreen;
         let may_be_recalled = self.input.has_editing_keys() && start == 0 && prompt.trim().len() > 2;
-        let is_telling =
-            is_their_text || may_be_recalled || self.editor.is_some() && (start == 0 || prompt.trim().len() > 2);
+        let is_our_reply = self.owed.job.as_ref().is_some_and(|job| job.replies.concat().ends_with(rest));
+        let is_explained = self.editor.is_some() || is_our_reply && rest.starts_with("^[");
+        let is_telling = is_their_text || may_be_recalled || is_explained && (start == 0 || prompt.trim().len() > 2);
         if is_telling && !rest.is_empty() { Some(start..start + prompt.len()) } else { None }
     }
 
