@@ -120,6 +120,18 @@ impl Terminal {
         screen.rows[screen.cursor.row].text_from(screen.cursor.col)
     }
 
+    /// The column in which the cursor stood before its last carriage return.
+    pub fn returned_from(&self) -> usize {
+        self.interpreter.screen.returned_from
+    }
+
+    /// Whether the cursor's line has filled the rows above, and has nothing in the cursor's own.
+    pub fn is_below_full_row(&self) -> bool {
+        let screen = &self.interpreter.screen;
+        let row = &screen.rows[screen.cursor.row];
+        screen.cursor.col == 0 && screen.cursor.row > 0 && row.wrapped && row.is_blank()
+    }
+
     /// The sequences that undo what a dead program would spoil later output with: its modes, and the
     /// rest of its picture, which shorter lines would not cover.
     pub fn undoing_modes(&self) -> String {

@@ -25,6 +25,8 @@ pub struct Screen {
     pub scrollback: VecDeque<(String, bool)>,
     pub cursor: Cursor,
     pub saved: Cursor,
+    /// The last column that a carriage return has left.
+    pub returned_from: usize,
     /// The scrolling region's first and last row.
     pub region: (usize, usize),
     pub autowrap: bool,
@@ -43,6 +45,7 @@ impl Screen {
             scrollback: VecDeque::new(),
             cursor: Cursor::default(),
             saved: Cursor::default(),
+            returned_from: 0,
             region: (0, rows - 1),
             autowrap: true,
             inserting: false,
@@ -114,7 +117,9 @@ impl Screen {
     }
 
     pub fn carriage_return(&mut self) {
-        self.cursor.col = 0;
+        if self.cursor.col > 0 {
+            self.returned_from = std::mem::take(&mut self.cursor.col);
+        }
         self.lines.returned();
     }
 

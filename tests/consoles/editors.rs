@@ -1,7 +1,7 @@
 //! Line editors that do more than repeat each key.
 
 use crate::device::Device;
-use crate::replay::{replay, replay_cut};
+use crate::replay::{replay, replay_cut, replay_marked};
 
 const PROMPT: &str = "uart:~$ ";
 const ROOM: usize = 80 - PROMPT.len();
@@ -163,4 +163,30 @@ fn the_end_of_the_prompts_colour_is_no_part_of_the_echo() {
         assert_eq!(wire.output(&command), "done");
         assert_eq!(wire.sent_text(), format!("{command}\r"));
     });
+}
+
+/// Runs an `echo` that ends in column `end` of 80. The editor draws `last` behind its last key, and `leaving` at Enter.
+fn check_last_repaint(end: usize, last: &'static str, leaving: &str) {
+    let text = "y".repeat(end - "~ # echo ".len());
+    let answer = format!("{leaving}{text}\r\n{}", Device::marked_prompt(0));
+    let script = |mut device: Device| {
+        device.interjections = vec![("mark\recho ".len() + text.len(), last)];
+        device.on(format!("echo {text}\r"), answer)
+    };
+    replay_marked(script, |wire| assert_eq!(wire.output(&format!("echo {text}")), text));
+}
+
+#[test]
+fn a_suggestion_that_comes_after_enter_and_stays_is_no_output() {
+    check_last_repaint(20, "", "_and_more\r\x1b[20C\r\n");
+}
+
+#[test]
+fn a_full_row_whose_end_is_drawn_again_is_no_output() {
+    check_last_repaint(80, "\r\r\n", "\x1b[?2004l\x1b[A\x1b[78Cyy\r\n\x1b[K");
+}
+
+#[test]
+fn output_that_follows_a_full_row_without_a_line_feed_is_a_line_of_its_own() {
+    check_last_repaint(80, " \x08", "\x1b[K\x1b[J\x1b[?1l\x1b>");
 }

@@ -33,6 +33,8 @@ pub(super) struct Job {
     pub echo: EchoPhase,
     /// Where Enter came in the raw text of the cursor's line.
     pub entered_at: usize,
+    /// The cursor's column at that time.
+    pub entered_in: usize,
     /// The editor has gone up to draw the line once more, so the echo lasts until it says that it has the line.
     pub is_repainting: bool,
     /// An editor announced itself for this line, and has not said yet that it has the line.
@@ -143,6 +145,7 @@ impl Job {
             reported: String::new(),
             echo: EchoPhase::Possible,
             entered_at: 0,
+            entered_in: 0,
             is_repainting: false,
             is_in_editor: false,
             had_text_below: false,

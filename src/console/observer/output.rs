@@ -7,6 +7,7 @@ use super::collector::{Collector, Ending, Report};
 use super::job::{EchoPhase, Job};
 use super::promptless::Belonging;
 use super::ruling::{Rule, doubt};
+use super::view::View;
 use crate::console::profile::matches;
 use crate::console::timing::SHORT;
 use crate::journal::event::{Side, State};
@@ -17,6 +18,20 @@ pub(super) const MOST_HELD_LINES: usize = 200;
 /// Whether Enter has only moved the cursor so far. `raw` is the cursor's line.
 fn has_only_moved(raw: &str, job: &Job) -> bool {
     without_sequences(raw.get(job.entered_at..).unwrap_or_default()).chars().all(|c| c == ' ' || c.is_control())
+}
+
+/// Whether a finished line is one that the editor has drawn on its way out.
+fn is_editors_row(line: &str, view: &View, job: &Job, is_shell: bool) -> bool {
+    let raw = &view.line.raw;
+    if job.echo == EchoPhase::Seen {
+        // A suggestion may come after Enter. A doubled key would have moved the cursor.
+        let is_where_entered = is_shell && job.entered_in > 0 && view.clean().returned_from() == job.entered_in;
+        return is_where_entered || has_only_moved(raw, job);
+    }
+    let is_wiped = job.had_text_below && line.is_empty() && raw.contains("\x1b[K");
+    let command = job.command().trim();
+    let is_drawn_again = !command.is_empty() && line.ends_with(command) && job.has_gone_up(raw);
+    !job.has_output && (is_wiped || is_drawn_again)
 }
 
 impl Observer {
@@ -257,9 +272,7 @@ impl Observer {
             return;
         }
         job.is_repainting = false;
-        let is_wiped =
-            job.had_text_below && !job.has_output && line.is_empty() && self.view.line.raw.contains("\x1b[K");
-        let is_old_row = is_wiped || job.echo == EchoPhase::Seen && has_only_moved(&self.view.line.raw, job);
+        let is_old_row = is_editors_row(line, &self.view, job, self.far_side.is_shell());
         let is_echo_again = job.echo == EchoPhase::Possible
             && self.far_side.has_lost_echo()
             && !job.command().is_empty()

@@ -24,12 +24,13 @@ fn take_last_line(events: &mut Vec<Event>) -> Option<String> {
     }
 }
 
-/// Ends each piece where the text before it may have to be taken back, before more is printed over it.
+/// Ends each piece where the text before it may have to be taken back or ended, before more is printed.
 fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let bytes = text.as_bytes();
-        let is_end =
-            |&at: &usize| at == 0 || bytes[at - 1] == b' ' || bytes[at] == b'>' && bytes[at - 1].is_ascii_digit();
+        let is_end = |&at: &usize| {
+            at == 0 || bytes[at - 1] == b' ' || bytes[at] == b'>' && matches!(bytes[at - 1], b'0'..=b'9' | 0x1B)
+        };
         let end = memchr::memchr2_iter(b'\r', b'>', bytes).find(is_end).map_or(text.len(), |at| at + 1);
         let piece;
         (piece, text) = text.split_at(end);
@@ -63,6 +64,8 @@ impl Observer {
                 self.interpret(shown, clean);
                 if self.view.line.raw.ends_with(" \r") {
                     self.notice_newline_sign();
+                } else if self.view.line.raw.ends_with("\x1b>") {
+                    self.end_full_row();
                 } else if piece.ends_with('>') {
                     self.take_back_delay();
                 }
@@ -73,6 +76,22 @@ impl Observer {
             }
         }
         self.notice_countdown();
+    }
+
+    /// yash gives the keypad back as it takes a line. If that fills its row, it prints no line feed before the output.
+    fn end_full_row(&mut self) {
+        let is_entered = self.owed.job.as_ref().is_some_and(|job| !job.has_output && !job.is_in_editor);
+        let terminal = &self.view.display.terminal;
+        let is_clean = self.view.line.terminal.is_none();
+        if is_entered
+            && is_clean
+            && self.far_side.is_shell()
+            && terminal.is_below_full_row()
+            && !terminal.is_alternate()
+        {
+            self.view.draw("\x1b[A");
+            self.end_line();
+        }
     }
 
     /// fish prints terminfo's notes on delays, such as `$<3>`, and then places its cursor as if it had not.

@@ -249,9 +249,10 @@ impl Observer {
         if is_unanswered {
             self.owed.add_unanswered(&line.text);
         }
-        let entered_at = self.view.line.raw.len();
+        let (entered_at, entered_in) = (self.view.line.raw.len(), self.view.clean().cursor().0);
         let is_in_editor = self.editor == Some(false) && self.view.display.terminal.wants_bracketed_paste();
-        self.owed.job = Some(Job { is_collected, skip, echo, entered_at, is_in_editor, ..self.job_for(line, by) });
+        self.owed.job =
+            Some(Job { is_collected, skip, echo, entered_at, entered_in, is_in_editor, ..self.job_for(line, by) });
         self.last_key = None;
         self.begin_running();
         if is_unanswered {
