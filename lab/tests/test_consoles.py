@@ -16,6 +16,10 @@ from rig.uartist import Uartist
 PATIENCE = 15
 LINE_LENGTH = 200
 
+# Whatever the prompt's width, one of these ends just at the margin, of 80 columns or of 200. An editor that suggests
+# also offers the longer lines that came before.
+MARGIN_LENGTHS = [*range(50, 81), *range(170, 201)]
+
 
 @dataclass(frozen=True)
 class Step:
@@ -57,6 +61,7 @@ class Table:
     prompt_change: Row
     pager: Row
     interrupt: Row
+    margin_lines: Row = Lacks("its lines are too short to reach the margin")
     # Rows that only some kinds of console have.
     more: dict[str, Row] = field(default_factory=dict)
     has_exit_codes: bool = False
@@ -74,12 +79,17 @@ def varied(length):
     return "".join(f"w{n:03}_" for n in range(length // 5 + 1))[:length]
 
 
-def long_lines(form, prints=lambda text: text, then=None):
-    """Both rows of LINE_LENGTH characters. `form` holds the text that `prints` turns into the output."""
-    room = LINE_LENGTH - len(form.format(""))
+def long_lines(form, prints=lambda text: text, then=None, margin_lengths=MARGIN_LENGTHS):
+    """The rows of long lines. `form` holds the text that `prints` turns into the output."""
+
+    def steps(length, text_of=varied, is_typed_once=False):
+        text = text_of(length - len(form.format("")))
+        return [Step(form.format(text), prints(text), is_typed_once=is_typed_once), *(then(text) if then else [])]
+
     return {
-        name: [Step(form.format(text), prints(text), is_typed_once=True), *(then(text) if then else [])]
-        for name, text in [("varied_line", varied(room)), ("repeated_line", "x" * room)]
+        "varied_line": steps(LINE_LENGTH, is_typed_once=True),
+        "repeated_line": steps(LINE_LENGTH, lambda length: "x" * length, is_typed_once=True),
+        "margin_lines": [step for length in margin_lengths for step in steps(length)],
     }
 
 
@@ -118,9 +128,6 @@ SH = Table(
     more={
         "makefile": [Step(f"cat >Makefile <<EOF\n{MAKEFILE}EOF", files={"Makefile": MAKEFILE})],
         "huge_line": [Step(f"echo {HUGE} >huge", files={"huge": f"{HUGE}\n"})],
-        # Whatever the prompt's width, one of them ends just at the margin, of 80 columns or of 200.
-        # An editor that suggests also offers the longer lines from above.
-        "margin": [Step(f"echo {varied(n)}", varied(n)) for n in [*range(45, 76), *range(165, 196)]],
     },
 )
 
@@ -375,7 +382,8 @@ UEFI = Table(
             "'nosuch' is not recognized as an internal or external command, operable program, or script file.",
         )
     ],
-    **long_lines("echo {}"),
+    # Typing is slow there, so only the lengths around its margin of 80 are tried.
+    **long_lines("echo {}", margin_lengths=range(71, 76)),
     prompt_change=[Step("fs0:"), Step("cd sub"), Step("echo a", "a"), Step("cd ..")],
     pager=[Step("type -b fs0:\\numbers.txt", numbers(200))],
     interrupt=[interrupted("fs0:\\forever.nsh")],
