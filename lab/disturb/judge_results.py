@@ -49,6 +49,10 @@ def span_after(enter: Enter, facts: Facts, since: int) -> Span | None:
         return None
     noises = [noise for noise in facts.noises if since <= noise.at < prompt.at]
     kernel_lines, printed, at = [], b"", end_of_repainting(enter, prompt, facts)
+    # BusyBox breaks a line that reaches the margin, and then adds no break for Enter.
+    is_broken = facts.printed.endswith(b"\r\r\n", 0, enter.at) and not facts.printed.startswith((b"\r", b"\n"), at)
+    if is_broken and at == enter.at:
+        printed = b"\n"
     borderline = [noise for noise in noises if noise.at < at]
     for noise in noises[len(borderline) :]:
         printed, at = printed + facts.printed[at : noise.at], noise.at + len(noise.data)
