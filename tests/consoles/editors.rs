@@ -190,3 +190,16 @@ fn a_full_row_whose_end_is_drawn_again_is_no_output() {
 fn output_that_follows_a_full_row_without_a_line_feed_is_a_line_of_its_own() {
     check_last_repaint(80, " \x08", "\x1b[K\x1b[J\x1b[?1l\x1b>");
 }
+
+#[test]
+fn full_rows_that_are_walked_down_again_at_enter_are_no_output() {
+    let (prompt, text) = (format!("\x1b[?2004h{}", Device::marked_prompt(0)), "y".repeat(160 - "~ # echo ".len()));
+    let walk = "\r\x1b[A\r\n\r\n";
+    let answer = format!("\x1b[A\x1b[78Cyy{walk}\x1b[?2004l\r{text}\r\n{prompt}");
+    let mut device = Device::showing("~ # ").on("mark\r", format!("\r\n{prompt}")).on(format!("echo {text}\r"), answer);
+    device.interjections = vec![("mark\recho ".len() + text.len(), walk)];
+    replay("auto", device, |wire| {
+        wire.send("mark");
+        assert_eq!(wire.output(&format!("echo {text}")), text);
+    });
+}

@@ -250,6 +250,13 @@ impl Job {
         fixed!(r"\x1b\[[0-9]*A").is_match(raw.get(self.entered_at..).unwrap_or_default())
     }
 
+    /// For an editor that says when it has the line. One that fills its last row has had its line feed already.
+    pub fn notice_repaint(&mut self, raw: &str) {
+        if (self.echo == EchoPhase::Seen || self.is_in_editor && !self.has_output) && self.has_gone_up(raw) {
+            (self.is_repainting, self.echo) = (true, EchoPhase::Seen);
+        }
+    }
+
     /// `before` stands left of the cursor, and is the echo's last row unless it is empty.
     pub fn editor_left(&mut self, before: &str) {
         self.is_in_editor = false;

@@ -262,10 +262,8 @@ impl Observer {
             self.notice_header(line, Belonging::Logs);
             return self.collect_log(line);
         }
-        let has_gone_up = self.view.display.terminal.wants_bracketed_paste() && job.has_gone_up(&self.view.line.raw);
-        // A line that fills its last row has had its line feed already, and its editor still holds it.
-        if has_gone_up && (job.echo == EchoPhase::Seen || job.is_in_editor && !job.has_output) {
-            (job.is_repainting, job.echo) = (true, EchoPhase::Seen);
+        if self.view.display.terminal.wants_bracketed_paste() {
+            job.notice_repaint(&self.view.line.raw);
         }
         // An editor that refuses the line says so, and keeps it.
         if job.is_repainting && !matches(&profile.error, line) {

@@ -236,11 +236,10 @@ impl Observer {
     }
 
     fn begin_next_line(&mut self) {
-        let was_echoing = self.owed.job.as_ref().is_some_and(|job| job.echo == EchoPhase::Seen);
-        if let Some(job) = self.owed.job.as_mut().filter(|_| was_echoing) {
-            job.is_repainting |=
-                self.view.display.terminal.wants_bracketed_paste() && job.has_gone_up(&self.view.line.raw);
+        if let Some(job) = self.owed.job.as_mut().filter(|_| self.view.display.terminal.wants_bracketed_paste()) {
+            job.notice_repaint(&self.view.line.raw);
         }
+        let was_echoing = self.owed.job.as_ref().is_some_and(|job| job.echo == EchoPhase::Seen);
         self.view.line.next_line(self.now);
         // A prompt of several lines follows bash's announcement; BusyBox's comes last.
         self.editor = self.editor.filter(|asks_position| !asks_position);
