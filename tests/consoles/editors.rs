@@ -203,3 +203,31 @@ fn full_rows_that_are_walked_down_again_at_enter_are_no_output() {
         assert_eq!(wire.output(&format!("echo {text}")), text);
     });
 }
+
+#[test]
+fn the_lower_rows_of_a_suggestion_that_enter_overtook_are_no_output() {
+    let prompt = format!("\x1b[?2004h{}", Device::marked_prompt(0));
+    let answer = format!("{}\x1b[2A\r\x1b[10C\r\n\x1b[?2004l\ra\r\nb\r\n{prompt}", "y".repeat(200));
+    let device = Device::showing("~ # ").on("mark\r", format!("\r\n{prompt}")).on("cat ab\r", answer);
+    replay("fish", device, |wire| {
+        wire.send("mark");
+        assert_eq!(wire.output("cat ab"), "a\nb");
+    });
+}
+
+#[test]
+fn a_suggestion_that_spells_the_rest_of_the_line_does_not_hide_a_lost_key() {
+    let script = |mut device: Device| {
+        device.loses = vec!["mark\rrm a.b".len()];
+        device.draws = Some(|line| {
+            let suggestion = format!("\x1b[2m{}{}\x1b[m", &"rm a.b"[line.len()..], "y".repeat(100));
+            format!("{}{suggestion}\r\x1b[A\x1b[{}C", last_key(line), "~ # ".len() + line.len())
+        });
+        device.erases = Some("\r\x1b[4C\x1b[J");
+        device.on("rm a.b\r", format!("\x1b[J\r\n{}", Device::marked_prompt(0)))
+    };
+    replay_marked(script, |wire| {
+        wire.send("rm a.b");
+        assert_eq!(wire.device.ran, ["mark", "rm a.b"]);
+    });
+}

@@ -333,7 +333,8 @@ async fn attempt_line(
         // The row looks the same after the next key, so the rest of this repaint must not pass for that key's.
         let is_ambiguous = is_echoed && ends_in_run(typed) && !wire.observer(|observer| observer.shows(typed));
         // Nor must an editor's own line break at its margin pass for the echo of Enter.
-        if is_ambiguous || is_echoed && sent == text.len() && wire.observer(|observer| observer.reaches_margin(text)) {
+        let may_go_on = |observer: &Observer| observer.reaches_margin(text) || observer.may_be_passing_end();
+        if is_ambiguous || is_echoed && sent == text.len() && wire.observer(may_go_on) {
             wire.await_silence(BRIEF, ECHO_STALL).await?;
             is_echoed = wire.observer(is_right);
         }

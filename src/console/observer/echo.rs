@@ -7,6 +7,7 @@ use super::echo_rows::Rules;
 use super::typing::{LONGEST_COINCIDENCE, Typing, is_same};
 use crate::console::wording;
 use crate::journal::event::State;
+use crate::pattern::fixed;
 
 /// Why an echo is not there.
 pub enum EchoFault {
@@ -146,6 +147,11 @@ impl Observer {
         }
         // Help and completion print lines of their own, and change the line.
         is_same(&keys, typed) || !self.may_act_at_once(typed) && is_interleaved(&keys, typed)
+    }
+
+    /// Whether the cursor may only be passing the end of the line, in a suggestion, which has a style of its own.
+    pub fn may_be_passing_end(&self) -> bool {
+        self.typing.as_ref().is_some_and(|typing| fixed!(r"\x1b\[[0-9;]*m").is_match(&typing.heard))
     }
 
     /// Whether the echo of the whole line has another program's line in it.

@@ -59,23 +59,43 @@ impl Observer {
             }
             // Apart, so that only the line feed's own events can be taken for the line that it ends.
             let text = segment.strip_suffix('\n').unwrap_or(segment);
-            for piece in pieces(text) {
-                let (shown, clean) = self.feed(piece);
-                self.interpret(shown, clean);
-                if self.view.line.raw.ends_with(" \r") {
-                    self.notice_newline_sign();
-                } else if self.view.line.raw.ends_with("\x1b>") {
-                    self.end_full_row();
-                } else if piece.ends_with('>') {
-                    self.take_back_delay();
-                }
-                self.look_at_keys();
+            if self.owed.job.as_ref().is_some_and(|job| job.is_repainting) {
+                self.take_repaint(text);
+            } else {
+                self.take_pieces(text);
             }
             if text.len() < segment.len() {
                 self.end_line();
             }
         }
         self.notice_countdown();
+    }
+
+    /// `text` has no line feed.
+    fn take_pieces(&mut self, text: &str) {
+        for piece in pieces(text) {
+            let (shown, clean) = self.feed(piece);
+            self.interpret(shown, clean);
+            if self.view.line.raw.ends_with(" \r") {
+                self.notice_newline_sign();
+            } else if self.view.line.raw.ends_with("\x1b>") {
+                self.end_full_row();
+            } else if piece.ends_with('>') {
+                self.take_back_delay();
+            }
+            self.look_at_keys();
+        }
+    }
+
+    /// When Enter overtakes a suggestion, fish leaves its lower rows, whose ends would show behind the output.
+    fn take_repaint(&mut self, text: &str) {
+        for part in text.split_inclusive('l') {
+            self.take_pieces(part);
+            let has_left = self.view.line.raw.ends_with("\x1b[?2004l");
+            if has_left && self.far_side.is_shell() && self.view.display.terminal.before_cursor().is_empty() {
+                self.view.draw("\x1b[J");
+            }
+        }
     }
 
     /// yash gives the keypad back as it takes a line. If that fills its row, it prints no line feed before the output.
