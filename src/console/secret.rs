@@ -62,6 +62,7 @@ impl EchoMask {
     pub fn sent(&mut self, keys: &[u8], now: Instant) {
         if self.entered_at.take().is_some() {
             self.secret.clear();
+            self.echoed = 0;
         }
         for &key in keys {
             match key {
@@ -95,6 +96,12 @@ impl EchoMask {
     /// Returns all that is held, since nothing more has come.
     pub fn release(&mut self) -> Vec<u8> {
         self.held_until = None;
+        // The link has stalled in the middle of the echo, whose rest must still be known when it comes.
+        let rest = &self.secret[self.echoed..];
+        if self.follows_key && self.is_on_asking_line && rest.len() > self.held.len() && rest.starts_with(&self.held) {
+            self.echoed += self.held.len();
+            return starred(&std::mem::take(&mut self.held));
+        }
         self.scan(true)
     }
 
@@ -239,6 +246,20 @@ mod tests {
             ("hunter2", "hunter2\r\nsh: hunter2: not found\r\n", "*******\r\nsh: *******: not found\r\n"),
         ] {
             assert_eq!(passed(secret, output), masked);
+        }
+    }
+
+    #[test]
+    fn an_echo_is_masked_wherever_the_link_stalls() {
+        for secret in ["letmein-2024!", "root"] {
+            for cut in 1..secret.len() {
+                let (mut mask, now) = (EchoMask::default(), Instant::now());
+                mask.sent(format!("{secret}\r").as_bytes(), now);
+                let mut passed = mask.filter(&secret.as_bytes()[..cut], now);
+                passed.extend(mask.release());
+                passed.extend(mask.filter(format!("{}\r\nWelcome\r\n", &secret[cut..]).as_bytes(), now));
+                assert_eq!(String::from_utf8(passed).unwrap(), format!("{}\r\nWelcome\r\n", "*".repeat(secret.len())));
+            }
         }
     }
 
