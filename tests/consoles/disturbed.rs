@@ -884,3 +884,19 @@ fn a_reply_of_ours_behind_the_prompt_neither_hides_it_nor_joins_the_next_line() 
         assert_eq!(wire.output("true"), "");
     });
 }
+
+#[test]
+fn a_countdown_that_begins_while_a_line_is_typed_gets_no_more_keys() {
+    let script = |mut device: Device| {
+        device.interjections =
+            vec![("mark\rtr".len(), "\r\n\r\nU-Boot 2027.01\r\n\r\nHit any key to stop autoboot:  2 ")];
+        device.loses = vec!["mark\rtru".len(), "mark\rtrue".len()];
+        device
+    };
+    replay_marked(script, |wire| {
+        assert_eq!(wire.send("true")["code"], "echo_mismatch");
+        assert_eq!(wire.alerts().len(), 1);
+        assert_eq!(send_within(wire, "true", 2)["code"], "busy");
+        assert_eq!(wire.sent_text(), "true");
+    });
+}

@@ -95,11 +95,12 @@ impl Observer {
     }
 
     pub(super) fn shows_countdown(&self) -> bool {
-        let pending = self.pending();
-        pending.len() <= 160
-            && self.typing.is_none()
-            && !self.input.has_keys_at_prompt()
-            && self.far_side.families().is_countdown(&pending)
+        let (pending, families) = (self.pending(), self.far_side.families());
+        // A boot may begin while a line is being typed, and its banner then comes before the countdown.
+        let may_be_echo = self
+            .typed()
+            .is_some_and(|typed| self.alerts.suspected_at(AlertKind::Reboot).is_none() || families.is_countdown(typed));
+        pending.len() <= 160 && !may_be_echo && !self.input.has_keys_at_prompt() && families.is_countdown(&pending)
     }
 
     /// Whether a prompt has shown that what printed the suspected lines is no longer there.
