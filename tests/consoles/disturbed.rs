@@ -1,8 +1,8 @@
-//! Cables that damage or drop, answers that come late, and devices that crash.
+//! Finding the input line and the prompt again, after an unplug, a person's keys or another program's text.
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use uartist::console::conversation::command::Command;
 use uartist::console::conversation::login::log_in;
 use uartist::console::conversation::{Wire, resync, setup};
@@ -11,31 +11,7 @@ use uartist::console::{Author, State};
 use uartist::journal::event::{Editor, Event, Known, Line, LineRole, Options, Purpose, Side};
 
 use crate::device::Device;
-use crate::replay::{Replay, finish, replay, replay_from, replay_marked};
-
-fn send_within(wire: &mut Replay, text: &str, seconds: u64) -> Value {
-    wire.run(&Command::new(text, Duration::from_secs(seconds)))
-}
-
-#[test]
-fn a_doubled_last_byte_makes_the_result_uncertain() {
-    let answer = format!("7\r\n1277\r\n{}", Device::marked_prompt(0));
-    replay_marked(
-        |device| device.on("echo 127\r", answer),
-        |wire| assert!(wire.send("echo 127")["uncertain"].is_string()),
-    );
-}
-
-#[test]
-fn a_letter_that_became_enter_is_admitted_and_nothing_is_typed_again() {
-    let mut device = Device::showing("R>");
-    (device.loses, device.interjections) = (vec![6], vec![(7, "\x08 \x08\r\nran\r\nR>o")]);
-    replay("auto", device, |wire| {
-        let result = wire.send("show foo");
-        assert!(result["code"] == "echo_mismatch" && result["uncertain"].is_string(), "{result}");
-        assert_eq!(wire.sent_text().matches("show").count(), 1);
-    });
-}
+use crate::replay::{finish, replay, replay_from, replay_marked};
 
 #[test]
 fn text_right_of_the_cursor_is_erased_too() {
@@ -46,30 +22,6 @@ fn text_right_of_the_cursor_is_erased_too() {
     replay("auto", device, |wire| {
         assert_eq!(wire.output("abcde"), "");
         assert_eq!(wire.device.ran, ["abcde"]);
-    });
-}
-
-#[test]
-fn a_line_of_another_program_inside_the_echo_is_no_damage() {
-    for key in 1..=7 {
-        let mut device = Device::showing("~ # ").on("uname -r\r", "\r\n6.1\r\n~ # ");
-        device.interjections.push((key, "hub 1-1: new device\r\n"));
-        replay("auto", device, |wire| {
-            assert_eq!(wire.output("uname -r"), "6.1");
-            assert_eq!(wire.sent_text(), "uname -r\r");
-        });
-    }
-}
-
-#[test]
-fn firmware_whose_echo_was_turned_off_gets_the_line_once() {
-    let device =
-        Device::showing("uart:~$ ").on("shell echo off\r", "\r\nuart:~$ ").on("demo ping\r", "\r\npong\r\nuart:~$ ");
-    replay("auto", device, |wire| {
-        wire.output("shell echo off");
-        wire.device.is_silent = true;
-        assert_eq!(wire.send("demo ping")["output"], "pong");
-        assert_eq!(wire.sent_text(), "shell echo off\rdemo ping\r");
     });
 }
 
@@ -132,50 +84,6 @@ fn a_prompt_that_ends_in_a_colon_is_no_shell() {
 }
 
 #[test]
-fn a_kernel_line_that_ends_like_a_banner_is_a_log_line() {
-    replay_marked(
-        |device| device,
-        |wire| {
-            wire.prints("[  100.000000] eth0: tx timeout, resetting ...\r\n");
-            wire.idle(1.0);
-            assert!(wire.alerts().is_empty() && wire.observer(|observer| observer.far_side()) == Side::MarkedShell);
-        },
-    );
-}
-
-#[test]
-fn a_late_answer_goes_to_the_command_that_is_owed_it() {
-    let device = Device::without_echo().on("G4 P3\n", "⏸⏸⏸ok\r\n").on("G999\n", "error:20\r\n").on("G21\n", "ok\r\n");
-    replay("gcode", device, |wire| {
-        assert_eq!(send_within(wire, "G4 P3", 1)["code"], "timeout");
-        assert_eq!(send_within(wire, "G4 P3", 1)["code"], "busy");
-        assert_eq!([wire.output("G999"), wire.output("G21")], ["error:20", "ok"]);
-    });
-}
-
-#[test]
-fn an_answer_that_comes_after_its_command_was_given_up_is_still_not_the_next_ones() {
-    let device = Device::without_echo().on("G4 P9\n", "⏸⏸⏸⏸⏸⏸⏸⏸⏸ok\r\n").on("G999\n", "error:20\r\n");
-    replay("gcode", device, |wire| {
-        assert_eq!(send_within(wire, "G4 P9", 1)["code"], "timeout");
-        assert_eq!(wire.output("G999"), "error:20");
-    });
-}
-
-#[test]
-fn an_answer_that_never_comes_costs_one_doubt() {
-    let device =
-        Device::without_echo().on("WRONG?\n", "").on("VOLT?\n", "5\n").on("CURR?\n", "1\n").on("VOLT?\n", "6\n");
-    replay("scpi", device, |wire| {
-        assert_eq!(wire.send("WRONG?")["code"], "timeout");
-        let doubted = wire.send("VOLT?");
-        assert!(doubted["output"] == "5" && doubted["uncertain"].is_string(), "{doubted}");
-        assert_eq!([wire.output("CURR?"), wire.output("VOLT?")], ["1", "6"]);
-        assert!(wire.took < Duration::from_millis(50));
-    });
-}
-
-#[test]
 fn gcode_stops_at_a_line_that_fails_unless_told_to_go_on() {
     let fails = Device::without_echo().on("G1 X1 Q\n", "error:20\r\n");
     replay("gcode", fails.clone(), |wire| {
@@ -197,69 +105,6 @@ fn stopping_at_an_error_is_unsupported_where_none_can_be_seen() {
         assert_eq!(wire.run(&block)["code"], "unsupported");
         assert!(wire.sent.is_empty());
     });
-}
-
-#[test]
-fn a_crash_ends_the_command_when_its_report_has_and_gets_no_ctrl_c() {
-    let panic = "\r\n[   9.000000] Kernel panic - not syncing: sysrq\r\n[   9.000100] Call Trace:\r\n";
-    let guru = "\r\nGuru Meditation Error: Core 0 panic'ed\r\nBacktrace: 0x4001\r\nrst:0xc (SW_CPU_RESET)\r\nesp> ";
-    let abort = "\r\n\"Synchronous Abort\" handler, esr 0x96000004\r\nelr: 00008\r\nresetting ...\r\n⏸=> ";
-    for (prompt, answer, report) in [
-        ("~ # ", panic, "[   9.000100] Call Trace:"),
-        ("esp> ", guru, "Backtrace: 0x4001"),
-        ("=> ", abort, "elr: 00008"),
-    ] {
-        replay("auto", Device::showing(prompt).on("go\r", answer), |wire| {
-            let result = wire.send("go\nnext");
-            assert!(result["code"] == "crashed" && result["uncertain"].is_null(), "{result}");
-            assert_eq!(wire.alerts()[0].report, report);
-            assert!(wire.sent_text() == "go\r" && wire.took < Duration::from_secs(1));
-        });
-    }
-}
-
-#[test]
-fn a_shell_that_outlives_an_oops_returns_its_exit_code() {
-    let answer = format!("\r\n[   9.000000] Oops: 0002 [#1]\r\nKilled\r\n{}", Device::marked_prompt(137));
-    replay_marked(
-        |device| device.on("insmod a.ko\r", answer),
-        |wire| {
-            wire.prints("[   8.900000] sync\r\n");
-            assert_eq!(wire.send("insmod a.ko")["exit_code"], 137);
-            assert_eq!(wire.alerts().len(), 1);
-        },
-    );
-}
-
-#[test]
-fn a_panic_without_timestamps_is_believed_once_ctrl_c_brings_nothing() {
-    replay_marked(
-        |device| device.on("./load\r", "\r\nKernel panic - not syncing: Fatal exception\r\n"),
-        |wire| assert_eq!(wire.send("./load")["code"], "crashed"),
-    );
-}
-
-#[test]
-fn a_panic_behind_a_full_screen_program_is_logged() {
-    let message = "[   9.000000] Kernel panic - not syncing: sysrq";
-    replay("auto", Device::showing(format!("\x1b[?1049h\x1b[3;3Hmenu{message}\r\n")), |wire| {
-        wire.idle(1.0);
-        assert_eq!(wire.log, [message]);
-    });
-}
-
-#[test]
-fn a_reboot_is_doubted_only_if_it_was_abrupt() {
-    let boot = "U-Boot 2024.01\r\n⏸Starting kernel ...\r\n⏸board login: ";
-    for (farewell, is_doubted) in [("[   9.000000] reboot: Restarting system\r\n", false), ("", true)] {
-        replay_marked(
-            |device| device.on("./update\r", format!("\r\n{farewell}⏸{boot}")),
-            |wire| {
-                let result = wire.send("./update");
-                assert!(result["state"] == "login" && result["uncertain"].is_string() == is_doubted, "{result}");
-            },
-        );
-    }
 }
 
 #[test]
@@ -333,18 +178,6 @@ fn a_known_bootloader_gets_no_empty_line_whatever_keys_it_ignores() {
 }
 
 #[test]
-fn an_editor_with_a_nearer_margin_still_shows_its_line() {
-    // Readline prints one character past its margin, returns, and prints it again.
-    let mut device = Device::showing("~ $ ").on("echo abcdefghijkl\r", "\r\nabcdefghijkl\r\n~ $ ");
-    device.interjections = vec![(14, "\ri")];
-    replay("auto", device, |wire| {
-        wire.idle(1.0);
-        assert_eq!(wire.output("echo abcdefghijkl"), "abcdefghijkl");
-        assert_eq!(wire.sent_text(), "echo abcdefghijkl\r");
-    });
-}
-
-#[test]
 fn a_shell_that_leaves_ctrl_c_pending_is_brought_to_a_prompt_first() {
     let prompt = Device::marked_prompt(130);
     let script = |device: Device| {
@@ -370,13 +203,6 @@ fn an_answer_is_not_entered_once_its_question_has_given_way_to_the_prompt() {
 }
 
 #[test]
-fn a_last_key_that_became_enter_is_not_made_up_for_by_the_output() {
-    let mut device = Device::showing("R>");
-    (device.loses, device.interjections) = (vec![10], vec![(9, "\r\nT0021 begins\r\n")]);
-    replay("auto", device, |wire| assert_eq!(wire.send("echo T0021")["code"], "echo_mismatch"));
-}
-
-#[test]
 fn a_login_that_was_out_of_sight_gets_no_command() {
     let device = Device::showing("\r\nboard login: ").on("\x02", "^B").on("\r", "\r\nboard login: ");
     replay("auto", device, |wire| {
@@ -384,14 +210,6 @@ fn a_login_that_was_out_of_sight_gets_no_command() {
         wire.record(Event::Released);
         finish(resync::make_ready(wire, Duration::from_secs(5))).unwrap();
         assert_eq!(wire.send("cat /etc/hostname")["code"], "invalid_argument");
-    });
-}
-
-#[test]
-fn a_message_that_began_before_a_command_is_no_part_of_its_answer() {
-    replay("gcode", Device::without_echo().on("G21\n", "m End]\r\nok\r\n"), |wire| {
-        wire.prints("[MSG:Pg");
-        assert_eq!(wire.output("G21"), "ok");
     });
 }
 
@@ -416,12 +234,6 @@ fn keys_on_the_heels_of_the_first_prompt_are_no_part_of_it() {
 }
 
 #[test]
-fn a_doubled_enter_makes_the_result_uncertain() {
-    let device = Device::showing("board # ").on("id -u\r", "\r\n0\r\nboard # \r\nboard # ");
-    crate::replay::replay_cut([0], "auto", device, |wire| assert!(wire.send("id -u")["uncertain"].is_string()));
-}
-
-#[test]
 fn an_open_quote_is_no_first_prompt() {
     replay("auto", Device::default().on("echo 'a\r", "\r\n> "), |wire| {
         assert_eq!(wire.send("echo 'a")["state"], "continuation");
@@ -435,26 +247,6 @@ fn a_damaged_reply_is_erased_before_any_prompt_is_known() {
         assert_eq!(wire.output("true"), "");
         assert!(wire.sent_text().ends_with("\x15true\r"), "{:?}", wire.sent_text());
     });
-}
-
-#[test]
-fn a_short_plain_line_that_the_cable_garbles_is_not_respelled() {
-    let answer = format!("\r\n0\r\n{}", Device::marked_prompt(0));
-    let script = |mut device: Device| {
-        device.loses = vec![7];
-        device.on("echo $?\r", answer)
-    };
-    replay_marked(script, |wire| {
-        assert_eq!(wire.output("echo $?"), "0");
-        assert_eq!(wire.device.ran, ["mark", "echo $?"]);
-    });
-}
-
-#[test]
-fn a_line_inside_the_echo_that_begins_with_the_last_key_may_hide_its_double() {
-    let mut device = Device::showing("~ # ").on("echo 10\r", "\r\n100\r\n~ # ");
-    device.interjections.push((7, "0ntpd: clock set\r\n"));
-    replay("auto", device, |wire| assert!(wire.send("echo 10")["uncertain"].is_string()));
 }
 
 #[test]
@@ -511,53 +303,6 @@ fn a_command_whose_prompt_was_covered_at_once_does_not_block_the_console() {
 }
 
 #[test]
-fn a_doubled_enter_is_noticed_under_a_prompt_of_two_lines() {
-    let prompt = "[root@board ~]\r\n# ";
-    let device = Device::showing(prompt)
-        .on("id -u\r", format!("\r\n0\r\n{prompt}\r\n{prompt}"))
-        .on(" \r", format!("\r\n{prompt}"));
-    crate::replay::replay_cut([0], "auto", device, |wire| {
-        assert!(wire.send("id -u")["uncertain"].as_str().unwrap().contains("came twice"));
-        wire.device = Device::default();
-    });
-}
-
-#[test]
-fn a_command_that_is_left_running_says_that_its_enter_was_not_echoed() {
-    let script = |mut device: Device| {
-        device.changes = vec![("mark\rmake\r".len(), 0x1D)];
-        device
-    };
-    replay_marked(script, |wire| {
-        let result = wire.run(&Command { leave_running: true, ..Command::new("make", Duration::from_millis(500)) });
-        assert!(result["uncertain"].as_str().unwrap().contains("Enter was never echoed"), "{result}");
-    });
-}
-
-#[test]
-fn a_line_is_not_typed_again_after_its_erase_key_arrived_as_enter() {
-    let script = |mut device: Device| {
-        device.changes = vec![("mark\rm".len(), b'w'), ("mark\rmake\x15".len(), b'\r')];
-        device.on("wake\r", "\r\n").on("\x03", format!("^C\r\n{}", Device::marked_prompt(130)))
-    };
-    replay_marked(script, |wire| {
-        let result = wire.send("make");
-        assert!(result["code"] == "echo_mismatch" && result["uncertain"].is_string(), "{result}");
-        assert_eq!(wire.device.ran, ["mark", "wake"]);
-    });
-}
-
-#[test]
-fn no_command_follows_an_erase_key_that_readline_took_for_ctrl_c() {
-    let script = |device: Device| device.on("\x15", "^C\x1b[?2004l\r\x1b[?2004h~ # ");
-    replay_marked(script, |wire| {
-        wire.prints("ntpd: clock set\r\n");
-        assert_eq!(wire.send("code 7")["code"], "echo_mismatch");
-        assert_eq!(wire.device.ran, ["mark"]);
-    });
-}
-
-#[test]
 fn a_set_up_stops_where_the_shell_has_given_way_to_a_login() {
     let device = Device::showing("root@board:~# ").on("stty cols '200' rows '24'\r", "\r\n\r\nboard login: ");
     replay("auto", device, |wire| {
@@ -581,32 +326,6 @@ fn a_prompts_upper_line_is_not_learned_from_a_piece_of_it() {
         wire.take_report();
         wire.prints("@board ~]\r\n# ");
         assert_eq!(wire.output("id -u"), "0");
-    });
-}
-
-#[test]
-fn the_output_of_a_cut_line_is_not_taken_for_the_rest_of_its_echo() {
-    let script = |mut device: Device| {
-        device.changes = vec![("mark\recho ab; echo a".len(), b'\r')];
-        device.loses = vec!["mark\recho ab; echo ab".len()];
-        device
-            .on("echo ab; echo \r", "\x1b[?2004l\r\r\nab cd\r\n")
-            .on("\x03", format!("^C\r\n{}", Device::marked_prompt(130)))
-    };
-    replay_marked(script, |wire| assert_eq!(wire.send("echo ab; echo ab")["code"], "echo_mismatch"));
-}
-
-#[test]
-fn an_erase_key_that_is_lost_under_another_programs_line_is_sent_again() {
-    let script = |mut device: Device| {
-        device.loses = vec!["mark\rrm \x0b\x15".len()];
-        device.on("true\r", format!("\r\n{}", Device::marked_prompt(0)))
-    };
-    replay_marked(script, |wire| {
-        wire.types_part("rm ");
-        wire.prints("ntpd: clock set\r\n");
-        assert_eq!(wire.output("true"), "");
-        assert_eq!(wire.device.ran, ["mark", "true"]);
     });
 }
 
@@ -650,49 +369,12 @@ fn a_persons_keys_are_kept_when_a_line_covers_them_before_the_marked_prompt_is_b
 }
 
 #[test]
-fn an_answer_whose_last_line_a_timeout_has_split_still_ends() {
-    let device = Device::without_echo().on("G999\n", "e").on("G21\n", "ok\r\n");
-    replay("gcode", device, |wire| {
-        assert_eq!(wire.send("G999")["code"], "timeout");
-        wire.prints("rror:20\r\n");
-        assert_eq!(wire.output("G21"), "ok");
-    });
-}
-
-#[test]
-fn a_persons_line_that_is_never_answered_does_not_block_a_device_without_a_prompt() {
-    replay("gcode", Device::without_echo().on("G21\n", "ok\r\n"), |wire| {
-        wire.presses(Author::Person, "M114\n");
-        wire.idle(60.0);
-        assert_eq!(wire.send("G21")["output"], "ok");
-    });
-}
-
-#[test]
 fn a_reply_that_was_typed_out_is_erased_before_the_first_command() {
     for (greeting, junk) in [("\x1b[?2004h# ", "n"), ("# ", "^[[0n")] {
         let device =
             Device::showing(format!("{greeting}\x1b[5n{junk}")).on("\x15", "\r# \x1b[K").on("true\r", "\r\n# ");
         replay("auto", device, |wire| assert_eq!(wire.output("true"), ""));
     }
-}
-
-#[test]
-fn the_height_of_the_prompt_is_learned_anew_after_a_boot() {
-    let prompt = "[root@board ~]\r\n# ";
-    let device = Device::showing("root@board:~# ")
-        .on("id -u\r", "\r\n0\r\nroot@board:~# ")
-        .on(" \r", "\r\nroot@board:~# ")
-        .on("id -u\r", format!("\r\n0\r\n{prompt}"))
-        .on(" \r", format!("\r\n{prompt}"));
-    replay("auto", device, |wire| {
-        assert_eq!(wire.output("id -u"), "0");
-        wire.prints(format!(
-            "\r\nU-Boot 2024.01 (Jan 08 2024)\r\n⏸[    0.000000] Linux version 6.6.30 (a@b)\r\n⏸{prompt}"
-        ));
-        wire.idle(3.0);
-        assert_eq!(wire.output("id -u"), "0");
-    });
 }
 
 #[test]
@@ -705,56 +387,6 @@ fn a_kernel_message_that_began_before_the_password_does_not_make_the_question_ne
         wire.idle(0.01);
         let result = wire.run(&Command::new("secret", Duration::from_secs(8)));
         assert_eq!((&result["state"], &result["output"]), (&json!("prompt"), &json!("")), "{result}");
-    });
-}
-
-#[test]
-fn a_line_that_ksh93_draws_again_is_no_output() {
-    let mark = |count: u32| format!("\x1b]133;D;0;aid=7;n={count}\x07$ \x1b]133;B\x07");
-    let device = Device::showing("$ ")
-        .on("mark\r", format!("\r\n{}", mark(101)))
-        .on("echo a_b\r", format!("\r\necho a \x08_b\r\na_b\r\n{}", mark(102)));
-    replay("auto", device, |wire| {
-        wire.record(Event::Marking { count: 100, editor: Editor { redraws_early_keys: true, ..Editor::default() } });
-        wire.send("mark");
-        assert_eq!(wire.output("echo a_b"), "a_b");
-    });
-}
-
-#[test]
-fn a_lost_key_is_not_made_up_for_by_another_programs_line_that_begins_with_it() {
-    let script = |mut device: Device| {
-        let key = "mark\rrm T".len();
-        (device.loses, device.interjections) = (vec![key], vec![(key - 1, "Timer: tick\r\n")]);
-        device.on("rm T21\r", format!("\r\n{}", Device::marked_prompt(0)))
-    };
-    replay_marked(script, |wire| {
-        assert_eq!(wire.output("rm T21"), "");
-        assert_eq!(wire.device.ran, ["mark", "rm T21"]);
-    });
-}
-
-#[test]
-fn a_program_that_prints_into_every_echo_does_not_keep_a_line_from_running() {
-    let script = |mut device: Device| {
-        device.draws =
-            Some(|line| format!("{}{}", &line[line.len() - 1..], if line == "tr" { "ntpd\r\n" } else { "" }));
-        device.on("true\r", format!("\r\n{}", Device::marked_prompt(0)))
-    };
-    replay_marked(script, |wire| {
-        assert_eq!(wire.output("true"), "");
-        assert_eq!(wire.device.ran, ["mark", "true"]);
-        assert_eq!(wire.sent_text().matches("true").count(), 3);
-    });
-}
-
-#[test]
-fn a_shells_first_line_is_not_entered_unseen_when_its_output_is_paused() {
-    let mut device = Device::showing("root@board:~# ").on("\x11", "").on("true\r", "\r\nroot@board:~# ");
-    device.loses = (1..=4).collect();
-    replay("auto", device, |wire| {
-        assert_eq!(wire.output("true"), "");
-        assert_eq!(wire.device.ran, ["true"]);
     });
 }
 
@@ -784,46 +416,6 @@ fn a_persons_open_quote_behind_a_new_prompt_is_not_the_callers_own() {
         let result = wire.send("true");
         assert!(result["code"] == "busy" && result["message"].as_str().unwrap().contains("person"), "{result}");
     });
-}
-
-#[test]
-fn a_line_that_fills_its_row_and_is_drawn_again_at_enter_is_no_output() {
-    let prompt = format!("\x1b[?2004h{}", Device::marked_prompt(0));
-    let text = "y".repeat(80 - "~ # echo ".len());
-    let answer = format!("\x1b[A\x1b[4C\x1b[34mecho\x1b[m {text}\r\r\n\x1b[?2004l\r{text}\r\n{prompt}");
-    let mut device = Device::showing("~ # ").on("mark\r", format!("\r\n{prompt}")).on(format!("echo {text}\r"), answer);
-    device.draws = Some(|line| format!("{}{}", &line[line.len() - 1..], if line.len() == 76 { "\r\r\n" } else { "" }));
-    replay("auto", device, |wire| {
-        wire.send("mark");
-        assert_eq!(wire.output(&format!("echo {text}")), text);
-    });
-}
-
-#[test]
-fn a_stalled_echo_is_not_taken_for_one_that_was_turned_off() {
-    let prompt = Device::marked_prompt(0);
-    let script = |mut device: Device| {
-        // The second try loses a key while nothing comes back.
-        device.loses = vec!["mark\rrm a.b\x11\x15\x15rm a.".len()];
-        device.on(" \r", format!("\r\n{prompt}")).on("rm a.b\r", format!("\r\n{prompt}"))
-    };
-    replay_marked(script, |wire| {
-        wire.prints_after(Duration::from_secs(3), "");
-        assert_eq!(wire.output("rm a.b"), "");
-        assert_eq!(wire.device.ran, ["mark", " ", "rm a.b"]);
-    });
-}
-
-#[test]
-fn a_shell_that_answers_nothing_is_given_no_command() {
-    replay_marked(
-        |device| device,
-        |wire| {
-            wire.device.is_silent = true;
-            assert_eq!(wire.send("rm a.b")["code"], "echo_mismatch");
-            assert_eq!(wire.device.ran, ["mark", " "]);
-        },
-    );
 }
 
 #[test]
@@ -859,19 +451,6 @@ fn a_persons_command_whose_prompt_was_covered_does_not_keep_the_line() {
 }
 
 #[test]
-fn the_rows_of_a_suggestion_that_is_wiped_at_enter_are_no_output() {
-    let wiping = "\x1b[K\r\r\n\x1b[K\r\r\n\x1b[K\r\x1b[2A\x1b[10C\r\r\n\x1b[J";
-    let script = |mut device: Device| {
-        device.draws = Some(|line| match line {
-            "echo a" => format!("a{}\r\x1b[2A\x1b[10C", "b".repeat(170)),
-            _ => line[line.len() - 1..].into(),
-        });
-        device.on("echo a\r", format!("{wiping}\r\na\r\n{}", Device::marked_prompt(0)))
-    };
-    replay_marked(script, |wire| assert_eq!(wire.output("echo a"), "\na"));
-}
-
-#[test]
 fn a_reply_of_ours_behind_the_prompt_neither_hides_it_nor_joins_the_next_line() {
     let device = Device::showing("# ")
         .on("true\r", "\r\n# ")
@@ -882,21 +461,5 @@ fn a_reply_of_ours_behind_the_prompt_neither_hides_it_nor_joins_the_next_line() 
         wire.output("true");
         assert_eq!(wire.output("cat a"), "before\nafter");
         assert_eq!(wire.output("true"), "");
-    });
-}
-
-#[test]
-fn a_countdown_that_begins_while_a_line_is_typed_gets_no_more_keys() {
-    let script = |mut device: Device| {
-        device.interjections =
-            vec![("mark\rtr".len(), "\r\n\r\nU-Boot 2027.01\r\n\r\nHit any key to stop autoboot:  2 ")];
-        device.loses = vec!["mark\rtru".len(), "mark\rtrue".len()];
-        device
-    };
-    replay_marked(script, |wire| {
-        assert_eq!(wire.send("true")["code"], "echo_mismatch");
-        assert_eq!(wire.alerts().len(), 1);
-        assert_eq!(send_within(wire, "true", 2)["code"], "busy");
-        assert_eq!(wire.sent_text(), "true");
     });
 }

@@ -1,5 +1,8 @@
 //! Line editors that do more than repeat each key.
 
+use uartist::console::conversation::Wire;
+use uartist::journal::event::{self, Event};
+
 use crate::device::Device;
 use crate::replay::{replay, replay_cut, replay_marked};
 
@@ -230,4 +233,58 @@ fn a_suggestion_that_spells_the_rest_of_the_line_does_not_hide_a_lost_key() {
         wire.send("rm a.b");
         assert_eq!(wire.device.ran, ["mark", "rm a.b"]);
     });
+}
+
+#[test]
+fn an_editor_with_a_nearer_margin_still_shows_its_line() {
+    // Readline prints one character past its margin, returns, and prints it again.
+    let mut device = Device::showing("~ $ ").on("echo abcdefghijkl\r", "\r\nabcdefghijkl\r\n~ $ ");
+    device.interjections = vec![(14, "\ri")];
+    replay("auto", device, |wire| {
+        wire.idle(1.0);
+        assert_eq!(wire.output("echo abcdefghijkl"), "abcdefghijkl");
+        assert_eq!(wire.sent_text(), "echo abcdefghijkl\r");
+    });
+}
+
+#[test]
+fn a_line_that_ksh93_draws_again_is_no_output() {
+    let mark = |count: u32| format!("\x1b]133;D;0;aid=7;n={count}\x07$ \x1b]133;B\x07");
+    let device = Device::showing("$ ")
+        .on("mark\r", format!("\r\n{}", mark(101)))
+        .on("echo a_b\r", format!("\r\necho a \x08_b\r\na_b\r\n{}", mark(102)));
+    replay("auto", device, |wire| {
+        wire.record(Event::Marking {
+            count: 100,
+            editor: event::Editor { redraws_early_keys: true, ..Default::default() },
+        });
+        wire.send("mark");
+        assert_eq!(wire.output("echo a_b"), "a_b");
+    });
+}
+
+#[test]
+fn a_line_that_fills_its_row_and_is_drawn_again_at_enter_is_no_output() {
+    let prompt = format!("\x1b[?2004h{}", Device::marked_prompt(0));
+    let text = "y".repeat(80 - "~ # echo ".len());
+    let answer = format!("\x1b[A\x1b[4C\x1b[34mecho\x1b[m {text}\r\r\n\x1b[?2004l\r{text}\r\n{prompt}");
+    let mut device = Device::showing("~ # ").on("mark\r", format!("\r\n{prompt}")).on(format!("echo {text}\r"), answer);
+    device.draws = Some(|line| format!("{}{}", &line[line.len() - 1..], if line.len() == 76 { "\r\r\n" } else { "" }));
+    replay("auto", device, |wire| {
+        wire.send("mark");
+        assert_eq!(wire.output(&format!("echo {text}")), text);
+    });
+}
+
+#[test]
+fn the_rows_of_a_suggestion_that_is_wiped_at_enter_are_no_output() {
+    let wiping = "\x1b[K\r\r\n\x1b[K\r\r\n\x1b[K\r\x1b[2A\x1b[10C\r\r\n\x1b[J";
+    let script = |mut device: Device| {
+        device.draws = Some(|line| match line {
+            "echo a" => format!("a{}\r\x1b[2A\x1b[10C", "b".repeat(170)),
+            _ => line[line.len() - 1..].into(),
+        });
+        device.on("echo a\r", format!("{wiping}\r\na\r\n{}", Device::marked_prompt(0)))
+    };
+    replay_marked(script, |wire| assert_eq!(wire.output("echo a"), "\na"));
 }

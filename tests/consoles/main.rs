@@ -2,11 +2,13 @@
 //! runs whole, byte by byte, and cut at random.
 
 mod chunking;
+mod damaged_keys;
 mod device;
 mod disturbed;
 mod editors;
 mod endings;
 mod families;
+mod late_answers;
 mod logging_in;
 mod noise;
 mod oracle;
@@ -14,5 +16,6 @@ mod profiles;
 mod promptless;
 mod recordings;
 mod replay;
+mod restarts;
 mod routers;
 mod sending;

@@ -277,3 +277,7 @@ impl Wire for Replay {
         true
     }
 }
+
+pub fn send_within(wire: &mut Replay, text: &str, seconds: u64) -> Value {
+    wire.run(&Command::new(text, Duration::from_secs(seconds)))
+}

@@ -1,0 +1,118 @@
+//! Devices that crash or boot in the middle of a command.
+
+use std::time::Duration;
+
+use uartist::console::conversation::Wire;
+use uartist::journal::event::Side;
+
+use crate::device::Device;
+use crate::replay::{replay, replay_marked, send_within};
+
+#[test]
+fn a_kernel_line_that_ends_like_a_banner_is_a_log_line() {
+    replay_marked(
+        |device| device,
+        |wire| {
+            wire.prints("[  100.000000] eth0: tx timeout, resetting ...\r\n");
+            wire.idle(1.0);
+            assert!(wire.alerts().is_empty() && wire.observer(|observer| observer.far_side()) == Side::MarkedShell);
+        },
+    );
+}
+
+#[test]
+fn a_crash_ends_the_command_when_its_report_has_and_gets_no_ctrl_c() {
+    let panic = "\r\n[   9.000000] Kernel panic - not syncing: sysrq\r\n[   9.000100] Call Trace:\r\n";
+    let guru = "\r\nGuru Meditation Error: Core 0 panic'ed\r\nBacktrace: 0x4001\r\nrst:0xc (SW_CPU_RESET)\r\nesp> ";
+    let abort = "\r\n\"Synchronous Abort\" handler, esr 0x96000004\r\nelr: 00008\r\nresetting ...\r\n⏸=> ";
+    for (prompt, answer, report) in [
+        ("~ # ", panic, "[   9.000100] Call Trace:"),
+        ("esp> ", guru, "Backtrace: 0x4001"),
+        ("=> ", abort, "elr: 00008"),
+    ] {
+        replay("auto", Device::showing(prompt).on("go\r", answer), |wire| {
+            let result = wire.send("go\nnext");
+            assert!(result["code"] == "crashed" && result["uncertain"].is_null(), "{result}");
+            assert_eq!(wire.alerts()[0].report, report);
+            assert!(wire.sent_text() == "go\r" && wire.took < Duration::from_secs(1));
+        });
+    }
+}
+
+#[test]
+fn a_shell_that_outlives_an_oops_returns_its_exit_code() {
+    let answer = format!("\r\n[   9.000000] Oops: 0002 [#1]\r\nKilled\r\n{}", Device::marked_prompt(137));
+    replay_marked(
+        |device| device.on("insmod a.ko\r", answer),
+        |wire| {
+            wire.prints("[   8.900000] sync\r\n");
+            assert_eq!(wire.send("insmod a.ko")["exit_code"], 137);
+            assert_eq!(wire.alerts().len(), 1);
+        },
+    );
+}
+
+#[test]
+fn a_panic_without_timestamps_is_believed_once_ctrl_c_brings_nothing() {
+    replay_marked(
+        |device| device.on("./load\r", "\r\nKernel panic - not syncing: Fatal exception\r\n"),
+        |wire| assert_eq!(wire.send("./load")["code"], "crashed"),
+    );
+}
+
+#[test]
+fn a_panic_behind_a_full_screen_program_is_logged() {
+    let message = "[   9.000000] Kernel panic - not syncing: sysrq";
+    replay("auto", Device::showing(format!("\x1b[?1049h\x1b[3;3Hmenu{message}\r\n")), |wire| {
+        wire.idle(1.0);
+        assert_eq!(wire.log, [message]);
+    });
+}
+
+#[test]
+fn a_reboot_is_doubted_only_if_it_was_abrupt() {
+    let boot = "U-Boot 2024.01\r\n⏸Starting kernel ...\r\n⏸board login: ";
+    for (farewell, is_doubted) in [("[   9.000000] reboot: Restarting system\r\n", false), ("", true)] {
+        replay_marked(
+            |device| device.on("./update\r", format!("\r\n{farewell}⏸{boot}")),
+            |wire| {
+                let result = wire.send("./update");
+                assert!(result["state"] == "login" && result["uncertain"].is_string() == is_doubted, "{result}");
+            },
+        );
+    }
+}
+
+#[test]
+fn the_height_of_the_prompt_is_learned_anew_after_a_boot() {
+    let prompt = "[root@board ~]\r\n# ";
+    let device = Device::showing("root@board:~# ")
+        .on("id -u\r", "\r\n0\r\nroot@board:~# ")
+        .on(" \r", "\r\nroot@board:~# ")
+        .on("id -u\r", format!("\r\n0\r\n{prompt}"))
+        .on(" \r", format!("\r\n{prompt}"));
+    replay("auto", device, |wire| {
+        assert_eq!(wire.output("id -u"), "0");
+        wire.prints(format!(
+            "\r\nU-Boot 2024.01 (Jan 08 2024)\r\n⏸[    0.000000] Linux version 6.6.30 (a@b)\r\n⏸{prompt}"
+        ));
+        wire.idle(3.0);
+        assert_eq!(wire.output("id -u"), "0");
+    });
+}
+
+#[test]
+fn a_countdown_that_begins_while_a_line_is_typed_gets_no_more_keys() {
+    let script = |mut device: Device| {
+        device.interjections =
+            vec![("mark\rtr".len(), "\r\n\r\nU-Boot 2027.01\r\n\r\nHit any key to stop autoboot:  2 ")];
+        device.loses = vec!["mark\rtru".len(), "mark\rtrue".len()];
+        device
+    };
+    replay_marked(script, |wire| {
+        assert_eq!(wire.send("true")["code"], "echo_mismatch");
+        assert_eq!(wire.alerts().len(), 1);
+        assert_eq!(send_within(wire, "true", 2)["code"], "busy");
+        assert_eq!(wire.sent_text(), "true");
+    });
+}
