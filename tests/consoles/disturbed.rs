@@ -463,3 +463,20 @@ fn a_reply_of_ours_behind_the_prompt_neither_hides_it_nor_joins_the_next_line() 
         assert_eq!(wire.output("true"), "");
     });
 }
+
+#[test]
+fn a_daemons_line_inside_a_prompt_of_unknown_height_is_doubted() {
+    for (upper, damaged) in [
+        ("[root@board ~]", "[root@board ~]\r\nbackup: done"),
+        ("in the kitchen", "in the kitchen\r\nbackup: done"),
+        ("in the kitchen", "in the kitchenbackup: done"),
+    ] {
+        let device = Device::showing(format!("{upper}\r\n# "))
+            .on("id -u\r", format!("\r\n0\r\n{damaged}\r\n# "))
+            .on(" \r", format!("\r\n{upper}\r\n# "));
+        replay("auto", device, |wire| {
+            let result = wire.send("id -u");
+            assert!(result["uncertain"].is_string(), "{result}");
+        });
+    }
+}

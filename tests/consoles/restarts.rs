@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use uartist::console::conversation::Wire;
-use uartist::journal::event::Side;
+use uartist::journal::event::{Event, Side};
 
 use crate::device::Device;
 use crate::replay::{replay, replay_marked, send_within};
@@ -115,4 +115,19 @@ fn a_countdown_that_begins_while_a_line_is_typed_gets_no_more_keys() {
         assert_eq!(send_within(wire, "true", 2)["code"], "busy");
         assert_eq!(wire.sent_text(), "true");
     });
+}
+
+#[test]
+fn a_bootloader_that_was_seen_before_an_unplug_is_not_taken_to_be_there_after_it() {
+    for (prompt, side) in [("# ", Side::Shell), ("=> ", Side::Bootloader)] {
+        replay("auto", Device::showing("# "), |wire| {
+            wire.idle(1.0);
+            wire.prints("\r\nU-Boot 2024.01 (Jan 08 2024)\r\nHit any key to stop autoboot:  1 ");
+            wire.idle(0.2);
+            wire.record(Event::Unplugged);
+            wire.prints(format!("⏸Welcome\r\n{prompt}"));
+            wire.idle(3.0);
+            assert_eq!(wire.observer(|observer| observer.far_side()), side);
+        });
+    }
 }

@@ -85,7 +85,8 @@ pub async fn erase_within(wire: &mut impl Wire, length: usize, patience: Duratio
 /// that the line is empty.
 async fn repeat_until_idle(wire: &mut impl Wire, key: &str) -> Result<()> {
     for _ in 0..MOST_REPEATS {
-        if wire.observer(Observer::shows_only_prompt) {
+        // The line has gone with a restart, and a key would stop the boot at its countdown.
+        if wire.observer(|observer| observer.shows_only_prompt() || observer.is_booting()) {
             break;
         }
         let before = wire.observer(|observer| observer.line().into_owned());

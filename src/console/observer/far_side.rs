@@ -308,6 +308,14 @@ impl FarSide {
         self.was_at_login = was_at_login;
     }
 
+    /// A boot goes on unseen, so the stage that was seen last says nothing about the next prompt.
+    pub fn lose_sight_of_boot(&mut self) {
+        if self.announced_side() == Some(Side::Bootloader) {
+            self.start_anew(Side::Unknown);
+            (self.announced, self.spoken_for) = (None, None);
+        }
+    }
+
     pub fn may_be_login(&self) -> bool {
         self.side == Side::Login || self.was_at_login && self.prompts.current().is_none()
     }

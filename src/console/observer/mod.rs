@@ -370,6 +370,9 @@ impl Observer {
         (self.typing, self.mark, self.is_binary) = (None, None, false);
         self.reveal(None);
         self.input.doubt();
+        if self.is_booting() {
+            self.far_side.lose_sight_of_boot();
+        }
         self.far_side.lose_sight();
         self.lose_track();
         // What is left on the line is no evidence of the device's state any more.

@@ -40,6 +40,16 @@ fn is_alike(one: &str, other: &str) -> bool {
     words(one) == words(other)
 }
 
+/// Whether a line above this prompt stood above the last one too. Another program's line may have come below
+/// it either time, or may have run on from it.
+fn has_line_in_common(lines: &[String], earlier_lines: &[String]) -> bool {
+    let runs_on = |long: &str, short: &str| short.trim().len() > 2 && long.starts_with(short.trim_end());
+    let is_same = |one: &str, other: &str| {
+        one.contains(char::is_alphabetic) && is_alike(one, other) || runs_on(one, other) || runs_on(other, one)
+    };
+    lines.iter().any(|line| earlier_lines.iter().any(|earlier| is_same(line, earlier)))
+}
+
 impl Observer {
     /// bash announces its editor before the prompt. zsh does so after it, when nothing follows to be taken back.
     pub(super) fn notice_announcement(&mut self, line: &str) {
@@ -99,7 +109,9 @@ impl Observer {
 
     /// The job has come to the last line of `prompt`, with no output left of it.
     pub(super) fn retract_upper_lines(&mut self, prompt: &str) {
-        let line_above = self.far_side.prompts.line_above.replace(self.view.last_line.clone());
+        let printed = self.owed.job.as_ref().map_or(MOST_UPPER_LINES, |job| job.lines.max(1));
+        let above: Vec<String> = self.view.last_lines().take(printed).cloned().collect();
+        let earlier_above = self.far_side.prompts.lines_above.replace(above.clone());
         let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected && !job.is_aside()) else { return };
         let (lines, start, hints) = (job.lines, job.prompt_start.take(), job.hints);
         let is_announced = self.view.display.terminal.wants_bracketed_paste();
@@ -114,13 +126,15 @@ impl Observer {
         }
         let upper_lines = self.far_side.prompts.upper_lines.clone();
         let is_new_prompt = hints.changes_shell && self.far_side.prompts.current() != Some(prompt);
-        let last = &self.view.last_line;
-        let is_suspect = match &upper_lines {
+        let is_proven_shell = self.far_side.is_proven_shell();
+        let is_suspect = match (&upper_lines, &earlier_above) {
             _ if is_new_prompt => true,
-            Some(known) => !known.is_empty() && !self.retract_lines(known, lines),
-            None if wording::is_header_shaped(last) => true,
-            None if self.far_side.is_proven_shell() => line_above.is_none_or(|earlier| is_alike(&earlier, last)),
-            None => last.contains(char::is_alphabetic) && line_above.is_some_and(|earlier| is_alike(&earlier, last)),
+            (Some(known), _) => !known.is_empty() && !self.retract_lines(known, lines),
+            (None, _) if above.iter().any(|line| wording::is_header_shaped(line)) => true,
+            (None, None) => is_proven_shell,
+            (None, Some(earlier)) => {
+                is_proven_shell && is_alike(&above[0], &earlier[0]) || has_line_in_common(&above, earlier)
+            }
         };
         if let Some(collector) = &mut self.collector {
             // A boot is no exact output in any case, and no line of ours may follow it.

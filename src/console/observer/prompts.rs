@@ -51,8 +51,8 @@ pub struct Prompts {
     pub announced: bool,
     /// What the prompt shows above its last line. None until a blank line has shown it.
     pub upper_lines: Option<Vec<String>>,
-    /// The line that stood above the latest prompt, be it output or part of that prompt.
-    pub line_above: Option<String>,
+    /// The lines that stood above the latest prompt, be they output or part of that prompt. The lowest comes first.
+    pub lines_above: Option<Vec<String>>,
 }
 
 impl Prompts {
@@ -118,7 +118,7 @@ impl Prompts {
 
     /// For when another shell may have taken the place of the one that they were learned from.
     pub fn forget_upper_lines(&mut self) {
-        (self.upper_lines, self.line_above) = (None, None);
+        (self.upper_lines, self.lines_above) = (None, None);
     }
 
     /// A prompt that we have seen or been told of, alone on the line.

@@ -254,6 +254,23 @@ impl Observer {
         Some((self.last_received + STILL_PRINTING).min(suspected_at + LONGEST_REPORT))
     }
 
+    /// Whether a line of which nothing is known is read by something that takes the erase key.
+    fn may_hold_unseen_text(&self) -> bool {
+        let knows_key = self.far_side.knows_erase_key();
+        // What has typed out a reply of ours is an editor or a terminal driver, though no prompt may be known yet.
+        let shows_reply = self.line().contains("^[[");
+        match self.state {
+            State::Prompt | State::Continuation => knows_key,
+            State::Unknown => knows_key || shows_reply || self.editor.is_some(),
+            State::Running => shows_reply,
+            // Nothing is known to be asking, so this may be the late echo of a line that a killed hub had typed.
+            State::Question => {
+                self.far_side.is_shell() && self.owed.job.is_none() && self.owed.lost() == Some(Lost::Unaccounted)
+            }
+            _ => false,
+        }
+    }
+
     /// What must go before `text` is typed.
     pub fn leftover(&self, text: &str) -> Leftover {
         let far_side = &self.far_side;
@@ -278,28 +295,7 @@ impl Observer {
                 Leftover::None
             }
             Holder::Keys { length, .. } => Leftover::Certain(length),
-            // No prompt is known yet, but what has typed out a reply of ours is an editor or a terminal driver.
-            Holder::Unknown if self.state == State::Unknown && can_erase && self.editor.is_some() => Leftover::Possible,
-            Holder::Unknown
-                if matches!(self.state, State::Unknown | State::Running)
-                    && can_erase
-                    && self.line().contains("^[[") =>
-            {
-                Leftover::Possible
-            }
-            Holder::Unknown if far_side.knows_erase_key() && (is_at_prompt || self.state == State::Unknown) => {
-                Leftover::Possible
-            }
-            // Nothing is known to be asking, so this may be the late echo of a line that a killed hub had typed.
-            Holder::Unknown
-                if far_side.is_shell()
-                    && can_erase
-                    && self.state == State::Question
-                    && self.owed.job.is_none()
-                    && self.owed.lost() == Some(Lost::Unaccounted) =>
-            {
-                Leftover::Possible
-            }
+            Holder::Unknown if can_erase && self.may_hold_unseen_text() => Leftover::Possible,
             Holder::Unknown | Holder::Nobody => {
                 // Line noise that the device took for typing shows after its prompt.
                 let line = self.view.clean().cursor_line();

@@ -18,6 +18,8 @@ pub(super) struct View {
     pub line: CleanLine,
     /// The end of the last finished line that held no log message.
     pub last_line: String,
+    /// The two before it, the later one first.
+    earlier_lines: [String; 2],
     /// Counts changes of size, after which viewers need a repaint.
     pub resizes: u64,
     pub effects: Vec<Effect>,
@@ -33,6 +35,7 @@ impl View {
             display,
             line: CleanLine::new(now),
             last_line: String::new(),
+            earlier_lines: Default::default(),
             resizes: 0,
             effects: Vec::new(),
             set_aside: None,
@@ -71,7 +74,14 @@ impl View {
         self.set_aside.is_some()
     }
 
+    /// The latest first.
+    pub fn last_lines(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.last_line).chain(&self.earlier_lines)
+    }
+
     pub fn keep_last_line(&mut self, line: &str) {
+        self.earlier_lines.rotate_right(1);
+        std::mem::swap(&mut self.earlier_lines[0], &mut self.last_line);
         self.last_line.clear();
         self.last_line.push_str(&line[line.ceil_char_boundary(line.len().saturating_sub(LAST_LINE_BYTES))..]);
     }
