@@ -24,8 +24,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         let received = xmodem::receive(&mut wire, None, is_ymodem, size, progress).now_or_never().unwrap();
         assert!(received.ok().zip(size).is_none_or(|(data, size)| data.len() == size));
     } else {
-        let (name, data) = (is_ymodem.then_some("file"), vec![b'x'; usize::from(plan >> 2) * 20]);
-        let sent = xmodem::send(&mut wire, Receiver::Waiting, name, &data, progress).now_or_never().unwrap();
+        let header = is_ymodem.then_some(xmodem::Header { name: "file", modified: 0 });
+        let data = vec![b'x'; usize::from(plan >> 2) * 20];
+        let sent = xmodem::send(&mut wire, Receiver::Waiting, header, &data, progress).now_or_never().unwrap();
         assert!(sent.is_err() || wire.written.iter().filter(|&&byte| byte == b'x').count() >= data.len());
     }
 });

@@ -20,7 +20,7 @@ class Page:
         self.protocol.send_request(self.protocol.connect())
         self.flush()
         self.await_message("hello")
-        self.send(type="watch", port=port, hex=False)
+        self.send(type="watch", port=port)
         self.await_message("repaint")
 
     def flush(self) -> None:

@@ -11,8 +11,8 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use subtle::ConstantTimeEq;
 
-use super::Web;
 use super::peer::Peer;
+use super::{Web, refusal_page};
 use crate::error::{Code, Result};
 
 /// xterm.js sets styles from script, hence `unsafe-inline` for those alone.
@@ -36,7 +36,12 @@ pub enum Rights {
 }
 
 pub async fn guard(State(web): State<Arc<Web>>, request: Request, next: Next) -> Response {
-    let mut response = admit(&web, request, next).await.unwrap_or_else(IntoResponse::into_response);
+    let is_for_person = refusal_page::is_wanted(&request);
+    let mut response = match admit(&web, request, next).await {
+        Ok(response) => response,
+        Err(error) if is_for_person => refusal_page::of(error),
+        Err(error) => error.into_response(),
+    };
     for (name, value) in HEADERS {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }

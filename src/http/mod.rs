@@ -6,6 +6,7 @@ mod listener;
 mod mcp;
 mod openapi;
 mod peer;
+mod refusal_page;
 mod routes;
 mod viewer;
 

@@ -54,6 +54,11 @@ pub fn document() -> Value {
                 in_query(operation, |name| ["port", "remote", "protocol", "size"].contains(&name)).into();
             let mut get = described.clone();
             (described["operationId"], described["summary"]) = ("put".into(), "Copy the body to the device".into());
+            if let (Some(parameters), Some(transfer)) =
+                (described["parameters"].as_array_mut(), catalog::find("transfer"))
+            {
+                parameters.extend(in_query(transfer, |name| ["name", "modified"].contains(&name)));
+            }
             described["requestBody"] = json!({ "content": file });
             (get["operationId"], get["summary"]) = ("get".into(), "Copy a file from the device".into());
             get["responses"]["200"] = json!({ "description": "The file", "content": file, "headers": { "Uartist-Verified": { "schema": { "type": "boolean" } } } });
@@ -71,8 +76,11 @@ pub fn document() -> Value {
     }
     let log_file = json!({
         "operationId": "log_file",
-        "summary": "Today's log",
-        "parameters": [{ "name": "port", "in": "query", "schema": { "type": "string" } }],
+        "summary": "A day's log, by default today's",
+        "parameters": [
+            { "name": "port", "in": "query", "schema": { "type": "string" } },
+            { "name": "day", "in": "query", "schema": { "type": "string", "format": "date" } },
+        ],
         "responses": { "200": { "description": "The file", "content": { "text/plain": {} } }, "default": { "description": "A refused request" } },
     });
     paths.insert("/api/log/file".into(), json!({ "get": log_file }));

@@ -17,6 +17,7 @@ use super::{Web, answer, body, guard, mcp, openapi, viewer};
 use crate::error::{Code, Error, Result, from_json};
 use crate::ops::catalog::{self, Family, Operation};
 use crate::ops::{Cancel, Local, Role, Service, take_data};
+use crate::port::log_reader;
 use crate::transfer::LARGEST_FILE;
 
 const LARGEST_BODY: usize = 2 << 20;
@@ -160,12 +161,18 @@ async fn log_file(State(web): State<Arc<Web>>, uri: Uri) -> Result<Response> {
     let (query, shown) = (query_of(&uri)?, web.registry.shown_on(web.port));
     let entry =
         shown.iter().find(|entry| query["port"].is_null() && shown.len() == 1 || query["port"] == entry.port.name);
-    let Some((port, path)) = entry.and_then(|entry| Some((&entry.port, entry.port.todays_log()?))) else {
+    let Some((port, folder)) = entry.and_then(|entry| Some((&entry.port, entry.port.log_folder()?))) else {
         return Err(Code::NotConnected.error("Give the `port` of a console on this page."));
     };
+    let day = match query["day"].as_str() {
+        Some(day) => day.parse().map_err(|_| Error::invalid("`day` must be a date such as 2027-01-04."))?,
+        None => jiff::ZonedDateTime::now().date(),
+    };
     port.flush_log().await;
-    let file =
-        tokio::fs::File::open(&path).await.map_err(|_| Code::NotFound.error("Nothing has been logged today."))?;
+    let path = log_reader::file_of(&folder, day);
+    let file = tokio::fs::File::open(&path)
+        .await
+        .map_err(|_| Code::NotFound.error(format!("Nothing was logged on {day}.")))?;
     let attachment = format!("attachment; filename=\"{}\"", path.file_name().unwrap_or_default().display());
     let headers =
         [(header::CONTENT_TYPE, "text/plain; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, attachment)];

@@ -21,6 +21,13 @@ pub enum Event {
         cols: usize,
         rows: usize,
     },
+    /// The terminal has been given a person's size, and the device has not been told.
+    Stretched {
+        cols: usize,
+        rows: usize,
+    },
+    /// Up to this many rows above the cursor's line leave the screen and the scrollback. The log keeps them.
+    RowsRemoved(usize),
 
     Unplugged,
     Released,
@@ -113,6 +120,9 @@ pub enum Event {
         began: u64,
         exit_code: Option<u32>,
         error: Option<Code>,
+        /// What the device was then doing.
+        #[serde(default)]
+        state: State,
     },
     Alert {
         kind: AlertKind,
@@ -305,6 +315,9 @@ pub enum CallKind {
     Wait,
     Transfer,
     Control,
+    Keys,
+    Write,
+    Script,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -14,8 +14,9 @@ use super::{Control, Link, PIPE_BYTES};
 use crate::line::{Inputs, Settings, Signal};
 
 const BANNER: &str = "\nDemo Linux on a simulated board. Log in as root with the password demo.\n\n";
-const HELP: &str = "This board is simulated. It knows: cat, clear, dmesg, echo, exit, false, help, ls, panic, reboot,\n\
-                    sleep, true, uname, uptime, whoami. `plug` prints a kernel message in the middle of its output.\n";
+const HELP: &str = "This board is simulated. It knows: cat, clear, dmesg, echo, exit, false, help,\n\
+                    ls, panic, reboot, sleep, true, uname, uptime, whoami.\n\
+                    `plug` prints a kernel message in the middle of its output.\n";
 const FILES: [(&str, &str); 2] = [
     ("README", "Nothing here is real: this board is part of uartist.\n"),
     ("sensor", "temperature=41.5\nhumidity=38\n"),

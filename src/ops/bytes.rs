@@ -11,6 +11,7 @@ use super::session::Session;
 use super::{Call, Seconds, seconds};
 use crate::console::conversation::Wire;
 use crate::error::{Code, Error, Result};
+use crate::journal::event::CallKind;
 use crate::line::LineOptions;
 use crate::port::byte_reader::{ByteOptions, DEFAULT_BUFFER, not_open};
 use crate::port::history::Op;
@@ -174,7 +175,15 @@ pub async fn write(call: Call, request: Write) -> Result<Written> {
     let nothing_sent = |error: Error| error.with(Written { bytes_written: 0 });
     let _turn = wire.take_turn("write", wire.write_stall).await.map_err(nothing_sent)?;
     wire.await_person(wire.write_stall).await.map_err(nothing_sent)?;
-    wire.write(&bytes).await.map(|()| Written { bytes_written: bytes.len() })
+    let began = wire.port.begin_call(CallKind::Write, &wire.name, &listed(&bytes));
+    let written = wire.write(&bytes).await;
+    wire.port.end_call(began, None, written.as_ref().err().map(|error| error.code));
+    written.map(|()| Written { bytes_written: bytes.len() })
+}
+
+/// The start of a write, as the timeline shows it.
+fn listed(bytes: &[u8]) -> String {
+    bytes.iter().take(100).map(|byte| format!("{byte:02X}")).collect::<Vec<_>>().join(" ")
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::caller_side::CallersPart;
 use super::local_transfer::{disconnect_during, raw_during, read_during, status_during, transfer_file};
 use super::{
-    Call, bytes, connect, control, inspect, log, person, read, recording, script, send, serve, transfer, wait_send,
+    Call, bytes, connect, control, inspect, log, person, read, recording, script, send, serve, takeover, transfer,
+    wait_send, window,
 };
 use crate::arguments;
 use crate::error::{Result, to_json};
@@ -214,11 +215,15 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::new(Private, "serve", serve::serve, ""),
         Operation::new(Private, "transfer", transfer::transfer, ""),
         Operation::new(Private, "log_page", log::log_page, "").read_only(),
+        Operation::new(Private, "log_days", log::log_days, "").read_only(),
         Operation::new(Private, "recording", recording::recording, "").read_only(),
         Operation::new(Private, "diagnostics", inspect::diagnostics, "").read_only(),
-        Operation::new(Private, "take_over", person::take_over, ""),
-        Operation::new(Private, "stop", person::stop, ""),
-        Operation::new(Private, "fit", person::fit, ""),
+        Operation::new(Private, "take_over", takeover::take_over, ""),
+        Operation::new(Private, "stop", takeover::stop, ""),
+        Operation::new(Private, "fit", window::fit, ""),
+        Operation::new(Private, "stretch", window::stretch, ""),
+        Operation::new(Private, "clear", window::clear, ""),
+        Operation::new(Private, "open_binary", person::open_binary, ""),
         Operation::new(Private, "keys", person::keys, ""),
         Operation::new(Private, "follow", person::follow, ""),
     ]

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::Call;
 use super::session::{Session, outcome};
 use crate::error::{Code, Error, Result};
-use crate::port::Handle;
 use crate::port::byte_reader::{ByteOptions, Frame, not_open};
+use crate::port::{Handle, Inherit};
 use crate::script::codec::Format;
 use crate::script::frame::Framing;
 
@@ -48,6 +48,7 @@ impl Channel {
             None => return Err(not_open(name)),
         };
         handle.write_stall = options.write_timeout;
+        handle.frames_by = Some(port.join(caller, &call.caller.name, Inherit::Nobodys));
         Ok(Self { handle, options, caller })
     }
 

@@ -16,7 +16,7 @@ use crate::console::conversation::setup::{self, Setup};
 use crate::console::conversation::{Wire, login, resync};
 use crate::console::{Observer, State};
 use crate::error::{Code, Result};
-use crate::journal::event::{Event, Side};
+use crate::journal::event::{CallKind, Event, Side};
 use crate::line::LineOptions;
 use crate::link::Address;
 use crate::port::{ConsoleFiles, FolderClaim, Inherit, Port};
@@ -140,11 +140,17 @@ fn files_of(registry: &Registry, port: &Port, asked: Option<PathBuf>, keep_log_d
     let numbered = (2..).map(|number| parent.join(format!("{name}-{number}")));
     let mut folders = asked.into_iter().chain([parent.join(&name)]).chain(numbered);
     let log_folder = folders.find_map(claim).expect("the numbers never run out");
-    let last_use = match port.address {
+    let in_state = |folder: &str, ending: &str| match port.address {
         Address::Demo | Address::Loop => None,
-        _ => Some(registry.home.state.join("ports").join(file_name(&port.address.to_string()) + ".json")),
+        _ => Some(registry.home.state.join(folder).join(file_name(&port.address.to_string()) + ending)),
     };
-    ConsoleFiles { lost_lines: registry.take_lost_lines(&log_folder.path), log_folder, keep_log_days, last_use }
+    ConsoleFiles {
+        lost_lines: registry.take_lost_lines(&log_folder.path),
+        log_folder,
+        keep_log_days,
+        last_use: in_state("ports", ".json"),
+        size_marker: in_state("resized", ""),
+    }
 }
 
 /// Logs in and sets up, if the caller asked for anything that needs typing.
@@ -174,7 +180,12 @@ async fn prepare(session: &mut Session, options: &ConsoleOptions) -> Result<()> 
     }
     let _turn = wire.take_turn("logging in", TURN_PATIENCE).await?;
     let woken = match &options.login_user {
-        Some(user) => login::log_in(wire, user, &options.login_pass.clone().unwrap_or_default()).await,
+        Some(user) => {
+            let began = wire.port.begin_call(CallKind::Control, &wire.name, &format!("log in as {user}"));
+            let logged_in = login::log_in(wire, user, &options.login_pass.clone().unwrap_or_default()).await;
+            wire.port.end_call(began, None, logged_in.as_ref().err().map(|error| error.code));
+            logged_in
+        }
         None if is_shell => login::wake(wire, Instant::now() + TURN_PATIENCE).await.map(|_| false),
         None => resync::make_ready(wire, TURN_PATIENCE).await.map(|()| false),
     };

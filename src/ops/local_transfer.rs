@@ -39,6 +39,7 @@ pub async fn transfer_file(LocalCall { side, operation, arguments, cancel }: Loc
         host_file::temporary_beside(&path)?;
     } else {
         request["name"] = Path::new(&local).file_name().map(|name| name.to_string_lossy()).into();
+        request["modified"] = modified_at(&path).into();
         request["data"] = BASE64.encode(host_file::read(&path)?).into();
     }
     let status = from_json(side.hub.call("serial_status", json!({ "port": route.port }), cancel.clone()).await)?;
@@ -61,6 +62,10 @@ pub async fn transfer_file(LocalCall { side, operation, arguments, cancel }: Loc
     let warning = "The transfer is not finished, and carries on. serial_read with a timeout waits for its result; \
                        serial_raw \\x03 cancels it.";
     Ok(json!({ "status": "ok", "state": "running", "bytes": bytes, "verified": false, "warning": warning }))
+}
+
+fn modified_at(path: &Path) -> Option<u32> {
+    path.metadata().ok()?.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_secs().try_into().ok()
 }
 
 pub async fn status_during(call: LocalCall<'_>) -> Result<Value> {

@@ -1,5 +1,6 @@
 //! `serial_log`, and the pages of the log that the browser and `uartist log -f` follow.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::session::Session;
-use super::{Call, blocking};
+use super::{AnyPort, Call, blocking};
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::error::{Code, Result};
@@ -20,9 +21,15 @@ const LOG_BUDGET: usize = 7500;
 const LOG_PAGE_BUDGET: usize = 1 << 20;
 const LOG_WAIT: Duration = Duration::from_secs(3600);
 
-async fn read_log(port: &Port, query: Arc<Query>) -> Result<Page> {
+/// The folder, once the lines so far are in it.
+async fn flushed_folder(port: &Port) -> Result<PathBuf> {
     let folder = port.log_folder().ok_or_else(|| Code::NotConnected.error(format!("{} was closed.", port.name)))?;
     port.flush_log().await;
+    Ok(folder)
+}
+
+async fn read_log(port: &Port, query: Arc<Query>) -> Result<Page> {
+    let folder = flushed_folder(port).await?;
     blocking(move || log_reader::read(&folder, &query)).await
 }
 
@@ -77,11 +84,18 @@ pub struct LogPageRequest {
     port: Option<String>,
     #[schemars(range(max = 10_000))]
     lines: usize,
+    /// Only lines before this place.
     before: Option<String>,
+    /// Only lines from this place on.
     after: Option<String>,
+    /// Only lines whose time is no later than this, spelled as in the log.
     until: Option<String>,
+    /// Text in any letter case, or a regular expression with `regex`.
     filter: Option<String>,
     regex: Option<bool>,
+    /// The filter does not see a line's time.
+    text_only: Option<bool>,
+    /// The first lines that match, rather than the last ones.
     first: Option<bool>,
     /// For a line, if there is none yet.
     wait: Option<bool>,
@@ -90,15 +104,21 @@ pub struct LogPageRequest {
 #[derive(Serialize, JsonSchema)]
 pub struct LogPage {
     entries: Vec<LogEntry>,
+    /// The `before` for more. Absent when the search reached the log's start, or `after`.
     #[serde(skip_serializing_if = "Option::is_none")]
     older: Option<String>,
+    /// The `after` for later lines.
     newer: String,
+    /// It stopped before the end of what was asked for.
+    is_full: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct LogEntry {
+    /// The place where the line starts.
     at: String,
     time: String,
+    /// An event's text comes without its mark.
     text: String,
     event: bool,
 }
@@ -116,6 +136,7 @@ pub async fn log_page(call: Call, request: LogPageRequest) -> Result<LogPage> {
         after: position("after", request.after)?,
         until: request.until,
         filter: filter.transpose()?,
+        filters_text_only: request.text_only == Some(true),
         first: request.first == Some(true),
     });
     let before = wire.port.log_version();
@@ -139,5 +160,27 @@ pub async fn log_page(call: Call, request: LogPageRequest) -> Result<LogPage> {
         entries: page.lines.iter().map(entry).collect(),
         older: page.older.map(|older| older.to_string()),
         newer: page.newer.to_string(),
+        is_full: page.is_full,
     })
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LogDays {
+    /// The oldest first.
+    days: Vec<LogDay>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct LogDay {
+    /// Such as "2027-01-04".
+    day: String,
+    /// The place of its first line.
+    start: String,
+}
+
+pub async fn log_days(call: Call, request: AnyPort) -> Result<LogDays> {
+    let folder = flushed_folder(&Session::console(&call, request.port.as_deref())?.handle.port).await?;
+    let days = blocking(move || Ok(log_reader::days_in(&folder))).await?;
+    let describe = |day: jiff::civil::Date| LogDay { day: day.to_string(), start: Position::start_of(day).to_string() };
+    Ok(LogDays { days: days.into_iter().map(describe).collect() })
 }

@@ -18,8 +18,10 @@ mod script;
 mod send;
 mod serve;
 mod session;
+pub mod takeover;
 mod transfer;
 mod wait_send;
+mod window;
 
 use std::sync::Arc;
 use std::time::Duration;

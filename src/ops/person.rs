@@ -1,4 +1,4 @@
-//! What a person does from the page or from `uartist term`.
+//! A person's terminal, in the page or in `uartist term`: their keys, and what it draws.
 
 use std::time::Duration;
 
@@ -6,17 +6,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::session::Session;
-use super::{AnyPort, Call, Nothing};
-use crate::console::conversation::{Wire, resync, setup};
-use crate::console::{Author, Observer, State};
+use super::{Call, Nothing};
+use crate::console::Observer;
+use crate::console::conversation::Wire;
 use crate::error::{Code, Result};
-use crate::journal::event::CallKind;
-use crate::port::{Handle, Port};
+use crate::journal::event::Event;
+use crate::line::LineOptions;
+use crate::port::Handle;
+use crate::term::without_sequences;
 
 /// An agent's line is entered, or erased, well within this.
-const MAKE_WAY: Duration = Duration::from_secs(3);
-/// A cancelled call has ended by then, unless it is waiting for the effect of its own Ctrl+C.
-const LET_GO: Duration = Duration::from_secs(10);
+pub(super) const MAKE_WAY: Duration = Duration::from_secs(3);
 /// Small enough for the smallest receive buffers.
 const PASTE_PIECE: usize = 16;
 const PASTE_LINE_PAUSE: Duration = Duration::from_millis(20);
@@ -24,22 +24,76 @@ const PASTE_START: &str = "\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
 const FOLLOW_WAIT: Duration = Duration::from_secs(3600);
 
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LineEnding {
+    Cr,
+    Lf,
+    CrLf,
+}
+
+/// How a person has set their terminal.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Typing {
+    /// What Enter sends, in place of the profile's line ending.
+    enter: Option<LineEnding>,
+    /// Shows the keys, for a device that does not.
+    local_echo: Option<bool>,
+}
+
 #[derive(Deserialize, JsonSchema)]
 pub struct Keys {
     port: Option<String>,
     #[schemars(length(max = 65_536))]
     text: String,
     paste: Option<bool>,
+    #[serde(flatten)]
+    typing: Typing,
+}
+
+/// Keys up to an Enter.
+struct Line {
+    bytes: Vec<u8>,
+    echo: String,
+}
+
+impl Typing {
+    fn line(self, observer: &Observer, keys: &str) -> Result<Line> {
+        let ending = match self.enter {
+            None => &observer.profile().line_ending,
+            Some(LineEnding::Cr) => "\r",
+            Some(LineEnding::Lf) => "\n",
+            Some(LineEnding::CrLf) => "\r\n",
+        };
+        let echo = if self.local_echo == Some(true) { echo_of(keys) } else { String::new() };
+        Ok(Line { bytes: observer.encode(&keys.replace('\r', ending))?, echo })
+    }
+}
+
+fn echo_of(keys: &str) -> String {
+    // Arrows and function keys may come as `ESC O` and a letter.
+    let plain = without_sequences(&keys.replace("\x1bO", "\x1b["));
+    let mut echo = String::new();
+    for key in plain.chars() {
+        match key {
+            '\r' => echo.push_str("\r\n"),
+            '\x08' | '\x7f' => echo.push_str("\x08 \x08"),
+            _ if key == '\t' || !key.is_control() => echo.push(key),
+            _ => {}
+        }
+    }
+    echo
 }
 
 pub async fn keys(call: Call, request: Keys) -> Result<Nothing> {
     let mut wire = Session::console(&call, request.port.as_deref())?.handle;
-    let lines: Vec<Vec<u8>> = wire.observer(|observer| {
-        let encode = |line: &str| observer.encode(&line.replace('\r', &observer.profile().line_ending));
-        request.text.split_inclusive('\r').map(encode).collect::<Result<_>>()
+    let lines: Vec<Line> = wire.observer(|observer| {
+        request.text.split_inclusive('\r').map(|keys| request.typing.line(observer, keys)).collect::<Result<_>>()
     })?;
+    let bytes: Vec<u8> = lines.iter().flat_map(|line| &line.bytes).copied().collect();
     if request.paste != Some(true) {
-        return press(&mut wire, &lines.concat()).await.map(|()| Nothing {});
+        let echo: String = lines.iter().map(|line| line.echo.as_str()).collect();
+        return press(&mut wire, &bytes, &echo).await.map(|()| Nothing {});
     }
     // The turn keeps agents from between the lines. If one has it, the paste is input to its command.
     let _turn = wire.take_turn("pasting", Duration::ZERO).await.ok();
@@ -48,18 +102,19 @@ pub async fn keys(call: Call, request: Keys) -> Result<Nothing> {
     // An editor would take all later keys, Ctrl+C too, for more of the paste.
     if pasted.is_err() && request.text.starts_with(PASTE_START) && sent >= PASTE_START.len() {
         wire.ignore_cancellation();
-        let unsent = lines.iter().map(Vec::len).sum::<usize>() - sent;
-        let _ = press(&mut wire, &PASTE_END[PASTE_END.len().saturating_sub(unsent)..]).await;
+        let unsent = bytes.len() - sent;
+        let _ = press(&mut wire, &PASTE_END[PASTE_END.len().saturating_sub(unsent)..], "").await;
     }
     pasted.map(|()| Nothing {})
 }
 
-async fn paste(wire: &mut Handle, lines: &[Vec<u8>], sent: &mut usize) -> Result<()> {
+async fn paste(wire: &mut Handle, lines: &[Line], sent: &mut usize) -> Result<()> {
     let (char_delay, line_delay) =
         wire.observer(|observer| (observer.profile().char_delay, observer.profile().line_delay));
     for line in lines {
-        for piece in line.chunks(if char_delay.is_zero() { PASTE_PIECE } else { 1 }) {
-            press(wire, piece).await?;
+        let mut echo = line.echo.as_str();
+        for piece in line.bytes.chunks(if char_delay.is_zero() { PASTE_PIECE } else { 1 }) {
+            press(wire, piece, std::mem::take(&mut echo)).await?;
             *sent += piece.len();
             wire.sleep(char_delay.max(wire.byte_time() * piece.len() as u32 * 2)).await?;
         }
@@ -69,7 +124,7 @@ async fn paste(wire: &mut Handle, lines: &[Vec<u8>], sent: &mut usize) -> Result
 }
 
 /// A person needs no turn, and waits only for a line that is being typed this instant.
-async fn press(wire: &mut Handle, keys: &[u8]) -> Result<()> {
+pub(super) async fn press(wire: &mut Handle, keys: &[u8], echo: &str) -> Result<()> {
     if wire.port.is_exclusive()
         && let Some((_, holder)) = wire.port.turn_holder()
     {
@@ -80,63 +135,40 @@ async fn press(wire: &mut Handle, keys: &[u8]) -> Result<()> {
     if !wire.await_end_of_typing(MAKE_WAY).await? {
         return Err(Code::Busy.error("An agent's line is still being typed. Try again."));
     }
-    wire.write(keys).await
+    // What is drawn is logged too, so a password shows nothing.
+    let shows = !echo.is_empty() && !wire.observer(Observer::is_at_password);
+    wire.write(keys).await?;
+    if shows {
+        wire.record(Event::Drawn(echo.to_owned()));
+    }
+    Ok(())
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct TakeOver {
+pub struct OpenBinary {
     port: String,
-    taken: bool,
+    #[serde(flatten)]
+    line: LineOptions,
 }
 
-pub async fn take_over(call: Call, request: TakeOver) -> Result<Nothing> {
-    let port = call.registry.named(&call.caller, &request.port)?.port;
-    let mut session = Session::join(&call, &port);
-    if port.is_console() && port.turn_holder().is_some() {
-        // Half an agent's line must not be left for the person to run.
-        let _ = session.handle.await_end_of_typing(MAKE_WAY).await;
-    }
-    let text = if request.taken { "taken over" } else { "handed back" };
-    session.announce(CallKind::Control, text);
-    port.set_taken_over(request.taken);
-    port.note(format!("{text} by a person"));
-    session.finish(Ok(Nothing {}), None)
-}
-
-pub async fn stop(call: Call, request: AnyPort) -> Result<Nothing> {
-    let port = call.registry.find(&call.caller, request.port.as_deref())?.port;
-    let sent_before = port.status().tx_bytes;
-    let holder = |port: &Port| port.turn_holder().map(|(author, _)| author);
-    let agent = holder(&port).filter(|&author| author != Author::Person && port.is_console() && !port.is_exclusive());
-    if port.cancel_calls() {
-        port.note("stopped by a person");
-    }
-    if agent.is_none() || !port.holds_within(LET_GO, |port| holder(port) != agent).await {
-        return Ok(Nothing {});
-    }
-    // An agent sends no Ctrl+C during a takeover, or into what a person typed. This person asked for one.
-    let (mut wire, status) = (Session::join(&call, &port).handle, port.status());
-    let (key, is_booting) = wire.observer(|observer| (observer.profile().interrupt.clone(), observer.is_booting()));
-    if status.state == State::Running && status.tx_bytes == sent_before && !is_booting {
-        press(&mut wire, key.as_bytes()).await?;
-    }
-    Ok(Nothing {})
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Fit {
+#[derive(Serialize, JsonSchema)]
+pub struct OpenedBinary {
     port: String,
-    #[schemars(range(min = 20, max = 500))]
-    cols: usize,
-    #[schemars(range(min = 5, max = 200))]
-    rows: usize,
 }
 
-pub async fn fit(call: Call, request: Fit) -> Result<Nothing> {
-    let mut wire = Session::console(&call, Some(&request.port))?.handle;
-    let _turn = wire.take_free_line("fit to window", Duration::ZERO).await?;
-    resync::make_ready(&mut wire, Duration::ZERO).await?;
-    setup::fit(&mut wire, request.cols, request.rows).await.map(|()| Nothing {})
+/// Opens a port with no terminal and no log. Unlike `open`, it has no reader for the port to wait for.
+pub async fn open_binary(call: Call, request: OpenBinary) -> Result<OpenedBinary> {
+    let Call { registry, caller, .. } = &call;
+    let config = registry.config()?;
+    let options = config.device(&request.port).map_or(request.line, |(_, device)| request.line.or(device.line));
+    let target = registry.target(&config, caller, &request.port).await?;
+    let port = registry.open(&target, options).await?;
+    Session::join(&call, &port);
+    port.hold_console(caller.id);
+    if let Some(served) = caller.web_port.and_then(|number| registry.web_port_numbered(number)) {
+        registry.pin(served);
+    }
+    Ok(OpenedBinary { port: port.name.clone() })
 }
 
 #[derive(Deserialize, JsonSchema)]

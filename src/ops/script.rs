@@ -13,6 +13,7 @@ use super::control::{self, Details, Verb, refuse_strays};
 use super::{Call, milliseconds, seconds};
 use crate::console::conversation::Wire;
 use crate::error::{Code, Error, Result, to_json};
+use crate::journal::event::CallKind;
 use crate::script::codec::Format;
 use crate::script::frame::Framing;
 use crate::script::signals::{self, Action};
@@ -131,11 +132,13 @@ pub async fn script(call: Call, request: Script) -> Result<Vec<Map<String, Value
     let steps = request.steps.iter().enumerate().map(check).collect::<Result<Vec<_>>>()?;
     let _turn = channel.handle.take_exclusive_turn("script", TURN_PATIENCE).await?;
     channel.handle.await_person(TURN_PATIENCE).await?;
-    let (mut results, levels) = (Vec::new(), signals::levels(&channel.handle));
+    let (mut results, levels, mut failure) = (Vec::new(), signals::levels(&channel.handle), None);
+    let names = request.steps.iter().take(50).map(StepRequest::name).collect::<Vec<_>>().join(", ");
+    let began = channel.handle.port.begin_call(CallKind::Script, &channel.handle.name, &names);
     for (index, (step, asked)) in steps.iter().zip(&request.steps).enumerate() {
         let result = run(&mut channel, step, format).await;
-        let has_failed = result.is_err();
-        if result.as_ref().is_err_and(|error| error.code == Code::Cancelled) {
+        failure = result.as_ref().err().map(|error| error.code);
+        if failure == Some(Code::Cancelled) {
             signals::restore(&mut channel.handle, levels).await;
         }
         let mut fields = Map::from_iter([("op".into(), asked.name().into()), ("step".into(), index.into())]);
@@ -143,10 +146,11 @@ pub async fn script(call: Call, request: Script) -> Result<Vec<Map<String, Value
             fields.extend(rest);
         }
         results.push(fields);
-        if has_failed {
+        if failure.is_some() {
             break;
         }
     }
+    channel.handle.port.end_call(began, None, failure);
     Ok(results)
 }
 

@@ -176,7 +176,8 @@ pub async fn raw(call: Call, request: Raw) -> Result<Written> {
             && wire.port.turn_holder().is_some_and(|(holder, _)| holder == wire.author || bytes == b"\x03");
         let _turn = if may_cut_in { None } else { Some(wire.take_turn("keys", RAW_PATIENCE).await?) };
         wire.await_person(RAW_PATIENCE).await?;
-        wire.write(&bytes).await.map(|()| bytes.len())
+        session.announce(CallKind::Keys, if may_be_password { "(secret)" } else { &request.data });
+        session.handle.write(&bytes).await.map(|()| bytes.len())
     }
     .await;
     let written = written.map(|bytes_written| Written { bytes_written, state: session.state() });

@@ -13,6 +13,8 @@ pub struct Serve {
     web_port: Option<u16>,
     #[serde(flatten)]
     access: Access,
+    /// The port that the page is to show.
+    port: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -31,10 +33,25 @@ pub async fn serve(call: Call, request: Serve) -> Result<Links> {
     registry.config()?;
     let url =
         if registry.needs_token(web_port.access) { format!("{base}/?token={}", registry.token) } else { base.clone() };
+    // Only where there is a choice, since scripts add routes to a plain link.
+    let tab = match request.port {
+        Some(port) if registry.shown_on(web_port.port).len() > 1 => {
+            fragment(&registry.named(&caller, &port)?.port.name)
+        }
+        _ => String::new(),
+    };
     if caller.role.owns_web_port() {
         registry.hold(caller.id, web_port)
     } else {
         registry.pin(web_port)
     }
-    Ok(Links { url, read_only_url: format!("{base}/view?token={}", registry.viewer_token()) })
+    Ok(Links { url: url + &tab, read_only_url: format!("{base}/view?token={}{tab}", registry.viewer_token()) })
+}
+
+fn fragment(port: &str) -> String {
+    let escaped = |byte: u8| match byte {
+        b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'-' | b'.' | b'_' | b'/' => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    format!("#{}", port.bytes().map(escaped).collect::<String>())
 }

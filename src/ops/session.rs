@@ -13,8 +13,7 @@ use crate::console::display::{Display, Place};
 use crate::console::observer::{Alert, Waiting};
 use crate::console::{Author, Observer, State};
 use crate::error::{Code, Error, Result};
-use crate::journal::event::{CallKind, Event};
-use crate::port::activity::abridged;
+use crate::journal::event::CallKind;
 use crate::port::{Handle, Inherit, Port, Reading};
 use crate::registry::Entry;
 
@@ -181,16 +180,14 @@ impl Session {
 
     /// Puts the call on the page's timeline, until [`Session::finish`].
     pub fn announce(&mut self, kind: CallKind, text: &str) {
-        let port = &self.handle.port;
-        let text = abridged(if kind == CallKind::Command { port.unless_secret(text) } else { text });
-        self.activity = Some(port.record(Event::CallBegan { kind, by: self.handle.name.clone(), text }));
+        self.activity = Some(self.handle.port.begin_call(kind, &self.handle.name, text));
     }
 
     /// Ends the timeline's entry, and sees that an error has the `state` too.
     pub fn finish<T>(&self, result: Result<T>, exit_code: Option<u32>) -> Result<T> {
         if let Some(began) = self.activity {
             let error = result.as_ref().err().map(|error| error.code);
-            self.handle.port.record(Event::CallEnded { began, exit_code, error });
+            self.handle.port.end_call(began, exit_code, error);
         }
         result.map_err(|error| error.with(serde_json::json!({ "state": self.state() })))
     }

@@ -70,6 +70,8 @@ pub struct Transfer {
     route: Route,
     /// The file's own name.
     name: Option<String>,
+    /// When it was last changed, in seconds since 1970; now by default.
+    modified: Option<u32>,
     /// Base64.
     data: Option<String>,
 }
@@ -80,11 +82,14 @@ pub async fn transfer(call: Call, request: Transfer) -> Result<Transferred> {
     session.finish(transferred, None)
 }
 
-async fn run(session: &mut Session, Transfer { route, name, data }: Transfer) -> Result<Transferred> {
+async fn run(session: &mut Session, Transfer { route, name, modified, data }: Transfer) -> Result<Transferred> {
     let data = BASE64.decode(data.unwrap_or_default()).map_err(|_| Error::invalid("`data` is not base64."))?;
     let (remote, protocol) = (route.remote.unwrap_or_default(), route.protocol.unwrap_or_default());
     if [&remote, name.as_deref().unwrap_or_default()].iter().any(|name| name.contains(char::is_control)) {
         return Err(Error::invalid("The file's name holds a control character."));
+    }
+    if name.as_ref().is_some_and(|name| name.contains('/') || matches!(name.as_str(), "" | "." | "..")) {
+        return Err(Error::invalid("`name` must be a file's name, without a folder."));
     }
     let verb = if route.direction == Direction::Put { "put" } else { "get" };
     let what = format!("{verb} {remote}").trim_end().to_owned();
@@ -106,6 +111,7 @@ async fn run(session: &mut Session, Transfer { route, name, data }: Transfer) ->
     let request = Request {
         remote: &remote,
         name: name.as_deref().unwrap_or("file"),
+        modified: modified.unwrap_or_else(|| jiff::Timestamp::now().as_second() as u32),
         protocol,
         size: route.size,
         is_transparent: settings.bytesize == 8 && settings.flow_control != FlowControl::XonXoff,

@@ -1,42 +1,76 @@
 //! The page's timeline, read from the journal: who did what on a port, and what befell it.
 
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Port;
+use super::{Port, Shared};
 use crate::error::Code;
-use crate::journal::event::{AlertKind, CallKind, Event};
-use crate::journal::{Entry, Journal};
+use crate::journal::Entry;
+use crate::journal::event::{AlertKind, CallKind, Event, State};
 
 const LONGEST_TEXT: usize = 200;
+/// As many as the journal holds of one opening.
+const MOST_CARRIED_OVER: usize = 300;
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Kind {
+enum ActivityKind {
+    Command,
+    Wait,
+    Transfer,
+    Control,
+    Keys,
+    Write,
+    Script,
     Crash,
     Fault,
     Reboot,
     Unplug,
     Replug,
-    #[serde(untagged)]
-    Call(CallKind),
+    Close,
 }
 
-#[derive(Debug, Clone, Serialize)]
+impl From<CallKind> for ActivityKind {
+    fn from(kind: CallKind) -> Self {
+        match kind {
+            CallKind::Command => Self::Command,
+            CallKind::Wait => Self::Wait,
+            CallKind::Transfer => Self::Transfer,
+            CallKind::Control => Self::Control,
+            CallKind::Keys => Self::Keys,
+            CallKind::Write => Self::Write,
+            CallKind::Script => Self::Script,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Activity {
-    /// The number of its first entry in the journal.
-    id: u64,
+    id: String,
+    /// The local time of its start, spelled as in the log.
     time: String,
-    kind: Kind,
+    kind: ActivityKind,
+    /// Only a call has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     author: Option<String>,
     text: String,
+    /// The place of the line that was logged next.
     #[serde(skip_serializing_if = "Option::is_none")]
-    duration_ms: Option<u64>,
+    log_place: Option<String>,
+    /// Absent while a call is under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ending: Option<Ending>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+struct Ending {
+    duration_ms: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     exit_code: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Code>,
+    state: State,
 }
 
 pub fn abridged(text: &str) -> String {
@@ -48,13 +82,29 @@ pub(super) fn return_text(node: &str, was_released: bool) -> String {
     format!("{} as {node}", if was_released { "resumed" } else { "plugged in again" })
 }
 
+pub(super) fn begins_entry(event: &Event) -> bool {
+    matches!(event, Event::CallBegan { .. } | Event::Unplugged | Event::Returned { .. })
+}
+
 impl Port {
-    /// What has begun or ended from `cursor` on, which moves past it.
-    pub fn activity(&self, cursor: &mut u64) -> Vec<Activity> {
-        self.journal(|journal| {
-            let mut activities: Vec<Activity> = Vec::new();
-            for (entry, event) in journal.milestones_since(std::mem::replace(cursor, journal.cursor())) {
-                let Some(activity) = self.activity_of(journal, entry, event) else { continue };
+    /// Lists a call as under way. Returns what [`Port::end_call`] needs.
+    pub fn begin_call(&self, kind: CallKind, by: &str, text: &str) -> u64 {
+        let is_typed = matches!(kind, CallKind::Command | CallKind::Keys | CallKind::Write);
+        let text = abridged(if is_typed { self.unless_secret(text) } else { text });
+        self.record(Event::CallBegan { kind, by: by.into(), text })
+    }
+
+    pub fn end_call(&self, began: u64, exit_code: Option<u32>, error: Option<Code>) {
+        self.record(Event::CallEnded { began, exit_code, error, state: self.state() });
+    }
+
+    /// What has begun or ended from `cursor` on, which moves past it. Without one, earlier openings come too.
+    pub fn activity(&self, cursor: &mut Option<u64>) -> Vec<Activity> {
+        self.look(|shared| {
+            let journal = shared.observed.journal();
+            let mut activities = if cursor.is_none() { shared.earlier_activity.clone() } else { Vec::new() };
+            for (entry, event) in journal.milestones_since(cursor.replace(journal.cursor()).unwrap_or(0)) {
+                let Some(activity) = self.activity_of(shared, entry, event) else { continue };
                 match activities.iter_mut().rfind(|earlier| earlier.id == activity.id) {
                     Some(earlier) => *earlier = activity,
                     None => activities.push(activity),
@@ -64,29 +114,63 @@ impl Port {
         })
     }
 
-    fn activity_of(&self, journal: &Journal, entry: &Entry, event: &Event) -> Option<Activity> {
+    /// The timeline as the next opening of this port is to show it.
+    pub fn activity_at_close(&self) -> Vec<Activity> {
+        let mut activities = self.activity(&mut None);
+        for call in activities.iter_mut().filter(|activity| activity.author.is_some()) {
+            let cut_off =
+                Ending { duration_ms: 0, exit_code: None, error: Some(Code::NotConnected), state: State::Unknown };
+            call.ending.get_or_insert(cut_off);
+        }
+        if !activities.is_empty() {
+            activities.push(Activity {
+                id: format!("{}-close", self.id),
+                time: log_time(jiff::Timestamp::now()),
+                kind: ActivityKind::Close,
+                author: None,
+                text: "disconnected".into(),
+                log_place: None,
+                ending: None,
+            });
+        }
+        activities.split_off(activities.len().saturating_sub(MOST_CARRIED_OVER))
+    }
+
+    pub fn set_earlier_activity(&self, activities: Vec<Activity>) {
+        self.update(|shared| shared.earlier_activity = activities);
+    }
+
+    fn activity_of(&self, shared: &Shared, entry: &Entry, event: &Event) -> Option<Activity> {
         let (kind, author, text) = match event {
-            Event::CallEnded { began, exit_code, error } => {
-                let (first, event) =
-                    journal.milestones_since(*began).next().filter(|first| first.0.number == *began)?;
-                let duration_ms = Some((entry.time() - first.time()).as_millis() as u64);
-                return Some(Activity {
-                    duration_ms,
-                    exit_code: *exit_code,
-                    error: *error,
-                    ..self.activity_of(journal, first, event)?
-                });
+            &Event::CallEnded { began, exit_code, error, state } => {
+                let (first, event) = shared.observed.journal().milestones_since(began).next()?;
+                if first.number != began {
+                    return None;
+                }
+                let duration_ms = (entry.time() - first.time()).as_millis() as u64;
+                let ending = Some(Ending { duration_ms, exit_code, error, state });
+                return Some(Activity { ending, ..self.activity_of(shared, first, event)? });
             }
-            Event::CallBegan { kind, by, text } => (Kind::Call(*kind), Some(by.clone()), text.clone()),
-            Event::Alert { kind: AlertKind::Crash, line } => (Kind::Crash, None, line.clone()),
-            Event::Alert { kind: AlertKind::Fault, line } => (Kind::Fault, None, line.clone()),
-            Event::Alert { kind: AlertKind::Reboot, line } => (Kind::Reboot, None, line.clone()),
-            Event::Unplugged => (Kind::Unplug, None, "unplugged".into()),
-            Event::Returned { node, was_released } => (Kind::Replug, None, return_text(node, *was_released)),
+            Event::CallBegan { kind, by, text } => ((*kind).into(), Some(by.clone()), text.clone()),
+            Event::Alert { kind: AlertKind::Crash, line } => (ActivityKind::Crash, None, line.clone()),
+            Event::Alert { kind: AlertKind::Fault, line } => (ActivityKind::Fault, None, line.clone()),
+            Event::Alert { kind: AlertKind::Reboot, line } => (ActivityKind::Reboot, None, line.clone()),
+            Event::Unplugged => (ActivityKind::Unplug, None, "unplugged".into()),
+            Event::Returned { node, was_released } => (ActivityKind::Replug, None, return_text(node, *was_released)),
             _ => return None,
         };
-        let time = jiff::Timestamp::try_from(self.time_of(entry)).ok()?.to_zoned_datetime(TimeZone::system());
-        let time = time.strftime(super::log::TIME_FORMAT).to_string();
-        Some(Activity { id: entry.number, time, kind, author, text, duration_ms: None, exit_code: None, error: None })
+        Some(Activity {
+            id: format!("{}-{}", self.id, entry.number),
+            time: log_time(self.time_of(entry).try_into().ok()?),
+            kind,
+            author,
+            text,
+            log_place: shared.log.as_ref().and_then(|log| log.place_of(entry.number)).map(|place| place.to_string()),
+            ending: None,
+        })
     }
+}
+
+fn log_time(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime(super::log::TIME_FORMAT).to_string()
 }

@@ -15,6 +15,7 @@ pub struct Cancel {
     pub token: CancellationToken,
     /// Nobody asked for it to stop: the caller is gone, and its command should run on.
     has_vanished: Arc<AtomicBool>,
+    is_stopped_by_person: Arc<AtomicBool>,
     /// When the caller may give the call up, if it hears no more of the hub.
     awaited_until: Arc<Mutex<Option<Instant>>>,
 }
@@ -23,6 +24,15 @@ impl Cancel {
     pub fn vanish(&self) {
         self.has_vanished.store(true, Ordering::Relaxed);
         self.token.cancel();
+    }
+
+    pub(super) fn stop_for_person(&self) {
+        self.is_stopped_by_person.store(true, Ordering::Relaxed);
+        self.token.cancel();
+    }
+
+    pub(super) fn is_stopped_by_person(&self) -> bool {
+        self.is_stopped_by_person.load(Ordering::Relaxed)
     }
 
     pub(super) fn has_vanished(&self) -> bool {

@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use super::last_use::LastUse;
 use super::log::{FolderClaim, Log};
+use super::size::DeviceSize;
 use super::{Port, Shared};
 use crate::console::conversation::setup::Setup;
 use crate::console::observer::Effect;
 use crate::console::{ObservedJournal, Observer};
 use crate::error::Result;
-use crate::journal::event::{Event, Known, Options};
+use crate::journal::event::{AlertKind, Event, Known, Options, State};
 use crate::recording::Cursor;
 
 /// Answers to a device that asks and never listens.
@@ -24,6 +25,8 @@ pub struct ConsoleFiles {
     pub lost_lines: u64,
     /// Where to note that the console is in use; none for a device that begins anew when it is opened.
     pub last_use: Option<PathBuf>,
+    /// Where to note that the device has a size of ours; none for the same devices.
+    pub size_marker: Option<PathBuf>,
 }
 
 impl Port {
@@ -31,11 +34,12 @@ impl Port {
     pub fn start_console(&self, options: Options, files: ConsoleFiles) -> Result<()> {
         let last_use = files.last_use.map(LastUse::at);
         let known = last_use.as_ref().and_then(LastUse::left_unsettled).unwrap_or_default();
+        let size = files.size_marker.map(DeviceSize::marked_by).unwrap_or_default();
         self.update(|shared| {
             let byte_nanos = shared.settings.byte_time().as_nanos() as u64;
             shared.observed.observe(Known { options, byte_nanos, ..known }, Instant::now())?;
             shared.log = Some(Log::start(files.log_folder, files.keep_log_days, files.lost_lines));
-            shared.last_use = last_use;
+            (shared.last_use, shared.size) = (last_use, size);
             shared.record(Event::Note(format!("connected to {} at {}", self.name, shared.settings)));
             Ok(())
         })
@@ -83,10 +87,6 @@ impl Port {
         self.look(|shared| Some(shared.log.as_ref()?.folder.clone()))
     }
 
-    pub fn todays_log(&self) -> Option<PathBuf> {
-        self.look(|shared| Some(shared.log.as_ref()?.todays_file()))
-    }
-
     /// The number of the fault that keeps the log from being written, and what it is.
     pub fn log_fault(&self) -> Option<(u64, String)> {
         self.look(|shared| shared.log.as_ref()?.fault())
@@ -114,11 +114,19 @@ fn log_text(event: &Event) -> Option<String> {
 
 impl Shared {
     pub(super) fn record(&mut self, event: Event) -> u64 {
-        let text = log_text(&event);
+        let (text, is_listed) = (log_text(&event), super::activity::begins_entry(&event));
+        if let Event::Resized { cols, rows } = event {
+            self.size.set((cols, rows));
+        }
         let number = self.guarded(|observed| observed.record(event, Instant::now()));
         self.apply_effects();
-        if let (Some(log), Some(text)) = (&mut self.log, text) {
-            log.event(&text);
+        if let Some(log) = &mut self.log {
+            if is_listed {
+                log.mark(number);
+            }
+            if let Some(text) = text {
+                log.event(&text);
+            }
         }
         number
     }
@@ -170,8 +178,17 @@ impl Shared {
                         self.replies.extend(reply.bytes());
                     }
                 }
-                (Effect::Log(_) | Effect::Alert(..), _) => {}
+                (Effect::Alert(kind, _), Some(log)) => {
+                    log.mark(self.observed.journal().cursor() - 1);
+                    if kind == AlertKind::Reboot {
+                        self.size.forget();
+                    }
+                }
+                (Effect::Log(_) | Effect::Alert(..), None) => {}
             }
+        }
+        if self.observed.observer().is_some_and(|observer| observer.state() == State::Login) {
+            self.size.forget();
         }
         if let (Some(last_use), Some(observer)) = (&mut self.last_use, self.observed.observer()) {
             last_use.follow(observer);

@@ -33,6 +33,8 @@ pub struct Handle {
     /// Waits go on while the device is unplugged or released.
     pub outlasts_link: bool,
     pub write_stall: Duration,
+    /// It sends binary frames, as this author. Even a person's are no half-typed line.
+    pub frames_by: Option<Author>,
     ignores_cancellation: bool,
     changes: watch::Receiver<()>,
 }
@@ -48,6 +50,7 @@ impl Handle {
             cancel,
             outlasts_link: false,
             write_stall: WRITE_STALL,
+            frames_by: None,
             ignores_cancellation: false,
         }
     }
@@ -116,6 +119,14 @@ impl Wire for Handle {
         self.port.settings().byte_time()
     }
 
+    fn is_stopped_by_person(&self) -> bool {
+        self.cancel.is_stopped_by_person()
+    }
+
+    fn chosen_width(&self) -> Option<usize> {
+        self.port.look(|shared| shared.size.chosen_width)
+    }
+
     fn random(&mut self) -> u32 {
         getrandom::u32().unwrap_or_default()
     }
@@ -128,14 +139,17 @@ impl Wire for Handle {
         if bytes.is_empty() {
             return Ok(());
         }
-        // A person can't type until a transfer has ended, and wants the console left in order.
-        if !(self.ignores_cancellation && self.port.is_exclusive()) {
+        // A person who has stopped this call, or can't type until its transfer has ended, wants the console left in order.
+        if !(self.ignores_cancellation && (self.port.is_exclusive() || self.is_stopped_by_person())) {
             self.check_not_taken_over()?;
         }
         if self.port.observer(Observer::has_lost_transfer) == Some(true) {
             return Err(Code::TransferFailed.error("The device restarted. Nothing more was sent, so that it can boot."));
         }
-        self.port.write(bytes, Sender { by: self.author, purpose }, self.write_stall, &self.cancel.token).await
+        let name = if self.author == Author::Person { "a person" } else { &self.name };
+        self.port.note_writer(name, self.frames_by.is_some());
+        let sender = Sender { by: self.frames_by.unwrap_or(self.author), purpose };
+        self.port.write(bytes, sender, self.write_stall, &self.cancel.token).await
     }
 
     async fn wait(&mut self, deadline: Instant) -> Result<()> {
@@ -193,6 +207,7 @@ impl Wire for Handle {
             shared.record(Event::Rate { baudrate, byte_nanos: settings.byte_time().as_nanos() as u64 });
             let end = shared.received_end();
             shared.attachments.forget_warnings(end);
+            shared.text_from = shared.text_from.map(|_| end);
         });
         Ok(before.baudrate)
     }

@@ -1,5 +1,6 @@
 //! Writes the daily log, on a thread of its own so that the port never waits for the disk.
 
+use std::collections::VecDeque;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use jiff::{Timestamp, ZonedDateTime};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use super::log_reader::{self, EVENT_MARK};
+use super::log_reader::{self, EVENT_MARK, Position};
 use crate::diagnostics;
 
 pub(super) const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
@@ -21,6 +22,8 @@ const RETRY: Duration = Duration::from_secs(1);
 /// Held while the disk is slow or full. Beyond it lines are counted and dropped.
 const MOST_QUEUED: usize = 16 << 20;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+/// As many as the journal keeps milestones.
+const MOST_MARKS: usize = 600;
 
 #[derive(Default)]
 struct Queue {
@@ -28,6 +31,8 @@ struct Queue {
     bytes: usize,
     /// Lines that wait here or in the writer. One that counts lost lines stands for those.
     lines: u64,
+    /// Where the bytes that wait will go.
+    end: Option<Position>,
     flushes: Vec<oneshot::Sender<()>>,
     is_closed: bool,
     /// How many faults there have been, and the cause of the one that lasts.
@@ -82,16 +87,19 @@ pub struct Log {
     dropped: u64,
     /// The present second, its day and its text.
     stamp: (i64, Date, String),
+    /// Numbers of the journal's entries, each with the place of the line that followed it.
+    marks: VecDeque<(u64, Position)>,
 }
 
 impl Log {
     /// `lost_lines` are those of an earlier log in that folder, which this one then counts.
     pub fn start(claim: FolderClaim, keep_days: Option<u32>, lost_lines: u64) -> Self {
         let (folder, mailbox) = (claim.path.clone(), Arc::<Mailbox>::default());
-        let writer = Writer { folder: folder.clone(), keep_days, mailbox: mailbox.clone(), day: None };
+        let writer = Writer { folder: folder.clone(), keep_days, mailbox: mailbox.clone(), end: None };
+        mailbox.queue.lock().end = Some(end_of_day(&folder, ZonedDateTime::now().date()));
         std::thread::spawn(move || writer.run());
         let stamp = (i64::MIN, Date::MIN, String::new());
-        Self { folder, _claim: claim, version: 0, mailbox, dropped: lost_lines, stamp }
+        Self { folder, _claim: claim, version: 0, mailbox, dropped: lost_lines, stamp, marks: VecDeque::new() }
     }
 
     pub fn todays_file(&self) -> PathBuf {
@@ -107,6 +115,21 @@ impl Log {
 
     pub fn event(&mut self, text: &str) {
         self.append(Timestamp::now(), [EVENT_MARK, text.replace(char::is_control, " ").trim_end()]);
+    }
+
+    /// Notes that the journal's entries up to `number` come before the next line.
+    pub fn mark(&mut self, number: u64) {
+        let queue = self.mailbox.queue.lock();
+        if let Some(end) = queue.end {
+            if self.marks.len() == MOST_MARKS {
+                self.marks.pop_front();
+            }
+            self.marks.push_back((number, Position { offset: end.offset + queue.bytes as u64, ..end }));
+        }
+    }
+
+    pub fn place_of(&self, number: u64) -> Option<Position> {
+        self.marks.get(self.marks.partition_point(|mark| mark.0 < number)).map(|mark| mark.1)
     }
 
     fn append(&mut self, now: Timestamp, parts: [&str; 2]) {
@@ -170,8 +193,8 @@ struct Writer {
     folder: PathBuf,
     keep_days: Option<u32>,
     mailbox: Arc<Mailbox>,
-    /// The day last written to.
-    day: Option<Date>,
+    /// The end of the file last written to.
+    end: Option<Position>,
 }
 
 impl Writer {
@@ -197,6 +220,7 @@ impl Writer {
 
             let mut queue = self.mailbox.queue.lock();
             queue.bytes -= before - size(&unwritten);
+            queue.end = self.end.or(queue.end);
             queue.lines = if queue.bytes == 0 { 0 } else { queue.lines - lines_written };
             if let (Err(cause), None) = (&written, &queue.fault) {
                 queue.faults += 1;
@@ -214,14 +238,18 @@ impl Writer {
     /// deleted or rotated is simply made again.
     fn write(&mut self, day: Date, text: &mut Vec<u8>, lines_written: &mut u64) -> io::Result<()> {
         let mut file = open_private(&self.folder, &log_reader::file_of(&self.folder, day))?;
-        if self.day != Some(day) {
-            end_torn_line(&mut file)?;
-            self.day = Some(day);
+        if self.end.is_none_or(|end| end.day != day) {
+            // A run that was killed may have left half a line.
+            if is_torn(&mut file)? {
+                file.write_all(b"\n")?;
+            }
             self.prune(day);
         }
+        let end = self.end.insert(Position { day, offset: file.metadata()?.len() });
         while !text.is_empty() {
             let count = file.write(text)?;
             *lines_written += memchr::memchr_iter(b'\n', &text[..count]).count() as u64;
+            end.offset += count as u64;
             text.drain(..count);
         }
         Ok(())
@@ -245,14 +273,22 @@ fn open_private(folder: &Path, path: &Path) -> io::Result<File> {
     options.read(true).append(true).create(true).open(path)
 }
 
-/// A run that was killed may have left half a line.
-fn end_torn_line(file: &mut File) -> io::Result<()> {
+/// Where the first new line of `day` will begin.
+fn end_of_day(folder: &Path, day: Date) -> Position {
+    let length = || -> io::Result<u64> {
+        let mut file = File::open(log_reader::file_of(folder, day))?;
+        Ok(file.metadata()?.len() + u64::from(is_torn(&mut file)?))
+    };
+    Position { day, offset: length().unwrap_or(0) }
+}
+
+fn is_torn(file: &mut File) -> io::Result<bool> {
     let mut last = [b'\n'];
     if file.metadata()?.len() > 0 {
         file.seek(SeekFrom::End(-1))?;
         file.read_exact(&mut last)?;
     }
-    if last == [b'\n'] { Ok(()) } else { file.write_all(b"\n") }
+    Ok(last != [b'\n'])
 }
 
 #[cfg(test)]
@@ -282,6 +318,24 @@ mod tests {
             "2027-01-04 08:00:00  torn\n2027-01-04 23:59:59  a\n2027-01-04 23:00:00  c\n"
         );
         assert_eq!(read("serial_20270105.log"), "2027-01-05 00:00:00  b\n");
+    }
+
+    #[tokio::test]
+    async fn a_mark_is_the_place_of_the_next_line_whether_or_not_the_last_have_been_written() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(log_reader::file_of(folder.path(), ZonedDateTime::now().date()), "torn").unwrap();
+        let mut log = Log::start(FolderClaim::take(folder.path().into()).unwrap(), None, 0);
+        for number in 0..6 {
+            log.mark(number);
+            log.line(&format!("line {number}"));
+            if number % 2 == 1 {
+                log.flush().await;
+            }
+        }
+        for number in 0..6 {
+            let query = log_reader::Query { lines: 1, first: true, after: log.place_of(number), ..Default::default() };
+            assert_eq!(log_reader::read(folder.path(), &query).unwrap().lines[0].text(), format!("line {number}"));
+        }
     }
 
     #[tokio::test]

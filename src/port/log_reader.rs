@@ -31,12 +31,16 @@ pub fn days_in(folder: &Path) -> Vec<Date> {
 /// A place between two lines.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
-    day: Date,
-    offset: u64,
+    pub(super) day: Date,
+    pub(super) offset: u64,
 }
 
 impl Position {
     const START: Self = Self { day: Date::constant(1970, 1, 1), offset: 0 };
+
+    pub fn start_of(day: Date) -> Self {
+        Self { day, offset: 0 }
+    }
 
     pub fn parse(argument: &str, text: &str) -> Result<Self> {
         let parts = text
@@ -89,8 +93,20 @@ pub struct Query {
     /// A time spelled as in the log.
     pub until: Option<String>,
     pub filter: Option<Regex>,
+    /// The filter sees neither a line's time nor the mark of an event.
+    pub filters_text_only: bool,
     /// The first lines from `after` on, rather than the last ones.
     pub first: bool,
+}
+
+impl Query {
+    fn wants(&self, line: &Line) -> bool {
+        match &self.filter {
+            None => true,
+            Some(filter) if self.filters_text_only => filter.is_match(line.text()),
+            Some(filter) => filter.is_match(line.body()) || filter.is_match(&line.raw),
+        }
+    }
 }
 
 pub struct Page {
@@ -99,6 +115,8 @@ pub struct Page {
     pub older: Option<Position>,
     /// Where to go on with later lines.
     pub newer: Position,
+    /// It stopped before the end of what was asked for.
+    pub is_full: bool,
     used: usize,
     searched: u64,
 }
@@ -111,7 +129,7 @@ impl Page {
         }
         self.searched += bytes.len() as u64 + 1;
         let line = Line { at, raw: String::from_utf8_lossy(bytes).into_owned() };
-        if query.filter.as_ref().is_none_or(|filter| filter.is_match(line.body()) || filter.is_match(&line.raw)) {
+        if query.wants(&line) {
             self.used += line.raw.len() + 3;
             if self.used > query.budget && !self.lines.is_empty() {
                 return false;
@@ -125,7 +143,7 @@ impl Page {
 /// Blocks.
 pub fn read(folder: &Path, query: &Query) -> Result<Page> {
     let start = query.after.unwrap_or(Position::START);
-    let mut page = Page { lines: Vec::new(), older: None, newer: start, used: 0, searched: 0 };
+    let mut page = Page { lines: Vec::new(), older: None, newer: start, is_full: false, used: 0, searched: 0 };
     let mut days = days_in(folder);
     days.retain(|&day| day >= start.day && query.before.is_none_or(|before| day <= before.day));
     days.retain(|day| query.until.as_ref().is_none_or(|until| day.to_string() <= *until));
@@ -137,6 +155,7 @@ pub fn read(folder: &Path, query: &Query) -> Result<Page> {
         let has_room = read_day(&path, day, query, &mut page)
             .map_err(|cause| Error::io(format_args!("read {}", path.display()), &cause))?;
         if !has_room {
+            page.is_full = true;
             break;
         }
     }

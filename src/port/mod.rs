@@ -13,6 +13,7 @@ mod last_use;
 mod log;
 pub mod log_reader;
 mod pump;
+mod size;
 pub mod status;
 mod turn;
 mod write;
@@ -51,6 +52,8 @@ enum Wanted {
 }
 
 pub struct Port {
+    /// Tells this opening from an earlier one of the same name. Small enough for JavaScript.
+    pub id: u64,
     pub name: String,
     pub address: Address,
     /// The adapter, if it is one on USB.
@@ -96,6 +99,12 @@ struct Shared {
     waiting_keys: usize,
     viewers: usize,
     transfer: Option<status::Transfer>,
+    size: size::DeviceSize,
+    last_writer: String,
+    /// The offset from which received bytes should be text; none while binary frames are being exchanged.
+    text_from: Option<u64>,
+    /// The timeline from before this opening.
+    earlier_activity: Vec<activity::Activity>,
 }
 
 impl Port {
@@ -130,8 +139,13 @@ impl Port {
             waiting_keys: 0,
             viewers: 0,
             transfer: None,
+            size: Default::default(),
+            last_writer: String::new(),
+            text_from: Some(0),
+            earlier_activity: Vec::new(),
         };
         let port = Arc::new(Self {
+            id: getrandom::u64().unwrap_or_default() >> 16,
             name,
             address,
             usb,

@@ -100,6 +100,10 @@ impl Port {
         });
     }
 
+    pub fn is_taken_over(&self) -> bool {
+        self.look(|shared| shared.is_taken_over)
+    }
+
     pub fn set_taken_over(&self, is_taken_over: bool) {
         self.update(|shared| shared.is_taken_over = is_taken_over);
     }
@@ -119,7 +123,7 @@ impl Shared {
         if !matches!(observer.state(), State::Unknown | State::Running) || self.transfer.is_some() {
             return None;
         }
-        let from = from.max(self.received_end().saturating_sub(GARBLE_SAMPLE));
+        let from = from.max(self.text_from?).max(self.received_end().saturating_sub(GARBLE_SAMPLE));
         garble::warning(
             &self.observed.journal().received().read(from, usize::MAX),
             observer.encoding(),

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::OwnedMutexGuard;
-use tokio_util::sync::CancellationToken;
 
 use super::handle::{Handle, cancelled};
-use super::{Port, Shared};
+use super::{Cancel, Port, Shared};
 use crate::console::conversation::Wire;
 use crate::console::conversation::resync::await_free_line;
 use crate::console::{Author, Observer};
@@ -30,7 +29,7 @@ struct Entry {
     kind: Kind,
     author: Author,
     label: String,
-    cancel: CancellationToken,
+    cancel: Cancel,
 }
 
 #[derive(Default)]
@@ -72,11 +71,11 @@ impl Port {
         self.look(|shared| shared.claims.is_exclusive())
     }
 
-    /// Returns whether there was anything to cancel.
+    /// A person's Stop. Returns whether there was anything to cancel.
     pub fn cancel_calls(&self) -> bool {
         self.look(|shared| {
             for entry in &shared.claims.entries {
-                entry.cancel.cancel();
+                entry.cancel.stop_for_person();
             }
             !shared.claims.entries.is_empty()
         })
@@ -130,7 +129,7 @@ impl Handle {
         let id = self.port.update(|shared| {
             let Claims { entries, next_id } = &mut shared.claims;
             *next_id += 1;
-            entries.push(Entry { id: *next_id, kind, author: self.author, label, cancel: self.cancel.token.clone() });
+            entries.push(Entry { id: *next_id, kind, author: self.author, label, cancel: self.cancel.clone() });
             *next_id
         });
         Claim { port: self.port.clone(), id }

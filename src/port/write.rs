@@ -19,6 +19,21 @@ const PIECE_BYTES: usize = 16 * 1024;
 const LONGEST_DRAIN: Duration = Duration::from_secs(30);
 
 impl Port {
+    /// Names in the log whoever writes next, if the last was someone else. The answers to frames are no text.
+    pub(super) fn note_writer(&self, name: &str, sends_frames: bool) {
+        let is_news = |shared: &Shared| shared.last_writer != name || shared.text_from.is_none() != sends_frames;
+        if !self.look(is_news) || self.control().is_err() {
+            return;
+        }
+        self.update(|shared| {
+            shared.text_from = if sends_frames { None } else { shared.text_from.or(Some(shared.received_end())) };
+            if shared.last_writer != name {
+                shared.last_writer = name.to_owned();
+                shared.record(Event::Note(format!("input from {name}")));
+            }
+        });
+    }
+
     /// Fails when the device has taken nothing for `stall`. The rest is then never sent.
     pub(super) async fn write(
         &self,

@@ -86,7 +86,7 @@ fn check(event: &Event) -> Result<()> {
         Event::Known(known) => {
             known.size.is_none_or(fits) && known.byte_nanos <= SLOWEST_BYTE_NANOS && known.place < 1 << 60
         }
-        Event::Resized { cols, rows } => fits((*cols, *rows)),
+        Event::Resized { cols, rows } | Event::Stretched { cols, rows } => fits((*cols, *rows)),
         Event::Rate { byte_nanos, .. } => *byte_nanos <= SLOWEST_BYTE_NANOS,
         Event::Command { budget } => *budget <= 1 << 30,
         Event::Configured(options) => return check_options(options),

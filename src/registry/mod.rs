@@ -6,7 +6,7 @@ mod opening;
 mod role;
 pub mod web_port;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
@@ -21,6 +21,7 @@ use crate::error::{Code, Error, Result};
 use crate::home::Home;
 use crate::link::{Address, labgrid};
 use crate::port::Port;
+use crate::port::activity::Activity;
 pub use locate::device_hint;
 pub use opening::Closing;
 pub use role::{Caller, Role};
@@ -51,6 +52,8 @@ pub struct Registry {
     gates: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
     /// By the folder of a log that was closed while it could not be written.
     lost_lines: Mutex<HashMap<PathBuf, u64>>,
+    /// The timelines of the ports that were closed last, by name.
+    closed_activity: Mutex<VecDeque<(String, Vec<Activity>)>>,
     named_callers: Mutex<HashMap<String, u64>>,
     next_caller: AtomicU64,
     /// How many commands of the command line are connected.
@@ -71,6 +74,7 @@ impl Registry {
             entries: Mutex::default(),
             gates: Mutex::default(),
             lost_lines: Mutex::default(),
+            closed_activity: Mutex::default(),
             named_callers: Mutex::default(),
             next_caller: AtomicU64::new(1),
             commands: AtomicUsize::default(),

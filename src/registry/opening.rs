@@ -18,6 +18,7 @@ use crate::link::Address;
 use crate::port::Port;
 
 const MOST_PORTS: usize = 256;
+const MOST_CLOSED_TIMELINES: usize = 16;
 /// For labgrid's client to find the console of a place that was acquired anew.
 const RENEWAL: Duration = Duration::from_secs(20);
 
@@ -103,6 +104,7 @@ impl Registry {
             }
             error
         })?;
+        self.restore_activity(&entry.port);
         self.entries.lock().push(entry.clone());
         self.changed.send_replace(());
         Ok(entry.port)
@@ -152,6 +154,7 @@ impl Registry {
     }
 
     async fn close(&self, Entry { port, lease, .. }: Entry) -> Option<String> {
+        self.keep_activity(&port);
         let mut warnings = Vec::new();
         if let Some(lost) = port.close().await {
             warnings.push(lost.to_string());
@@ -164,6 +167,23 @@ impl Registry {
             diagnostics::error(warning);
         }
         if warnings.is_empty() { None } else { Some(warnings.join(" ")) }
+    }
+
+    fn keep_activity(&self, port: &Port) {
+        let mut closed = self.closed_activity.lock();
+        if closed.len() == MOST_CLOSED_TIMELINES {
+            closed.pop_front();
+        }
+        closed.push_back((port.name.clone(), port.activity_at_close()));
+    }
+
+    fn restore_activity(&self, port: &Port) {
+        let mut closed = self.closed_activity.lock();
+        if let Some(index) = closed.iter().position(|(name, _)| *name == port.name)
+            && let Some((_, activities)) = closed.remove(index)
+        {
+            port.set_earlier_activity(activities);
+        }
     }
 
     /// How many lines the last log in this folder has lost. Its successor counts them in the file.

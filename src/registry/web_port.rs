@@ -37,6 +37,8 @@ pub struct WebPort {
     pub access: Access,
     /// How many pages are open.
     pub pages: watch::Sender<usize>,
+    /// How many of them are not read-only.
+    pub people: watch::Sender<usize>,
     /// The port that was asked for, which may have been taken.
     asked: u16,
     _listening: DropGuard,
@@ -77,8 +79,8 @@ impl Registry {
             return Ok(served);
         }
         let (port, listening) = (self.listen)(self, web_port, access)?;
-        let served =
-            Arc::new(WebPort { port, access, pages: watch::Sender::new(0), asked: web_port, _listening: listening });
+        let (pages, people) = (watch::Sender::new(0), watch::Sender::new(0));
+        let served = Arc::new(WebPort { port, access, pages, people, asked: web_port, _listening: listening });
         self.web_ports.lock().push(Arc::downgrade(&served));
         Ok(served)
     }

@@ -215,6 +215,7 @@ impl Interpreter {
         let mut screen = Screen::new(old.cols, old.rows.len());
         screen.lines.events = std::mem::take(&mut old.lines.events);
         screen.scrollback = std::mem::take(&mut old.scrollback);
+        (screen.rows_scrolled, screen.now) = (old.rows_scrolled, old.now);
         self.screen = screen;
         (self.charset, self.draws_lines) = (0, [false; 2]);
         // A soft reset and a clear: a real reset would take the person's scrollback with it.

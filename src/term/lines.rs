@@ -77,7 +77,7 @@ impl Lines {
 }
 
 impl Screen {
-    fn first_row_of_line(&self, row: usize) -> usize {
+    pub fn first_row_of_line(&self, row: usize) -> usize {
         (1..=row).rfind(|&row| !self.rows[row].wrapped).unwrap_or(0)
     }
 

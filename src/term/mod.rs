@@ -8,6 +8,7 @@ mod screen;
 mod style;
 
 use std::borrow::Cow;
+use std::time::Instant;
 
 use control::Interpreter;
 use screen::Screen;
@@ -189,6 +190,11 @@ impl Terminal {
         self.interpreter.screen.covered.is_some()
     }
 
+    /// Whether a program has the alternate screen or a scrolling region, and so counts on the rows as they are.
+    pub fn is_laid_out(&self) -> bool {
+        self.interpreter.screen.is_laid_out()
+    }
+
     pub fn resize(&mut self, cols: usize, rows: usize) {
         self.interpreter.screen.resize(cols, rows);
     }
@@ -207,7 +213,7 @@ impl Terminal {
     pub fn lines_so_far(&self) -> String {
         let screen = &self.interpreter.screen;
         if screen.covered.is_some() {
-            return screen.repaint();
+            return screen.repaint(None);
         }
         let mut drawing = String::new();
         for row in screen.rows.range(..=screen.cursor.row) {
@@ -218,7 +224,27 @@ impl Terminal {
     }
 
     pub fn repaint(&self) -> String {
-        self.interpreter.screen.repaint()
+        self.interpreter.screen.repaint(None)
+    }
+
+    /// A repaint for the page, which can show when each line came.
+    pub fn repaint_with_ages(&self, now: Instant) -> String {
+        self.interpreter.screen.repaint(Some(now))
+    }
+
+    /// Lines that end from here on have ended at `now`.
+    pub fn set_time(&mut self, now: Instant) {
+        self.interpreter.screen.now = Some(now);
+    }
+
+    /// Counts the rows above the cursor's line, those that have scrolled off included.
+    pub fn rows_above_line(&self) -> usize {
+        let screen = &self.interpreter.screen;
+        screen.rows_scrolled + screen.first_row_of_line(screen.cursor.row)
+    }
+
+    pub fn remove_rows_above(&mut self, count: usize) {
+        self.interpreter.screen.remove_rows_above(count);
     }
 }
 

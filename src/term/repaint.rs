@@ -2,26 +2,37 @@
 
 use std::collections::VecDeque;
 use std::fmt::Write;
+use std::time::Instant;
 
 use super::row::Row;
 use super::screen::{Cursor, Screen};
 
+/// Tells the page how many milliseconds ago the cursor's line ended. No device can send this, since viewers get
+/// only sequences that we carried out.
+fn draw_age(ended: Option<Instant>, now: Option<Instant>, out: &mut String) {
+    if let (Some(ended), Some(now)) = (ended, now) {
+        let _ = write!(out, "\x1b]7700;{}\x07", now.saturating_duration_since(ended).as_millis());
+    }
+}
+
 impl Screen {
-    pub fn repaint(&self) -> String {
+    /// With `now`, each line comes with its age.
+    pub fn repaint(&self, now: Option<Instant>) -> String {
         let mut out = String::new();
-        for (index, (text, carries_on)) in self.scrollback.iter().enumerate() {
-            out.push_str(text);
+        for (index, row) in self.scrollback.iter().enumerate() {
+            out.push_str(&row.drawing);
+            draw_age(row.ended, now, &mut out);
             // The screen's top row must start a row of its own, whatever the width was then.
-            if !carries_on || index + 1 == self.scrollback.len() {
+            if !row.carries_on || index + 1 == self.scrollback.len() {
                 out.push_str("\r\n");
             }
         }
         if let Some((rows, cursor)) = &self.covered {
-            self.draw_rows(rows, &mut out);
+            self.draw_rows(rows, now, &mut out);
             self.draw_cursor_at(*cursor, &mut out);
             out.push_str("\x1b[?1049h\x1b[0m\x1b[2J\x1b[H");
         }
-        self.draw_rows(&self.rows, &mut out);
+        self.draw_rows(&self.rows, now, &mut out);
         let _ = write!(out, "\x1b[{};{}r\x1b[?25l", self.region.0 + 1, self.region.1 + 1);
         self.draw_cursor(&mut out);
         for mode in &self.viewer_modes {
@@ -32,13 +43,14 @@ impl Screen {
         out
     }
 
-    fn draw_rows(&self, rows: &VecDeque<Row>, out: &mut String) {
+    fn draw_rows(&self, rows: &VecDeque<Row>, now: Option<Instant>, out: &mut String) {
         for (index, row) in rows.iter().enumerate() {
             let wraps_by_itself = index > 0 && row.wrapped && rows[index - 1].is_full(self.cols) && !row.is_blank();
             if index > 0 && !wraps_by_itself {
                 out.push_str("\r\n");
             }
             row.draw(out);
+            draw_age(row.ended, now, out);
         }
     }
 

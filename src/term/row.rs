@@ -1,5 +1,7 @@
 //! One row of the screen.
 
+use std::time::Instant;
+
 use super::style::Style;
 
 /// A cell that nothing was printed in.
@@ -46,6 +48,8 @@ pub struct Row {
     pub wrapped: bool,
     /// Printed in since it was last reported as a finished line.
     pub unreported: bool,
+    /// When a line feed left it.
+    pub ended: Option<Instant>,
 }
 
 impl Row {
@@ -53,6 +57,7 @@ impl Row {
         self.erase(0, cols, style, cols);
         self.wrapped = false;
         self.unreported = false;
+        self.ended = None;
     }
 
     pub fn is_blank(&self) -> bool {

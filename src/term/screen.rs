@@ -1,12 +1,14 @@
 //! The grid and its cursor. Where terminals differ, this does what xterm.js does.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::time::Instant;
 
 use super::lines::Lines;
 use super::row::Row;
 use super::style::Style;
 
-const SCROLLBACK_ROWS: usize = 2000;
+/// As many as the page keeps, so that a repaint takes none from it.
+const SCROLLBACK_ROWS: usize = 10_000;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Cursor {
@@ -16,13 +18,26 @@ pub struct Cursor {
     pub style: Style,
 }
 
+/// A row that has left the top of the screen.
+#[derive(Default)]
+pub struct PastRow {
+    /// The text that draws it.
+    pub drawing: String,
+    /// Its line goes on in the row below.
+    pub carries_on: bool,
+    pub ended: Option<Instant>,
+}
+
 pub struct Screen {
     pub cols: usize,
     pub rows: VecDeque<Row>,
     /// The normal screen, while the alternate one shows.
     pub covered: Option<(VecDeque<Row>, Cursor)>,
-    /// Rows that left the top, as the text that draws them, and whether each carries on below.
-    pub scrollback: VecDeque<(String, bool)>,
+    pub scrollback: VecDeque<PastRow>,
+    /// How many rows have ever gone there.
+    pub rows_scrolled: usize,
+    /// When the text that is being drawn arrived.
+    pub now: Option<Instant>,
     pub cursor: Cursor,
     pub saved: Cursor,
     /// The last column that a carriage return has left.
@@ -43,6 +58,8 @@ impl Screen {
             rows: vec![Row::default(); rows].into(),
             covered: None,
             scrollback: VecDeque::new(),
+            rows_scrolled: 0,
+            now: None,
             cursor: Cursor::default(),
             saved: Cursor::default(),
             returned_from: 0,
@@ -125,6 +142,7 @@ impl Screen {
 
     pub fn line_feed(&mut self) {
         self.finish_line();
+        self.rows[self.cursor.row].ended = self.now;
         self.index();
         self.cursor.col = self.cursor.col.min(self.cols - 1);
         let row = &mut self.rows[self.cursor.row];
@@ -171,10 +189,28 @@ impl Screen {
 
     fn remember(&mut self, row: &Row, carries_on: bool) {
         let is_full = self.scrollback.len() == SCROLLBACK_ROWS;
-        let (mut text, _) = self.scrollback.pop_front_if(|_| is_full).unwrap_or_default();
-        text.clear();
-        row.draw(&mut text);
-        self.scrollback.push_back((text, carries_on));
+        let mut drawing = self.scrollback.pop_front_if(|_| is_full).unwrap_or_default().drawing;
+        drawing.clear();
+        row.draw(&mut drawing);
+        self.scrollback.push_back(PastRow { drawing, carries_on, ended: row.ended });
+        self.rows_scrolled += 1;
+    }
+
+    pub fn is_laid_out(&self) -> bool {
+        self.covered.is_some() || self.region != (0, self.rows.len() - 1)
+    }
+
+    /// Takes rows from above the cursor's line out of the screen, and then out of the scrollback.
+    pub fn remove_rows_above(&mut self, count: usize) {
+        let (height, first) = (self.rows.len(), self.first_row_of_line(self.cursor.row));
+        if self.is_laid_out() {
+            return;
+        }
+        let on_screen = count.min(first);
+        self.rows.drain(first - on_screen..first);
+        self.rows.resize(height, Row::default());
+        self.cursor.row -= on_screen;
+        self.scrollback.truncate(self.scrollback.len().saturating_sub(count - on_screen));
     }
 
     pub fn scroll_down(&mut self, top: usize, count: usize) {
@@ -214,6 +250,7 @@ impl Screen {
 
     /// Changes the size without reflowing: it happens at an idle prompt.
     pub fn resize(&mut self, cols: usize, rows: usize) {
+        let keeps_cursor = cols == self.cols && self.cursor.row < rows;
         self.use_alternate(false);
         let excess = (self.cursor.row + 1).saturating_sub(rows);
         self.scroll_up(0, excess, true);
@@ -221,6 +258,8 @@ impl Screen {
         self.rows.iter_mut().for_each(|row| row.truncate(cols));
         self.cols = cols;
         self.region = (0, rows - 1);
-        self.move_to(self.cursor.col, self.cursor.row - excess);
+        if !keeps_cursor {
+            self.move_to(self.cursor.col, self.cursor.row - excess);
+        }
     }
 }

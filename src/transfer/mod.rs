@@ -39,6 +39,8 @@ pub struct Request<'a> {
     pub remote: &'a str,
     /// The file's own name, for when `remote` is a folder.
     pub name: &'a str,
+    /// When it was last changed, in seconds since 1970.
+    pub modified: u32,
     pub protocol: Protocol,
     /// How much to get, where the device can't say.
     pub size: Option<usize>,
@@ -82,6 +84,10 @@ async fn is_called_soon(wire: &mut impl Wire) -> Result<bool> {
 }
 
 impl Request<'_> {
+    fn header<'a>(&self, name: &'a str) -> xmodem::Header<'a> {
+        xmodem::Header { name, modified: self.modified }
+    }
+
     fn is_modem(&self) -> bool {
         matches!(self.protocol, Protocol::Xmodem | Protocol::Ymodem)
     }
@@ -129,8 +135,8 @@ pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progr
         FarSide::Uboot => uboot::put(wire, request, data, progress).await,
         FarSide::Waiting => {
             let name = if request.remote.is_empty() { request.name } else { request.remote };
-            let name = (request.protocol == Protocol::Ymodem).then_some(name);
-            xmodem::send(wire, Receiver::Waiting, name, data, progress).await?;
+            let header = (request.protocol == Protocol::Ymodem).then_some(request.header(name));
+            xmodem::send(wire, Receiver::Waiting, header, data, progress).await?;
             Ok(Done { protocol: request.protocol, verified: false })
         }
     }

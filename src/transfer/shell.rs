@@ -158,7 +158,9 @@ pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progr
         )
         .await?;
         match protocol {
-            Protocol::Ymodem => xmodem::send(wire, Receiver::Unix(&receiver), Some(&part), data, progress).await?,
+            Protocol::Ymodem => {
+                xmodem::send(wire, Receiver::Unix(&receiver), Some(request.header(&part)), data, progress).await?
+            }
             Protocol::Xmodem => {
                 // Even a file that fills its last block must end in padding, to keep its own final 0x1A.
                 xmodem::send(wire, Receiver::Unix(&receiver), None, &[data, &[0]].concat(), progress).await?;

@@ -45,11 +45,11 @@ pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progr
         Protocol::Auto => Protocol::Ymodem,
         chosen => chosen,
     };
-    let name = (protocol == Protocol::Ymodem).then_some(request.name);
-    let command = format!("{} {address:#x}", if name.is_some() { "loady" } else { "loadx" });
+    let header = (protocol == Protocol::Ymodem).then_some(request.header(request.name));
+    let command = format!("{} {address:#x}", if header.is_some() { "loady" } else { "loadx" });
     // After a damaged header it hunts through the block for another, and gives up at three bytes that are CAN.
     for tries_left in (0..LOADS).rev() {
-        match xmodem::send(wire, Receiver::Uboot(&command), name, data, progress).await {
+        match xmodem::send(wire, Receiver::Uboot(&command), header, data, progress).await {
             Err(error) if error.code == Code::TransferFailed && tries_left > 0 && is_at_prompt(wire) => {}
             sent => {
                 sent?;

@@ -111,11 +111,19 @@ fn block(number: u8, data: &[u8], size: usize, padding: u8, checksum: Checksum) 
     [&[if size == 128 { SOH } else { STX }, number, !number], &payload[..]].concat()
 }
 
-/// YMODEM if there is a `name`.
+/// What YMODEM says of a file.
+#[derive(Clone, Copy)]
+pub struct Header<'a> {
+    pub name: &'a str,
+    /// In seconds since 1970. lrzsz takes a header without it for a time millions of years ahead.
+    pub modified: u32,
+}
+
+/// YMODEM if there is a `header`.
 pub async fn send(
     wire: &mut impl Wire,
     receiver: Receiver<'_>,
-    name: Option<&str>,
+    header: Option<Header<'_>>,
     data: &[u8],
     progress: Progress<'_>,
 ) -> Result<()> {
@@ -124,20 +132,20 @@ pub async fn send(
         Receiver::Unix(command) | Receiver::Uboot(command) => Some(command),
     };
     let mut stream = Stream::open(wire, command).await?;
-    let sent = send_blocks(&mut stream, receiver, name, data, progress).await;
+    let sent = send_blocks(&mut stream, receiver, header, data, progress).await;
     stream.close(sent).await
 }
 
 async fn send_blocks(
     stream: &mut Stream<'_, impl Wire>,
     receiver: Receiver<'_>,
-    name: Option<&str>,
+    header: Option<Header<'_>>,
     data: &[u8],
     progress: Progress<'_>,
 ) -> Result<()> {
     let is_unix = matches!(receiver, Receiver::Unix(_));
     // lrzsz waits a second for stray input before it calls for a name, unless some comes.
-    let nudge: &[u8] = if is_unix && name.is_some() { &[0] } else { &[] };
+    let nudge: &[u8] = if is_unix && header.is_some() { &[0] } else { &[] };
     // Unix receivers keep the padding, or strip every final 0x1A. NUL is kept, and cut off later.
     let padding = if is_unix { 0 } else { PADDING };
     let deadline = stream.wire.now() + START_TIMEOUT;
@@ -153,8 +161,8 @@ async fn send_blocks(
         }
     };
     stream.deafen();
-    if let Some(name) = name {
-        let header = format!("{}\0{}", &name[..name.floor_char_boundary(100)], data.len());
+    if let Some(Header { name, modified }) = header {
+        let header = format!("{}\0{} {modified:o}", &name[..name.floor_char_boundary(100)], data.len());
         deliver(stream, &block(0, header.as_bytes(), 128, 0, checksum), TRIES).await?.require("the file's name")?;
         if !matches!(receiver, Receiver::Uboot(_)) {
             await_next_call(stream, if stream.is_ours { ANSWER_TIMEOUT } else { FIRMWARE_TIMEOUT }).await?;
@@ -165,7 +173,7 @@ async fn send_blocks(
         let size = if takes_1k && data.len() - offset > 7 * 128 { 1024 } else { 128 };
         let piece = &data[offset..data.len().min(offset + size)];
         // An old receiver that knows only short blocks refuses the very first long one.
-        let is_trial = offset == 0 && size == 1024 && name.is_none();
+        let is_trial = offset == 0 && size == 1024 && header.is_none();
         let tries = if is_trial { 4 } else { TRIES };
         match deliver(stream, &block(number, piece, size, padding, checksum), tries).await? {
             Delivery::Refused if is_trial => takes_1k = false,
@@ -181,7 +189,7 @@ async fn send_blocks(
         Delivery::ReceiverLeft if stream.is_ours => return Ok(()),
         delivery => delivery.require("the end of the file")?,
     }
-    if name.is_some() {
+    if header.is_some() {
         // The file is whole by now, however this goodbye fares.
         stream.wire.write(nudge).await?;
         await_next_call(stream, ANSWER_TIMEOUT).await?;

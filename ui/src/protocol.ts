@@ -1,203 +1,429 @@
-// What the page and the hub say to each other on the WebSocket at /ws. The hub's half is
-// src/http/viewer/. Both ship in one binary, so this is not a public interface.
-//
-// A binary message is UTF-8 for the terminal, and may end inside a character. The hub has already
-// removed queries, titles, links and clipboard sequences from it.
+// Generated from src/http/viewer/protocol.rs and the operations that it lists. Do not edit; run
+//   UARTIST_GENERATE=1 cargo test --lib typescript
 
-export type State =
-  | "prompt"
-  | "running"
-  | "login"
-  | "password"
-  | "question"
-  | "continuation"
-  | "fullscreen"
-  | "unknown"
-  | "unplugged"
-  | "released";
+export type ToPage =
+  /** The socket's clock begins with this, and counts milliseconds. */
+  | {
+      type: "hello";
+      version: string;
+      read_only: boolean;
+      devices: Array<NamedDevice>;
+      profiles: Array<string>;
+    }
+  | {
+      type: "pong";
+      clock: number;
+    }
+  | {
+      type: "ports";
+      ports: Array<PortView>;
+    }
+  /** Resets and resizes the terminal. The next `length` binary bytes redraw it; `skipped` bytes were never shown. */
+  | {
+      type: "repaint";
+      port: string;
+      cols: number;
+      rows: number;
+      length: number;
+      skipped: number;
+    }
+  /** New and changed entries. All that the hub keeps follow each `watch`. */
+  | {
+      type: "activity";
+      port: string;
+      entries: Array<Activity>;
+    }
+  /** `skipped` counts chunks. `next` is the `from` that leaves out these and all before them. */
+  | {
+      type: "chunks";
+      port: string;
+      chunks: Array<Chunk>;
+      skipped: number;
+      next: number;
+    }
+  /** That of a call which opens a port comes after the `ports` that lists it, unless another page has it. */
+  | {
+      type: "result";
+      id: number;
+      result: unknown;
+    }
+  /** Keys or a paste did not reach the device; nor did what was typed behind them. */
+  | {
+      type: "refused";
+      message: string;
+    };
 
-export interface Transfer {
-  direction: "put" | "get";
-  remote: string;
-  bytes: number;
-  total?: number;
-}
+/** A device of `config.toml`, without its password. */
+export type NamedDevice = {
+  name: string;
+  baudrate: number;
+  bytesize: number;
+  parity: Parity;
+  stopbits: number;
+  flow_control: FlowControl;
+  login_user?: string;
+  device?: string;
+  encoding?: string;
+};
 
-/** The result of `serial_status`. Fields with nothing to say are absent. */
-export interface PortStatus {
+export type Parity = "N" | "E" | "O" | "M" | "S";
+
+export type FlowControl = "none" | "rtscts" | "xonxoff";
+
+export type PortView = {
   port: string;
   baudrate: number;
   /** Such as "8N1" or "7E1 rtscts". */
   settings: string;
   state: State;
-  /** The device profile. Absent when only the byte tools have the port: no terminal, no log. */
+  /** The device profile, if the port is a console. Under `auto`, the family that was identified. */
   device?: string;
   rx_bytes: number;
   tx_bytes: number;
   viewers: number;
-  /** Names of the agents and programs attached. */
-  open_by?: string[];
-  /** Who has the turn and for what, such as "claude-code: make flash". */
+  open_by?: Array<string>;
+  /** Who has the turn, and for what. */
   busy?: string;
-  /** Armed waits, such as "claude-code: Hit any key". */
-  waiting?: string[];
+  waiting?: Array<string>;
   /** A person has a half-typed line. */
   typing?: boolean;
   taken_over?: boolean;
   transfer?: Transfer;
   log_file?: string;
-  /** A likely wrong baud rate, or a log that can't be written. */
   warning?: string;
-}
-
-export interface PortView extends PortStatus {
+  /** Another for each opening of the port. */
+  id: number;
   /** Changes whenever the log has grown. */
   log_version: number;
-}
+  /** The terminal can't be stretched to fewer. */
+  least_rows: number;
+  /** A shell may be drawing for another size than the terminal has. */
+  size_may_differ: boolean;
+  /** Stop would interrupt a command, though no call may be waiting for it. */
+  has_command: boolean;
+};
 
-export interface Activity {
-  id: number;
-  /** Local time of its start, spelled as in the log: "2027-01-04 09:15:07". */
+/** What the device is waiting for. */
+export type State = "prompt" | "running" | "login" | "password" | "question" | "continuation" | "fullscreen" | "unknown" | "unplugged" | "released";
+
+export type Transfer = {
+  direction: Direction;
+  remote: string;
+  bytes: number;
+  total?: number;
+};
+
+export type Direction = "put" | "get";
+
+export type Activity = {
+  id: string;
+  /** The local time of its start, spelled as in the log. */
   time: string;
-  kind: "command" | "wait" | "transfer" | "control" | "crash" | "fault" | "reboot" | "unplug" | "replug";
+  kind: ActivityKind;
+  /** Only a call has one. */
   author?: string;
   text: string;
-  /** Absent while a command, wait, transfer or control is under way. */
-  duration_ms?: number;
-  exit_code?: number;
-  /** The error's code, when it failed. */
-  error?: string;
-}
+  /** The place of the line that was logged next. */
+  log_place?: string;
+  /** Absent while a call is under way. */
+  ending?: Ending;
+};
 
-/** One read from, or write to, the device. */
-export interface Chunk {
+export type ActivityKind = "command" | "wait" | "transfer" | "control" | "keys" | "write" | "script" | "crash" | "fault" | "reboot" | "unplug" | "replug" | "close";
+
+export type Ending = {
+  duration_ms: number;
+  exit_code?: number;
+  error?: Code;
+  state: State;
+};
+
+/** Part of the public interface: add, but never rename. */
+export type Code = "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
+
+/** One read from the device, or one write to it. */
+export type Chunk = {
   /** Epoch seconds. */
   ts: number;
-  direction: "rx" | "tx";
-  /** Upper case, no separators. Secrets show as 2A. */
+  direction: ChunkDirection;
+  /** Upper case, with no separators. Secrets show as 2A. */
   hex: string;
-}
+};
 
-export type FromHub =
-  /** `devices` are the named devices of config.toml; `profiles` are the values for `device`. */
-  | { type: "hello"; version: string; read_only: boolean; devices: string[]; profiles: string[] }
-  | { type: "ports"; ports: PortView[] }
-  /** Reset and resize the terminal; binary messages follow. `skipped` bytes were never shown. */
-  | { type: "repaint"; port: string; cols: number; rows: number; skipped: number }
-  /** New and changed entries, by id. All that the hub keeps follow each `watch`. */
-  | { type: "activity"; port: string; entries: Activity[] }
-  /** Only while watching with `hex`; recent ones follow each `watch`. `skipped` counts chunks. */
-  | { type: "chunks"; port: string; chunks: Chunk[]; skipped: number }
-  | { type: "result"; id: number; result: Result<unknown> }
-  /** Keys or a paste that did not reach the device; nor did what was queued behind them. */
-  | { type: "refused"; message: string };
+export type ChunkDirection = "rx" | "tx";
 
-export type ToHub =
-  /** Follow one port, from a repaint. */
-  | { type: "watch"; port: string; hex: boolean }
-  /** One for each binary, `activity` or `chunks` message, once it is drawn. The hub keeps 8 in flight. */
-  | { type: "ack" }
-  | { type: "keys"; port: string; text: string }
-  /** Sent at a pace that small devices can take. At most 64 KiB; Ctrl+C in `keys` ends it. */
-  | { type: "paste"; port: string; text: string }
-  | { type: "call"; id: number; op: keyof Calls; args: object };
+export type FromPage =
+  /** Follows one port, from a repaint. */
+  | {
+      type: "watch";
+      port: string;
+    }
+  /** Starts or ends the watched port's `chunks`. They begin in the recent past, but not before `from`. */
+  | {
+      type: "hex";
+      wanted: boolean;
+      from?: number;
+    }
+  /** One for each binary, `activity` or `chunks` message, once it is drawn. */
+  | {
+      type: "ack";
+    }
+  /** Asks for a `pong`, which comes a second later. */
+  | {
+      type: "ping";
+    }
+  | Input & {
+      type: "keys";
+    }
+  /** Is sent at a pace that small devices can take. Ctrl+C in `keys` ends it. */
+  | Input & {
+      type: "paste";
+    }
+  /** `op` and `args` are those of `Calls`. */
+  | {
+      type: "call";
+      id: number;
+      op: string;
+      args: unknown;
+      at?: number;
+    };
 
-export type Result<T> = ({ status: "ok" } & T) | { status: "error"; code: string; message: string };
+export type LineEnding = "cr" | "lf" | "crlf";
 
-export interface FoundPort {
+/** How a person has set their terminal. */
+export type Input = {
   port: string;
-  description: string;
-  vid?: string;
-  pid?: string;
-  serial_number?: string;
-  open_by?: string[];
-}
-
-export interface ConnectArgs {
-  port: string;
-  baudrate?: number;
-  bytesize?: number;
-  parity?: "N" | "E" | "O" | "M" | "S";
-  stopbits?: number;
-  flow_control?: "none" | "rtscts" | "xonxoff";
-  login_user?: string;
-  login_pass?: string;
-  device?: string;
-  encoding?: string;
-}
-
-export interface Connected {
-  port: string;
-  web_url: string;
-}
-
-export type ControlArgs = { port: string } & (
-  | { action: "reset"; line?: "dtr" | "rts" }
-  | { action: "break" | "release" | "resume" }
-  /** With neither level, only reads. */
-  | { action: "lines"; dtr?: boolean; rts?: boolean }
-  | { action: "baud"; baudrate: number }
-);
-
-export type Lines = Partial<Record<"dtr" | "rts" | "cts" | "dsr" | "ri" | "cd", boolean>>;
-
-export interface LogEntry {
-  /** Where the line starts; opaque, unique, and usable as `before`. */
-  at: string;
-  time: string;
-  /** An event's text comes without its ">>> ". */
   text: string;
-  event: boolean;
-}
+  /** When the person acted, by the socket's clock. What arrives long after is dropped. */
+  at?: number;
+  /** What Enter sends, in place of the profile's line ending. */
+  enter?: LineEnding;
+  /** Shows the keys, for a device that does not. */
+  local_echo?: boolean;
+};
 
-export interface LogPageArgs {
-  port: string;
-  /** At most 1000. The last ones that match, in file order. */
-  lines: number;
-  /** The first ones that match instead; `newer` then follows the last one returned. */
-  first?: boolean;
-  /** Only lines before this place. */
-  before?: string;
-  /** Only lines from this place on. */
-  after?: string;
-  /** Only lines whose time is no later than this, spelled as in the log. */
-  until?: string;
-  /** Text in any letter case, or a regular expression with `regex`. */
-  filter?: string;
-  regex?: boolean;
-}
-
-export interface LogPage {
-  entries: LogEntry[];
-  /** The `before` for more. Absent when the search reached the log's start, or `after`. */
-  older?: string;
-  /** The `after` for lines that come later. */
-  newer: string;
-}
-
-/** A read-only viewer may call only `log_page`. */
-export interface Calls {
-  serial_list_ports: [Record<string, never>, { ports: FoundPort[] }];
-  /** Its result comes after the `ports` that lists the port, unless another page has that. */
-  serial_connect: [ConnectArgs, Connected];
-  /** `open_by` names those who keep the port open. */
-  serial_disconnect: [{ port: string }, { open_by?: string[] }];
-  serial_control: [ControlArgs, Lines];
-  write: [{ port: string; hex: string }, { bytes_written: number }];
-  take_over: [{ port: string; taken: boolean }, object];
-  /** Cancels the command, script or transfer that has the turn, and the armed waits. */
-  stop: [{ port: string }, object];
-  /** Runs `stty` at an idle shell; a repaint follows. */
-  fit: [{ port: string; cols: number; rows: number }, object];
-  log_page: [LogPageArgs, LogPage];
-}
-
-// Files travel over HTTP, with the header "Uartist-Person: 1" so that a takeover lets them pass:
-//   POST /api/put?port=&remote=&protocol=   the file as the body; answers Result<{ bytes, verified }>
-//   POST /api/get?port=&remote=&protocol=   answers the file (application/octet-stream, with the
-//                                           header Uartist-Verified) or a JSON error result.
-//                                           From U-Boot, `remote` is an address and `size=` is needed.
-//   GET  /api/log/file?port=                today's log, as an attachment
-// `protocol` is auto, shell, xmodem or ymodem. Progress shows in PortStatus.transfer.
-//
-// The page at /view is the read-only one: it opens /ws?view=1.
+export type Calls = {
+  serial_list_ports: {
+    args: object;
+    result: {
+      ports: Array<{
+        port: string;
+        description: string;
+        vid?: string;
+        pid?: string;
+        serial_number?: string;
+        open_by?: Array<string>;
+      }>;
+      warning?: string;
+    };
+  };
+  serial_connect: {
+    args: {
+      /** COM3, /dev/ttyUSB0, demo, a device's name, labgrid://place, or telnet://, socket:// or rfc2217://host:port */
+      port: string;
+      login_user?: string;
+      login_pass?: string;
+      /** Run after login */
+      init_cmd?: string;
+      /** Only if the prompt is not detected */
+      prompt_regex?: string;
+      /** auto finds it. shell (exit codes without login), uboot, zephyr, cisco, at, gcode, scpi, arduino (no prompt)... */
+      device?: string;
+      /** utf-8, gbk, shift_jis... */
+      encoding?: string;
+      baudrate?: number;
+      bytesize?: number;
+      parity?: "N" | "E" | "O" | "M" | "S";
+      /** 1, 1.5 or 2 */
+      stopbits?: number;
+      flow_control?: "none" | "rtscts" | "xonxoff";
+      dtr?: boolean;
+      rts?: boolean;
+      web_port?: number;
+    };
+    result: {
+      port: string;
+      web_url: string;
+      log_file: string;
+      /** What the device is waiting for. */
+      state: "prompt" | "running" | "login" | "password" | "question" | "continuation" | "fullscreen" | "unknown" | "unplugged" | "released";
+      /** What the console showed between this caller's last result and this call. */
+      unseen?: string;
+      alerts?: Array<{
+        kind: "crash" | "reboot" | "fault";
+        line: string;
+        /** The lines of a crash report that follow the first, as many as fit. */
+        report?: string;
+        /** Where `serial_read` finds the rest. */
+        from: number;
+      }>;
+      warning?: string;
+    };
+  };
+  open_binary: {
+    args: {
+      port: string;
+      baudrate?: number;
+      bytesize?: number;
+      parity?: "N" | "E" | "O" | "M" | "S";
+      /** 1, 1.5 or 2 */
+      stopbits?: number;
+      flow_control?: "none" | "rtscts" | "xonxoff";
+      dtr?: boolean;
+      rts?: boolean;
+    };
+    result: {
+      port: string;
+    };
+  };
+  serial_disconnect: {
+    args: {
+      port?: string;
+    };
+    result: {
+      port: string;
+      /** Those for whom the port stays open. */
+      open_by?: Array<string>;
+      warning?: string;
+    };
+  };
+  serial_control: {
+    args: {
+      action: "reset" | "bootloader" | "lines" | "break" | "baud" | "release" | "resume";
+      port?: string;
+      /** For reset; dtr by default */
+      line?: "dtr" | "rts";
+      /** For bootloader */
+      board?: "esp32" | "arduino";
+      ms?: number;
+      baudrate?: number;
+      dtr?: boolean;
+      rts?: boolean;
+      /** Then return the boot log up to this text */
+      wait_for?: string;
+      regex?: boolean;
+      timeout?: number;
+    };
+    result: {
+      dtr?: boolean;
+      rts?: boolean;
+      cts?: boolean;
+      dsr?: boolean;
+      ri?: boolean;
+      cd?: boolean;
+      baudrate?: number;
+      warning?: string;
+      matched?: boolean;
+      output?: string;
+      /** What the device is waiting for. */
+      state: "prompt" | "running" | "login" | "password" | "question" | "continuation" | "fullscreen" | "unknown" | "unplugged" | "released";
+      /** What the console showed between this caller's last result and this call. */
+      unseen?: string;
+      alerts?: Array<{
+        kind: "crash" | "reboot" | "fault";
+        line: string;
+        /** The lines of a crash report that follow the first, as many as fit. */
+        report?: string;
+        /** Where `serial_read` finds the rest. */
+        from: number;
+      }>;
+    };
+  };
+  write: {
+    args: {
+      port: string;
+      hex?: string;
+      ascii?: string;
+      /** Appended */
+      checksum?: "crc16-modbus" | "crc16-xmodem" | "crc16-ccitt-false" | "crc8" | "crc32" | "xor" | "sum";
+    };
+    result: {
+      bytes_written: number;
+    };
+  };
+  take_over: {
+    args: {
+      port: string;
+      taken: boolean;
+    };
+    result: object;
+  };
+  stop: {
+    args: {
+      port?: string;
+    };
+    result: object;
+  };
+  fit: {
+    args: {
+      port: string;
+      cols: number;
+      rows: number;
+    };
+    result: object;
+  };
+  stretch: {
+    args: {
+      port: string;
+      rows: number;
+    };
+    result: object;
+  };
+  clear: {
+    args: {
+      port?: string;
+    };
+    result: object;
+  };
+  log_page: {
+    args: {
+      port?: string;
+      lines: number;
+      /** Only lines before this place. */
+      before?: string;
+      /** Only lines from this place on. */
+      after?: string;
+      /** Only lines whose time is no later than this, spelled as in the log. */
+      until?: string;
+      /** Text in any letter case, or a regular expression with `regex`. */
+      filter?: string;
+      regex?: boolean;
+      /** The filter does not see a line's time. */
+      text_only?: boolean;
+      /** The first lines that match, rather than the last ones. */
+      first?: boolean;
+      /** For a line, if there is none yet. */
+      wait?: boolean;
+    };
+    result: {
+      entries: Array<{
+        /** The place where the line starts. */
+        at: string;
+        time: string;
+        /** An event's text comes without its mark. */
+        text: string;
+        event: boolean;
+      }>;
+      /** The `before` for more. Absent when the search reached the log's start, or `after`. */
+      older?: string;
+      /** The `after` for later lines. */
+      newer: string;
+      /** It stopped before the end of what was asked for. */
+      is_full: boolean;
+    };
+  };
+  log_days: {
+    args: {
+      port?: string;
+    };
+    result: {
+      /** The oldest first. */
+      days: Array<{
+        /** Such as "2027-01-04". */
+        day: string;
+        /** The place of its first line. */
+        start: string;
+      }>;
+    };
+  };
+};

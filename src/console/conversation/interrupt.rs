@@ -21,7 +21,7 @@ pub async fn interrupt(wire: &mut impl Wire, is_back: impl FnMut(&Observer) -> b
 /// Ends a command that has run out of time, unless that might do harm. Returns whether the prompt came
 /// back, and a sentence on what was done.
 pub async fn stop_command(wire: &mut impl Wire) -> (bool, &'static str) {
-    if wire.observer(Observer::person_typed) {
+    if wire.observer(Observer::person_typed) && !wire.is_stopped_by_person() {
         return (false, "A person typed meanwhile, so it was left running.");
     }
     if wire.observer(Observer::may_be_restarting) {

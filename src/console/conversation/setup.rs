@@ -78,6 +78,18 @@ async fn step(wire: &mut impl Wire, text: &str) -> Result<Report> {
     Ok(report)
 }
 
+/// A step that is no news to a person. Once it has gone well, it is taken off their screen, though not out of the log.
+async fn unseen_step(wire: &mut impl Wire, text: &str, is_expected: fn(&str) -> bool) -> Result<Report> {
+    let rows_above = |observer: &Observer| observer.shown().terminal.rows_above_line();
+    let before = wire.observer(rows_above);
+    let report = step(wire, text).await?;
+    let is_alone = report.logs.is_empty() && !report.person_typed && report.uncertain.is_none();
+    if is_alone && report.state == State::Prompt && is_expected(&report.output) {
+        wire.record(Event::RowsRemoved(wire.observer(rows_above).saturating_sub(before)));
+    }
+    Ok(report)
+}
+
 /// What a person, the cable or an unplug has cut short is tried again. What the device refuses is not.
 fn was_disturbed(error: &Error) -> bool {
     !matches!(error.code, Code::Timeout | Code::EchoMismatch)
@@ -113,7 +125,7 @@ pub async fn apply(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
     if is_shell {
         // BusyBox's getty leaves the rows at 0, and its stty then denies that there is a size.
         let rows = wire.observer(|observer| observer.shown().terminal.size().1);
-        set_size(wire, COLUMNS, rows).await?;
+        set_size(wire, wire.chosen_width().unwrap_or(COLUMNS), rows).await?;
     }
     wire.record(Event::SettingUp);
     let init = match &setup.init {
@@ -122,7 +134,11 @@ pub async fn apply(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
         None => "",
     };
     for text in commands.into_iter().chain([init.to_owned()]).filter(|text| !text.is_empty()) {
-        step(wire, &text).await?;
+        if text == DEFAULT_INIT {
+            unseen_step(wire, &text, str::is_empty).await?;
+        } else {
+            step(wire, &text).await?;
+        }
     }
     if wire.observer(Observer::is_at_shell) {
         return mark_prompt(wire).await;
@@ -172,13 +188,13 @@ async fn set_mark(wire: &mut impl Wire) -> Result<()> {
         // If the cable makes up an Enter, the open brace keeps a half of the prompt from being set.
         (false, _) => format!("{{ _un={count}; {mark}; }}"),
     };
-    let report = step(wire, &line).await?;
+    let report = unseen_step(wire, &line, str::is_empty).await?;
     if wire.observer(Observer::has_own_mark) {
         return Ok(());
     }
     check_not_cut_short(wire, &report)?;
     if mark == EDITOR_MARK {
-        step(wire, &format!("PS1=$_ps1; {PLAIN_MARK}")).await?;
+        unseen_step(wire, &format!("PS1=$_ps1; {PLAIN_MARK}"), str::is_empty).await?;
     }
     Ok(())
 }
@@ -191,13 +207,17 @@ fn check_not_cut_short(wire: &impl Wire, report: &Report) -> Result<()> {
     Ok(())
 }
 
+fn is_probes_answer(output: &str) -> bool {
+    output.lines().all(|line| line.starts_with("sh42") || line == "esc")
+}
+
 /// The spelling of the mark for this shell, and what its editor takes. None if it is no shell that we know.
 async fn find_mark(wire: &mut impl Wire) -> Result<Option<(&'static str, Editor)>> {
     if wire.observer(|observer| observer.profile().is_fish()) {
         return Ok(Some((FISH_MARK, Editor { is_fish: true, ..Editor::default() })));
     }
     let is_proven = wire.observer(|observer| observer.has_shown_mark() && observer.is_proven_shell());
-    let report = match step(wire, PROBE).await {
+    let report = match unseen_step(wire, PROBE, is_probes_answer).await {
         Ok(report) => report,
         // Whatever won't take the probe is no Unix shell.
         Err(error) if error.code == Code::EchoMismatch && !was_disturbed(&error) && !is_proven => return Ok(None),
@@ -242,7 +262,7 @@ async fn resize(wire: &mut impl Wire, cols: usize, rows: usize) -> Result<String
     // The prompt that ends the command is drawn for the new size already.
     wire.record(Event::Resized { cols, rows });
     // The quotes keep a line that the cable has cut from setting a width of 2.
-    let report = step(wire, &format!("stty cols '{cols}' rows '{rows}'")).await;
+    let report = unseen_step(wire, &format!("stty cols '{cols}' rows '{rows}'"), str::is_empty).await;
     if !report.as_ref().is_ok_and(|report| report.output.is_empty()) {
         wire.record(Event::Resized { cols: old_cols, rows: old_rows });
     }

@@ -41,6 +41,16 @@ pub trait Wire {
     /// vanished rather than cancelled.
     fn ignore_cancellation(&mut self) -> bool;
 
+    /// Whether a person has ended this call, and so wants its command ended whatever they typed.
+    fn is_stopped_by_person(&self) -> bool {
+        false
+    }
+
+    /// The width that a person has given the terminal, which a set-up keeps.
+    fn chosen_width(&self) -> Option<usize> {
+        None
+    }
+
     /// It may become known only with the first change of a line.
     fn wiring(&self) -> Wiring {
         Wiring::Uart

@@ -63,7 +63,8 @@ use typing::Typing;
 use verdict::Verdict;
 use view::View;
 
-const USUAL_SIZE: (usize, usize) = (80, 24);
+/// Columns and rows, as a device takes them to be until it is told.
+pub const USUAL_SIZE: (usize, usize) = (80, 24);
 /// One line can show no more in turn. Two rules that undo each other must not hold the hub up.
 const MOST_VERDICTS_IN_A_ROW: u32 = 4;
 
@@ -259,6 +260,7 @@ impl Observer {
     /// Makes one change at `now`, with the verdicts that were due before it and those that it brings.
     fn step<T>(&mut self, now: Instant, change: impl FnOnce(&mut Self) -> T) -> T {
         self.advance(now);
+        self.view.display.terminal.set_time(now);
         let result = change(self);
         self.verdicts_in_a_row = 0;
         self.verdict = self.judge();
@@ -296,7 +298,8 @@ impl Observer {
         match event {
             // Options are checked before they become an event.
             Event::Configured(options) => _ = self.configure(options),
-            Event::Resized { cols, rows } => self.view.resize(*cols, *rows),
+            Event::Resized { cols, rows } | Event::Stretched { cols, rows } => self.view.resize(*cols, *rows),
+            Event::RowsRemoved(count) => self.view.remove_rows(*count),
             Event::Rate { byte_nanos, .. } => self.byte_time = Duration::from_nanos(*byte_nanos),
             Event::Unplugged | Event::Released | Event::Closed => self.lose_sight(),
             Event::SendFailed => self.input.doubt(),

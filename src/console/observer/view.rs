@@ -20,7 +20,7 @@ pub(super) struct View {
     pub last_line: String,
     /// The two before it, the later one first.
     earlier_lines: [String; 2],
-    /// Counts changes of size, after which viewers need a repaint.
+    /// Counts changes of size and removals of rows, after which viewers need a repaint.
     pub resizes: u64,
     pub effects: Vec<Effect>,
     /// The people's display, while a file transfer works on one of its own.
@@ -88,6 +88,11 @@ impl View {
 
     pub fn resize(&mut self, cols: usize, rows: usize) {
         self.display.terminal.resize(cols, rows);
+        self.resizes += 1;
+    }
+
+    pub fn remove_rows(&mut self, count: usize) {
+        self.display.terminal.remove_rows_above(count);
         self.resizes += 1;
     }
 

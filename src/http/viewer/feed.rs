@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::extract::ws::Message;
-use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::text;
+use super::protocol::{Chunk, ChunkDirection, ToPage};
 use crate::port::Port;
 use crate::port::history::{Op, Traffic};
 
@@ -21,15 +21,23 @@ pub struct Feed {
     repaint: VecDeque<Vec<u8>>,
     /// The page's cursors in the journal: for the hex view, if it wants that, and for the timeline.
     chunks: Option<u64>,
-    activity: u64,
+    activity: Option<u64>,
     turn: u8,
 }
 
 impl Feed {
-    pub fn new(port: Arc<Port>, wants_chunks: bool) -> Self {
+    pub fn new(port: Arc<Port>) -> Self {
         port.add_viewer();
-        let chunks = if wants_chunks { Some(port.recent_traffic()) } else { None };
-        Self { changes: port.changes(), port, drawn: None, repaint: VecDeque::new(), chunks, activity: 0, turn: 0 }
+        let changes = port.changes();
+        Self { changes, port, drawn: None, repaint: VecDeque::new(), chunks: None, activity: None, turn: 0 }
+    }
+
+    pub fn start_chunks(&mut self, from: u64) {
+        self.chunks = Some(self.port.recent_traffic().max(from));
+    }
+
+    pub fn end_chunks(&mut self) {
+        self.chunks = None;
     }
 
     /// And whether the page acknowledges it.
@@ -39,19 +47,15 @@ impl Feed {
             self.turn = (self.turn + 1) % 3;
             match self.turn {
                 0 => self.next_drawing(),
-                1 => Some((text(&self.next_activity()?), true)),
-                _ => Some((text(&self.next_chunks()?), true)),
+                1 => Some((self.next_activity()?.into(), true)),
+                _ => Some((self.next_chunks()?.into(), true)),
             }
         })
     }
 
-    fn next_activity(&mut self) -> Option<Value> {
+    fn next_activity(&mut self) -> Option<ToPage> {
         let entries = self.port.activity(&mut self.activity);
-        if entries.is_empty() {
-            None
-        } else {
-            Some(json!({ "type": "activity", "port": self.port.name, "entries": entries }))
-        }
+        if entries.is_empty() { None } else { Some(ToPage::Activity { port: self.port.name.clone(), entries }) }
     }
 
     fn next_drawing(&mut self) -> Option<(Message, bool)> {
@@ -68,27 +72,29 @@ impl Feed {
                 return if bytes.is_empty() { None } else { Some((Message::binary(bytes), true)) };
             }
             self.drawn = Some((display.drawn.end(), repaints));
-            self.repaint = display.terminal.repaint().as_bytes().chunks(MESSAGE_BYTES).map(Into::into).collect();
-            let ((cols, rows), skipped) =
-                (display.terminal.size(), offset.map_or(0, |offset| display.drawn.end() - offset));
-            let start =
-                json!({ "type": "repaint", "port": self.port.name, "cols": cols, "rows": rows, "skipped": skipped });
-            Some((text(&start), false))
+            let drawing = display.terminal.repaint_with_ages(Instant::now());
+            self.repaint = drawing.as_bytes().chunks(MESSAGE_BYTES).map(Into::into).collect();
+            let (cols, rows) = display.terminal.size();
+            let skipped = offset.map_or(0, |offset| display.drawn.end() - offset);
+            let start = ToPage::Repaint { port: self.port.name.clone(), cols, rows, length: drawing.len(), skipped };
+            Some((start.into(), false))
         })?
     }
 
-    fn next_chunks(&mut self) -> Option<Value> {
+    fn next_chunks(&mut self) -> Option<ToPage> {
+        let cursor = self.chunks.as_mut()?;
         // Hex takes twice the room.
-        let (traffic, skipped) = self.port.wire_traffic(self.chunks.as_mut()?, MESSAGE_BYTES / 2);
+        let (traffic, skipped) = self.port.wire_traffic(cursor, MESSAGE_BYTES / 2);
         if traffic.is_empty() && skipped == 0 {
             return None;
         }
-        let chunk = |traffic: &Traffic| {
-            let direction = if traffic.op == Op::Recv { "rx" } else { "tx" };
-            json!({ "ts": traffic.time, "direction": direction, "hex": const_hex::encode_upper(&traffic.data) })
+        let chunk = |traffic: &Traffic| Chunk {
+            ts: traffic.time,
+            direction: if traffic.op == Op::Recv { ChunkDirection::Rx } else { ChunkDirection::Tx },
+            hex: const_hex::encode_upper(&traffic.data),
         };
-        let chunks: Vec<Value> = traffic.iter().map(chunk).collect();
-        Some(json!({ "type": "chunks", "port": self.port.name, "chunks": chunks, "skipped": skipped }))
+        let chunks = traffic.iter().map(chunk).collect();
+        Some(ToPage::Chunks { port: self.port.name.clone(), chunks, skipped, next: *cursor })
     }
 }
 

@@ -9,10 +9,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::refusal;
+use super::protocol::ToPage;
+use crate::ops::person::Typing;
 use crate::ops::{Cancel, Local, Service};
 
 const MOST_STROKES: usize = 1024;
@@ -25,6 +26,8 @@ pub struct Stroke {
     pub port: String,
     pub text: String,
     pub paste: bool,
+    #[serde(flatten)]
+    pub typing: Typing,
 }
 
 impl Stroke {
@@ -59,16 +62,16 @@ impl Backlog {
 pub struct Keyboard {
     backlog: Arc<Mutex<Backlog>>,
     service: Arc<Local>,
-    outbox: mpsc::Sender<Value>,
+    outbox: mpsc::Sender<ToPage>,
 }
 
 impl Keyboard {
-    pub fn new(service: Arc<Local>, outbox: mpsc::Sender<Value>) -> Self {
+    pub fn new(service: Arc<Local>, outbox: mpsc::Sender<ToPage>) -> Self {
         Self { backlog: Arc::default(), service, outbox }
     }
 
     /// Returns the refusal, if there is no room.
-    pub fn press(&self, stroke: Stroke) -> Option<Value> {
+    pub fn press(&self, stroke: Stroke) -> Option<ToPage> {
         let mut backlog = self.backlog.lock();
         let bytes: usize = backlog.strokes.iter().chain([&stroke]).map(|one| one.port.len() + one.text.len()).sum();
         backlog.is_overrun |=
@@ -76,7 +79,7 @@ impl Keyboard {
         if stroke.interrupts() && backlog.is_long() {
             backlog.discard();
         } else if backlog.is_overrun {
-            return Some(refusal(OVERRUN));
+            return Some(ToPage::refused(OVERRUN));
         }
         backlog.strokes.push_back(stroke);
         if backlog.strokes.len() == 1 {
@@ -97,7 +100,7 @@ impl Drop for Keyboard {
 }
 
 /// Runs for as long as the backlog has strokes.
-async fn send_all(backlog: Arc<Mutex<Backlog>>, service: Arc<Local>, outbox: mpsc::Sender<Value>) {
+async fn send_all(backlog: Arc<Mutex<Backlog>>, service: Arc<Local>, outbox: mpsc::Sender<ToPage>) {
     loop {
         let (stroke, cancel) = {
             let backlog = backlog.lock();
@@ -106,7 +109,7 @@ async fn send_all(backlog: Arc<Mutex<Backlog>>, service: Arc<Local>, outbox: mps
         let result = service.call("keys", stroke, cancel).await;
         let failure = result["message"].as_str();
         if let Some(message) = failure.filter(|_| result["code"] != "cancelled") {
-            let _ = outbox.send(refusal(message)).await;
+            let _ = outbox.send(ToPage::refused(message)).await;
         }
         let mut backlog = backlog.lock();
         backlog.strokes.pop_front();

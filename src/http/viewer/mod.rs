@@ -1,27 +1,32 @@
-//! The page's WebSocket. `ui/src/protocol.ts` describes the messages.
+//! The page's WebSocket. `protocol.rs` describes the messages.
 
+mod clock;
 mod feed;
 mod keyboard;
 mod overview;
+mod protocol;
+#[cfg(test)]
+mod typescript;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Extension;
 use axum::extract::State;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::http::Uri;
 use axum::response::Response;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc};
 
 use super::Web;
 use super::guard::Rights;
-use crate::console::profile;
 use crate::error::{Code, Result, to_json};
 use crate::ops::{Cancel, Local, Role, Service};
+use clock::Clock;
 use feed::Feed;
 use keyboard::{Keyboard, Stroke};
+use protocol::{CALLS, FromPage, Input, LOG_CALLS, ToPage};
 
 const MOST_PAGES: usize = 128;
 /// The longest paste, with every character escaped.
@@ -29,27 +34,7 @@ const LARGEST_MESSAGE: usize = 512 * 1024;
 /// Messages that a page has not yet drawn. A stalled one gets no more, and costs no more.
 const WINDOW: usize = 8;
 const CALLS_AT_ONCE: usize = 16;
-const CALLS: [&str; 9] = [
-    "serial_list_ports",
-    "serial_connect",
-    "serial_disconnect",
-    "serial_control",
-    "write",
-    "take_over",
-    "stop",
-    "fit",
-    "log_page",
-];
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "lowercase")]
-enum FromPage {
-    Watch { port: String, hex: bool },
-    Ack,
-    Keys { port: String, text: String },
-    Paste { port: String, text: String },
-    Call { id: u64, op: String, args: Value },
-}
+const STALE: &str = "Not sent: the connection stalled, and it would have come too late.";
 
 pub async fn upgrade(
     State(web): State<Arc<Web>>,
@@ -57,39 +42,35 @@ pub async fn upgrade(
     uri: Uri,
     socket: WebSocketUpgrade,
 ) -> Result<Response> {
-    // Only the counter is kept: a page doesn't keep its own web port open.
-    let pages = web
-        .registry
-        .web_port_numbered(web.port)
-        .map(|served| served.pages.clone())
-        .filter(|pages| *pages.borrow() < MOST_PAGES);
-    let pages = pages.ok_or_else(|| Code::Busy.error(format!("{MOST_PAGES} pages are open, which is the limit.")))?;
+    // Only the counters are kept: a page doesn't keep its own web port open.
+    let (pages, people) = match web.registry.web_port_numbered(web.port) {
+        Some(served) if *served.pages.borrow() < MOST_PAGES => (served.pages.clone(), served.people.clone()),
+        _ => return Err(Code::Busy.error(format!("{MOST_PAGES} pages are open, which is the limit."))),
+    };
     let is_read_only = rights == Rights::Watch || uri.query() == Some("view=1");
+    let counters = if is_read_only { vec![pages] } else { vec![pages, people] };
     let socket = socket.max_message_size(LARGEST_MESSAGE).max_frame_size(LARGEST_MESSAGE).read_buffer_size(4096);
     Ok(socket.on_upgrade(async move |socket| {
-        pages.send_modify(|pages| *pages += 1);
+        for counter in &counters {
+            counter.send_modify(|count| *count += 1);
+        }
         web.closing.run_until_cancelled(serve(&web, socket, is_read_only)).await;
-        pages.send_modify(|pages| *pages -= 1);
+        for counter in &counters {
+            counter.send_modify(|count| *count -= 1);
+        }
     }))
-}
-
-fn text(message: &Value) -> Message {
-    Message::text(message.to_string())
-}
-
-fn refusal(message: &str) -> Value {
-    json!({ "type": "refused", "message": message })
 }
 
 struct Viewer<'a> {
     web: &'a Web,
     service: Arc<Local>,
     is_read_only: bool,
+    clock: Clock,
     feed: Option<Feed>,
     unacknowledged: usize,
-    outbox: mpsc::Sender<Value>,
+    outbox: mpsc::Sender<ToPage>,
     /// An outbox for what the page may learn only once it has the present list of ports.
-    after_ports: mpsc::Sender<Value>,
+    after_ports: mpsc::Sender<ToPage>,
     keyboard: Keyboard,
     calls: Arc<Semaphore>,
 }
@@ -97,19 +78,22 @@ struct Viewer<'a> {
 async fn serve(web: &Web, mut socket: WebSocket, is_read_only: bool) -> Option<()> {
     let service = Arc::new(web.service(Role::Person, "person"));
     let (outbox, mut outgoing) = mpsc::channel(4);
-    let keyboard = Keyboard::new(service.clone(), outbox.clone());
     let (after_ports, followers) = mpsc::channel(1);
     tokio::spawn(overview::report(web.registry.clone(), web.port, outbox.clone(), followers));
-    let config = web.registry.config().unwrap_or_default();
-    let (devices, profiles): (Vec<_>, _) = (config.devices.keys().collect(), profile::names(&config.profiles));
-    let version = env!("CARGO_PKG_VERSION");
-    let hello = json!({
-        "type": "hello", "version": version, "read_only": is_read_only, "devices": devices, "profiles": profiles,
-    });
-    socket.send(text(&hello)).await.ok()?;
-    let calls = Arc::new(Semaphore::new(CALLS_AT_ONCE));
-    let mut viewer =
-        Viewer { web, service, is_read_only, feed: None, unacknowledged: 0, outbox, after_ports, keyboard, calls };
+    let hello = overview::hello(&web.registry, is_read_only);
+    let mut viewer = Viewer {
+        web,
+        keyboard: Keyboard::new(service.clone(), outbox.clone()),
+        service,
+        is_read_only,
+        clock: Clock::start(),
+        feed: None,
+        unacknowledged: 0,
+        outbox,
+        after_ports,
+        calls: Arc::new(Semaphore::new(CALLS_AT_ONCE)),
+    };
+    socket.send(hello.into()).await.ok()?;
     loop {
         if let Some(feed) = &mut viewer.feed {
             while viewer.unacknowledged < WINDOW
@@ -119,20 +103,24 @@ async fn serve(web: &Web, mut socket: WebSocket, is_read_only: bool) -> Option<(
                 socket.send(message).await.ok()?;
             }
         }
-        let has_room = viewer.unacknowledged < WINDOW;
+        let (has_room, pong_due) = (viewer.unacknowledged < WINDOW, viewer.clock.pong_due);
         let reply = tokio::select! {
             received = socket.recv() => match received?.map_err(|cause| cause.to_string()).and_then(parse) {
                 Ok(message) => message.and_then(|message| viewer.receive(message)),
                 Err(cause) => {
-                    let farewell = refusal(&format!("Nothing was sent, and the connection closes: {cause}."));
-                    return socket.send(text(&farewell)).await.ok();
+                    let farewell = ToPage::refused(format!("Nothing was sent, and the connection closes: {cause}."));
+                    return socket.send(farewell.into()).await.ok();
                 }
             },
             message = outgoing.recv() => message,
             Some(()) = async { viewer.feed.as_mut()?.changes.changed().await.ok() }, if has_room => None,
+            () = tokio::time::sleep_until(pong_due.unwrap_or_else(Instant::now).into()), if pong_due.is_some() => {
+                viewer.clock.pong_due = None;
+                Some(ToPage::Pong { clock: viewer.clock.now() })
+            }
         };
         if let Some(reply) = reply {
-            socket.send(text(&reply)).await.ok()?;
+            socket.send(reply.into()).await.ok()?;
         }
     }
 }
@@ -148,42 +136,58 @@ fn parse(message: Message) -> std::result::Result<Option<FromPage>, String> {
 
 impl Viewer<'_> {
     /// Returns what to answer at once.
-    fn receive(&mut self, message: FromPage) -> Option<Value> {
+    fn receive(&mut self, message: FromPage) -> Option<ToPage> {
         match message {
             FromPage::Ack => self.unacknowledged = self.unacknowledged.saturating_sub(1),
-            FromPage::Watch { port, hex } => {
+            FromPage::Ping => self.clock.take_ping(),
+            FromPage::Watch { port } => {
                 let entry = self.web.registry.shown_on(self.web.port).into_iter().find(|entry| entry.port.name == port);
-                self.feed = entry.map(|entry| Feed::new(entry.port, hex));
+                self.feed = entry.map(|entry| Feed::new(entry.port));
             }
-            FromPage::Keys { .. } | FromPage::Paste { .. } if self.is_read_only => {
-                return Some(refusal("This page is read-only."));
-            }
-            FromPage::Keys { port, text } => return self.keyboard.press(Stroke { port, text, paste: false }),
-            FromPage::Paste { port, text } => return self.keyboard.press(Stroke { port, text, paste: true }),
-            FromPage::Call { id, op, args } => {
-                let refused = self.call(id, op, args).err()?;
-                return Some(json!({ "type": "result", "id": id, "result": to_json::<()>(Err(refused)) }));
+            FromPage::Hex { wanted: true, from } => self.feed.as_mut()?.start_chunks(from.unwrap_or(0)),
+            FromPage::Hex { wanted: false, .. } => self.feed.as_mut()?.end_chunks(),
+            FromPage::Keys(input) => return self.press(input, false),
+            FromPage::Paste(input) => return self.press(input, true),
+            FromPage::Call { id, op, args, at } => {
+                if let Err(refused) = self.call(id, op, args, at) {
+                    return Some(ToPage::Result { id, result: to_json::<()>(Err(refused)) });
+                }
             }
         }
         None
     }
 
-    fn call(&self, id: u64, operation: String, arguments: Value) -> Result<()> {
+    fn press(&mut self, Input { port, text, at, typing }: Input, paste: bool) -> Option<ToPage> {
+        if self.is_read_only {
+            return Some(ToPage::refused("This page is read-only."));
+        }
+        if self.clock.is_stale(at) {
+            return Some(ToPage::refused(STALE));
+        }
+        self.keyboard.press(Stroke { port, text, paste, typing })
+    }
+
+    fn call(&mut self, id: u64, operation: String, arguments: Value, at: Option<u64>) -> Result<()> {
+        let reads_log = LOG_CALLS.contains(&operation.as_str());
         let is_shown =
             || self.web.registry.shown_on(self.web.port).iter().any(|entry| arguments["port"] == entry.port.name);
-        if !CALLS.contains(&operation.as_str()) || self.is_read_only && !(operation == "log_page" && is_shown()) {
+        if !CALLS.contains(&operation.as_str()) || self.is_read_only && !(reads_log && is_shown()) {
             return Err(Code::Forbidden.error("This page may not do that."));
         }
+        if !reads_log && self.clock.is_stale(at) {
+            return Err(Code::Timeout.error(STALE));
+        }
         let permit = self.calls.clone().try_acquire_owned().map_err(|_| Code::Busy.error("Too many calls at once."))?;
-        let outbox = if operation == "serial_connect" { &self.after_ports } else { &self.outbox };
-        let (service, outbox) = (self.service.clone(), outbox.clone());
+        let opens_port = matches!(operation.as_str(), "serial_connect" | "open_binary");
+        let (service, outbox) =
+            (self.service.clone(), if opens_port { &self.after_ports } else { &self.outbox }.clone());
         tokio::spawn(async move {
             // What acts on the device runs to its end; a wait for the log is of no use once the page has gone.
             let result = tokio::select! {
                 result = service.call(&operation, arguments, Cancel::default()) => result,
-                () = outbox.closed(), if operation == "log_page" => return,
+                () = outbox.closed(), if reads_log => return,
             };
-            let _ = outbox.send(json!({ "type": "result", "id": id, "result": result })).await;
+            let _ = outbox.send(ToPage::Result { id, result }).await;
             drop(permit);
         });
         Ok(())

@@ -1,13 +1,17 @@
-//! Tells a page the status of its ports whenever that changes.
+//! Tells a page what it can connect to, and the status of its ports whenever that changes.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::select_all;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+use super::protocol::{NamedDevice, PortView, ToPage};
+use crate::config::Device;
+use crate::console::profile;
+use crate::line::{Settings, StopBits};
+use crate::ops::takeover::has_command_to_stop;
 use crate::port::Port;
 use crate::registry::Registry;
 
@@ -15,37 +19,68 @@ const AT_MOST_EVERY: Duration = Duration::from_millis(120);
 /// Silence settles a state without any event, so after the last one we look again at these intervals.
 const SECOND_LOOKS: [Duration; 2] = [Duration::from_millis(700), Duration::from_secs(3)];
 
+pub fn hello(registry: &Registry, read_only: bool) -> ToPage {
+    let config = registry.config().unwrap_or_default();
+    // Whoever may only watch has no business with the accounts.
+    let devices = if read_only { Vec::new() } else { config.devices.iter().map(named_device).collect() };
+    let profiles = profile::names(&config.profiles).into_iter().map(Into::into).collect();
+    ToPage::Hello { version: env!("CARGO_PKG_VERSION"), read_only, devices, profiles }
+}
+
+fn named_device((name, device): (&String, &Device)) -> NamedDevice {
+    let Settings { baudrate, bytesize, parity, stop_bits, flow_control } =
+        device.line.over(Settings::default()).unwrap_or_default();
+    NamedDevice {
+        name: name.clone(),
+        baudrate,
+        bytesize,
+        parity,
+        stopbits: match stop_bits {
+            StopBits::One => 1.0,
+            StopBits::OneAndAHalf => 1.5,
+            StopBits::Two => 2.0,
+        },
+        flow_control,
+        login_user: device.console.login_user.clone(),
+        device: device.console.device.clone(),
+        encoding: device.console.encoding.clone(),
+    }
+}
+
+fn view_of(port: &Port) -> PortView {
+    PortView {
+        status: port.status(),
+        id: port.id,
+        log_version: port.log_version().unwrap_or(0),
+        least_rows: port.least_rows(),
+        size_may_differ: port.size_may_differ(),
+        has_command: port.observer(has_command_to_stop) == Some(true),
+    }
+}
+
 /// Runs until the page has gone. Each of `followers` is sent after a list that is newer than itself.
 pub async fn report(
     registry: Arc<Registry>,
     web_port: u16,
-    outbox: mpsc::Sender<Value>,
-    mut followers: mpsc::Receiver<Value>,
+    outbox: mpsc::Sender<ToPage>,
+    mut followers: mpsc::Receiver<ToPage>,
 ) {
     let mut follower = None;
     let (mut told, mut second_looks) = (Value::Null, SECOND_LOOKS.iter());
-    let mut known: HashMap<String, Weak<Port>> = HashMap::new();
     loop {
         let (mut changes, mut ports) = (vec![registry.changed.subscribe()], Vec::new());
-        let before = std::mem::take(&mut known);
         for entry in registry.shown_on(web_port) {
-            // A port that was closed and opened between two looks is left out once, so that the page starts afresh.
-            let this = Arc::downgrade(&entry.port);
-            if before.get(&entry.port.name).is_some_and(|earlier| !earlier.ptr_eq(&this)) {
-                changes[0].mark_changed();
-                continue;
-            }
-            known.insert(entry.port.name.clone(), this);
             changes.push(entry.port.changes());
-            let mut status = json!(entry.port.status());
-            status["log_version"] = entry.port.log_version().unwrap_or(0).into();
-            ports.push(status);
+            // One that is closing would show as unplugged.
+            if !entry.port.is_closed() {
+                ports.push(view_of(&entry.port));
+            }
         }
-        let message = json!({ "type": "ports", "ports": ports });
-        if message != told && outbox.send(message.clone()).await.is_err() {
+        let present = json!(ports);
+        if present != told && outbox.send(ToPage::Ports { ports }).await.is_err() {
             return;
         }
-        told = message;
+        told = present;
         if let Some(follower) = follower.take() {
             let _ = outbox.send(follower).await;
         }

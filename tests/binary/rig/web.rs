@@ -58,7 +58,7 @@ impl Web {
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let socket = tungstenite::client(format!("ws://localhost:{}/ws", self.port), stream).unwrap().0;
         let mut page = Page { socket, port: port.into() };
-        page.post(json!({ "type": "watch", "hex": false }));
+        page.post(json!({ "type": "watch" }));
         page.await_message("repaint");
         page
     }
