@@ -16,6 +16,7 @@ use crate::error::{Code, Error, Result};
 use crate::journal::event::Options;
 use crate::line::{LineOptions, Settings};
 use crate::link::list::Usb;
+use crate::port::approval::Confirm;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -47,6 +48,11 @@ pub struct Device {
     pub console: ConsoleOptions,
     /// The environment variable that holds the password.
     pub login_pass_env: Option<String>,
+    #[serde(default)]
+    pub confirm: Confirm,
+    /// Agents may only read.
+    #[serde(default)]
+    pub read_only: bool,
 }
 
 /// How to treat a console, as `serial_connect` or a named device gives it.
@@ -67,6 +73,10 @@ pub struct ConsoleOptions {
 }
 
 impl ConsoleOptions {
+    pub fn types_anything(&self) -> bool {
+        self.login_user.is_some() || self.init_cmd.as_ref().is_some_and(|init| !init.is_empty())
+    }
+
     /// These, and `others` where these say nothing. Clients fill in "" and the defaults for nothing.
     pub fn or(self, others: &Self) -> Self {
         use secrecy::ExposeSecret;

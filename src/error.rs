@@ -29,6 +29,8 @@ pub enum Code {
     Incomplete,
     Mismatch,
     Crashed,
+    Declined,
+    NeedsApproval,
     TransferFailed,
     Config,
     Unauthorized,

@@ -99,7 +99,7 @@ impl Families {
     }
 
     pub fn is_risky_anywhere(&self, command: &str) -> bool {
-        self.find(|family| matches(&family.risky, command)).is_some()
+        self.find(|family| family.is_risky(command)).is_some()
     }
 
     fn find(&self, fits: impl Fn(&Profile) -> bool) -> Option<&Arc<Profile>> {

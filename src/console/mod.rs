@@ -12,6 +12,7 @@ pub mod garble;
 mod observed_journal;
 pub mod observer;
 pub mod profile;
+pub mod risk;
 mod secret;
 mod spelling;
 mod timing;

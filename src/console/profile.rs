@@ -233,6 +233,10 @@ impl Profile {
         self.end.is_some() || self.answer_silence.is_some()
     }
 
+    pub fn is_risky(&self, command: &str) -> bool {
+        command.replace("\r\n", "\n").replace("\\\n", "").split(['\r', '\n']).any(|line| matches(&self.risky, line))
+    }
+
     pub fn is_fish(&self) -> bool {
         self.language == Some(Language::Fish)
     }

@@ -36,9 +36,11 @@ fn answer(result: &Value) -> Response {
     let status = match serde_json::from_value(error["code"].clone()) {
         Ok(Code::InvalidArgument | Code::NotATerminal | Code::Unsupported | Code::Config) => StatusCode::BAD_REQUEST,
         Ok(Code::Unauthorized) => StatusCode::UNAUTHORIZED,
-        Ok(Code::Forbidden | Code::PermissionDenied) => StatusCode::FORBIDDEN,
+        Ok(Code::Forbidden | Code::PermissionDenied | Code::Declined) => StatusCode::FORBIDDEN,
         Ok(Code::NotFound | Code::NotConnected | Code::NoSuchPort) => StatusCode::NOT_FOUND,
-        Ok(Code::Busy | Code::TakenOver | Code::Released | Code::SettingsDiffer) => StatusCode::CONFLICT,
+        Ok(Code::Busy | Code::TakenOver | Code::Released | Code::SettingsDiffer | Code::NeedsApproval) => {
+            StatusCode::CONFLICT
+        }
         Ok(Code::TooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
         Ok(Code::Hub | Code::Io | Code::Internal) => StatusCode::INTERNAL_SERVER_ERROR,
         _ => StatusCode::OK,

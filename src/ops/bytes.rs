@@ -8,11 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::channel::{Channel, Data};
 use super::connect::{self, Closed};
 use super::session::Session;
-use super::{Call, Seconds, seconds};
+use super::{Call, Seconds, approval, seconds};
 use crate::console::conversation::Wire;
 use crate::error::{Code, Error, Result};
 use crate::journal::event::CallKind;
 use crate::line::LineOptions;
+use crate::port::Port;
+use crate::port::approval::Intent;
 use crate::port::byte_reader::{ByteOptions, DEFAULT_BUFFER, not_open};
 use crate::port::history::Op;
 use crate::script::checksum::Checksum;
@@ -48,7 +50,7 @@ pub async fn open(call: Call, request: Open) -> Result<Opened> {
     let options = config.device(&request.port).map_or(request.line, |(_, device)| request.line.or(device.line));
     let target = call.registry.target(&config, &call.caller, &request.port).await?;
     call.cancel.check()?;
-    let port = call.registry.open(&target, options).await?;
+    let port = call.registry.open(&config, &target, options).await?;
     port.control()?;
     Session::join(&call, &port);
     // What a second `open` leaves out stays as it is.
@@ -173,6 +175,8 @@ pub async fn write(call: Call, request: Write) -> Result<Written> {
     };
     let mut wire = Channel::of(&call, &request.port)?.handle;
     let nothing_sent = |error: Error| error.with(Written { bytes_written: 0 });
+    let intent = |port: &Port| Intent::of_keys(port, &bytes);
+    approval::obtain(&call, &mut wire, approval::PATIENCE, intent).await.map_err(nothing_sent)?;
     let _turn = wire.take_turn("write", wire.write_stall).await.map_err(nothing_sent)?;
     wire.await_person(wire.write_stall).await.map_err(nothing_sent)?;
     let began = wire.port.begin_call(CallKind::Write, &wire.name, &listed(&bytes));

@@ -11,8 +11,7 @@ use serde_json::{Value, json};
 use super::caller_side::CallersPart;
 use super::local_transfer::{disconnect_during, raw_during, read_during, status_during, transfer_file};
 use super::{
-    Call, bytes, connect, control, inspect, log, person, read, recording, script, send, serve, takeover, transfer,
-    wait_send, window,
+    Call, approval, bytes, connect, control, inspect, log, person, read, recording, script, send, serve, takeover, transfer, wait_send, window,
 };
 use crate::arguments;
 use crate::error::{Result, to_json};
@@ -220,6 +219,9 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::new(Private, "diagnostics", inspect::diagnostics, "").read_only(),
         Operation::new(Private, "take_over", takeover::take_over, ""),
         Operation::new(Private, "stop", takeover::stop, ""),
+        Operation::new(Private, "choose_confirm", approval::choose, ""),
+        Operation::new(Private, "intent", approval::intent, ""),
+        Operation::new(Private, "answer", approval::answer, ""),
         Operation::new(Private, "fit", window::fit, ""),
         Operation::new(Private, "stretch", window::stretch, ""),
         Operation::new(Private, "clear", window::clear, ""),

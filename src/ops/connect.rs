@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::caller_side::LocalCall;
 use super::session::{News, Session, outcome};
-use super::{AnyPort, Call, NoArguments, TURN_PATIENCE};
+use super::{AnyPort, Call, NoArguments, TURN_PATIENCE, approval};
 use crate::config::{Config, ConsoleOptions, Device};
 use crate::console::conversation::setup::{self, Setup};
 use crate::console::conversation::{Wire, login, resync};
@@ -19,9 +19,10 @@ use crate::error::{Code, Result};
 use crate::journal::event::{CallKind, Event, Side};
 use crate::line::LineOptions;
 use crate::link::Address;
+use crate::port::approval::Intent;
 use crate::port::{ConsoleFiles, FolderClaim, Inherit, Port};
 use crate::registry::web_port::{Access, DEFAULT_WEB_PORT};
-use crate::registry::{Closing, Registry};
+use crate::registry::{Closing, Registry, file_name};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Connect {
@@ -74,6 +75,7 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     let Call { registry, caller, .. } = &call;
     let (config, unnamed) = (registry.config()?, Device::default());
     let device = config.device(&connect.port).map_or(&unnamed, |found| found.1);
+    let asks_to_type = connect.console.clone().or(&ConsoleOptions::default()).types_anything();
     let mut options = connect.console.or(&device.console);
     if options.login_pass.is_none() && options.login_user.is_some() {
         options.login_pass = device.password_from_env()?.map(Into::into);
@@ -88,7 +90,7 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
         Some(present) if !wants_own_page && (access == Access::default() || access == present.access) => present,
         _ => registry.web_port(connect.web_port.or(caller.web_port).unwrap_or(DEFAULT_WEB_PORT), access)?,
     };
-    let port = registry.open(&target, connect.line.or(device.line)).await?;
+    let port = registry.open(&config, &target, connect.line.or(device.line)).await?;
     if port.is_console() {
         port.record(Event::Configured(chosen.into()));
     } else {
@@ -104,12 +106,15 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
 
     let mut session = Session::join(&call, &port);
     let (sent_before, unseen) = (port.status().tx_bytes, session.unseen());
-    let failure = prepare(&mut session, &options).await.err();
+    // An agent can still read a device whose entry has a login for people.
+    let only_reads = session.handle.check_may_write().is_err() && !asks_to_type;
+    let failure = if only_reads { None } else { prepare(&call, &mut session, &options).await.err() };
     let status = port.status();
     // With nothing typed, a successor's unread output stays for `serial_read`, whole.
     let mut news = if status.tx_bytes == sent_before { News::default() } else { session.news(unseen, session.here()) };
     if let Some(user) = &options.login_user
         && failure.is_none()
+        && !only_reads
         && session.handle.observer(|observer| observer.user() != Some(user))
     {
         news.warning.get_or_insert(format!("No login was asked for, so the session may not be {user}'s."));
@@ -119,14 +124,6 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     }
     let (log_file, web_url) = (status.log_file.unwrap_or_default(), web_port.base_url());
     outcome(Connected { port: status.port, web_url, log_file, state: session.state(), news }, failure)
-}
-
-/// A name for the port's own files.
-fn file_name(port: &str) -> String {
-    let name = port.strip_prefix("/dev/").unwrap_or(port).replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
-    let name = name[name.ceil_char_boundary(name.len().saturating_sub(100))..].trim_matches('_');
-    // Windows takes a folder called COM3 for the port itself.
-    if cfg!(windows) { format!("port_{name}") } else { name.to_owned() }
 }
 
 /// The log goes to a standalone run's own folder, unless another port is writing there.
@@ -153,8 +150,19 @@ fn files_of(registry: &Registry, port: &Port, asked: Option<PathBuf>, keep_log_d
     }
 }
 
+fn intent_to_prepare(port: &Port, options: &ConsoleOptions) -> Intent {
+    let mut steps = Vec::from_iter(options.login_user.as_ref().map(|user| format!("log in as {user}")));
+    steps.push("set the console up".into());
+    let init = options.init_cmd.as_deref().unwrap_or_default();
+    if !init.is_empty() {
+        steps.push(format!("run {init}"));
+    }
+    let is_risky = approval::may_enter_risky_line_later(port, format!("{init}\r").as_bytes());
+    Intent::new("connect", steps.join("\n"), is_risky)
+}
+
 /// Logs in and sets up, if the caller asked for anything that needs typing.
-async fn prepare(session: &mut Session, options: &ConsoleOptions) -> Result<()> {
+async fn prepare(call: &Call, session: &mut Session, options: &ConsoleOptions) -> Result<()> {
     let wire = &mut session.handle;
     let has_own_init = options.init_cmd.as_ref().is_some_and(|init| !init.is_empty());
     let chosen = wire.observer(|observer| observer.families().chosen().clone());
@@ -174,10 +182,12 @@ async fn prepare(session: &mut Session, options: &ConsoleOptions) -> Result<()> 
     if is_in_use && has_own_init && !is_same {
         return Err(Code::Busy.error("A command is at work, so `init_cmd` was not run. The port is connected."));
     }
-    wire.port.set_setup(setup.clone());
     if is_in_use || is_same && is_marked && is_set_up {
+        wire.port.set_setup(setup);
         return Ok(());
     }
+    approval::obtain(call, wire, approval::PATIENCE, |port| intent_to_prepare(port, options)).await?;
+    wire.port.set_setup(setup.clone());
     let _turn = wire.take_turn("logging in", TURN_PATIENCE).await?;
     let woken = match &options.login_user {
         Some(user) => {

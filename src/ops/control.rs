@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::TURN_PATIENCE;
 use super::session::{Session, outcome};
 use super::wait_send::{Seen, not_seen};
-use super::{Call, Seconds, seconds};
+use super::{Call, Seconds, approval, seconds};
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::error::{Error, Result};
 use crate::journal::event::CallKind;
 use crate::line::{Inputs, Outputs, Signal};
 use crate::pattern;
-use crate::port::Handle;
+use crate::port::approval::Intent;
+use crate::port::{Handle, Port};
 use crate::script::signals::{self, Action, RESET_PULSE};
 use crate::script::wait::Watch;
 
@@ -184,17 +185,22 @@ pub async fn control(call: Call, request: Control) -> Result<Controlled> {
         Some(_) => Session::console(&call, request.port.as_deref())?,
         None => Session::join(&call, &call.registry.find(&call.caller, request.port.as_deref())?.port),
     };
-    let controlled = run(&mut session, &request, wait_for).await;
+    let controlled = run(&call, &mut session, &request, wait_for).await;
     session.finish(controlled, None)
 }
 
-async fn run(session: &mut Session, request: &Control, wait_for: Option<&str>) -> Result<Controlled> {
+async fn run(call: &Call, session: &mut Session, request: &Control, wait_for: Option<&str>) -> Result<Controlled> {
     let action = request.details.action(request.action)?;
     let pattern =
         wait_for.map(|text| pattern::text_or_regex("wait_for", text, request.regex == Some(true))).transpose()?;
     let what = action.map_or_else(|| format!("{:?}", request.action).to_lowercase(), |action| action.to_string());
     let mut turn = None;
     if action != Some(Action::Lines(Outputs::default())) {
+        // Taking the port back completes a release that was allowed.
+        if request.action != Verb::Resume {
+            let intent = |_: &Port| Intent::new("control the port", &what, false);
+            approval::obtain(call, &mut session.handle, seconds(request.timeout, 30.0), intent).await?;
+        }
         turn = Some(session.handle.take_turn(&what, TURN_PATIENCE).await?);
         session.announce(CallKind::Control, &what);
     }

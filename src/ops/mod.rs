@@ -1,6 +1,7 @@
 //! Each operation once: a request type, a result type and a function. MCP, HTTP, the page and the
 //! command line all call these.
 
+mod approval;
 mod bytes;
 pub mod caller_side;
 pub mod catalog;

@@ -10,10 +10,13 @@ use super::TURN_PATIENCE;
 use super::bytes::{FrameOptions, payload};
 use super::channel::Channel;
 use super::control::{self, Details, Verb, refuse_strays};
-use super::{Call, milliseconds, seconds};
+use super::{Call, approval, milliseconds, seconds};
 use crate::console::conversation::Wire;
 use crate::error::{Code, Error, Result, to_json};
 use crate::journal::event::CallKind;
+use crate::line::Outputs;
+use crate::port::Port;
+use crate::port::approval::Intent;
 use crate::script::codec::Format;
 use crate::script::frame::Framing;
 use crate::script::signals::{self, Action};
@@ -66,6 +69,36 @@ enum Step {
     Wait(f64),
     Flush,
     Control(Action),
+}
+
+impl Step {
+    /// Whether it does more than listen.
+    fn acts(&self) -> bool {
+        match self {
+            Self::Write(_) => true,
+            Self::Control(action) => *action != Action::Lines(Outputs::default()),
+            Self::Read { .. } | Self::Wait(_) | Self::Flush => false,
+        }
+    }
+}
+
+fn intent_of(port: &Port, steps: &[Step]) -> Intent {
+    let (mut lines, mut written) = (Vec::new(), Vec::new());
+    for step in steps {
+        lines.push(match step {
+            Step::Write(bytes) => {
+                written.extend(bytes);
+                format!("write {}", approval::spelled(bytes))
+            }
+            Step::Read { .. } => "read".into(),
+            Step::Wait(ms) => format!("wait {ms} ms"),
+            Step::Flush => "flush".into(),
+            Step::Control(action) => action.to_string(),
+        });
+    }
+    // A script may reset the board, and go on in its bootloader.
+    let is_risky = approval::enters_risky_line(port, &written) || approval::may_enter_risky_line_later(port, &written);
+    Intent { may_be_secret: port.is_console(), ..Intent::new("run a script", lines.join("\n"), is_risky) }
 }
 
 impl StepRequest {
@@ -130,6 +163,9 @@ pub async fn script(call: Call, request: Script) -> Result<Vec<Map<String, Value
         })
     };
     let steps = request.steps.iter().enumerate().map(check).collect::<Result<Vec<_>>>()?;
+    if steps.iter().any(Step::acts) {
+        approval::obtain(&call, &mut channel.handle, approval::PATIENCE, |port| intent_of(port, &steps)).await?;
+    }
     let _turn = channel.handle.take_exclusive_turn("script", TURN_PATIENCE).await?;
     channel.handle.await_person(TURN_PATIENCE).await?;
     let (mut results, levels, mut failure) = (Vec::new(), signals::levels(&channel.handle), None);

@@ -6,13 +6,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::session::{News, Session, outcome};
-use super::{Call, NO_EXIT_CODE, Seconds, seconds};
+use super::{Call, NO_EXIT_CODE, Seconds, approval, seconds};
 use crate::console::conversation::command::{self, AskExitCode, Command, OUTPUT_BUDGET};
 use crate::console::conversation::{Wire, resync, setup};
 use crate::console::profile::OnError;
 use crate::console::{Observer, Report, State};
 use crate::error::{Code, Result};
 use crate::journal::event::{CallKind, Side};
+use crate::port::Port;
+use crate::port::approval::Intent;
 use crate::script::codec;
 
 /// The least that a call waits for its turn, however short its own timeout.
@@ -77,7 +79,7 @@ pub async fn send(call: Call, request: Send) -> Result<Answer> {
         budget: request.max_output.unwrap_or(OUTPUT_BUDGET),
     };
     session.shows_state = true;
-    let result = run(&mut session, &command).await;
+    let result = run(&call, &mut session, &command).await;
     let exit_code = result.as_ref().ok().and_then(|answer| answer.report.exit_code);
     session.finish(result, exit_code)
 }
@@ -88,9 +90,12 @@ fn check(session: &Session, command: &Command) -> Result<()> {
     session.handle.observer(|observer| command.check(observer))
 }
 
-async fn run(session: &mut Session, command: &Command<'_>) -> Result<Answer> {
+async fn run(call: &Call, session: &mut Session, command: &Command<'_>) -> Result<Answer> {
     check(session, command)?;
-    let (deadline, shown) = (session.handle.now() + command.timeout.max(LEAST_PATIENCE), session.reading().shown);
+    let (patience, shown) = (command.timeout.max(LEAST_PATIENCE), session.reading().shown);
+    let intent = |port: &Port| Intent::of_command(port, command.text, shown.state == State::Password);
+    let is_allowed = approval::obtain(call, &mut session.handle, patience, intent).await?;
+    let deadline = session.handle.now() + patience;
     // It may be typed after the question has gone from the screen, but is a password all the same.
     let label = if shown.state == State::Password { "(secret)" } else { command.text };
     let _turn = session.handle.take_free_line(label, session.handle.time_until(deadline)).await?;
@@ -100,6 +105,11 @@ async fn run(session: &mut Session, command: &Command<'_>) -> Result<Answer> {
         resync::make_ready(&mut session.handle, patience).await?;
         check(session, command)?;
         session.check_still_at_prompt()?;
+    }
+    // Another program may be waiting by now, at which the same words are risky.
+    if !is_allowed && approval::obtain(call, &mut session.handle, patience, intent).await? {
+        resync::make_ready(&mut session.handle, LEAST_PATIENCE).await?;
+        check(session, command)?;
     }
     session.announce(CallKind::Command, label);
     let wanted_setup = session.handle.port.setup();
@@ -167,6 +177,10 @@ pub async fn raw(call: Call, request: Raw) -> Result<Written> {
         let may_be_password =
             session.reading().shown.state == State::Password && !bytes.iter().all(u8::is_ascii_control);
         if may_be_password {
+            session.check_still_asked()?;
+        }
+        let intent = |port: &Port| Intent::of_keys(port, &bytes);
+        if approval::obtain(&call, &mut session.handle, approval::PATIENCE, intent).await? && may_be_password {
             session.check_still_asked()?;
         }
         let wire = &mut session.handle;

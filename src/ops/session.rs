@@ -55,8 +55,10 @@ impl Session {
             if caller.role.inherits() { Inherit::Namesakes } else { Inherit::Nobodys },
         );
         let author = if caller.role.is_person() { Author::Person } else { own };
+        let mut handle = Handle::new(port.clone(), author, caller.name.clone(), call.cancel.clone());
+        handle.is_agent = caller.role.may_be_agent();
         Self {
-            handle: Handle::new(port.clone(), author, caller.name.clone(), call.cancel.clone()),
+            handle,
             shows_state: !caller.role.is_command_line(),
             caller: caller.id,
             cancelled: call.cancel.token.clone(),

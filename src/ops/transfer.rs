@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::TURN_PATIENCE;
 use super::session::Session;
-use super::{Call, Seconds};
+use super::{Call, Seconds, approval};
 use crate::console::State;
 use crate::console::conversation::{Wire, resync};
 use crate::error::{Code, Error, Result};
-use crate::journal::event::{CallKind, Event};
+use crate::journal::event::{CallKind, Event, Side};
 use crate::line::FlowControl;
 use crate::port::Port;
+use crate::port::approval::Intent;
 use crate::port::status::{self, Direction};
 use crate::transfer::{self, Done, Protocol, Request};
 
@@ -78,11 +79,11 @@ pub struct Transfer {
 
 pub async fn transfer(call: Call, request: Transfer) -> Result<Transferred> {
     let mut session = Session::console(&call, request.route.port.as_deref())?;
-    let transferred = run(&mut session, request).await;
+    let transferred = run(&call, &mut session, request).await;
     session.finish(transferred, None)
 }
 
-async fn run(session: &mut Session, Transfer { route, name, modified, data }: Transfer) -> Result<Transferred> {
+async fn run(call: &Call, session: &mut Session, Transfer { route, name, modified, data }: Transfer) -> Result<Transferred> {
     let data = BASE64.decode(data.unwrap_or_default()).map_err(|_| Error::invalid("`data` is not base64."))?;
     let (remote, protocol) = (route.remote.unwrap_or_default(), route.protocol.unwrap_or_default());
     if [&remote, name.as_deref().unwrap_or_default()].iter().any(|name| name.contains(char::is_control)) {
@@ -94,6 +95,11 @@ async fn run(session: &mut Session, Transfer { route, name, modified, data }: Tr
     let verb = if route.direction == Direction::Put { "put" } else { "get" };
     let what = format!("{verb} {remote}").trim_end().to_owned();
     let port = session.handle.port.clone();
+    let intent = |port: &Port| match route.direction {
+        Direction::Put => intent_to_put(port, name.as_deref().unwrap_or("a file"), data.len(), &remote),
+        Direction::Get => Intent::new("fetch a file", &remote, false),
+    };
+    approval::obtain(call, &mut session.handle, approval::PATIENCE, intent).await?;
     let _turn = session.handle.take_exclusive_turn(&what, TURN_PATIENCE).await?;
     session.handle.await_person(TURN_PATIENCE).await?;
     // A receiver that was started by hand counts as running, and is what XMODEM is there to talk to.
@@ -135,6 +141,16 @@ async fn run(session: &mut Session, Transfer { route, name, modified, data }: Tr
     // The fields of a command that failed on the way are file content, which is not for a model.
     let (got, Done { protocol, verified }) = result.map_err(|error| error.code.error(error.message))?;
     Ok(Transferred { bytes, verified, protocol, state: session.state(), data: got.map(|data| BASE64.encode(data)) })
+}
+
+fn intent_to_put(port: &Port, name: &str, size: usize, remote: &str) -> Intent {
+    let is_risky = port.observer(|observer| {
+        // A receiver that waits already is mostly a bootloader's, which writes what it gets to flash.
+        let takes_commands = observer.is_at_shell() || observer.far_side() == Side::Bootloader;
+        observer.state() != State::Prompt || !takes_commands || observer.is_risky(&format!("cat >{remote}"))
+    });
+    let target = if remote.is_empty() { "the receiver that waits" } else { remote };
+    Intent::new("send a file", format!("{name} ({size} bytes) to {target}"), is_risky == Some(true))
 }
 
 fn progress_line<'a>(port: &'a Port, what: &'a str) -> impl FnMut(usize, Option<usize>) + Send + 'a {

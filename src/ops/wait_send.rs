@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::TURN_PATIENCE;
+use super::approval::{self, may_enter_risky_line_later, spelled};
 use super::control::Line;
 use super::send::keys_of;
 use super::session::{News, Session, outcome};
@@ -18,7 +19,8 @@ use crate::console::{Observer, State, asks_for_password};
 use crate::error::{Code, Error, Result};
 use crate::journal::event::{CallKind, Event};
 use crate::pattern;
-use crate::port::{Handle, Turn};
+use crate::port::approval::Intent;
+use crate::port::{Handle, Port, Turn};
 use crate::script::signals::{self, Action, RESET_PULSE};
 use crate::script::wait::Watch;
 
@@ -98,11 +100,35 @@ impl Plan {
             timeout: seconds(request.timeout, 60.0),
         })
     }
+
+    fn intent(&self, port: &Port, request: &WaitSend) -> Intent {
+        let (mut steps, mut is_risky) = (Vec::new(), false);
+        if !self.trigger.is_empty() {
+            let trigger = Intent::of_keys(port, &self.trigger);
+            steps.push(format!("send {}", trigger.text));
+            is_risky = trigger.is_risky;
+        }
+        if request.reset.is_some() {
+            steps.push("reset the board".into());
+        }
+        if !self.repeat.is_empty() {
+            steps.push(format!("keep pressing {}", spelled(&self.repeat)));
+        }
+        steps.push(format!("wait for {}", request.wait_for));
+        let cue = request.wait_for.trim_end_matches([':', ' ']);
+        if !self.answer.is_empty() && asks_for_password(&format!("{cue}:")) {
+            steps.push("then enter (a password)".into());
+        } else if !self.answer.is_empty() {
+            steps.push(format!("then send {}", spelled(&self.answer)));
+        }
+        is_risky |= [&self.repeat, &self.answer].iter().any(|keys| may_enter_risky_line_later(port, keys));
+        Intent { may_be_secret: !self.answer.is_empty(), ..Intent::new("arm a wait", steps.join("\n"), is_risky) }
+    }
 }
 
 pub async fn wait_send(call: Call, request: WaitSend) -> Result<Seen> {
     let mut session = Session::console(&call, request.port.as_deref())?;
-    let seen = run(&mut session, &request).await;
+    let seen = run(&call, &mut session, &request).await;
     session.finish(seen, None)
 }
 
@@ -126,9 +152,13 @@ async fn make_ready_to_answer(wire: &mut Handle, start: &Place, deadline: Instan
     Ok(turn)
 }
 
-async fn run(session: &mut Session, request: &WaitSend) -> Result<Seen> {
+async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<Seen> {
     let plan = Plan::new(session, request)?;
     session.handle.check_not_taken_over()?;
+    // Now, since the window would be over before a person could answer.
+    if request.reset.is_some() || [&plan.trigger, &plan.repeat, &plan.answer].iter().any(|keys| !keys.is_empty()) {
+        approval::obtain(call, &mut session.handle, plan.timeout, |port| plan.intent(port, request)).await?;
+    }
     session.handle.outlasts_link = true;
     let has_trigger = !plan.trigger.is_empty() || request.reset.is_some();
     let mut turn = None;

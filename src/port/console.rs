@@ -12,6 +12,7 @@ use crate::console::conversation::setup::Setup;
 use crate::console::observer::Effect;
 use crate::console::{ObservedJournal, Observer};
 use crate::error::Result;
+use crate::journal::Journal;
 use crate::journal::event::{AlertKind, Event, Known, Options, State};
 use crate::recording::Cursor;
 
@@ -52,6 +53,10 @@ impl Port {
     /// None unless the port is a console.
     pub fn observer<T>(&self, ask: impl FnOnce(&Observer) -> T) -> Option<T> {
         self.look(|shared| shared.observed.observer().map(ask))
+    }
+
+    pub fn observer_and_journal<T>(&self, ask: impl FnOnce(Option<&Observer>, &Journal) -> T) -> T {
+        self.look(|shared| ask(shared.observed.observer(), shared.observed.journal()))
     }
 
     /// Changes whenever a viewer's terminal must be drawn anew.

@@ -30,6 +30,8 @@ pub struct Handle {
     pub author: Author,
     pub name: String,
     pub cancel: Cancel,
+    /// `confirm` and `read_only` apply to it.
+    pub is_agent: bool,
     /// Waits go on while the device is unplugged or released.
     pub outlasts_link: bool,
     pub write_stall: Duration,
@@ -48,6 +50,7 @@ impl Handle {
             author,
             name,
             cancel,
+            is_agent: false,
             outlasts_link: false,
             write_stall: WRITE_STALL,
             frames_by: None,
@@ -139,6 +142,7 @@ impl Wire for Handle {
         if bytes.is_empty() {
             return Ok(());
         }
+        self.check_may_write()?;
         // A person who has stopped this call, or can't type until its transfer has ended, wants the console left in order.
         if !(self.ignores_cancellation && (self.port.is_exclusive() || self.is_stopped_by_person())) {
             self.check_not_taken_over()?;

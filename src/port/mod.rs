@@ -3,6 +3,7 @@
 //! Its state is its own: others use its methods, and each change wakes whoever waits on the port.
 
 pub mod activity;
+pub mod approval;
 mod attachment;
 pub mod byte_reader;
 mod cancel;
@@ -90,6 +91,7 @@ struct Shared {
     last_use: Option<LastUse>,
     attachments: Attachments,
     claims: turn::Claims,
+    approvals: approval::Approvals,
     replies: Vec<u8>,
     tx_bytes: u64,
     /// When the last byte written will have left the UART.
@@ -132,6 +134,7 @@ impl Port {
             last_use: None,
             attachments: Default::default(),
             claims: Default::default(),
+            approvals: Default::default(),
             replies: Vec::new(),
             tx_bytes: 0,
             drained_at: opened,

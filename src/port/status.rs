@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::approval::{Asker, Confirm};
 use super::{Port, Shared};
 use crate::console::{Observer, State, garble};
 
@@ -49,6 +50,12 @@ pub struct Status {
     pub typing: bool,
     #[serde(skip_serializing_if = "crate::is_default", default)]
     pub taken_over: bool,
+    #[serde(skip_serializing_if = "crate::is_default", default)]
+    pub confirm: Confirm,
+    #[serde(skip_serializing_if = "crate::is_default", default)]
+    pub read_only: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty", default)]
+    pub awaiting_approval: Vec<Asker>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transfer: Option<Transfer>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,6 +83,9 @@ impl Port {
                 waiting: shared.claims.waits(),
                 typing: observer.is_some_and(Observer::person_is_typing),
                 taken_over: shared.is_taken_over,
+                confirm: shared.approvals.confirm(),
+                read_only: shared.approvals.is_read_only,
+                awaiting_approval: shared.approvals.askers(),
                 transfer: shared.transfer.clone(),
                 log_file: shared.log.as_ref().map(|log| log.todays_file().display().to_string()),
                 warning: log_fault.or_else(|| shared.link_warning()).or_else(|| shared.garble_warning(0)),

@@ -1,5 +1,6 @@
 //! The hub's open ports and its callers. It finds a port by any of its names.
 
+mod devices;
 mod linger;
 mod locate;
 mod opening;
@@ -22,6 +23,7 @@ use crate::home::Home;
 use crate::link::{Address, labgrid};
 use crate::port::Port;
 use crate::port::activity::Activity;
+pub use devices::file_name;
 pub use locate::device_hint;
 pub use opening::Closing;
 pub use role::{Caller, Role};

@@ -73,7 +73,13 @@ impl Registry {
 
     /// Opens the port, or checks that the open one is as asked. Nothing has
     /// been read from a new one until the caller next awaits.
-    pub async fn open(&self, target: &Target, options: LineOptions) -> Result<Arc<Port>> {
+    pub async fn open(&self, config: &Config, target: &Target, options: LineOptions) -> Result<Arc<Port>> {
+        let port = self.open_or_attach(target, options).await?;
+        self.configure_approvals(config, &port);
+        Ok(port)
+    }
+
+    async fn open_or_attach(&self, target: &Target, options: LineOptions) -> Result<Arc<Port>> {
         if let Some(Entry { port, lease, .. }) = self.already_open(target) {
             let present = port.settings();
             if options.over(present)? != present {

@@ -38,6 +38,11 @@ impl Role {
         self == Self::Person
     }
 
+    /// `confirm` and `read_only` apply to it. An agent may well use the command line or HTTP.
+    pub fn may_be_agent(self) -> bool {
+        !matches!(self, Self::Person | Self::Foreground)
+    }
+
     /// All its processes count as one caller, so each goes on from the last one's place. Whoever runs
     /// them sees only the result of the call that they asked for.
     pub fn is_command_line(self) -> bool {

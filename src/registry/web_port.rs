@@ -12,6 +12,7 @@ use tokio_util::sync::DropGuard;
 
 use super::Registry;
 use crate::error::{Error, Result};
+use crate::port::Port;
 
 pub const DEFAULT_WEB_PORT: u16 = 8080;
 
@@ -93,6 +94,15 @@ impl Registry {
 
     pub fn web_port_numbered(&self, web_port: u16) -> Option<Arc<WebPort>> {
         self.web_ports().into_iter().find(|served| served.port == web_port)
+    }
+
+    /// A page that shows the port. Any does, if only the byte tools have that.
+    pub fn page_for(self: &Arc<Self>, port: &Arc<Port>) -> Result<Arc<WebPort>> {
+        let own = self.entries().into_iter().find(|entry| Arc::ptr_eq(&entry.port, port));
+        match own.and_then(|entry| entry.web_port).or(self.web_ports().into_iter().next()) {
+            Some(served) => Ok(served),
+            None => self.web_port(DEFAULT_WEB_PORT, Access::default()),
+        }
     }
 
     /// Keeps a page served with no port open, for as long as a person is using it.

@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod access;
+mod approvals;
 mod bytes;
 mod command_line;
 mod config;

@@ -11,7 +11,7 @@ use super::ruling::Rule;
 use super::{Alert, Observer, Preparation, SetupDue};
 use crate::console::display::Display;
 use crate::console::families::Families;
-use crate::console::profile::{Profile, matches};
+use crate::console::profile::Profile;
 use crate::error::{Error, Result};
 use crate::journal::event::{Editor, Options, Side, State};
 
@@ -124,10 +124,17 @@ impl Observer {
 
     /// Whether a line of the command may destroy something, by the profile's list.
     pub fn is_risky(&self, command: &str) -> bool {
-        let may_be_any = self.profile().side == Side::Unknown;
-        let is_risky =
-            |line| matches(&self.profile().risky, line) || may_be_any && self.families().is_risky_anywhere(line);
-        command.lines().any(is_risky)
+        let mut command = Cow::from(command);
+        if let Some(start) = self.running_command().filter(|_| self.state == State::Continuation) {
+            command = format!("{start}\n{command}").into();
+        }
+        // With no prompt waiting, any program may be the one that reads it.
+        let may_be_any = self.profile().side == Side::Unknown || self.state != State::Prompt;
+        self.profile().is_risky(&command) || may_be_any && self.families().is_risky_anywhere(&command)
+    }
+
+    pub fn is_fullscreen(&self) -> bool {
+        self.state == State::Fullscreen
     }
 
     /// Whether a prompt is known that neither a family nor a shell's behaviour has explained.

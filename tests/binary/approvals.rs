@@ -1,0 +1,161 @@
+//! A person approves what agents send.
+
+use serde_json::{Value, json};
+
+use crate::rig::{Agent, Bench, Pty, eventually, fails, has, text};
+
+/// An agent at a U-Boot prompt, on a device with these lines in its entry. It connects by the port's path.
+fn guarded(bench: &Bench, lines: &str) -> (Agent, Pty) {
+    let (agent, pty) = (bench.agent(), bench.pty());
+    bench.configure(&format!("[devices.kit]\nport = '{}'\n{lines}", pty.port));
+    agent.connect(&pty.port, json!({}));
+    pty.prints("=> ");
+    agent.await_status(|status| status["state"] == "prompt");
+    (agent, pty)
+}
+
+fn request_id(agent: &Agent) -> Value {
+    agent.await_status(|status| status["awaiting_approval"].is_array());
+    agent.status()["awaiting_approval"][0]["id"].take()
+}
+
+fn ways_to_write(bench: &Bench, port: &str) -> Vec<(&'static str, Value, &'static str)> {
+    std::fs::write(bench.path("image"), "abc").unwrap();
+    let steps = json!([{ "op": "write", "data": "save" }, { "op": "write", "data": "env\\r" }]);
+    vec![
+        ("serial_send", json!({ "command": "version\nsaveenv" }), "version\nsaveenv"),
+        ("serial_raw", json!({ "data": "saveenv\\r" }), "saveenv\\r"),
+        ("serial_raw", json!({ "data": "\\e[A\\r" }), "\\x1b[A\\r"),
+        ("serial_raw", json!({ "data": "\\r" }), "\\r"),
+        ("serial_wait_send", json!({ "wait_for": "# ", "send_data": "mkfs.ext4 /dev/sda" }), "mkfs.ext4 /dev/sda"),
+        ("serial_wait_send", json!({ "wait_for": "OK", "trigger": "sf erase 0 1000\\r" }), "sf erase 0 1000"),
+        ("serial_connect", json!({ "port": port, "init_cmd": "saveenv" }), "run saveenv"),
+        ("write", json!({ "port": port, "ascii": "fuse prog 0 0 1\\n" }), "fuse prog 0 0 1\\n"),
+        ("script", json!({ "port": port, "fmt": "ascii", "steps": steps }), "write save\nwrite env\\r"),
+    ]
+}
+
+fn harmless_writes() -> Vec<(&'static str, Value, &'static str)> {
+    vec![
+        ("serial_send", json!({ "command": "version" }), "version"),
+        ("serial_raw", json!({ "data": "\\x03" }), "\\x03"),
+        ("serial_control", json!({ "action": "break" }), "BREAK"),
+        ("serial_control", json!({ "action": "release" }), "release"),
+        ("serial_transfer", json!({ "direction": "put", "local": "image", "remote": "0x100" }), "(3 bytes) to 0x100"),
+    ]
+}
+
+/// A script answers with a list.
+fn first(result: Value) -> Value {
+    result.get(0).cloned().unwrap_or(result)
+}
+
+#[test]
+fn every_way_to_write_is_shown_exactly_and_a_no_sends_nothing() {
+    for confirm in ["risky", "all"] {
+        let bench = Bench::new();
+        let (agent, pty) = guarded(&bench, &format!("confirm = '{confirm}'"));
+        let mut page = agent.web().page(&pty.port);
+        let mut writes = ways_to_write(&bench, &pty.port);
+        writes.extend(if confirm == "all" { harmless_writes() } else { Vec::new() });
+        for (tool, mut arguments, shown) in writes.clone() {
+            if tool == "serial_send" {
+                arguments["timeout"] = 60.into();
+            }
+            let call = agent.start(tool, arguments);
+            let id = request_id(&agent);
+            let intent = page.call("intent", json!({ "id": id }));
+            assert!(text(&intent["text"]).contains(shown), "{intent}");
+            has(&page.call("answer", json!({ "id": id, "allow": false })), json!({ "status": "ok" }));
+            fails(&first(agent.finish(call)), "declined", "Nothing was sent");
+        }
+        pty.receives_nothing();
+        let refusals =
+            agent.log().iter().filter(|line| line.starts_with(">>> a person did not allow test-agent")).count();
+        assert_eq!(refusals, writes.len());
+    }
+}
+
+#[test]
+fn only_the_enter_of_a_risky_line_that_was_typed_in_pieces_waits() {
+    let bench = Bench::new();
+    let (agent, pty) = guarded(&bench, "confirm = 'risky'");
+    let mut page = agent.web().page(&pty.port);
+    for keys in ["sav", "eenv"] {
+        agent.ok("serial_raw", json!({ "data": keys }));
+    }
+    pty.receives("saveenv");
+    let call = agent.start("serial_raw", json!({ "data": "\\r" }));
+    let id = request_id(&agent);
+    pty.receives_nothing();
+    page.call("answer", json!({ "id": id, "allow": true }));
+    has(&agent.finish(call), json!({ "status": "ok" }));
+    pty.receives("\r");
+    agent.ok("serial_raw", json!({ "data": "version\\r" }));
+    pty.receives("version\r");
+}
+
+#[test]
+fn a_wait_is_allowed_when_it_is_armed_and_its_password_is_never_shown() {
+    let bench = Bench::new();
+    let (agent, pty) = guarded(&bench, "confirm = 'all'");
+    let mut page = agent.web().page(&pty.port);
+    let call = agent.start("serial_wait_send", json!({ "wait_for": "Password:", "send_data": "hunter2" }));
+    let id = request_id(&agent);
+    assert!(!page.call("intent", json!({ "id": id })).to_string().contains("hunter2"));
+    page.call("answer", json!({ "id": id, "allow": true }));
+    agent.await_status(|status| status["waiting"].is_array());
+    pty.prints("\r\nPassword:");
+    pty.receives("hunter2\r");
+    has(&agent.finish(call), json!({ "matched": true }));
+    assert!(!agent.log().concat().contains("hunter2"));
+}
+
+#[test]
+fn with_no_answer_nothing_is_sent_then_or_later() {
+    let bench = Bench::new();
+    let (agent, pty) = guarded(&bench, "confirm = 'risky'");
+    let result = agent.call("serial_send", json!({ "command": "saveenv", "timeout": 1 }));
+    fails(&result, "needs_approval", "Nothing was sent");
+    assert_eq!(result["web_url"], agent.status()["web_url"]);
+    let mut page = agent.web().page(&pty.port);
+    fails(&page.call("answer", json!({ "id": 1, "allow": true })), "not_found", "no longer");
+    let call = agent.start("serial_send", json!({ "command": "saveenv", "timeout": 60 }));
+    request_id(&agent);
+    agent.cancel(call);
+    eventually(|| agent.status()["awaiting_approval"].is_null());
+    pty.receives_nothing();
+}
+
+#[test]
+fn no_agent_can_answer_or_undo_the_persons_choice() {
+    let bench = Bench::new();
+    let (agent, pty) = bench.console();
+    let web = agent.web();
+    has(&web.page(&pty.port).call("choose_confirm", json!({ "confirm": "all" })), json!({ "status": "ok" }));
+    for name in ["answer", "choose_confirm"] {
+        assert!(agent.response(agent.start(name, json!({})))["error"].is_object());
+        assert_eq!(web.post(&format!("/api/{}", name.replace('_', "-")), json!({})).0, 404);
+    }
+    fails(&agent.call("serial_connect", json!({ "port": pty.port, "confirm": "none" })), "invalid_argument", "unknown");
+    agent.ok("serial_disconnect", json!({}));
+    bench.stdout(&["stop"]);
+    agent.connect(&pty.port, json!({}));
+    has(&agent.status(), json!({ "confirm": "all" }));
+}
+
+#[test]
+fn a_read_only_device_refuses_agents_but_not_the_person() {
+    let bench = Bench::new();
+    let (agent, pty) = guarded(&bench, "read_only = true\nlogin_user = 'root'");
+    has(&agent.connect("kit", json!({})), json!({ "state": "prompt" }));
+    for (tool, arguments, _) in [ways_to_write(&bench, &pty.port), harmless_writes()].concat() {
+        fails(&first(agent.call(tool, arguments)), "forbidden", "read_only");
+    }
+    assert_eq!(bench.run(&["send", "version"]).status.code(), Some(255));
+    pty.receives_nothing();
+    pty.prints("\r\nnews\r\n");
+    agent.ok("serial_read", json!({ "wait_for": "news", "timeout": 30 }));
+    agent.web().page(&pty.port).types("x");
+    pty.receives("x");
+}
