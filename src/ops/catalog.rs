@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::caller_side::CallersPart;
 use super::local_transfer::{disconnect_during, raw_during, read_during, status_during, transfer_file};
 use super::{
-    Call, approval, bytes, connect, control, inspect, log, person, read, recording, script, send, serve, takeover, transfer, wait_send, window,
+    Call, approval, bytes, connect, control, inspect, log, person, read, recording, script, send, serve, takeover,
+    transfer, wait_send, window,
 };
 use crate::arguments;
 use crate::error::{Result, to_json};

@@ -83,7 +83,11 @@ pub async fn transfer(call: Call, request: Transfer) -> Result<Transferred> {
     session.finish(transferred, None)
 }
 
-async fn run(call: &Call, session: &mut Session, Transfer { route, name, modified, data }: Transfer) -> Result<Transferred> {
+async fn run(
+    call: &Call,
+    session: &mut Session,
+    Transfer { route, name, modified, data }: Transfer,
+) -> Result<Transferred> {
     let data = BASE64.decode(data.unwrap_or_default()).map_err(|_| Error::invalid("`data` is not base64."))?;
     let (remote, protocol) = (route.remote.unwrap_or_default(), route.protocol.unwrap_or_default());
     if [&remote, name.as_deref().unwrap_or_default()].iter().any(|name| name.contains(char::is_control)) {
