@@ -88,6 +88,9 @@ export type PortView = {
   /** A person has a half-typed line. */
   typing?: boolean;
   taken_over?: boolean;
+  confirm?: Confirm;
+  read_only?: boolean;
+  awaiting_approval?: Array<Asker>;
   transfer?: Transfer;
   log_file?: string;
   warning?: string;
@@ -105,6 +108,15 @@ export type PortView = {
 
 /** What the device is waiting for. */
 export type State = "prompt" | "running" | "login" | "password" | "question" | "continuation" | "fullscreen" | "unknown" | "unplugged" | "released";
+
+/** Which of an agent's writes wait for a person. The later ones are the stricter. */
+export type Confirm = "none" | "risky" | "all";
+
+/** A request as the status lists it. Its [`Intent`] may be long. */
+export type Asker = {
+  id: number;
+  by: string;
+};
 
 export type Transfer = {
   direction: Direction;
@@ -139,7 +151,7 @@ export type Ending = {
 };
 
 /** Part of the public interface: add, but never rename. */
-export type Code = "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
+export type Code = "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
 
 /** One read from the device, or one write to it. */
 export type Chunk = {
@@ -351,6 +363,35 @@ export type Calls = {
   stop: {
     args: {
       port?: string;
+    };
+    result: object;
+  };
+  choose_confirm: {
+    args: {
+      port: string;
+      /** Which of an agent's writes wait for a person. The later ones are the stricter. */
+      confirm: "none" | "risky" | "all";
+    };
+    result: object;
+  };
+  intent: {
+    args: {
+      port: string;
+      id: number;
+    };
+    result: {
+      /** Such as "run" or "press these keys". */
+      action: string;
+      /** Exactly what would be sent, but for a password. */
+      text: string;
+      is_risky: boolean;
+    };
+  };
+  answer: {
+    args: {
+      port: string;
+      id: number;
+      allow: boolean;
     };
     result: object;
   };
