@@ -53,6 +53,44 @@ pub struct Device {
     /// Agents may only read.
     #[serde(default)]
     pub read_only: bool,
+    #[serde(flatten)]
+    pub commands: HostCommands,
+}
+
+/// Programs on this computer, each as a list of words. `{port}` in a word stands for the port.
+#[derive(Default, Clone, Deserialize, JsonSchema)]
+pub struct HostCommands {
+    pub flash: Option<Vec<String>>,
+    pub power_on: Option<Vec<String>>,
+    pub power_off: Option<Vec<String>>,
+    /// Without it, a cycle is `power_off`, a pause and `power_on`.
+    pub power_cycle: Option<Vec<String>>,
+    /// Seconds after which one is taken to hang.
+    #[schemars(range(min = 0, max = 86_400))]
+    command_timeout: Option<f64>,
+}
+
+impl HostCommands {
+    pub fn time_limit(&self) -> Duration {
+        Duration::from_secs_f64(self.command_timeout.unwrap_or(600.0))
+    }
+
+    /// The key of one that names no program.
+    fn malformed(&self) -> Option<&'static str> {
+        let all = [
+            ("flash", &self.flash),
+            ("power_on", &self.power_on),
+            ("power_off", &self.power_off),
+            ("power_cycle", &self.power_cycle),
+        ];
+        let is_malformed = |words: &Vec<String>| match &words[..] {
+            [] => true,
+            // A whole command line, unless it is a program whose path has a space.
+            [only] => only.trim().is_empty() || only.contains(' ') && !Path::new(only).is_file(),
+            [program, ..] => program.trim().is_empty(),
+        };
+        all.into_iter().find(|(_, words)| words.as_ref().is_some_and(is_malformed)).map(|(key, _)| key)
+    }
 }
 
 /// How to treat a console, as `serial_connect` or a named device gives it.
@@ -70,6 +108,15 @@ pub struct ConsoleOptions {
     pub device: Option<String>,
     /// utf-8, gbk, shift_jis...
     pub encoding: Option<String>,
+    /// The firmware's ELF file: crashes get a backtrace
+    pub elf: Option<String>,
+    /// Keep logging after you have gone
+    pub keep_open: Option<bool>,
+    /// Log in again after each reboot
+    pub relogin: Option<bool>,
+    /// For a login, while the board boots
+    #[schemars(range(min = 0, max = 86_400))]
+    pub timeout: Option<f64>,
 }
 
 impl ConsoleOptions {
@@ -97,6 +144,10 @@ impl ConsoleOptions {
             prompt_regex: pick(self.prompt_regex, "", &others.prompt_regex),
             device: pick(self.device, "auto", &others.device),
             encoding: pick(self.encoding, "", &others.encoding),
+            elf: pick(self.elf, "", &others.elf),
+            keep_open: self.keep_open.or(others.keep_open),
+            relogin: self.relogin.or(others.relogin),
+            timeout: self.timeout.or(others.timeout),
         }
     }
 }
@@ -181,6 +232,10 @@ impl Config {
             }
             if device.usb.is_some() && device.usb_ids().is_none() {
                 return Err(at(&["devices", name, "usb"], "must be like \"0403:6001\" or \"0403:6001:SERIAL\""));
+            }
+            if let Some(key) = device.commands.malformed() {
+                let message = "must be a list of words, such as [\"make\", \"flash\"]. No shell runs it";
+                return Err(at(&["devices", name, key], message));
             }
             device.line.over(Settings::default()).map_err(|error| wrong(&["devices", name], error))?;
             device.console.checked(&self.profiles).map_err(|error| wrong(&["devices", name, "device"], error))?;

@@ -174,6 +174,12 @@ pub enum Command {
     },
     /// Free the port, run a command such as a flasher, and take the port back
     Release {
+        /// Then print the boot up to this text
+        #[arg(long)]
+        wait_for: Option<String>,
+        /// Seconds, for --wait-for
+        #[arg(long, short, default_value_t = 30.0, requires = "wait_for")]
+        timeout: f64,
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },

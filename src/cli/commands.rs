@@ -35,30 +35,36 @@ pub async fn list(cli: &Cli<'_>) -> Result<i32> {
     Ok(0)
 }
 
+/// The device's output, and on standard error what came beside it. An error itself is left to the caller.
+fn print_output(cli: &Cli<'_>, result: &Result<Value>) {
+    let fields = match result {
+        Ok(result) if cli.is_json => return say(result),
+        Err(_) if cli.is_json => return,
+        Ok(result) => result.clone(),
+        Err(error) => json!(error.fields),
+    };
+    if !text(&fields["output"]).is_empty() {
+        say(text(&fields["output"]));
+    }
+    for note in [&fields["logs"], &fields["uncertain"], &fields["warning"]].into_iter().filter_map(Value::as_str) {
+        eprintln!("{note}");
+    }
+    for alert in items(&fields["alerts"]) {
+        eprintln!("{}", text(&alert["line"]));
+        for frame in items(&alert["backtrace"]) {
+            eprintln!("    {}", printable(text(frame)));
+        }
+    }
+}
+
 pub async fn send(cli: &Cli<'_>, command: &str, timeout: f64) -> Result<i32> {
     cli.connect().await?;
     let was_logged_out =
         matches!(text(&cli.call_on_port("serial_status", json!({})).await?["state"]), "login" | "password");
     let arguments = json!({ "command": command, "timeout": timeout, "exit_code": true, "max_output": 16 << 20 });
     let result = cli.call_on_port("serial_send", arguments).await;
-    let fields = result.as_ref().map_or_else(|error| json!(error.fields), Value::clone);
-    if !cli.is_json {
-        if !text(&fields["output"]).is_empty() {
-            say(text(&fields["output"]));
-        }
-        let alerts = items(&fields["alerts"]).map(|alert| &alert["line"]);
-        for note in [&fields["logs"], &fields["uncertain"], &fields["warning"]]
-            .into_iter()
-            .chain(alerts)
-            .filter_map(Value::as_str)
-        {
-            eprintln!("{note}");
-        }
-    }
+    print_output(cli, &result);
     let result = result?;
-    if cli.is_json {
-        say(&result);
-    }
     // A script must not take a command that is still asking, or whose end is in doubt, for one that worked.
     let has_ended = result["state"] == "prompt" || result["state"] == "login" && !was_logged_out;
     let lacks_code =
@@ -202,15 +208,28 @@ pub async fn transfer(
     Ok(())
 }
 
-pub async fn release(cli: &Cli<'_>, command: &[OsString]) -> Result<i32> {
+pub async fn release(cli: &Cli<'_>, command: &[OsString], wait_for: Option<String>, timeout: f64) -> Result<i32> {
     let control = |action| cli.call("serial_control", json!({ "port": cli.connection.port, "action": action }));
+    if wait_for.is_some() {
+        cli.connect().await?;
+    }
     // Ctrl+C reaches the command too. Listening for it keeps us alive to take the port back.
     let _outlives_ctrl_c = told_to_end();
     let was_open = match control("release").await {
-        Err(error) if error.code == Code::NotConnected => false,
+        Err(error) if error.code == Code::NotConnected && wait_for.is_none() => false,
         released => released.map(|_| true)?,
     };
     let status = tokio::process::Command::new(&command[0]).args(&command[1..]).status().await;
+    if wait_for.is_some() && status.as_ref().is_ok_and(|status| status.success()) {
+        let arguments = json!({ "action": "resume", "wait_for": wait_for, "timeout": timeout, "on_crash": "stop", "max_output": 16 << 20 });
+        let result = cli.call_on_port("serial_control", arguments).await;
+        // A wrong argument is refused before the port is taken back.
+        if result.as_ref().is_err_and(|error| error.fields.get("matched").is_none()) {
+            let _ = control("resume").await;
+        }
+        print_output(cli, &result);
+        return result.map(|_| 0);
+    }
     if was_open && let Err(error) = control("resume").await {
         eprintln!("uartist: {}", printable(&error.message));
     }

@@ -113,7 +113,9 @@ async fn run(arguments: Arguments) -> Result<i32> {
         Command::Get { remote, local, options } => {
             commands::transfer(&command_line(), "get", &local, Some(remote), &options).await?
         }
-        Command::Release { command } => return commands::release(&command_line(), &command).await,
+        Command::Release { wait_for, timeout, command } => {
+            return commands::release(&command_line(), &command, wait_for, timeout).await;
+        }
         Command::Record { file, follow } => recording::record(&command_line(), &file, follow).await?,
         Command::Replay { file } => return recording::replay(&command_line(), &file),
         Command::Term => term::run(&cli(Role::Person, "uartist term")).await?,

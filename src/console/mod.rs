@@ -15,7 +15,7 @@ pub mod profile;
 pub mod risk;
 mod secret;
 mod spelling;
-mod timing;
+pub mod timing;
 mod wording;
 
 pub use crate::journal::event::{Author, State};

@@ -45,6 +45,8 @@ pub enum Event {
         signal: Signal,
         level: bool,
     },
+    /// We are resetting the board or switching it on, so what it prints next is of a new run.
+    Restarted,
     /// Not all of the last bytes that were sent have reached the driver.
     SendFailed,
 
@@ -128,6 +130,12 @@ pub enum Event {
         kind: AlertKind,
         line: String,
     },
+    /// The firmware's ELF file has explained the last alert that has this `line`.
+    Decoded {
+        line: String,
+        backtrace: Vec<String>,
+        warning: Option<String>,
+    },
     /// A line of our own for the log.
     Note(String),
 }
@@ -140,6 +148,7 @@ impl Event {
             Self::CallBegan { .. }
                 | Self::CallEnded { .. }
                 | Self::Alert { .. }
+                | Self::Decoded { .. }
                 | Self::Unplugged
                 | Self::Returned { .. }
         )
@@ -154,6 +163,7 @@ impl Event {
             Self::Drawn(text) | Self::BinaryEnded { text } | Self::CallBegan { text, .. } | Self::Note(text) => {
                 text.len()
             }
+            Self::Decoded { backtrace, .. } => backtrace.iter().map(String::len).sum(),
             _ => 0,
         };
         size_of::<Self>() + text

@@ -15,7 +15,9 @@ use crate::line::{Inputs, Settings, Signal};
 
 const BANNER: &str = "\nDemo Linux on a simulated board. Log in as root with the password demo.\n\n";
 const HELP: &str = "This board is simulated. It knows: cat, clear, dmesg, echo, exit, false, help,\n\
-                    ls, panic, reboot, sleep, true, uname, uptime, whoami.\n\
+                    ls, reboot, sleep, true, uname, uptime, whoami.\n\
+                    `selftest` has a test that fails, and `panic` crashes the board.\n\
+                    `sensor` prints 50 readings a second, until Ctrl+C.\n\
                     `plug` prints a kernel message in the middle of its output.\n";
 const FILES: [(&str, &str); 2] = [
     ("README", "Nothing here is real: this board is part of uartist.\n"),
@@ -28,6 +30,17 @@ const KERNEL_LOG: [&str; 5] = [
     "mmc0: new SD card, 7.4 GiB",
     "Run /sbin/init as init process",
 ];
+const SELF_TEST: [&str; 4] =
+    ["PASS memory", "PASS flash", "FAIL rtc: drift is 210 ppm, and 50 are allowed", "SELFTEST FAILED: 1 of 3"];
+const PANIC: [&str; 6] = [
+    "Kernel panic - not syncing: simulated",
+    "CPU: 0 PID: 71 Comm: panic Not tainted 6.6.0-demo",
+    "Call trace:",
+    " read_sensor+0x1c/0x40",
+    " poll_sensors+0x58/0x90",
+    "Rebooting in 0 seconds..",
+];
+const SENSOR_INTERVAL: Duration = Duration::from_millis(20);
 const LONGEST_LINE: usize = 1000;
 
 pub fn start() -> Link {
@@ -183,12 +196,38 @@ impl Board {
                 }
                 ["exit" | "logout"] => return Ok(Then::LogOut),
                 ["reboot"] => return self.log("reboot: Restarting system").await.map(|()| Then::Reboot),
-                ["panic"] => return self.log("Kernel panic - not syncing: simulated").await.map(|()| Then::Reboot),
+                ["panic"] => {
+                    for message in PANIC {
+                        self.log(message).await?;
+                    }
+                    return Ok(Then::Reboot);
+                }
+                ["selftest"] => {
+                    for line in SELF_TEST {
+                        sleep(Duration::from_millis(100)).await;
+                        self.say(&format!("{line}\n")).await?;
+                    }
+                    (String::new(), 1)
+                }
+                ["sensor"] => return self.print_readings().await.map(|()| Then::Prompt(130)),
                 [name, ..] => (format!("sh: {name}: not found on this simulated board; try `help`\n"), 127),
             };
             self.say(&output).await?;
         }
         Ok(Then::Prompt(code))
+    }
+
+    /// Until Ctrl+C.
+    async fn print_readings(&mut self) -> Result<()> {
+        let mut due = Instant::now();
+        while !self.is_interrupted_within(due.saturating_duration_since(Instant::now())).await? {
+            let time = self.booted.elapsed().as_secs_f64();
+            let (temperature, humidity) =
+                (21.5 + (time * 1.3).sin() + (time * 17.0).sin() / 10.0, 40.0 + (time / 2.0).cos() * 5.0);
+            self.say(&format!("temp:{temperature:.2},hum:{humidity:.1}\n")).await?;
+            due = (due + SENSOR_INTERVAL).max(Instant::now());
+        }
+        self.say("^C\n").await
     }
 
     async fn ask(&mut self, prompt: &str, echoes: bool) -> Result<String> {

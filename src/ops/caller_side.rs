@@ -1,6 +1,7 @@
 //! Runs the parts of operations that belong in the caller's process: its files and its environment.
 //! The catalog says which operations have one.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -8,9 +9,9 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::background::Background;
 use super::catalog::{self, Operation};
-use super::local_transfer::Background;
-use super::{Cancel, Service};
+use super::{Cancel, Service, host_file};
 use crate::error::{Result, to_json};
 use crate::home::Home;
 
@@ -20,8 +21,8 @@ pub struct CallerSide {
     pub(super) hub: Arc<dyn Service>,
     pub(super) home: Home,
     /// An agent's files must be under its working folder; a person's may be anywhere.
-    pub(super) is_confined: bool,
-    pub(super) transfers: Mutex<Vec<Background>>,
+    is_confined: bool,
+    pub(super) background: Mutex<Vec<Background>>,
 }
 
 pub struct LocalCall<'a> {
@@ -40,7 +41,12 @@ impl LocalCall<'_> {
 
 impl CallerSide {
     pub fn new(hub: Arc<dyn Service>, home: Home, is_confined: bool) -> Self {
-        Self { hub, home, is_confined, transfers: Mutex::default() }
+        Self { hub, home, is_confined, background: Mutex::default() }
+    }
+
+    /// The real path of the file that was given as `argument`, if this caller may use it.
+    pub(super) fn permitted(&self, argument: &str, path: &Path) -> Result<PathBuf> {
+        host_file::permitted(argument, path, &self.home, self.is_confined)
     }
 }
 

@@ -1,8 +1,8 @@
 //! `serial_connect` and `serial_disconnect`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,12 +10,12 @@ use serde_json::Value;
 
 use super::caller_side::LocalCall;
 use super::session::{News, Session, outcome};
-use super::{AnyPort, Call, NoArguments, TURN_PATIENCE, approval};
+use super::{AnyPort, Call, NoArguments, TURN_PATIENCE, approval, log};
 use crate::config::{Config, ConsoleOptions, Device};
 use crate::console::conversation::setup::{self, Setup};
 use crate::console::conversation::{Wire, login, resync};
 use crate::console::{Observer, State};
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::journal::event::{CallKind, Event, Side};
 use crate::line::LineOptions;
 use crate::link::Address;
@@ -56,9 +56,13 @@ pub struct Connected {
     news: News,
 }
 
-/// Adds a named device's password from the caller's environment. The hub's is that of whoever happened to start it.
-pub async fn with_password(mut call: LocalCall<'_>) -> Result<Value> {
+/// Checks that the caller may use its `elf`, and adds a named device's password from the caller's environment.
+/// The hub's is that of whoever happened to start it.
+pub async fn callers_part(mut call: LocalCall<'_>) -> Result<Value> {
     let (config, arguments) = (Config::load(&call.side.home.config)?, &mut call.arguments);
+    if let Some(elf) = arguments["elf"].as_str().filter(|elf| !elf.is_empty()) {
+        arguments["elf"] = call.side.permitted("elf", Path::new(elf))?.to_string_lossy().into();
+    }
     if let Some((_, device)) = arguments["port"].as_str().and_then(|port| config.device(port))
         && (arguments["login_pass"].is_null() || arguments["login_pass"] == "")
     {
@@ -76,7 +80,15 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     let (config, unnamed) = (registry.config()?, Device::default());
     let device = config.device(&connect.port).map_or(&unnamed, |found| found.1);
     let asks_to_type = connect.console.clone().or(&ConsoleOptions::default()).types_anything();
+    if connect.console.elf.as_ref().is_some_and(|elf| !elf.is_empty()) && !caller.role.has_own_process() {
+        return Err(Code::Forbidden.error(
+            "`elf` names a file on the hub's computer, so it can't be given over HTTP. Put it in config.toml.",
+        ));
+    }
     let mut options = connect.console.or(&device.console);
+    if options.relogin == Some(true) && options.login_user.is_none() {
+        return Err(Error::invalid("`relogin` needs `login_user`."));
+    }
     if options.login_pass.is_none() && options.login_user.is_some() {
         options.login_pass = device.password_from_env()?.map(Into::into);
     }
@@ -91,10 +103,16 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
         _ => registry.web_port(connect.web_port.or(caller.web_port).unwrap_or(DEFAULT_WEB_PORT), access)?,
     };
     let port = registry.open(&config, &target, connect.line.or(device.line)).await?;
+    let mut warnings = Vec::new();
     if port.is_console() {
         port.record(Event::Configured(chosen.into()));
     } else {
-        port.start_console(chosen, files_of(registry, &port, log_dir, config.keep_log_days))?;
+        let files = files_of(registry, &port, log_dir, config.keep_log_days);
+        if !caller.role.is_command_line() && options.keep_open != Some(true) {
+            warnings.extend(log::gap_warning(&files.log_folder.path));
+        }
+        registry.remember_log_folder(&port.name, &files.log_folder.path);
+        port.start_console(chosen, files)?;
     }
     registry.show_on(&port, web_port.clone());
     if caller.role.is_person() {
@@ -102,13 +120,28 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     }
     port.join(caller.id, &caller.name, if caller.role.inherits() { Inherit::Anyones } else { Inherit::Nobodys });
     port.hold_console(caller.id);
+    if options.keep_open == Some(true) {
+        port.keep_open();
+    }
     drop(target);
+    // A relative path means nothing for a caller with no working folder.
+    let elf = options.elf.as_ref().map(|elf| caller.folder.clone().unwrap_or_default().join(elf));
+    if let Some(elf) = elf.filter(|elf| elf.is_absolute()) {
+        warnings.extend(port.set_elf(elf).await);
+    }
 
     let mut session = Session::join(&call, &port);
     let (sent_before, unseen) = (port.status().tx_bytes, session.unseen());
     // An agent can still read a device whose entry has a login for people.
     let only_reads = session.handle.check_may_write().is_err() && !asks_to_type;
     let failure = if only_reads { None } else { prepare(&call, &mut session, &options).await.err() };
+    if failure.is_none()
+        && !only_reads
+        && let Some(is_wanted) = options.relogin
+    {
+        let credentials = options.login_user.clone().zip(Some(options.login_pass.clone().unwrap_or_default()));
+        port.set_relogin(if is_wanted { credentials } else { None });
+    }
     let status = port.status();
     // With nothing typed, a successor's unread output stays for `serial_read`, whole.
     let mut news = if status.tx_bytes == sent_before { News::default() } else { session.news(unseen, session.here()) };
@@ -121,6 +154,10 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     }
     if news.warning.is_none() {
         news.warning = port.new_link_warning(caller.id);
+    }
+    warnings.extend(news.warning.take().into_iter().chain(port.take_relogin_refusal()));
+    if !warnings.is_empty() {
+        news.warning = Some(warnings.join(" "));
     }
     let (log_file, web_url) = (status.log_file.unwrap_or_default(), web_port.base_url());
     outcome(Connected { port: status.port, web_url, log_file, state: session.state(), news }, failure)
@@ -192,7 +229,8 @@ async fn prepare(call: &Call, session: &mut Session, options: &ConsoleOptions) -
     let woken = match &options.login_user {
         Some(user) => {
             let began = wire.port.begin_call(CallKind::Control, &wire.name, &format!("log in as {user}"));
-            let logged_in = login::log_in(wire, user, &options.login_pass.clone().unwrap_or_default()).await;
+            let (password, timeout) = (options.login_pass.clone().unwrap_or_default(), options.timeout);
+            let logged_in = login::log_in_after_boot(wire, user, &password, timeout.map(Duration::from_secs_f64)).await;
             wire.port.end_call(began, None, logged_in.as_ref().err().map(|error| error.code));
             logged_in
         }
@@ -234,6 +272,7 @@ pub async fn disconnect(call: Call, request: AnyPort) -> Result<Closed> {
     {
         call.registry.pin(served);
     }
+    port.end_keeping_open(call.caller.id);
     Ok(leave(&call, &port).await)
 }
 

@@ -7,18 +7,18 @@ use serde::{Deserialize, Serialize};
 
 use super::TURN_PATIENCE;
 use super::session::{Session, outcome};
-use super::wait_send::{Seen, not_seen};
+use super::waiting::{Seen, WaitOptions, check_ending};
 use super::{Call, Seconds, approval, seconds};
 use crate::console::State;
 use crate::console::conversation::Wire;
-use crate::error::{Error, Result};
+use crate::console::display::Place;
+use crate::error::{Code, Error, Result};
 use crate::journal::event::CallKind;
 use crate::line::{Inputs, Outputs, Signal};
-use crate::pattern;
 use crate::port::approval::Intent;
 use crate::port::{Handle, Port};
 use crate::script::signals::{self, Action, RESET_PULSE};
-use crate::script::wait::Watch;
+use crate::script::wait::{Cues, Ending, Watch};
 
 const BREAK_LENGTH: Duration = Duration::from_millis(250);
 /// A board with its own USB port takes a moment to come back after flashing.
@@ -47,8 +47,8 @@ enum Board {
     Arduino,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Verb {
     Reset,
     Bootloader,
@@ -57,12 +57,28 @@ pub enum Verb {
     Baud,
     Release,
     Resume,
+    Flash,
+    PowerOn,
+    PowerOff,
+    PowerCycle,
+}
+
+impl Verb {
+    pub fn runs_on_host(self) -> bool {
+        matches!(self, Self::Flash | Self::PowerOn | Self::PowerOff | Self::PowerCycle)
+    }
+}
+
+impl std::fmt::Display for Verb {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(serde_json::json!(self).as_str().unwrap_or_default())
+    }
 }
 
 /// What the actions need, here and as script steps.
 #[derive(Deserialize, JsonSchema)]
 pub struct Details {
-    /// For reset; dtr by default
+    /// To pulse for reset (dtr by default), or after flash
     line: Option<Line>,
     /// For bootloader
     board: Option<Board>,
@@ -112,23 +128,37 @@ impl Details {
             (Verb::Bootloader, None, _) => return Err(Error::invalid("bootloader needs `board`: esp32 or arduino.")),
             (Verb::Baud, _, Some(baudrate)) => (&["baudrate"], Some(Action::Baud(baudrate))),
             (Verb::Baud, _, None) => return Err(Error::invalid("baud needs `baudrate`.")),
-            (Verb::Release | Verb::Resume, ..) => (&[], None),
+            (Verb::Flash, ..) => (&["line"], self.line.map(|line| Action::Pulse(line.into(), RESET_PULSE))),
+            (Verb::PowerCycle, ..) => (&["ms"], None),
+            (Verb::Release | Verb::Resume | Verb::PowerOn | Verb::PowerOff, ..) => (&[], None),
         };
-        refuse_strays(&format!("{verb:?}").to_lowercase(), &self.given(), allowed).map(|()| action)
+        refuse_strays(&verb.to_string(), &self.given(), allowed).map(|()| action)
     }
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Control {
-    action: Verb,
-    port: Option<String>,
+    pub action: Verb,
+    pub port: Option<String>,
     #[serde(flatten)]
-    details: Details,
+    pub details: Details,
     /// Then return the boot log up to this text
     wait_for: Option<String>,
-    regex: Option<bool>,
     #[schemars(extend("default" = 30))]
-    timeout: Option<Seconds>,
+    pub timeout: Option<Seconds>,
+    #[serde(flatten)]
+    pub options: WaitOptions,
+}
+
+impl Control {
+    /// Whether the call goes on to watch what the device prints.
+    pub fn waits(&self) -> bool {
+        self.wait_for.as_ref().is_some_and(|text| !text.is_empty()) || self.options.has_fail_on()
+    }
+
+    pub fn cues(&self) -> Result<Option<Cues>> {
+        if self.waits() { self.options.cues(self.wait_for.as_deref(), 0).map(Some) } else { Ok(None) }
+    }
 }
 
 /// The levels after `lines`, or the rate after `baud`.
@@ -148,10 +178,10 @@ pub struct Levels {
 #[derive(Serialize, JsonSchema)]
 pub struct Controlled {
     #[serde(flatten)]
-    levels: Levels,
+    pub levels: Levels,
     #[serde(flatten)]
-    seen: Option<Seen>,
-    state: State,
+    pub seen: Option<Seen>,
+    pub state: State,
 }
 
 pub async fn perform(wire: &mut Handle, action: Action) -> Result<Levels> {
@@ -180,20 +210,22 @@ pub async fn perform(wire: &mut Handle, action: Action) -> Result<Levels> {
 }
 
 pub async fn control(call: Call, request: Control) -> Result<Controlled> {
-    let wait_for = request.wait_for.as_deref().filter(|text| !text.is_empty());
-    let mut session = match wait_for {
-        Some(_) => Session::console(&call, request.port.as_deref())?,
-        None => Session::join(&call, &call.registry.find(&call.caller, request.port.as_deref())?.port),
+    if request.action.runs_on_host() {
+        let message =
+            format!("{} runs a command on the hub's computer, so it can't be called over HTTP.", request.action);
+        return Err(Code::Forbidden.error(message));
+    }
+    let mut session = match request.waits() {
+        true => Session::console(&call, request.port.as_deref())?,
+        false => Session::join(&call, &call.registry.find(&call.caller, request.port.as_deref())?.port),
     };
-    let controlled = run(&call, &mut session, &request, wait_for).await;
+    let controlled = run(&call, &mut session, &request).await;
     session.finish(controlled, None)
 }
 
-async fn run(call: &Call, session: &mut Session, request: &Control, wait_for: Option<&str>) -> Result<Controlled> {
-    let action = request.details.action(request.action)?;
-    let pattern =
-        wait_for.map(|text| pattern::text_or_regex("wait_for", text, request.regex == Some(true))).transpose()?;
-    let what = action.map_or_else(|| format!("{:?}", request.action).to_lowercase(), |action| action.to_string());
+async fn run(call: &Call, session: &mut Session, request: &Control) -> Result<Controlled> {
+    let (action, cues) = (request.details.action(request.action)?, request.cues()?);
+    let what = action.map_or_else(|| request.action.to_string(), |action| action.to_string());
     let mut turn = None;
     if action != Some(Action::Lines(Outputs::default())) {
         // Taking the port back completes a release that was allowed.
@@ -204,29 +236,66 @@ async fn run(call: &Call, session: &mut Session, request: &Control, wait_for: Op
         turn = Some(session.handle.take_turn(&what, TURN_PATIENCE).await?);
         session.announce(CallKind::Control, &what);
     }
-    let watching = pattern.map(|pattern| {
-        (
-            session.unseen(),
-            session.here(),
-            session.handle.observer(|observer| Watch::arm(observer, pattern, String::new())),
-        )
-    });
+    let wait = BootWait::arm(session, cues);
     let wire = &mut session.handle;
     let levels = match (action, request.action) {
         (Some(action), _) => perform(wire, action).await?,
         (None, Verb::Release) => wire.port.release().await.map(|()| Levels::default())?,
-        (None, _) => wire.port.resume(RESUME_PATIENCE).await.map(|()| Levels::default())?,
+        (None, _) => resume(&wire.port, wait.is_some()).await.map(|()| Levels::default())?,
     };
     drop(turn);
-    let Some((unseen, start, mut watch)) = watching else {
-        let state = session.state();
-        session.forget_shown();
-        return Ok(Controlled { levels, seen: None, state });
-    };
-    let (_claim, timeout) = (wire.announce_wait(wait_for.unwrap_or_default()), seconds(request.timeout, 30.0));
-    wire.outlasts_link = true;
-    let matched = watch.wait(wire, Instant::now() + timeout).await?;
-    wire.await_verdict().await?;
-    let seen = Some(Seen::since(session, &start, unseen, matched));
-    outcome(Controlled { levels, seen, state: session.state() }, (!matched).then(|| not_seen("wait_for", timeout, "")))
+    BootWait::finish(wait, session, request, levels).await
+}
+
+/// A call that `goes_on_waiting` has its own timeout for a board that is slow to return.
+pub async fn resume(port: &Port, goes_on_waiting: bool) -> Result<()> {
+    match port.resume(if goes_on_waiting { Duration::ZERO } else { RESUME_PATIENCE }).await {
+        Err(error) if goes_on_waiting && error.code != Code::NotConnected => Ok(()),
+        resumed => resumed,
+    }
+}
+
+/// The wait for what the device prints after an action.
+pub struct BootWait {
+    watch: Watch,
+    has_wait_for: bool,
+    unseen: String,
+    start: Place,
+}
+
+impl BootWait {
+    pub fn arm(session: &Session, cues: Option<Cues>) -> Option<Self> {
+        let cues = cues?;
+        let has_wait_for = cues.wanted.is_some();
+        let watch = session.handle.observer(|observer| Watch::arm(observer, cues.starting_now(observer), None));
+        Some(Self { watch, has_wait_for, unseen: session.unseen(), start: session.here() })
+    }
+
+    pub async fn finish(
+        wait: Option<Self>,
+        session: &mut Session,
+        request: &Control,
+        levels: Levels,
+    ) -> Result<Controlled> {
+        let Some(Self { mut watch, has_wait_for, unseen, start }) = wait else {
+            let state = session.state();
+            session.forget_shown();
+            return Ok(Controlled { levels, seen: None, state });
+        };
+        let (wire, timeout) = (&mut session.handle, seconds(request.timeout, 30.0));
+        let _claim = wire.announce_wait(request.wait_for.as_deref().unwrap_or_default());
+        wire.outlasts_link = true;
+        watch.wait(wire, Instant::now() + timeout).await?;
+        watch.await_line_end(wire).await?;
+        wire.await_verdict().await?;
+        let ending = wire.observer(|observer| watch.ending(observer).cloned());
+        let failure = match wire.port.control() {
+            Err(away) if ending.is_none() && matches!(request.action, Verb::Resume | Verb::Flash) => Some(away),
+            _ if ending.is_none() && !has_wait_for => None,
+            _ => check_ending(ending.as_ref(), "wait_for", timeout, "").err(),
+        };
+        session.await_reports().await;
+        let seen = Seen::since(session, &start, unseen, ending == Some(Ending::Matched), request.options.budget());
+        outcome(Controlled { levels, seen: Some(seen), state: session.state() }, failure)
+    }
 }

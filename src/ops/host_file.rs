@@ -10,16 +10,18 @@ use crate::error::{Code, Error, Result, from_json};
 use crate::home::Home;
 use crate::transfer::LARGEST_FILE;
 
-/// The file's real path, with every symlink followed, if the caller may use it.
-pub fn permitted(path: &Path, home: &Home, is_confined: bool) -> Result<PathBuf> {
-    let real = |path: &Path| {
-        let path = std::path::absolute(path)?;
-        match (path.canonicalize(), path.parent(), path.file_name()) {
-            (Err(_), Some(folder), Some(name)) => Ok(folder.canonicalize()?.join(name)),
-            (real, ..) => real,
-        }
-    };
-    let real_path = real(path).map_err(|cause| Error::invalid(format!("`local` {}: {cause}.", path.display())))?;
+/// With every symlink followed. What does not exist yet can't be one, and may hold no `..`.
+fn real(path: &Path) -> std::io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Err(_), Some(folder), Some(name)) if !path.is_symlink() => Ok(real(folder)?.join(name)),
+        (real, ..) => real,
+    }
+}
+
+/// The real path of the file that was given as `argument`, if the caller may use it.
+pub fn permitted(argument: &str, path: &Path, home: &Home, is_confined: bool) -> Result<PathBuf> {
+    let real_path = real(path).map_err(|cause| Error::invalid(format!("`{argument}` {}: {cause}.", path.display())))?;
     // Clients that start their servers in / have not chosen a working folder.
     let working = std::env::current_dir().ok().filter(|folder| folder.parent().is_some());
     let mut folders = working

@@ -1,12 +1,13 @@
 //! `serial_log`, and the pages of the log that the browser and `uartist log -f` follow.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::control::refuse_strays;
 use super::session::Session;
 use super::{AnyPort, Call, blocking};
 use crate::console::State;
@@ -14,10 +15,13 @@ use crate::console::conversation::Wire;
 use crate::error::{Code, Result};
 use crate::pattern;
 use crate::port::Port;
+use crate::port::boot_log::{self, Boots};
 use crate::port::log_reader::{self, Page, Position, Query};
+use crate::registry::UNATTENDED;
 
 /// For 50 lines; more lines get more in proportion.
 const LOG_BUDGET: usize = 7500;
+const BOOTS_LISTED: usize = 30;
 const LOG_PAGE_BUDGET: usize = 1 << 20;
 const LOG_WAIT: Duration = Duration::from_secs(3600);
 
@@ -42,11 +46,16 @@ pub struct Log {
     grep: Option<String>,
     /// An earlier result's `older`, to page back
     before: Option<String>,
+    /// Instead: boots, crashes, and how a command left running ended
+    boots: Option<bool>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct LogLines {
-    lines: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lines: Option<Vec<String>>,
+    #[serde(flatten)]
+    boots: Option<Boots>,
     /// There is more before, not shown or not searched; give this as `before`.
     #[serde(skip_serializing_if = "Option::is_none")]
     older: Option<String>,
@@ -59,14 +68,55 @@ fn position(argument: &str, text: Option<String>) -> Result<Option<Position>> {
     text.filter(|text| !text.is_empty()).map(|text| Position::parse(argument, &text)).transpose()
 }
 
+/// The log's folder, and a result that has all but the log's content.
+async fn find_log(call: &Call, name: Option<&str>) -> Result<(PathBuf, LogLines)> {
+    let result = |state, warning| LogLines { lines: None, boots: None, older: None, state, warning };
+    let of_open = async |session: Session| {
+        let folder = flushed_folder(&session.handle.port).await?;
+        // Without this, lines that could not be written would look like silence.
+        Ok((folder, result(session.state(), session.handle.port.log_fault().map(|(_, fault)| fault))))
+    };
+    let not_connected = match Session::console(call, name) {
+        Ok(session) => return of_open(session).await,
+        Err(error) if error.code == Code::NotConnected => error,
+        Err(error) => return Err(error),
+    };
+    let Some(logged) = call.registry.last_log_of(&call.caller, name) else { return Err(not_connected) };
+    // An agent that has only just come has connected to nothing, though its port was kept open.
+    match Session::console(call, Some(&logged.port)) {
+        Ok(session) if call.registry.entries().len() == 1 => of_open(session).await,
+        Ok(_) => Err(not_connected),
+        Err(_) => {
+            let warning = format!("{} is closed, so nothing is being logged. This is its log until then.", logged.port);
+            Ok((logged.folder, result(State::Unknown, Some(warning))))
+        }
+    }
+}
+
+/// For a port that is being opened: when it was closed for want of an agent, if that is how its log ends.
+pub fn gap_warning(folder: &Path) -> Option<String> {
+    let last = log_reader::read(folder, &Query { lines: 4, budget: usize::MAX, ..Query::default() }).ok()?.lines;
+    let closing = last.iter().rfind(|line| line.event().is_some_and(|event| event != "disconnected"))?;
+    let time = closing.time();
+    closing.event()?.strip_prefix(UNATTENDED).map(|linger| {
+        format!("The port closed at {time}, {linger} after the last agent had gone, and nothing was logged since. keep_open=true keeps it open.")
+    })
+}
+
 pub async fn log(call: Call, request: Log) -> Result<LogLines> {
-    let session = Session::console(&call, request.port.as_deref())?;
-    let lines = request.lines.unwrap_or(50);
+    let (lines, before) = (request.lines.unwrap_or(50), position("before", request.before)?);
     let budget = LOG_BUDGET * lines.max(50) / 50;
     let filter =
         request.grep.filter(|grep| !grep.is_empty()).map(|grep| pattern::compile("grep", &grep)).transpose()?;
-    let query = Query { lines, budget, filter, before: position("before", request.before)?, ..Query::default() };
-    let page = read_log(&session.handle.port, Arc::new(query)).await?;
+    let (folder, result) = find_log(&call, request.port.as_deref()).await?;
+    if request.boots == Some(true) {
+        refuse_strays("`boots`", &[("grep", filter.is_some())], &[])?;
+        let (boots, older) =
+            blocking(move || boot_log::read(&folder, before, request.lines.unwrap_or(BOOTS_LISTED))).await?;
+        return Ok(LogLines { boots: Some(boots), older: older.map(|older| older.to_string()), ..result });
+    }
+    let query = Query { lines, budget, filter, before, ..Query::default() };
+    let page = blocking(move || log_reader::read(&folder, &query)).await?;
     let shorten = |line: log_reader::Line| match line.raw.floor_char_boundary(budget) {
         cut if cut < line.raw.len() => {
             format!("{}[... {} bytes more in the file]", &line.raw[..cut], line.raw.len() - cut)
@@ -74,9 +124,7 @@ pub async fn log(call: Call, request: Log) -> Result<LogLines> {
         _ => line.raw,
     };
     let older = page.older.map(|older| older.to_string());
-    // Without this, lines that could not be written would look like silence.
-    let warning = session.handle.port.log_fault().map(|(_, fault)| fault);
-    Ok(LogLines { lines: page.lines.into_iter().map(shorten).collect(), older, state: session.state(), warning })
+    Ok(LogLines { lines: Some(page.lines.into_iter().map(shorten).collect()), older, ..result })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -138,6 +186,7 @@ pub async fn log_page(call: Call, request: LogPageRequest) -> Result<LogPage> {
         filter: filter.transpose()?,
         filters_text_only: request.text_only == Some(true),
         first: request.first == Some(true),
+        only_events: false,
     });
     let before = wire.port.log_version();
     let mut page = read_log(&wire.port, query.clone()).await?;

@@ -1,15 +1,20 @@
 //! Each operation once: a request type, a result type and a function. MCP, HTTP, the page and the
 //! command line all call these.
 
+mod alerts;
 mod approval;
+mod background;
 mod bytes;
 pub mod caller_side;
 pub mod catalog;
 mod channel;
 mod connect;
 mod control;
+mod host_command;
 mod host_file;
 mod inspect;
+mod left_running;
+mod local_host_command;
 mod local_transfer;
 mod log;
 pub mod person;
@@ -22,6 +27,7 @@ mod session;
 pub mod takeover;
 mod transfer;
 mod wait_send;
+mod waiting;
 mod window;
 
 use std::sync::Arc;

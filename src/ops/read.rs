@@ -7,16 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use super::send::Answer;
 use super::session::{News, Session, outcome};
+use super::waiting::{WaitOptions, check_ending};
 use super::{Call, Seconds, seconds};
 use crate::console::conversation::Wire;
-use crate::console::conversation::command::{OUTPUT_BUDGET, await_stop};
+use crate::console::conversation::command::await_stop;
 use crate::console::display::{Display, Place};
 use crate::console::{Observer, Report, State};
 use crate::error::{Code, Error, Result};
 use crate::journal::event::CallKind;
-use crate::pattern;
 use crate::port::Reading as Told;
-use crate::script::wait::Watch;
+use crate::script::wait::{Ending, Watch};
 
 /// Lets a burst finish, so that it comes in one result.
 const BURST_GAP: Duration = Duration::from_millis(50);
@@ -27,11 +27,12 @@ const ALREADY_SEEN: &str = " It is on the line where the cursor waits, but that 
 pub struct Read {
     port: Option<String>,
     wait_for: Option<String>,
-    regex: Option<bool>,
     #[schemars(extend("default" = 0))]
     timeout: Option<Seconds>,
     /// Read on from this place, as given in a result
     from: Option<u64>,
+    #[serde(flatten)]
+    options: WaitOptions,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -50,15 +51,21 @@ pub struct Reading {
 pub async fn read(call: Call, request: Read) -> Result<Reading> {
     let mut session = Session::console(&call, request.port.as_deref())?;
     let wait_for = request.wait_for.as_deref().filter(|text| !text.is_empty());
-    let pattern =
-        wait_for.map(|text| pattern::text_or_regex("wait_for", text, request.regex == Some(true))).transpose()?;
-    let timeout = seconds(request.timeout, 0.0);
-    let Told { place: own_place, following, shown, .. } = session.reading();
+    let (timeout, budget) = (seconds(request.timeout, 0.0), request.options.budget());
+    let Told { place: own_place, following, shown, alerts: told_alerts, .. } = session.reading();
     if request.from > Some(session.here().offset) {
         return Err(Error::invalid("`from` is past the end of the output. The port may have been reopened since."));
     }
     let place = request.from.map_or(own_place.clone(), |offset| Place { offset, seen: String::new() });
     let mut following = if request.from.is_none() { following } else { None };
+    // What an earlier run of the board printed says nothing about this one.
+    let (run_start, known_alerts) = session.handle.observer(|observer| match request.from {
+        Some(from) => (place.clone(), alerts_before(observer, from)),
+        None => (observer.run_began_at(), told_alerts.max(alerts_before(observer, observer.restarted_at().offset))),
+    });
+    let start =
+        if (run_start.offset, run_start.seen.len()) > (place.offset, place.seen.len()) { &run_start } else { &place };
+    let cues = request.options.cues(wait_for, known_alerts)?;
     let mut _claim = None;
     if let Some(text) = wait_for.filter(|_| !timeout.is_zero()) {
         session.announce(CallKind::Wait, text);
@@ -67,8 +74,10 @@ pub async fn read(call: Call, request: Read) -> Result<Reading> {
 
     let wire = &mut session.handle;
     wire.outlasts_link = true;
-    let mut watch = pattern
-        .map(|pattern| wire.observer(|observer| Watch::arm(observer, pattern, observer.shown().since(&place).0)));
+    let mut watch = None;
+    if !cues.is_empty() {
+        watch = Some(wire.observer(|observer| Watch::arm(observer, cues.clone(), Some(start))));
+    }
     let deadline = Instant::now() + timeout;
     let mut waited = wait(wire, &place, following.map(|id| (id, shown.state)), watch.as_mut(), deadline).await;
     // A crash ends the command but not the wait, which may be meant to sit through the boot.
@@ -80,22 +89,30 @@ pub async fn read(call: Call, request: Read) -> Result<Reading> {
         following = None;
         waited = wait(&mut session.handle, &place, None, watch.as_mut(), deadline).await;
     }
-    let wire = &mut session.handle;
     let is_overdue = Instant::now() >= deadline;
-    let matched = watch.as_mut().map(|watch| wire.observer(|observer| watch.has_matched(observer)));
-    if matched == Some(true) {
-        let _ = wire.await_verdict().await;
+    let mut ending = None;
+    if let Some(watch) = watch.as_mut().filter(|_| waited.is_ok()) {
+        ending = watch.await_line_end(&mut session.handle).await.unwrap_or_default();
+    }
+    if ending.is_some() {
+        let _ = session.handle.await_verdict().await;
     }
     if let Err(cancelled) = waited {
         return session.finish(Err(cancelled), None);
     }
+    session.await_reports().await;
 
+    let wire = &mut session.handle;
     let (mut report, lost) = match following {
         Some(id) if wire.observer(|observer| observer.is_collector(id)) => (wire.take_report(), 0),
         _ => wire.observer(|observer| {
-            from_transcript(observer, &place, request.from.is_some() && watch.is_none(), following)
+            from_transcript(observer, &place, request.from.is_some() && watch.is_none(), following, budget)
         }),
     };
+    if request.options.has_budget() && report.output.len() > budget {
+        let excerpt = Display::excerpt(&report.output, place.offset, budget);
+        (report.output, report.omitted) = (excerpt.text, report.omitted + excerpt.omitted);
+    }
     report.state = session.state();
     let has_ended = following.is_some() && report.unfinished.is_none();
     if following.is_some() {
@@ -107,17 +124,32 @@ pub async fn read(call: Call, request: Read) -> Result<Reading> {
     } else {
         News::default()
     };
-    let mut failure = None;
-    if matched == Some(false) && is_overdue && !has_ended {
-        let hint = if watch.is_some_and(|watch| watch.is_line_stale()) { ALREADY_SEEN } else { "" };
-        let seconds = timeout.as_secs_f64();
-        failure =
-            Some(Code::Timeout.error(format!("`wait_for` did not appear within the `timeout` of {seconds} s.{hint}")));
+    let (matched, mut failure) = (wait_for.map(|_| ending == Some(Ending::Matched)), None);
+    if ending.is_some() {
+        failure = check_ending(ending.as_ref(), "wait_for", timeout, "").err();
+    } else if let Some(wanted) = cues.wanted.filter(|_| is_overdue && !has_ended) {
+        let mut message = format!("`wait_for` did not appear within the `timeout` of {} s.", timeout.as_secs_f64());
+        if watch.is_some_and(|watch| watch.is_line_stale()) {
+            message.push_str(ALREADY_SEEN);
+        } else if *start != place
+            && session.handle.observer(|observer| wanted.is_match(&observer.shown().since(&place).0))
+        {
+            message.push_str(&format!(
+                " It was printed before the board's last restart; from={} matches that too.",
+                place.offset
+            ));
+        }
+        failure = Some(Code::Timeout.error(message));
     }
     session.finish(
         outcome(Reading { next: report.place.offset, answer: Answer { report, news }, matched, lost }, failure),
         None,
     )
+}
+
+/// The number of the last alert that began before this place.
+fn alerts_before(observer: &Observer, offset: u64) -> u64 {
+    observer.alerts().rfind(|alert| alert.from < offset).map_or(0, |alert| alert.number)
 }
 
 async fn wait(
@@ -128,7 +160,7 @@ async fn wait(
     deadline: Instant,
 ) -> Result<()> {
     if let Some((_, told)) = following.filter(|&(id, _)| wire.observer(|observer| observer.is_collector(id))) {
-        let mut is_enough = |observer: &Observer| watch.as_mut().is_some_and(|watch| watch.has_matched(observer));
+        let mut is_enough = |observer: &Observer| watch.as_mut().is_some_and(|watch| watch.ending(observer).is_some());
         // That the command waits for input is no news to a caller who has been told.
         if !matches!(told, State::Running | State::Prompt) {
             let time = deadline.saturating_duration_since(Instant::now());
@@ -148,17 +180,23 @@ async fn wait(
 }
 
 /// `pages` reads on from the place, where otherwise the head and the tail are given.
-fn from_transcript(observer: &Observer, place: &Place, pages: bool, followed: Option<u64>) -> (Report, u64) {
+fn from_transcript(
+    observer: &Observer,
+    place: &Place,
+    pages: bool,
+    followed: Option<u64>,
+    budget: usize,
+) -> (Report, u64) {
     let display = observer.shown();
     let (text, lost) = display.since(place);
     let exit_code = followed.and_then(|id| observer.exit_code_of(id));
-    let (page, next) = display.page(place.offset, OUTPUT_BUDGET);
+    let (page, next) = display.page(place.offset, budget);
     let report = if pages && next < display.line_offset() {
         let place = Place { offset: next, seen: String::new() };
         let omitted = (text.len() - page.len().min(text.len())) as u64;
         Report { output: page.strip_suffix('\n').unwrap_or(&page).to_owned(), omitted, place, ..Report::default() }
     } else {
-        let excerpt = Display::excerpt(&text, place.offset + lost, OUTPUT_BUDGET);
+        let excerpt = Display::excerpt(&text, place.offset + lost, budget);
         Report {
             output: excerpt.text,
             omitted: excerpt.omitted,

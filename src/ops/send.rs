@@ -6,15 +6,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::session::{News, Session, outcome};
-use super::{Call, NO_EXIT_CODE, Seconds, approval, seconds};
+use super::{Call, NO_EXIT_CODE, Seconds, approval, left_running, seconds};
 use crate::console::conversation::command::{self, AskExitCode, Command, OUTPUT_BUDGET};
 use crate::console::conversation::{Wire, resync, setup};
 use crate::console::profile::OnError;
 use crate::console::{Observer, Report, State};
 use crate::error::{Code, Result};
 use crate::journal::event::{CallKind, Side};
-use crate::port::Port;
 use crate::port::approval::Intent;
+use crate::port::{Handle, Port};
 use crate::script::codec;
 
 /// The least that a call waits for its turn, however short its own timeout.
@@ -90,7 +90,20 @@ fn check(session: &Session, command: &Command) -> Result<()> {
     session.handle.observer(|observer| command.check(observer))
 }
 
+/// The command would otherwise be taken for a user's name.
+async fn await_relogin(wire: &mut Handle, patience: Duration) -> Result<()> {
+    let deadline = wire.now() + patience;
+    while wire.port.is_relogin_ahead() {
+        if wire.now() >= deadline {
+            return Err(Code::Busy.error("The board has restarted, and is not logged in again yet. Nothing was sent."));
+        }
+        wire.wait(deadline).await?;
+    }
+    Ok(())
+}
+
 async fn run(call: &Call, session: &mut Session, command: &Command<'_>) -> Result<Answer> {
+    await_relogin(&mut session.handle, command.timeout.max(LEAST_PATIENCE)).await?;
     check(session, command)?;
     let (patience, shown) = (command.timeout.max(LEAST_PATIENCE), session.reading().shown);
     let intent = |port: &Port| Intent::of_command(port, command.text, shown.state == State::Password);
@@ -111,6 +124,7 @@ async fn run(call: &Call, session: &mut Session, command: &Command<'_>) -> Resul
         resync::make_ready(&mut session.handle, LEAST_PATIENCE).await?;
         check(session, command)?;
     }
+    let label = session.handle.port.unless_secret(label);
     session.announce(CallKind::Command, label);
     let wanted_setup = session.handle.port.setup();
     if let Some(setup) = &wanted_setup {
@@ -128,6 +142,10 @@ async fn run(call: &Call, session: &mut Session, command: &Command<'_>) -> Resul
     // A cancelled call's output was never seen, and must be read from the transcript.
     let is_lost = failure.as_ref().is_some_and(|error| error.code == Code::Cancelled);
     session.change_reading(|reading| reading.following = if is_lost { None } else { report.unfinished });
+    if let Some(id) = report.unfinished.filter(|_| command.leave_running && report.state == State::Running) {
+        left_running::log_until_ended(session.handle.port.clone(), id, label);
+    }
+    session.await_reports().await;
     let mut news = session.news(unseen, report.place.clone());
     if let Some(loss) = mark_loss
         && failure.is_none()

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::Call;
+use super::{Call, alerts};
 use crate::console::conversation::Wire;
 use crate::console::display::{Display, Place};
 use crate::console::observer::{Alert, Waiting};
@@ -18,7 +18,6 @@ use crate::port::{Handle, Inherit, Port, Reading};
 use crate::registry::Entry;
 
 const UNSEEN_BUDGET: usize = 900;
-const MOST_ALERTS: usize = 4;
 const BARE_RETURNS: &str = "The device seems to end its lines in a bare CR, so each covers the one before. If so, \
                             connect with a profile that has received_line_ending = \"cr\" in config.toml.";
 
@@ -148,10 +147,17 @@ impl Session {
         })
     }
 
+    /// Lets a crash that the caller has not been told of finish its report, and be decoded.
+    pub async fn await_reports(&mut self) {
+        let Some(told) = self.handle.port.reading(self.caller).map(|reading| reading.alerts) else { return };
+        // A call that is cancelled returns what there is.
+        let _ = alerts::await_reports(&mut self.handle, told).await;
+    }
+
     /// The news up to `place`, which the caller has then seen, unless the result will never reach it.
     pub fn news(&self, unseen: String, place: Place) -> News {
         let Some(mut reading) = self.handle.port.reading(self.caller) else { return News::default() };
-        let mut alerts: Vec<Alert> = self.handle.observer(|observer| {
+        let alerts: Vec<Alert> = self.handle.observer(|observer| {
             observer
                 .alerts()
                 .filter(|alert| alert.number > reading.alerts && alert.from < place.offset + place.seen.len() as u64)
@@ -159,15 +165,10 @@ impl Session {
                 .collect()
         });
         reading.alerts = alerts.last().map_or(reading.alerts, |last| last.number);
-        // The first is the likeliest cause, and the last ones tell where the device is now.
-        if alerts.len() > MOST_ALERTS {
-            alerts.drain(1..=alerts.len() - MOST_ALERTS);
-        }
-        let first_report = alerts.iter().position(|alert| !alert.report.is_empty()).unwrap_or(alerts.len());
-        for later in alerts.iter_mut().skip(first_report + 1) {
-            later.report.clear();
-        }
-        let warning = warning(&self.handle.port, &mut reading);
+        let restart = self.handle.observer(|observer| observer.restarted_at().offset);
+        let (alerts, elf_warning) = alerts::for_result(alerts, restart, &self.handle.port);
+        let warnings: Vec<String> = elf_warning.into_iter().chain(warning(&self.handle.port, &mut reading)).collect();
+        let warning = if warnings.is_empty() { None } else { Some(warnings.join(" ")) };
         if self.shows_state {
             reading.shown = self.handle.observer(Observer::waiting);
         }
@@ -197,6 +198,9 @@ impl Session {
 
 /// Each fault of the log or the link, and each stretch of garbled bytes, is pointed out once.
 fn warning(port: &Port, reading: &mut Reading) -> Option<String> {
+    if let Some(refusal) = port.take_relogin_refusal() {
+        return Some(refusal);
+    }
     if let Some((number, fault)) = port.log_fault()
         && number != reading.log_fault
     {

@@ -4,25 +4,24 @@ use std::time::{Duration, Instant};
 
 use regex::Regex;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::TURN_PATIENCE;
 use super::approval::{self, may_enter_risky_line_later, spelled};
 use super::control::Line;
 use super::send::keys_of;
-use super::session::{News, Session, outcome};
+use super::session::{Session, outcome};
+use super::waiting::{Seen, WaitOptions, check_ending};
 use super::{Call, Seconds, seconds};
 use crate::console::conversation::Wire;
-use crate::console::conversation::command::OUTPUT_BUDGET;
-use crate::console::display::{Display, Place};
-use crate::console::{Observer, State, asks_for_password};
+use crate::console::display::Place;
+use crate::console::{Observer, asks_for_password};
 use crate::error::{Code, Error, Result};
 use crate::journal::event::{CallKind, Event};
-use crate::pattern;
 use crate::port::approval::Intent;
 use crate::port::{Handle, Port, Turn};
 use crate::script::signals::{self, Action, RESET_PULSE};
-use crate::script::wait::Watch;
+use crate::script::wait::{Cues, Ending, Watch};
 
 /// Ten presses fall inside the 100 ms for which the most impatient bootloaders listen.
 const REPEAT_INTERVAL: Duration = Duration::from_millis(10);
@@ -39,7 +38,6 @@ pub struct WaitSend {
     #[schemars(length(max = 65_536))]
     trigger: Option<String>,
     enter: Option<bool>,
-    regex: Option<bool>,
     /// Pulse this line as the trigger
     reset: Option<Line>,
     /// A key to press every 10 ms until wait_for appears
@@ -47,33 +45,13 @@ pub struct WaitSend {
     repeat: Option<String>,
     /// Text to wait for after sending
     then_wait_for: Option<String>,
-}
-
-/// What a wait saw.
-#[derive(Serialize, JsonSchema)]
-pub struct Seen {
-    pub matched: bool,
-    pub output: String,
-    pub state: State,
     #[serde(flatten)]
-    pub news: News,
-}
-
-impl Seen {
-    pub fn since(session: &Session, start: &Place, unseen: String, matched: bool) -> Self {
-        let text = session.handle.observer(|observer| observer.shown().since(start).0);
-        let (output, here) = (Display::excerpt(&text, start.offset, OUTPUT_BUDGET).text, session.here());
-        Self { matched, output, state: session.state(), news: session.news(unseen, here) }
-    }
-}
-
-pub fn not_seen(argument: &str, timeout: Duration, consequence: &str) -> Error {
-    Code::Timeout.error(format!("`{argument}` did not appear within {} s{consequence}.", timeout.as_secs_f64()))
+    options: WaitOptions,
 }
 
 /// The request, checked and turned into bytes before any is sent.
 struct Plan {
-    wait_for: Regex,
+    cues: Cues,
     then_wait_for: Option<Regex>,
     trigger: Vec<u8>,
     repeat: Vec<u8>,
@@ -84,16 +62,17 @@ struct Plan {
 impl Plan {
     fn new(session: &Session, request: &WaitSend) -> Result<Self> {
         let keys = |argument, text: &Option<String>| keys_of(session, argument, text.as_deref().unwrap_or_default());
-        let pattern = |argument, text| pattern::text_or_regex(argument, text, request.regex == Some(true));
+        if request.wait_for.is_empty() {
+            return Err(Error::invalid("`wait_for` is empty, and would match at once."));
+        }
         let mut answer = keys("send_data", &request.send_data)?;
         let is_line = !answer.trim_ascii().is_empty() && !answer.iter().any(u8::is_ascii_control);
         if request.enter.unwrap_or(is_line) {
             answer.extend(session.handle.observer(|observer| observer.profile().line_ending.clone()).bytes());
         }
-        let then_wait_for = request.then_wait_for.as_deref().filter(|text| !text.is_empty());
         Ok(Self {
-            wait_for: pattern("wait_for", &request.wait_for)?,
-            then_wait_for: then_wait_for.map(|text| pattern("then_wait_for", text)).transpose()?,
+            cues: request.options.cues(Some(&request.wait_for), 0)?,
+            then_wait_for: request.options.pattern("then_wait_for", request.then_wait_for.as_deref())?,
             trigger: keys("trigger", &request.trigger)?,
             repeat: keys("repeat", &request.repeat)?,
             answer,
@@ -170,8 +149,11 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
     let _claim = session.handle.announce_wait(&request.wait_for);
     let (unseen, start, deadline) = (session.unseen(), session.here(), Instant::now() + plan.timeout);
     let wire = &mut session.handle;
-    let earlier = if has_trigger { String::new() } else { start.seen.clone() };
-    let mut watch = wire.observer(|observer| Watch::arm(observer, plan.wait_for.clone(), earlier));
+    // Without a trigger, the line that was waiting may be the very one that matches.
+    let line_start = Place { offset: start.offset, seen: String::new() };
+    let earlier = if has_trigger { None } else { Some(&line_start) };
+    let cues = wire.observer(|observer| plan.cues.clone().starting_now(observer));
+    let mut watch = wire.observer(|observer| Watch::arm(observer, cues.clone(), earlier));
 
     let mut matched = false;
     let failure = async {
@@ -180,32 +162,38 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
             wire.await_drain().await?;
             signals::perform(wire, Action::Pulse(line.into(), RESET_PULSE)).await?;
         }
-        matched = if plan.repeat.is_empty() {
+        let mut ending = if plan.repeat.is_empty() {
             drop(turn.take());
             watch.wait(wire, deadline).await?
         } else {
             watch.wait_pressing(wire, &plan.repeat, REPEAT_INTERVAL, deadline).await?
         };
-        if !matched {
-            return Err(not_seen("wait_for", plan.timeout, ", so `send_data` was not sent"));
+        let is_last_step = plan.answer.is_empty() && plan.then_wait_for.is_none();
+        if is_last_step || ending != Some(Ending::Matched) {
+            ending = watch.await_line_end(wire).await?;
         }
+        check_ending(ending.as_ref(), "wait_for", plan.timeout, ", so `send_data` was not sent")?;
+        matched = true;
         if !plan.answer.is_empty() {
-            turn = make_ready_to_answer(wire, &Place { seen: String::new(), ..start }, deadline).await?.or(turn);
+            turn = make_ready_to_answer(wire, &line_start, deadline).await?.or(turn);
         }
-        let last =
-            plan.then_wait_for.map(|pattern| wire.observer(|observer| Watch::arm(observer, pattern, String::new())));
+        let last = plan
+            .then_wait_for
+            .map(|wanted| wire.observer(|observer| Watch::arm(observer, Cues { wanted: Some(wanted), ..cues }, None)));
         wire.write(&plan.answer).await?;
         drop(turn);
-        if let Some(mut last) = last
-            && !last.wait(wire, deadline).await?
-        {
-            return Err(not_seen("then_wait_for", plan.timeout, "; `send_data` was sent"));
+        if let Some(mut last) = last {
+            last.wait(wire, deadline).await?;
+            let ending = last.await_line_end(wire).await?;
+            check_ending(ending.as_ref(), "then_wait_for", plan.timeout, "; `send_data` was sent")?;
+        } else if !is_last_step {
+            watch.await_line_end(wire).await?;
         }
         wire.await_verdict().await
     }
     .await
     .err();
-    // Without a trigger, the line that was waiting may be the very one that matched.
-    let start = if has_trigger { start } else { Place { seen: String::new(), ..start } };
-    outcome(Seen::since(session, &start, unseen, matched), failure)
+    session.await_reports().await;
+    let start = earlier.unwrap_or(&start);
+    outcome(Seen::since(session, start, unseen, matched, request.options.budget()), failure)
 }

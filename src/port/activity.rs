@@ -55,6 +55,12 @@ pub struct Activity {
     #[serde(skip_serializing_if = "Option::is_none")]
     author: Option<String>,
     text: String,
+    /// With `elf`, where a crash or fault happened: the innermost function first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    backtrace: Vec<String>,
+    /// Why that is missing or may be wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
     /// The place of the line that was logged next.
     #[serde(skip_serializing_if = "Option::is_none")]
     log_place: Option<String>,
@@ -129,6 +135,8 @@ impl Port {
                 kind: ActivityKind::Close,
                 author: None,
                 text: "disconnected".into(),
+                backtrace: Vec::new(),
+                warning: None,
                 log_place: None,
                 ending: None,
             });
@@ -151,6 +159,14 @@ impl Port {
                 let ending = Some(Ending { duration_ms, exit_code, error, state });
                 return Some(Activity { ending, ..self.activity_of(shared, first, event)? });
             }
+            Event::Decoded { line, backtrace, warning } => {
+                let is_alert = |(alert, event): &(&Entry, &Event)| {
+                    alert.number < entry.number && matches!(event, Event::Alert { line: own, .. } if own == line)
+                };
+                let (alert, event) = shared.observed.journal().milestones_since(0).rfind(is_alert)?;
+                let (backtrace, warning) = (backtrace.clone(), warning.clone());
+                return Some(Activity { backtrace, warning, ..self.activity_of(shared, alert, event)? });
+            }
             Event::CallBegan { kind, by, text } => ((*kind).into(), Some(by.clone()), text.clone()),
             Event::Alert { kind: AlertKind::Crash, line } => (ActivityKind::Crash, None, line.clone()),
             Event::Alert { kind: AlertKind::Fault, line } => (ActivityKind::Fault, None, line.clone()),
@@ -165,6 +181,8 @@ impl Port {
             kind,
             author,
             text,
+            backtrace: Vec::new(),
+            warning: None,
             log_place: shared.log.as_ref().and_then(|log| log.place_of(entry.number)).map(|place| place.to_string()),
             ending: None,
         })

@@ -72,6 +72,8 @@ impl Attachment {
 pub(super) struct Attachments {
     all: Vec<Attachment>,
     next_id: u32,
+    /// `keep_open` holds the port, as a caller would.
+    keeps_open: bool,
 }
 
 impl Attachments {
@@ -108,13 +110,18 @@ impl Attachments {
 
     /// Without such a holder the port is the byte tools' again: it may pause, and answers no query.
     pub fn hold_console(&self) -> bool {
-        self.all.iter().any(|attachment| attachment.holds_console)
+        self.keeps_open || self.all.iter().any(|attachment| attachment.holds_console)
     }
 
     pub fn holders(&self) -> Vec<String> {
         let label =
             |holder: &Attachment| format!("{}{}", holder.name, if holder.caller.is_none() { " (gone)" } else { "" });
-        self.all.iter().filter(|attachment| attachment.holds_port()).map(label).collect()
+        let mut holders: Vec<String> =
+            self.all.iter().filter(|attachment| attachment.holds_port()).map(label).collect();
+        if self.keeps_open {
+            holders.push("keep_open".into());
+        }
+        holders
     }
 
     pub fn byte_readers(&self) -> impl Iterator<Item = &ByteReader> {
@@ -194,6 +201,25 @@ impl Port {
             }
         });
         self.steer.notify_one();
+    }
+
+    pub fn keeps_open(&self) -> bool {
+        self.look(|shared| shared.attachments.keeps_open)
+    }
+
+    pub fn keep_open(&self) {
+        self.update(|shared| shared.attachments.keeps_open = true);
+    }
+
+    /// Ends `keep_open`, unless a caller other than this one is still there, and may be counting on it.
+    pub fn end_keeping_open(&self, caller: u64) {
+        self.update(|shared| {
+            let is_present = |other: &Attachment| other.holds_console && other.caller.is_some_and(|id| id != caller);
+            if shared.attachments.keeps_open && !shared.attachments.all.iter().any(is_present) {
+                shared.attachments.keeps_open = false;
+                shared.detach(|other| other.caller.is_none());
+            }
+        });
     }
 
     /// Ends the caller's byte reading. Returns whether it still has a console that it had beside that.

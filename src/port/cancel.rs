@@ -21,6 +21,10 @@ pub struct Cancel {
 }
 
 impl Cancel {
+    pub fn with_token(token: CancellationToken) -> Self {
+        Self { token, ..Self::default() }
+    }
+
     pub fn vanish(&self) {
         self.has_vanished.store(true, Ordering::Relaxed);
         self.token.cancel();
@@ -35,7 +39,7 @@ impl Cancel {
         self.is_stopped_by_person.load(Ordering::Relaxed)
     }
 
-    pub(super) fn has_vanished(&self) -> bool {
+    pub fn has_vanished(&self) -> bool {
         self.has_vanished.load(Ordering::Relaxed)
     }
 

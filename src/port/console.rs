@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::time::Instant;
 
+use super::boot_log::{BACKTRACE, CALLED_BY, CONNECTED};
 use super::last_use::LastUse;
 use super::log::{FolderClaim, Log};
 use super::size::DeviceSize;
@@ -41,7 +42,7 @@ impl Port {
             shared.observed.observe(Known { options, byte_nanos, ..known }, Instant::now())?;
             shared.log = Some(Log::start(files.log_folder, files.keep_log_days, files.lost_lines));
             (shared.last_use, shared.size) = (last_use, size);
-            shared.record(Event::Note(format!("connected to {} at {}", self.name, shared.settings)));
+            shared.record(Event::Note(format!("{CONNECTED}{} at {}", self.name, shared.settings)));
             Ok(())
         })
     }
@@ -109,6 +110,9 @@ impl Port {
 fn log_text(event: &Event) -> Option<String> {
     match event {
         Event::Note(text) => Some(text.clone()),
+        Event::Decoded { backtrace, .. } if !backtrace.is_empty() => {
+            Some(format!("{BACKTRACE}{}", backtrace.join(CALLED_BY)))
+        }
         Event::Unplugged => Some("unplugged".into()),
         Event::Released => Some("released".into()),
         Event::Closed => Some("disconnected".into()),
@@ -168,6 +172,9 @@ impl Shared {
         if self.observed.observe(known, Instant::now()).is_ok() {
             self.observers += 1;
             self.attachments.rewind();
+            self.backtraces.rewind();
+            self.relogin.rewind();
+            self.boot_log = Default::default();
             self.record(Event::Note("the terminal was reset after an internal error".into()));
         }
         T::default()
@@ -194,6 +201,9 @@ impl Shared {
         }
         if self.observed.observer().is_some_and(|observer| observer.state() == State::Login) {
             self.size.forget();
+        }
+        if let (Some(log), Some(observer)) = (&mut self.log, self.observed.observer()) {
+            self.boot_log.follow(observer, log);
         }
         if let (Some(last_use), Some(observer)) = (&mut self.last_use, self.observed.observer()) {
             last_use.follow(observer);

@@ -95,6 +95,7 @@ pub struct Query {
     pub filter: Option<Regex>,
     /// The filter sees neither a line's time nor the mark of an event.
     pub filters_text_only: bool,
+    pub only_events: bool,
     /// The first lines from `after` on, rather than the last ones.
     pub first: bool,
 }
@@ -128,6 +129,10 @@ impl Page {
             return false;
         }
         self.searched += bytes.len() as u64 + 1;
+        let is_event = bytes.get(STAMP_BYTES + 2..).is_some_and(|body| body.starts_with(EVENT_MARK.as_bytes()));
+        if query.only_events && (!is_event || bytes.ends_with(b" ")) {
+            return true;
+        }
         let line = Line { at, raw: String::from_utf8_lossy(bytes).into_owned() };
         if query.wants(&line) {
             self.used += line.raw.len() + 3;

@@ -5,6 +5,8 @@
 pub mod activity;
 pub mod approval;
 mod attachment;
+mod backtraces;
+pub mod boot_log;
 pub mod byte_reader;
 mod cancel;
 mod console;
@@ -14,6 +16,7 @@ mod last_use;
 mod log;
 pub mod log_reader;
 mod pump;
+mod relogin;
 mod size;
 pub mod status;
 mod turn;
@@ -68,6 +71,7 @@ pub struct Port {
     has_replies: Notify,
     writer: tokio::sync::Mutex<Option<Writer>>,
     turn: Arc<tokio::sync::Mutex<()>>,
+    last_decoding: tokio::sync::Mutex<Option<backtraces::LastDecoding>>,
 }
 
 struct Shared {
@@ -88,6 +92,9 @@ struct Shared {
     /// What to type again after a new login.
     setup: Option<Setup>,
     log: Option<Log>,
+    boot_log: boot_log::BootLog,
+    backtraces: backtraces::Backtraces,
+    relogin: relogin::Relogin,
     last_use: Option<LastUse>,
     attachments: Attachments,
     claims: turn::Claims,
@@ -131,6 +138,9 @@ impl Port {
             observers: 0,
             setup: None,
             log: None,
+            boot_log: Default::default(),
+            backtraces: Default::default(),
+            relogin: Default::default(),
             last_use: None,
             attachments: Default::default(),
             claims: Default::default(),
@@ -159,6 +169,7 @@ impl Port {
             has_replies: Notify::new(),
             writer: tokio::sync::Mutex::new(Some(link.writer)),
             turn: Arc::default(),
+            last_decoding: Default::default(),
         });
         tokio::spawn(pump::run(port.clone(), link.reader, outputs));
         Ok(port)
@@ -270,6 +281,7 @@ impl Port {
 
     /// Frees the device for another program, and keeps all else.
     pub async fn release(&self) -> Result<()> {
+        self.set_flashed_at(None);
         self.let_go(Wanted::Released).await
     }
 

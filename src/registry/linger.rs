@@ -6,6 +6,9 @@ use std::sync::atomic::Ordering;
 use super::web_port::await_no_pages;
 use super::{Caller, Registry};
 
+/// The log's event, before the number of seconds.
+pub const UNATTENDED: &str = "closing, since no agent has been here for ";
+
 impl Registry {
     /// The caller's process has ended without disconnecting.
     pub fn caller_left(self: &Arc<Self>, caller: &Caller) {
@@ -30,7 +33,14 @@ impl Registry {
                 // A command that is still at work starts this wait anew when it ends.
                 let is_in_use = returns && registry.commands.load(Ordering::Relaxed) > 0;
                 if let Some(port) = port.upgrade().filter(|port| !port.is_closed() && !is_in_use) {
+                    // Its successor is to learn what has happened since, however late it comes.
+                    if port.keeps_open() && lingers {
+                        return;
+                    }
                     port.forget(vanished, returns);
+                    if lingers && !returns && port.holders().is_empty() {
+                        port.note(format!("{UNATTENDED}{} s", registry.linger().as_secs_f64()));
+                    }
                     registry.close_if_free(&port).await;
                 }
             });

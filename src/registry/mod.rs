@@ -1,8 +1,10 @@
 //! The hub's open ports and its callers. It finds a port by any of its names.
 
 mod devices;
+mod host_orders;
 mod linger;
 mod locate;
+mod log_folders;
 mod opening;
 mod role;
 pub mod web_port;
@@ -24,6 +26,8 @@ use crate::link::{Address, labgrid};
 use crate::port::Port;
 use crate::port::activity::Activity;
 pub use devices::file_name;
+pub use host_orders::{Exchange, Order, Report};
+pub use linger::UNATTENDED;
 pub use locate::device_hint;
 pub use opening::Closing;
 pub use role::{Caller, Role};
@@ -57,6 +61,7 @@ pub struct Registry {
     /// The timelines of the ports that were closed last, by name.
     closed_activity: Mutex<VecDeque<(String, Vec<Activity>)>>,
     named_callers: Mutex<HashMap<String, u64>>,
+    pub host_orders: host_orders::HostOrders,
     next_caller: AtomicU64,
     /// How many commands of the command line are connected.
     pub commands: AtomicUsize,
@@ -78,6 +83,7 @@ impl Registry {
             lost_lines: Mutex::default(),
             closed_activity: Mutex::default(),
             named_callers: Mutex::default(),
+            host_orders: Default::default(),
             next_caller: AtomicU64::new(1),
             commands: AtomicUsize::default(),
             config_requires_token: AtomicBool::default(),

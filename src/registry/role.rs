@@ -69,6 +69,11 @@ impl Role {
         !matches!(self, Self::Agent | Self::Foreground)
     }
 
+    /// It is a process of the user's on this computer, which checks its own files and runs host commands.
+    pub fn has_own_process(self) -> bool {
+        matches!(self, Self::Agent | Self::Foreground | Self::Command)
+    }
+
     /// It serves a web port of its own, for as long as it runs.
     pub fn owns_web_port(self) -> bool {
         self == Self::Foreground

@@ -2,6 +2,7 @@
 
 pub mod checksum;
 pub mod codec;
+mod echoes;
 pub mod frame;
 pub mod signals;
 pub mod wait;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::console::conversation::Wire;
 use crate::error::{Code, Result};
+use crate::journal::event::Event;
 use crate::line::{Outputs, Signal, Wiring};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,6 +69,9 @@ async fn pulse(wire: &mut impl Wire, signal: Signal, length: Duration) -> Result
     }
     let held = async {
         wire.set_signal(signal, !level).await?;
+        if signal != Signal::Break {
+            wire.record(Event::Restarted);
+        }
         wire.sleep(length).await
     }
     .await;
@@ -84,6 +88,7 @@ async fn pulse(wire: &mut impl Wire, signal: Signal, length: Duration) -> Result
 /// DTR off ends the server's download mode, and RTS off then has it reset the chip.
 async fn reset_by_server(wire: &mut impl Wire) -> Result<()> {
     set_each(wire, [(Signal::Dtr, false), (Signal::Rts, false)]).await?;
+    wire.record(Event::Restarted);
     wire.sleep(RESET_PULSE).await
 }
 

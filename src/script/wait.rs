@@ -1,39 +1,96 @@
 //! Waiting for text to appear.
 
 use std::ops::ControlFlow::{Break, Continue};
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use regex::Regex;
 
-use crate::console::Observer;
+use super::echoes::without_echoes;
 use crate::console::conversation::Wire;
+use crate::console::display::Place;
+use crate::console::observer::Alert;
+use crate::console::{Observer, State};
 use crate::error::{Code, Result};
+use crate::journal::event::AlertKind;
 
 /// How far back a match may begin.
 const WINDOW_BYTES: usize = 8192;
 /// Lets the keys that were repeated just too late reach the prompt.
 const STRAGGLERS: Duration = Duration::from_millis(60);
 
-/// Looks for a pattern in what is printed from the moment that it is armed.
+/// The rest of a line comes promptly, unless the line is a prompt.
+const LINE_PAUSE: Duration = Duration::from_millis(150);
+const LONGEST_LINE: Duration = Duration::from_millis(500);
+
+/// What ends a wait before its time.
+#[derive(Clone, Default)]
+pub struct Cues {
+    pub wanted: Option<Regex>,
+    pub failure: Option<Regex>,
+    /// A crash does, if its alert has a higher number than this.
+    pub crash_after: Option<u64>,
+}
+
+impl Cues {
+    pub fn is_empty(&self) -> bool {
+        self.wanted.is_none() && self.failure.is_none() && self.crash_after.is_none()
+    }
+
+    /// The same, for a wait that no crash so far concerns.
+    pub fn starting_now(self, observer: &Observer) -> Self {
+        Self { crash_after: self.crash_after.and(Some(observer.alerts_raised())), ..self }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    Matched,
+    /// With the line in which the failure's pattern matched.
+    Failed(String),
+    Crashed,
+}
+
+/// Looks for its cues in what is printed from the moment that it is armed.
 pub struct Watch {
-    pattern: Regex,
+    cues: Cues,
     offset: u64,
     window: String,
+    /// Lines that were sent from this place of the transcript on may have their echo in the window.
+    place: u64,
     /// The cursor's line matched before it was armed, and has ever since.
     is_line_stale: bool,
-    has_matched: bool,
+    ending: Option<Ending>,
+    /// The line in which a pattern matched has not ended yet.
+    is_line_open: bool,
 }
 
 impl Watch {
-    /// `earlier` is older text that may match too.
-    pub fn arm(observer: &Observer, pattern: Regex, earlier: String) -> Self {
-        let is_line_stale = pattern.is_match(&observer.shown().terminal.cursor_line());
-        Self { pattern, offset: observer.shown().drawn.end(), window: earlier, is_line_stale, has_matched: false }
+    /// What the transcript has after `earlier` may match too.
+    pub fn arm(observer: &Observer, cues: Cues, earlier: Option<&Place>) -> Self {
+        let shown = observer.shown();
+        Self {
+            is_line_stale: cues.wanted.as_ref().is_some_and(|wanted| wanted.is_match(&shown.terminal.cursor_line())),
+            cues,
+            offset: shown.drawn.end(),
+            window: earlier.map(|place| shown.since(place).0).unwrap_or_default(),
+            place: earlier.map_or(shown.line_offset(), |place| place.offset),
+            ending: None,
+            is_line_open: false,
+        }
     }
 
-    pub fn has_matched(&mut self, observer: &Observer) -> bool {
-        self.has_matched = self.has_matched || self.look(observer);
-        self.has_matched
+    /// A crash outweighs a match, and so does a failure in the match's own line.
+    pub fn ending(&mut self, observer: &Observer) -> Option<&Ending> {
+        let is_new_crash = |alert: &Alert| {
+            alert.kind == AlertKind::Crash && self.cues.crash_after.is_some_and(|known| alert.number > known)
+        };
+        if observer.alerts().any(is_new_crash) {
+            (self.ending, self.is_line_open) = (Some(Ending::Crashed), false);
+        } else if self.ending.is_none() || self.is_line_open {
+            self.look(observer);
+        }
+        self.ending.as_ref()
     }
 
     /// Whether the pattern is on the cursor's line, but was before the watch began.
@@ -41,35 +98,68 @@ impl Watch {
         self.is_line_stale
     }
 
-    fn look(&mut self, observer: &Observer) -> bool {
+    /// Where `pattern` first matches in `text`, outside any echo.
+    fn find(&self, pattern: Option<&Regex>, text: &str, observer: &Observer) -> Option<Range<usize>> {
+        let found = pattern?.find(text)?.range();
+        if observer.sent_since(self.place).next().is_none() {
+            return Some(found);
+        }
+        Some(pattern?.find(&without_echoes(text, observer, self.place))?.range())
+    }
+
+    fn look(&mut self, observer: &Observer) {
         let (printed, offset) = observer.shown().printed_since(self.offset);
         self.offset = offset;
-        // The echo of a command that merely mentions the cue is not the cue.
-        if observer.command_being_echoed().is_some_and(|command| self.pattern.is_match(command)) {
-            self.window.clear();
-            return false;
+        let (wanted, failure) = (self.cues.wanted.as_ref(), self.cues.failure.as_ref());
+        // An editor may show a command in pieces that spell it nowhere.
+        let mentions_cue = |command: &str| wanted.into_iter().chain(failure).any(|cue| cue.is_match(command));
+        if self.ending.is_none() && observer.command_being_echoed().is_some_and(mentions_cue) {
+            return self.window.clear();
         }
         self.window.push_str(&printed);
         // The stream has text that was overwritten at once; the line has text that edits made.
-        let is_on_line = self.pattern.is_match(&observer.shown().terminal.cursor_line());
+        let is_on_line = self.find(wanted, &observer.shown().terminal.cursor_line(), observer).is_some();
         self.is_line_stale &= is_on_line;
-        if self.pattern.is_match(&self.window) || is_on_line && !self.is_line_stale {
-            return true;
-        }
-        if self.window.len() > 2 * WINDOW_BYTES {
+        let match_end = match self.find(wanted, &self.window, observer) {
+            Some(found) => Some(line_around(&self.window, found).end),
+            None if is_on_line && !self.is_line_stale => Some(self.window.len()),
+            None => None,
+        };
+        let failed = self.find(failure, &self.window, observer);
+        if let Some(failed) = failed.filter(|failed| match_end.is_none_or(|end| failed.start < end)) {
+            let line = line_around(&self.window, failed);
+            self.is_line_open = line.end == self.window.len();
+            self.ending = Some(Ending::Failed(self.window[line].trim().to_owned()));
+        } else if let Some(end) = match_end {
+            (self.ending, self.is_line_open) = (Some(Ending::Matched), end == self.window.len());
+        } else if self.window.len() > 2 * WINDOW_BYTES {
             let cut = self.window.ceil_char_boundary(self.window.len() - WINDOW_BYTES);
             // At a line's start if there is one near, so that `^` can't match in the middle of one.
             self.window.drain(
                 ..self.window[..cut].rfind('\n').filter(|at| cut - at < WINDOW_BYTES / 2).map_or(cut, |at| at + 1),
             );
         }
-        false
     }
 
-    /// False at the deadline.
-    pub async fn wait(&mut self, wire: &mut impl Wire, deadline: Instant) -> Result<bool> {
-        let probe = |observer: &Observer| if self.has_matched(observer) { Break(()) } else { Continue(None) };
-        Ok(wire.until(deadline, probe).await?.is_some())
+    /// None at the deadline.
+    pub async fn wait(&mut self, wire: &mut impl Wire, deadline: Instant) -> Result<Option<Ending>> {
+        let probe = |observer: &Observer| self.ending(observer).cloned().map_or(Continue(None), Break);
+        wire.until(deadline, probe).await
+    }
+
+    /// Lets the line that matched end, if it does so promptly. Returns the ending as of then.
+    pub async fn await_line_end(&mut self, wire: &mut impl Wire) -> Result<Option<Ending>> {
+        let probe = |observer: &Observer| {
+            self.ending(observer);
+            let is_waiting = !matches!(observer.state(), State::Running | State::Unknown | State::Prompt);
+            let due = observer.last_received() + LINE_PAUSE;
+            if !self.is_line_open || is_waiting || observer.is_prompt(&observer.line()) || observer.now() >= due {
+                return Break(());
+            }
+            Continue(Some(due))
+        };
+        wire.until(wire.now() + LONGEST_LINE, probe).await?;
+        Ok(self.ending.clone())
     }
 
     /// As [`Watch::wait`], sending `key` at each `interval`: for a window too short to react to.
@@ -79,7 +169,7 @@ impl Watch {
         key: &[u8],
         interval: Duration,
         deadline: Instant,
-    ) -> Result<bool> {
+    ) -> Result<Option<Ending>> {
         // Faster than the line, keys would queue up and go on coming after the match.
         let interval = interval.max(wire.byte_time() * key.len() as u32 * 2);
         loop {
@@ -88,11 +178,10 @@ impl Watch {
                 Err(error) if error.code != Code::Unplugged => return Err(error),
                 _ => {}
             }
-            if self.wait(wire, deadline.min(wire.now() + interval)).await? {
-                break;
-            }
-            if wire.now() >= deadline {
-                return Ok(false);
+            match self.wait(wire, deadline.min(wire.now() + interval)).await? {
+                Some(Ending::Matched) => break,
+                None if wire.now() < deadline => {}
+                other => return Ok(other),
             }
         }
         wire.await_silence(STRAGGLERS, STRAGGLERS * 10).await?;
@@ -102,6 +191,12 @@ impl Watch {
         if wire.observer(|observer| observer.line().as_bytes().ends_with(&stragglers)) {
             wire.write(erase.as_bytes()).await?;
         }
-        Ok(true)
+        Ok(Some(Ending::Matched))
     }
+}
+
+/// The whole lines that `found` lies in, without the last one's ending.
+fn line_around(text: &str, found: Range<usize>) -> Range<usize> {
+    let last = if text[found.clone()].ends_with('\n') { found.end - 1 } else { found.end };
+    text[..found.start].rfind('\n').map_or(0, |at| at + 1)..text[last..].find('\n').map_or(text.len(), |at| last + at)
 }

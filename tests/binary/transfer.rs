@@ -224,13 +224,16 @@ fn xmodem_puts_a_padded_file_with_either_check() {
 }
 
 #[test]
-fn ymodem_puts_a_file_with_its_name_and_length() {
+fn ymodem_puts_a_file_with_its_name_length_and_time() {
     let (bench, data) = (Bench::new(), content(LENGTH));
     let (agent, pty) = bench.console();
     fs::write(bench.path("app.bin"), &data).unwrap();
+    let time = std::time::UNIX_EPOCH + std::time::Duration::from_secs(0o15000000000);
+    fs::File::open(bench.path("app.bin")).unwrap().set_modified(time).unwrap();
     let transfer = start(&agent, "put", "ymodem");
     pty.prints([WANT_CRC]);
-    assert_eq!(take_block(&pty, WANT_CRC, 0), Some(padded(format!("app.bin\0{LENGTH}").as_bytes(), 128, 0)));
+    let header = format!("app.bin\0{LENGTH} 15000000000");
+    assert_eq!(take_block(&pty, WANT_CRC, 0), Some(padded(header.as_bytes(), 128, 0)));
     pty.prints([ACK]);
     assert!(take_file(&pty, WANT_CRC).starts_with(&data));
     pty.prints([WANT_CRC]);

@@ -148,3 +148,90 @@ fn a_password_is_a_secret_before_its_colon_and_after_a_stray_line() {
     let history = agent.ok("history", json!({ "port": pty.port })).to_string();
     assert!(!history.contains("68756E74657232") && history.contains("706C61696E"), "{history}");
 }
+
+#[test]
+fn no_wait_matches_the_echo_of_what_was_sent() {
+    for program in ["bash", "dash"] {
+        let bench = Bench::new();
+        let (agent, _shell) = bench.shell(program);
+        let long = format!("false {} && echo PASS\\r", "x".repeat(185));
+        for trigger in ["false && echo PASS\\r", &long] {
+            let waited =
+                agent.call("serial_wait_send", json!({ "trigger": trigger, "wait_for": "PASS", "timeout": 0.7 }));
+            has(&waited, json!({ "code": "timeout", "matched": false }));
+        }
+        agent.ok("serial_raw", json!({ "data": "sleep 0.2\\rfalse && echo PASS\\r" }));
+        has(&agent.call("serial_read", json!({ "wait_for": "PASS", "timeout": 1.5 })), json!({ "code": "timeout" }));
+        let arguments =
+            json!({ "trigger": "true && echo PASS || echo FAIL\\r", "wait_for": "PASS", "fail_on": "FAIL" });
+        assert!(text(&agent.ok("serial_wait_send", arguments)["output"]).contains("\nPASS"));
+    }
+}
+
+#[test]
+fn an_answer_that_repeats_what_was_sent_is_no_echo() {
+    let bench = Bench::new();
+    let (agent, pty) = bench.console();
+    for (trigger, wait_for, answer) in [
+        ("LED ON GREEN\r", "LED ON", "ACK LED ON GREEN\r\n"),
+        ("h", "help", "help menu\r\n"),
+        ("y", "ready", "ready"),
+        ("reboot\r", "reboot", "\r\nreboot\r\nreboot: now\r\n"),
+    ] {
+        let call = arm(&agent, json!({ "trigger": trigger, "wait_for": wait_for, "timeout": 20 }));
+        pty.receives(trigger);
+        pty.prints(answer);
+        has(&agent.finish(call), json!({ "status": "ok" }));
+    }
+    // A message in the middle of an echo leaves it one.
+    let call = arm(&agent, json!({ "trigger": "false && echo PASS\\r", "wait_for": "PASS", "timeout": 1 }));
+    pty.receives("false && echo PASS\r");
+    pty.prints("false && e[    5.000000] eth0: up\r\ncho PASS\r\n");
+    has(&agent.finish(call), json!({ "code": "timeout" }));
+}
+
+#[test]
+fn fail_on_and_on_crash_end_any_wait_and_nothing_is_answered() {
+    let bench = Bench::new();
+    let (agent, pty) = bench.console();
+    for tool in ["serial_wait_send", "serial_read"] {
+        for (mut arguments, printed, code) in [
+            (json!({ "fail_on": "FAIL +[0-9]", "regex": true }), "FAIL 3: rtc\r\nDONE\r\n", "mismatch"),
+            (json!({ "fail_on": "FAIL" }), "DONE with 1 FAIL\r\n", "mismatch"),
+            (json!({ "on_crash": "stop" }), "rst:0x1 (POWERON)\r\nabort() was called\r\n", "crashed"),
+        ] {
+            arguments["wait_for"] = "DONE".into();
+            arguments["timeout"] = 30.into();
+            if tool == "serial_wait_send" {
+                arguments["send_data"] = "next".into();
+            }
+            let call = agent.start(tool, arguments);
+            agent.await_status(|status| status["waiting"].is_array());
+            pty.prints(printed);
+            has(&agent.finish(call), json!({ "code": code, "matched": false }));
+        }
+    }
+    pty.receives_nothing();
+    // A wait sits through a crash unless it is told not to.
+    let call = arm(&agent, json!({ "wait_for": "DONE", "fail_on": "FAIL" }));
+    pty.prints("rst:0x1 (POWERON)\r\nabort() was called\r\nrst:0xc (SW_CPU_RESET)\r\nDONE\r\nFAIL\r\n");
+    has(&agent.finish(call), json!({ "status": "ok", "matched": true }));
+}
+
+#[test]
+fn the_output_has_the_rest_of_the_line_but_the_answer_does_not_wait_for_it() {
+    let bench = Bench::new();
+    let (agent, pty) = bench.console();
+    let call = agent.start("serial_read", json!({ "wait_for": "ERROR", "timeout": 30 }));
+    agent.await_status(|status| status["waiting"].is_array());
+    pty.prints("app: ERROR ");
+    agent.await_status(|status| status["rx_bytes"] == 11);
+    pty.prints("no sensor\r\n");
+    has(&agent.finish(call), json!({ "output": "app: ERROR no sensor" }));
+
+    let call = arm(&agent, json!({ "wait_for": "ERROR", "send_data": "\\x03" }));
+    pty.prints("app: ERROR ");
+    pty.receives("\x03");
+    pty.prints("again\r\n");
+    has(&agent.finish(call), json!({ "output": "app: ERROR again" }));
+}

@@ -1,14 +1,14 @@
 //! Logs in: one attempt, each credential only after its own prompt.
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Wire;
 use super::command::{self, Command};
 use super::resync::{bring_out_prompt, make_ready, test_keys};
-use crate::console::timing::{LOGIN, LONG, SHORT, STILL_BOOTING};
+use crate::console::timing::{LOGIN, LONG, SETUP_STEP, SHORT, STILL_BOOTING};
 use crate::console::{Observer, State, wording};
 use crate::error::{Code, Error, Result};
 use crate::journal::event::{Event, Side};
@@ -55,10 +55,55 @@ async fn answer(wire: &mut impl Wire, text: &str, deadline: Instant) -> Result<S
     Ok(command::run(wire, &command).await?.output)
 }
 
+/// As [`wake`], but sits out a boot. A device that gives no sign of one is waited for only if `may_be_off`.
+async fn wake_after_boot(wire: &mut impl Wire, deadline: Instant, may_be_off: bool) -> Result<State> {
+    let start = wire.observer(|observer| observer.shown().place());
+    loop {
+        let woken = wake(wire, deadline).await;
+        let has_no_answer = match &woken {
+            Ok(state) => matches!(state, State::Running | State::Unknown),
+            Err(error) => error.code == Code::Busy,
+        };
+        let (is_booting, is_printing) = wire.observer(|observer| {
+            // Its banner may have passed before the port was opened. A wrong rate gives no lines of text.
+            let text = observer.shown().since(&start).0;
+            let lines = text.lines().filter(|line| line.len() > 8 && line.is_ascii()).count();
+            (observer.may_be_restarting(), lines > 2 && observer.far_side() == Side::Unknown)
+        });
+        if !has_no_answer || !(is_booting || is_printing || may_be_off && woken.is_ok()) {
+            return woken;
+        }
+        if wire.now() >= deadline {
+            let message = "The board is still booting, and shows no login yet. Raise `timeout`, or connect again.";
+            return if is_booting { Err(failure(message, "")) } else { woken };
+        }
+        let quiet_since = wire.now();
+        let probe = |observer: &Observer| {
+            let due = observer.last_received().max(quiet_since) + LONG;
+            if !matches!(observer.state(), State::Running | State::Unknown) || observer.now() >= due {
+                return Break(());
+            }
+            Continue(Some(due))
+        };
+        wire.until(deadline, probe).await?;
+    }
+}
+
 /// Returns false if the console was logged in already.
 pub async fn log_in(wire: &mut impl Wire, user: &str, password: &SecretString) -> Result<bool> {
-    let deadline = wire.now() + LOGIN;
-    let mut state = wake(wire, deadline).await?;
+    log_in_after_boot(wire, user, password, None).await
+}
+
+/// As [`log_in`]. With a `timeout` it waits that long for a boot, and for a board that is still silent.
+pub async fn log_in_after_boot(
+    wire: &mut impl Wire,
+    user: &str,
+    password: &SecretString,
+    timeout: Option<Duration>,
+) -> Result<bool> {
+    let start = wire.now();
+    let mut state = wake_after_boot(wire, start + timeout.unwrap_or(LOGIN), timeout.is_some()).await?;
+    let deadline = (start + LOGIN).max(wire.now() + SETUP_STEP);
     let has_name = |observer: &Observer| observer.running_command().is_some_and(|name| !name.is_empty());
     if state == State::Password && wire.observer(has_name) {
         // Someone else's name was typed; our password is not for them.

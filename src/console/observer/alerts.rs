@@ -8,24 +8,37 @@ use serde::Serialize;
 
 use crate::console::families::Sign;
 use crate::console::timing::{LONGEST_BOOT, LONGEST_REPORT, ONE_CRASH, ONE_FAULT, STILL_BOOTING};
+use crate::crash::report::tells_place;
 use crate::journal::event::AlertKind;
 
 const ALERTS_KEPT: usize = 32;
 const LONGEST_LINE: usize = 120;
-const REPORT_BYTES: usize = 900;
+/// Past this, only the lines that tell where it happened are kept, up to twice as much.
+const REPORT_BYTES: usize = 6 * 1024;
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Alert {
     pub kind: AlertKind,
     pub line: String,
-    /// The lines of a crash report that follow the first, as many as fit.
+    /// The lines of a crash report that follow the first. A result has the most telling ones.
     #[serde(skip_serializing_if = "String::is_empty", default)]
     pub report: String,
+    /// With `elf`: functions, files and lines, the innermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty", default)]
+    pub backtrace: Vec<String>,
     /// Where `serial_read` finds the rest.
     pub from: u64,
     /// From 1. An alert may be believed only after later lines, so its place doesn't tell who has seen it.
     #[serde(skip)]
     pub number: u64,
+    #[serde(skip)]
+    pub at: Instant,
+}
+
+impl Alert {
+    fn new(kind: AlertKind, line: &str, from: u64, at: Instant) -> Self {
+        Self { kind, line: abridged(line), report: String::new(), backtrace: Vec::new(), from, number: 0, at }
+    }
 }
 
 /// A sign that a command may merely have printed.
@@ -34,13 +47,13 @@ pub(super) struct Suspect {
     /// The kernel or an RTOS said it, in a message that was printed just then.
     pub is_message: bool,
     alert: Alert,
-    at: Instant,
 }
 
 #[derive(Default)]
 pub(super) struct Alerts {
     recent: VecDeque<Alert>,
     raised: u64,
+    retracted: u64,
     suspects: Vec<Suspect>,
     /// The numbers of alerts since the last prompt that rest on plain lines alone.
     retractable: Vec<u64>,
@@ -64,26 +77,28 @@ impl Alerts {
             self.add_to_report(line, now);
             return None;
         }
-        let alert = Alert { kind: sign.kind, line: abridged(line), report: String::new(), from, number: 0 };
-        self.raise(&Suspect { sign, is_message: true, alert, at: now })
+        let alert = Alert::new(sign.kind, line, from, now);
+        if self.suspects.is_empty() {
+            self.report_until = Some(now + ONE_FAULT);
+        }
+        self.raise(&Suspect { sign, is_message: true, alert })
     }
 
     pub fn suspect(&mut self, sign: Sign, line: &str, is_message: bool, from: u64, now: Instant) {
-        let line = abridged(line);
-        if self.suspects.last().is_some_and(|last| now - last.at > STILL_BOOTING) {
+        if self.suspects.last().is_some_and(|last| now - last.alert.at > STILL_BOOTING) {
             self.suspects.clear();
         }
         let is_crash = sign.kind == AlertKind::Crash;
         let goes_on = is_crash && self.suspects.last().is_some_and(|last| last.sign.kind == AlertKind::Crash);
         let is_same_crash = goes_on || is_crash && self.has_just_crashed(now);
         if is_same_crash {
-            self.add_to_report(&line, now);
+            self.add_to_report(line, now);
         } else {
             self.report_until = if is_crash { Some(now + LONGEST_REPORT) } else { None };
         }
         if !goes_on && self.suspects.len() < ALERTS_KEPT {
-            let alert = Alert { kind: sign.kind, line, report: String::new(), from, number: 0 };
-            self.suspects.push(Suspect { sign, is_message, alert, at: now });
+            let alert = Alert::new(sign.kind, line, from, now);
+            self.suspects.push(Suspect { sign, is_message, alert });
         }
     }
 
@@ -94,9 +109,8 @@ impl Alerts {
         }
         let suspected = self.suspects.last_mut().map(|suspect| &mut suspect.alert);
         let Some(Alert { report, .. }) = suspected.or(self.recent.back_mut()) else { return };
-        if report.len() + line.len() >= REPORT_BYTES {
-            self.report_until = None;
-        } else {
+        let length = report.len() + line.len();
+        if length < REPORT_BYTES || length < 2 * REPORT_BYTES && tells_place(line) {
             report.extend([if report.is_empty() { "" } else { "\n" }, line.trim_end()]);
         }
     }
@@ -105,18 +119,28 @@ impl Alerts {
         self.report_until = None;
     }
 
+    /// Until when lines may still be added to this alert's report.
+    pub fn report_until(&self, number: u64) -> Option<Instant> {
+        if number == self.raised { self.report_until } else { None }
+    }
+
+    /// The board was reset or flashed, so its next crash is a new one, however soon it comes.
+    pub fn saw_restart(&mut self) {
+        (self.report_until, self.last_crash, self.last_fault) = (None, None, None);
+    }
+
     /// How many different lines are suspected, and the time from the first to the last.
     pub fn suspicion(&self) -> (usize, Duration) {
         let (Some(first), Some(last)) = (self.suspects.first(), self.suspects.last()) else {
             return (0, Duration::ZERO);
         };
         let differ = self.suspects.iter().any(|suspect| suspect.alert.line != first.alert.line);
-        (1 + usize::from(differ), last.at - first.at)
+        (1 + usize::from(differ), last.alert.at - first.alert.at)
     }
 
     /// When the last sign of this kind came that is neither believed nor dismissed.
     pub fn suspected_at(&self, kind: AlertKind) -> Option<Instant> {
-        self.suspects.iter().rfind(|suspect| suspect.sign.kind == kind).map(|suspect| suspect.at)
+        self.suspects.iter().rfind(|suspect| suspect.sign.kind == kind).map(|suspect| suspect.alert.at)
     }
 
     pub fn take_suspects(&mut self) -> Vec<Suspect> {
@@ -125,7 +149,7 @@ impl Alerts {
 
     /// Believes the sign. Returns its alert, unless it belongs to a crash or boot that has one already.
     pub fn raise(&mut self, suspect: &Suspect) -> Option<&Alert> {
-        let Suspect { alert, at, .. } = suspect;
+        let (alert, at) = (&suspect.alert, &suspect.alert.at);
         let is_new = match alert.kind {
             AlertKind::Crash => {
                 self.boot = None;
@@ -170,7 +194,9 @@ impl Alerts {
     /// The device waits for a line again. If the same shell is proven to, plain lines were only quoting.
     pub fn saw_prompt(&mut self, is_same_shell: bool) {
         if is_same_shell {
-            self.recent.retain(|alert| !self.retractable.contains(&alert.number));
+            let is_quoted = |alert: &Alert| self.retractable.contains(&alert.number);
+            self.retracted += self.recent.iter().filter(|alert| is_quoted(alert)).count() as u64;
+            self.recent.retain(|alert| !is_quoted(alert));
         }
         self.retractable.clear();
         self.suspects.clear();
@@ -181,7 +207,11 @@ impl Alerts {
         self.raised
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Alert> {
+    pub fn retracted(&self) -> u64 {
+        self.retracted
+    }
+
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = &Alert> {
         self.recent.iter()
     }
 }

@@ -10,7 +10,7 @@ use crate::console::display::Place;
 use crate::console::profile::matches;
 use crate::console::spelling::{Dialect, statements};
 use crate::console::timing::STILL_PRINTING;
-use crate::journal::event::{Editor, KeyReader, LineRole, MarkedShell, State};
+use crate::journal::event::{Editor, KeyReader, LineRole, MarkedShell, Side, State};
 
 const ENDINGS_KEPT: usize = 16;
 
@@ -245,6 +245,8 @@ impl Observer {
     fn learn_prompt(&mut self, prompt: &str) {
         self.far_side.prompts.learn(prompt);
         (self.prompted_at, self.may_hold_test_keys) = (self.now, false);
+        // A boot goes on after its bootloader's prompt.
+        self.may_have_restarted &= self.far_side() == Side::Bootloader;
         self.input.saw_prompt(self.now);
         self.owed.saw_prompt();
         if let Some((_, awaits_prompt)) = &mut self.last_key {
@@ -296,6 +298,8 @@ impl Observer {
             self.believe_suspects();
         }
         self.alerts.saw_prompt(false);
+        let was_thrown_out = self.far_side.is_shell() && !hints.logs_out;
+        self.unasked_logins += u64::from(std::mem::take(&mut self.may_have_restarted) || was_thrown_out);
         self.far_side.saw_login(hints);
         self.input.forget();
         self.owed.forget();

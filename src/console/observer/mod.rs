@@ -28,6 +28,7 @@ mod restarts;
 mod ruling;
 mod scrolling;
 mod sending;
+mod sent_lines;
 mod typing;
 mod verdict;
 mod view;
@@ -36,7 +37,7 @@ use std::time::{Duration, Instant};
 
 use encoding_rs::Encoding;
 
-use super::display::Display;
+use super::display::{Display, Place};
 use super::families::Families;
 use crate::error::{Error, Result};
 use crate::journal::event::{AlertKind, Event, KeyReader, Known, Options, Sender, Side, State};
@@ -59,6 +60,8 @@ pub use questions::LineResult;
 pub use readiness::{Leftover, Obstacle, Waiting};
 use ruling::{Ruling, doubt};
 pub use scrolling::ends_in_run;
+pub use sent_lines::SentLine;
+use sent_lines::SentLines;
 use typing::Typing;
 use verdict::Verdict;
 use view::View;
@@ -88,6 +91,13 @@ pub struct Observer {
     clock: KernelClock,
     alerts: Alerts,
     signs_seen: u64,
+    /// Where the board was last reset, flashed or taken back from another program.
+    restarted_at: Place,
+    /// It has done so, or booted by itself, since the last prompt or login.
+    may_have_restarted: bool,
+    /// Counts the login prompts that came though nobody had logged out.
+    unasked_logins: u64,
+    sent_lines: SentLines,
     state: State,
     /// Why a job that has not ended is in that state.
     ruling: Option<Ruling>,
@@ -164,6 +174,10 @@ impl Observer {
             clock: KernelClock::at(known.uptime, now),
             alerts: Alerts::default(),
             signs_seen: 0,
+            restarted_at: Place::default(),
+            may_have_restarted: false,
+            unasked_logins: 0,
+            sent_lines: SentLines::default(),
             state: State::Unknown,
             ruling: None,
             verdict: None,
@@ -302,6 +316,7 @@ impl Observer {
             Event::RowsRemoved(count) => self.view.remove_rows(*count),
             Event::Rate { byte_nanos, .. } => self.byte_time = Duration::from_nanos(*byte_nanos),
             Event::Unplugged | Event::Released | Event::Closed => self.lose_sight(),
+            Event::Restarted | Event::Returned { was_released: true, .. } => self.take_restart(),
             Event::SendFailed => self.input.doubt(),
             Event::SecretExpected => self.awaits_secret = true,
             Event::SecretEchoed => self.doubt(doubt::SECRET_ECHOED),
@@ -331,8 +346,15 @@ impl Observer {
             | Event::Result(_)
             | Event::CallBegan { .. }
             | Event::Alert { .. }
+            | Event::Decoded { .. }
             | Event::Note(_) => {}
         }
+    }
+
+    fn take_restart(&mut self) {
+        (self.restarted_at, self.may_have_restarted) = (self.view.shown().place(), true);
+        self.alerts.saw_restart();
+        self.sent_lines.end_line();
     }
 
     fn take_synchronised(&mut self) {

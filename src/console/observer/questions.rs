@@ -8,12 +8,13 @@ use encoding_rs::Encoding;
 
 use super::job::EchoPhase;
 use super::ruling::Rule;
-use super::{Alert, Observer, Preparation, SetupDue};
-use crate::console::display::Display;
+use super::{Alert, Observer, Preparation, SentLine, SetupDue};
+use crate::console::display::{Display, Place};
 use crate::console::families::Families;
 use crate::console::profile::Profile;
+use crate::console::timing::REPORT_SILENCE;
 use crate::error::{Error, Result};
-use crate::journal::event::{Editor, Options, Side, State};
+use crate::journal::event::{AlertKind, Editor, Options, Side, State};
 
 /// What is known of the line of a command that ended last.
 #[derive(Debug, Clone, Copy, Default)]
@@ -240,7 +241,7 @@ impl Observer {
     }
 
     /// The recent alerts, the oldest first.
-    pub fn alerts(&self) -> impl Iterator<Item = &Alert> {
+    pub fn alerts(&self) -> impl DoubleEndedIterator<Item = &Alert> {
         self.alerts.all()
     }
 
@@ -253,7 +254,41 @@ impl Observer {
         self.alerts.raised()
     }
 
+    /// Counts the alerts whose lines turned out to have been quoted by a command.
+    pub fn alerts_retracted(&self) -> u64 {
+        self.alerts.retracted()
+    }
+
+    /// When the report of this alert will have ended if nothing more comes; none once it has.
+    pub fn report_ends_at(&self, number: u64) -> Option<Instant> {
+        let due = self.alerts.report_until(number)?.min(self.last_received + self.quiet(REPORT_SILENCE));
+        if due > self.now { Some(due) } else { None }
+    }
+
+    /// Where the board was last reset, flashed or taken back from another program.
+    pub fn restarted_at(&self) -> &Place {
+        &self.restarted_at
+    }
+
+    /// Where the output of the board's present run begins: at that place, or at a later boot's first line.
+    pub fn run_began_at(&self) -> Place {
+        match self.alerts().rfind(|alert| alert.kind == AlertKind::Reboot) {
+            Some(boot) if boot.from > self.restarted_at.offset => Place { offset: boot.from, seen: String::new() },
+            _ => self.restarted_at.clone(),
+        }
+    }
+
+    /// Counts the login prompts that came though nobody had logged out.
+    pub fn unasked_logins(&self) -> u64 {
+        self.unasked_logins
+    }
+
     // Conversations.
+
+    /// The lines that were sent while the cursor was at or after this place of the transcript.
+    pub fn sent_since(&self, place: u64) -> impl Iterator<Item = &SentLine> {
+        self.sent_lines.since(place)
+    }
 
     pub fn is_typing(&self) -> bool {
         self.typing.is_some()

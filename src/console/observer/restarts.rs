@@ -139,6 +139,7 @@ impl Observer {
     }
 
     fn restart(&mut self, sign: &Sign, is_first_banner: bool) {
+        self.may_have_restarted = true;
         if self.owed.job.as_ref().is_some_and(|job| job.crashed_at.is_some()) {
             self.end_in_crash();
         }

@@ -15,6 +15,10 @@ impl Observer {
             self.resumed_at = if self.is_paused && *key == 0x11 { Some(self.now) } else { None };
             self.is_paused = *key == 0x13;
         }
+        if by != Author::Terminal && purpose != Purpose::Page {
+            let (keys, shown) = (self.view.encoding().decode_without_bom_handling(bytes).0, self.view.shown());
+            self.sent_lines.add(&keys, shown.line_offset(), &shown.terminal.cursor_line());
+        }
         match purpose {
             // What becomes of a reply was settled when the query came.
             _ if by == Author::Terminal => {}

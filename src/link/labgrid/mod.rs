@@ -80,6 +80,12 @@ impl Place {
         Ok(lease)
     }
 
+    /// `state` is `on` or `off`.
+    pub async fn switch_power(&self, state: &str) -> Result<()> {
+        let switched = self.client.run(&[&self.option(), "power", state]).await;
+        switched.map(drop).map_err(|error| Code::CommandFailed.error(error.message))
+    }
+
     /// It never acquires the place, so one that was taken from us stays so.
     pub(super) async fn open(&self, settings: Settings) -> Result<Link> {
         let console = match console::start(&self.client, &self.option()).await {

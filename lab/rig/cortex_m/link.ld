@@ -1,0 +1,1 @@
+SECTIONS { . = BASE; .text : { KEEP(*(.start)) *(.text*) *(.rodata*) } }

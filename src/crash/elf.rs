@@ -1,0 +1,179 @@
+//! Turns a report's addresses into functions, files and lines, by the firmware's ELF file. It blocks.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use addr2line::gimli::{self, EndianSlice, RunTimeEndian};
+use object::{Architecture, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
+use sha2::{Digest, Sha256};
+
+use super::report::{Address, BuildId, Facts};
+
+const LARGEST_FILE: u64 = 1 << 30;
+/// With the other fields' budgets, this keeps a result under 8 KB.
+const BACKTRACE_BUDGET: usize = 800;
+const LONGEST_NAME: usize = 160;
+
+#[derive(Debug, Clone, Default)]
+pub struct Decoded {
+    /// Such as `read_sensor at main.c:42`, the innermost first.
+    pub backtrace: Vec<String>,
+    /// Why the backtrace is missing or may be wrong.
+    pub warning: Option<String>,
+}
+
+/// With no addresses, this only checks the file.
+pub fn decode(path: &Path, facts: &Facts) -> Decoded {
+    let mut backtrace = Vec::new();
+    let fault = read(path).and_then(|bytes| add_frames(&bytes, facts, &mut backtrace)).err();
+    let mut used = 0;
+    backtrace.retain(|frame| {
+        used += frame.len() + 3;
+        used <= BACKTRACE_BUDGET
+    });
+    Decoded { backtrace, warning: fault.map(|fault| format!("The ELF file {} {fault}.", path.display())) }
+}
+
+/// Read and not mapped, since a build that cuts a mapped file short would kill the hub.
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let unreadable = |cause| format!("can't be read: {cause}");
+    match path.metadata().map_err(unreadable)? {
+        file if !file.is_file() => Err("is not a regular file".into()),
+        file if file.len() > LARGEST_FILE => Err("is over the limit of 1 GiB".into()),
+        _ => std::fs::read(path).map_err(unreadable),
+    }
+}
+
+fn damaged(cause: impl std::fmt::Display) -> String {
+    format!("is cut short or damaged ({cause})")
+}
+
+/// An error completes the sentence "The ELF file …", and may come with frames.
+fn add_frames(bytes: &[u8], facts: &Facts, backtrace: &mut Vec<String>) -> Result<(), String> {
+    if !bytes.starts_with(b"\x7fELF") {
+        return Err("is of another format. Give the linker's output, not the image that is flashed".into());
+    }
+    let file = object::File::parse(bytes).map_err(damaged)?;
+    let sections = gimli::DwarfSections::load(|id| match file.section_by_name(id.name()) {
+        Some(section) => section.uncompressed_data(),
+        None => Ok(Cow::default()),
+    });
+    let sections = sections.map_err(damaged)?;
+    let endian = if file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
+    let lines = addr2line::Context::from_dwarf(sections.borrow(|section| EndianSlice::new(section, endian)));
+    let firmware = Firmware { file: &file, lines: lines.map_err(damaged)? };
+
+    let has_debug_information = file.has_debug_symbols();
+    if !has_debug_information && file.symbols().next().is_none() {
+        return Err("is stripped, so it names no function. Give the file as it was before `strip`".into());
+    }
+    let is_any_in_code = facts.addresses.iter().any(|&address| firmware.is_code(firmware.instruction_at(address)));
+    if is_any_in_code {
+        *backtrace = firmware.backtrace(&facts.addresses).map_err(damaged)?;
+    }
+    check_build_id(&file, bytes, facts.build_id.as_ref())?;
+    if !is_any_in_code && !facts.addresses.is_empty() {
+        return Err("has no code at any address of the report, so it may be another firmware's".into());
+    }
+    if !has_debug_information {
+        return Err("has no debug information, so it gives no files or lines. Build with -g".into());
+    }
+    Ok(())
+}
+
+fn check_build_id(file: &object::File, bytes: &[u8], reported: Option<&BuildId>) -> Result<(), String> {
+    let (reported, own) = match (reported, file.build_id()) {
+        (Some(BuildId::FileHash(reported)), _) => (reported, const_hex::encode(Sha256::digest(bytes))),
+        (Some(BuildId::Gnu(reported)), Ok(Some(own))) => (reported, const_hex::encode(own)),
+        _ => return Ok(()),
+    };
+    if own.starts_with(reported) {
+        return Ok(());
+    }
+    let own = &own[..own.len().min(reported.len())];
+    Err(format!(
+        "is not the build that crashed: its build id is {own}, and the report's {reported}. The backtrace may be wrong"
+    ))
+}
+
+struct Firmware<'a> {
+    file: &'a object::File<'a>,
+    lines: addr2line::Context<EndianSlice<'a, RunTimeEndian>>,
+}
+
+impl Firmware<'_> {
+    /// On ARM the lowest bit says that the code is Thumb.
+    fn without_mode(&self, address: u64) -> u64 {
+        if self.file.architecture() == Architecture::Arm { address & !1 } else { address }
+    }
+
+    fn instruction_at(&self, address: Address) -> u64 {
+        match address {
+            Address::Exact(value) => self.without_mode(value),
+            Address::Return(value) | Address::Link(value) => self.without_mode(value).saturating_sub(1),
+        }
+    }
+
+    fn is_code(&self, address: u64) -> bool {
+        let holds =
+            |section: &object::Section| address.checked_sub(section.address()).is_some_and(|at| at < section.size());
+        self.file.sections().any(|section| section.kind() == SectionKind::Text && holds(&section))
+    }
+
+    /// A function may have several names.
+    fn symbols_at(&self, address: u64) -> Vec<&str> {
+        let holds = |symbol: &object::Symbol| {
+            let offset = address.checked_sub(self.without_mode(symbol.address()));
+            symbol.kind() == SymbolKind::Text && offset.is_some_and(|offset| offset < symbol.size())
+        };
+        self.file.symbols().filter(holds).filter_map(|symbol| symbol.name().ok()).collect()
+    }
+
+    fn backtrace(&self, addresses: &[Address]) -> gimli::Result<Vec<String>> {
+        let mut backtrace = Vec::new();
+        for &address in addresses {
+            let at = self.instruction_at(address);
+            if let Address::Link(_) = address {
+                let (own, first) = (self.symbols_at(at), self.instruction_at(addresses[0]));
+                let is_left_over = address != addresses[0] && !own.is_empty() && own == self.symbols_at(first);
+                if is_left_over || !self.is_code(at) {
+                    continue;
+                }
+            }
+            match self.frames_at(at)? {
+                frames if frames.is_empty() => {
+                    backtrace.push(format!("{:#010x}, in no function of the ELF file", address.value()))
+                }
+                frames => backtrace.extend(frames),
+            }
+        }
+        Ok(backtrace)
+    }
+
+    /// The function at this address, after those that were inlined there.
+    fn frames_at(&self, address: u64) -> gimli::Result<Vec<String>> {
+        if !self.is_code(address) {
+            return Ok(Vec::new());
+        }
+        let symbols = self.symbols_at(address);
+        let by_symbol = symbols.first().map(|name| addr2line::demangle_auto((*name).into(), None).into_owned());
+        let (mut found, mut frames, mut outermost) =
+            (self.lines.find_frames(address).skip_all_loads()?, Vec::new(), String::new());
+        while let Some(frame) = found.next()? {
+            let mut name = by_symbol.clone().unwrap_or_else(|| format!("{address:#010x}"));
+            if let Some(function) = &frame.function {
+                (name, outermost) = (function.demangle()?.into_owned(), function.raw_name()?.into_owned());
+            }
+            name.truncate(name.floor_char_boundary(LONGEST_NAME));
+            frames.push(match frame.location {
+                Some(addr2line::Location { file: Some(file), line: Some(line), .. }) => {
+                    format!("{name} at {}:{line}", file.rsplit(['/', '\\']).next().unwrap_or(file))
+                }
+                _ => name,
+            });
+        }
+        // The linker leaves the functions that it has dropped at address 0, where they cover real code.
+        let is_dropped = !symbols.is_empty() && !symbols.iter().any(|symbol| symbol.contains(&outermost));
+        Ok(if frames.is_empty() || is_dropped { Vec::from_iter(by_symbol) } else { frames })
+    }
+}

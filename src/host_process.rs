@@ -1,0 +1,111 @@
+//! Runs a program on this computer, and ends it with all that it has started.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::process::Stdio;
+
+use serde::{Deserialize, Serialize};
+use tokio::process::{Child, Command};
+
+use crate::term::without_sequences;
+
+/// Enough for a flasher's last words.
+const OUTPUT_BYTES: u64 = 16 * 1024;
+const OUTPUT_BUDGET: usize = 2000;
+/// For a flasher to let go of its probe when it is told to end.
+#[cfg(unix)]
+const GRACE: std::time::Duration = std::time::Duration::from_secs(2);
+
+pub struct HostProcess {
+    child: Child,
+    pub identity: Identity,
+    /// A file and not a pipe, which would kill the program in mid-write if this process ended.
+    output: std::fs::File,
+}
+
+/// Lets another process, which may count processes differently, be sure that it means the same one.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Identity {
+    pid: u32,
+    session: Option<i32>,
+}
+
+impl HostProcess {
+    pub fn start(program: &str, arguments: &[String]) -> std::io::Result<Self> {
+        let output = tempfile::tempfile()?;
+        let mut command = Command::new(program);
+        command.args(arguments).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
+        #[cfg(unix)]
+        command.process_group(0);
+        let child = command.spawn()?;
+        let pid = child.id().unwrap_or_default();
+        Ok(Self { child, identity: Identity { pid, session: session_of(pid) }, output })
+    }
+
+    /// None if a signal ended it.
+    pub async fn exit_code(&mut self) -> Option<i32> {
+        self.child.wait().await.ok()?.code()
+    }
+
+    /// Ends the program if it is still running, and whatever it has left behind.
+    pub async fn end(&mut self) {
+        #[cfg(unix)]
+        {
+            self.identity.signal_group(rustix::process::Signal::TERM);
+            let _ = tokio::time::timeout(GRACE, self.child.wait()).await;
+        }
+        self.identity.kill().await;
+        let _ = self.child.kill().await;
+    }
+
+    /// The end of what it printed, with each progress line as it last stood.
+    pub fn last_output(&mut self) -> String {
+        let mut bytes = Vec::new();
+        let start = self.output.metadata().map_or(0, |file| file.len().saturating_sub(OUTPUT_BYTES));
+        let _ = self.output.seek(SeekFrom::Start(start)).and_then(|_| self.output.read_to_end(&mut bytes));
+        let text = without_sequences(&String::from_utf8_lossy(&bytes));
+        let lines: Vec<&str> =
+            text.lines().filter_map(|line| line.rsplit('\r').find(|part| !part.is_empty())).collect();
+        let text = lines.join("\n");
+        text[text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_BUDGET))..].to_owned()
+    }
+}
+
+#[cfg(unix)]
+fn session_of(pid: u32) -> Option<i32> {
+    let pid = nix::unistd::Pid::from_raw(pid.try_into().ok().filter(|pid| *pid > 0)?);
+    nix::unistd::getsid(Some(pid)).ok().map(nix::unistd::Pid::as_raw).filter(|session| *session > 0)
+}
+
+#[cfg(windows)]
+fn session_of(_: u32) -> Option<i32> {
+    None
+}
+
+impl Identity {
+    /// False where that can't be told.
+    pub fn is_running(self) -> bool {
+        #[cfg(target_os = "linux")]
+        if procfs::process::Process::new(self.pid as i32)
+            .and_then(|process| process.stat())
+            .is_ok_and(|stat| stat.state == 'Z')
+        {
+            return false;
+        }
+        self.session.is_some() && session_of(self.pid) == self.session
+    }
+
+    #[cfg(unix)]
+    fn signal_group(self, signal: rustix::process::Signal) {
+        if let Some(group) = rustix::process::Pid::from_raw(self.pid as i32) {
+            let _ = rustix::process::kill_process_group(group, signal);
+        }
+    }
+
+    /// Ends the process, and those that it has started.
+    pub async fn kill(self) {
+        #[cfg(unix)]
+        self.signal_group(rustix::process::Signal::KILL);
+        #[cfg(windows)]
+        let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &self.pid.to_string()]).output().await;
+    }
+}

@@ -1,0 +1,85 @@
+//! Blots out the echo of what was sent, so that a wait does not take it for the device's own words.
+
+use std::ops::Range;
+
+use crate::console::Observer;
+use crate::console::observer::SentLine;
+
+/// Shorter text turns up by chance, so it is an echo only where it has a line to itself.
+const DISTINCTIVE: usize = 6;
+/// Log messages may land in an echo, each with its line ending.
+const MOST_BREAKS: usize = 3;
+
+/// `text`, with a NUL for each byte that echoes a line which was sent at `place` or later.
+pub fn without_echoes(text: &str, observer: &Observer, place: u64) -> String {
+    let mut text = text.to_owned();
+    for sent in observer.sent_since(place) {
+        for piece in echoes_of(sent, &text, observer) {
+            text.replace_range(piece.clone(), &"\0".repeat(piece.len()));
+        }
+    }
+    text
+}
+
+fn echoes_of(sent: &SentLine, text: &str, observer: &Observer) -> Vec<Range<usize>> {
+    // An editor adds spaces and line breaks at the margin.
+    let keys: Vec<char> = sent.text.chars().filter(|key| !key.is_whitespace()).collect();
+    let Some(&first) = keys.first() else { return Vec::new() };
+    let is_distinctive = keys.len() >= DISTINCTIVE;
+    if !is_distinctive && observer.echoes() == Some(false) {
+        return Vec::new();
+    }
+    let may_be_anywhere = is_distinctive && (observer.echoes() == Some(true) || observer.is_shell());
+    let (mut echoes, mut line_start, mut scanned) = (Vec::<Range<usize>>::new(), 0, 0);
+    for (start, _) in text.match_indices(first) {
+        if let Some(at) = text[scanned..start].rfind('\n') {
+            line_start = scanned + at + 1;
+        }
+        scanned = start;
+        if echoes.last().is_some_and(|last| start < last.end) {
+            continue;
+        }
+        let before = &text[line_start..start];
+        // A line that was typed ahead is shown again at the next prompt.
+        let is_at_prompt = !before.is_empty() && observer.is_prompt(before);
+        let is_at_cursor = sent.shown_before.ends_with(before);
+        if !(is_at_prompt || echoes.is_empty() && (is_at_cursor || may_be_anywhere)) {
+            continue;
+        }
+        let Some(mut pieces) = pieces_from(text, start, &keys) else { continue };
+        let last = pieces.len() - 1;
+        let rest = text[pieces[last].end..].split('\n').next().unwrap_or_default();
+        if is_distinctive && observer.is_shell() {
+            // Its editor may draw parts of the line again, in colour.
+            pieces[last].end += rest.len();
+        } else if !is_distinctive && !rest.trim().is_empty() {
+            continue;
+        }
+        echoes.extend(pieces);
+    }
+    echoes
+}
+
+/// The pieces of `text` from `start` on that spell `keys`, or as many of them as have been echoed so far.
+fn pieces_from(text: &str, start: usize, keys: &[char]) -> Option<Vec<Range<usize>>> {
+    let (mut pieces, mut piece, mut at, mut spelled) = (Vec::new(), start..start, start, 0);
+    while spelled < keys.len() {
+        let Some(next) = text[at..].chars().next() else { break };
+        if next == keys[spelled] {
+            spelled += 1;
+            at += next.len_utf8();
+            piece.end = at;
+        } else if next.is_whitespace() {
+            at += next.len_utf8();
+        } else if pieces.len() < MOST_BREAKS && keys.len() >= DISTINCTIVE {
+            at += text[at..].find('\n')? + 1;
+            pieces.push(std::mem::replace(&mut piece, at..at));
+        } else {
+            return None;
+        }
+    }
+    let is_under_way =
+        !piece.is_empty() && !text[piece.end..].contains('\n') && (pieces.is_empty() || spelled >= DISTINCTIVE);
+    pieces.push(piece);
+    if spelled == keys.len() || is_under_way { Some(pieces) } else { None }
+}
