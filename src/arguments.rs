@@ -121,6 +121,18 @@ fn coerce(schema: &Value, value: Value) -> Result<Value, Fault> {
                 _ => Err(fault("must be true or false")),
             }
         }
+        // One register's value, and coils as true and false.
+        ("array", value @ (Value::Number(_) | Value::Bool(_))) if schema["items"]["type"] == "integer" => {
+            coerce(schema, json!([value]))
+        }
+        ("array", Value::Array(items))
+            if schema["items"]["type"] == "integer" && items.iter().any(Value::is_boolean) =>
+        {
+            coerce(
+                schema,
+                items.into_iter().map(|item| item.as_bool().map_or(item, |is_on| u8::from(is_on).into())).collect(),
+            )
+        }
         ("array" | "object", Value::String(text)) => {
             match check_value_count(text.as_bytes()).map(|()| serde_json::from_str(&text))? {
                 Ok(inner @ (Value::Array(_) | Value::Object(_))) => coerce(schema, inner),

@@ -7,7 +7,6 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
-use toml::de::DeTable;
 
 use crate::arguments::{self, Fault};
 use crate::console::observer::check_options;
@@ -17,6 +16,7 @@ use crate::journal::event::Options;
 use crate::line::{LineOptions, Settings};
 use crate::link::list::Usb;
 use crate::port::approval::Confirm;
+use crate::toml_file;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -192,22 +192,9 @@ impl Config {
 
     /// An error is a line number and a message.
     pub fn parse(text: &str) -> Result<Self, (usize, String)> {
-        let line_at = |offset: usize| text[..text.floor_char_boundary(offset)].matches('\n').count() + 1;
-        if let Some(offset) = text.find(char::REPLACEMENT_CHARACTER) {
-            return Err((line_at(offset), "this is not UTF-8. Save the file as UTF-8.".into()));
-        }
-        // toml's own message would quote the line, password and all.
-        let table: serde_json::Value = toml::from_str(text).map_err(|error| {
-            let line = line_at(error.span().map_or(0, |span| span.start));
-            let key = text
-                .lines()
-                .nth(line - 1)
-                .and_then(|line| line.split_once('='))
-                .map(|(key, _)| format!("`{}`: ", key.trim()));
-            (line, format!("{}{}.", key.unwrap_or_default(), error.message().trim()))
-        })?;
+        let table = toml_file::parse(text)?;
         let config = arguments::parse(&arguments::schema_of::<Self>(), table).and_then(Self::checked);
-        config.map_err(|fault| (line_at(offset_of(text, &fault.path)), Error::from(fault).message))
+        config.map_err(|fault| (toml_file::line_of(text, &fault.path), Error::from(fault).message))
     }
 
     fn checked(self) -> Result<Self, Fault> {
@@ -267,19 +254,6 @@ impl ConsoleOptions {
         let options = Options { device, profiles, encoding, prompt_regex };
         check_options(&options).map(|()| options)
     }
-}
-
-/// Where the deepest key of `path` that exists is written.
-fn offset_of(text: &str, path: &[String]) -> usize {
-    let Ok(root) = DeTable::parse(text) else { return 0 };
-    let (mut table, mut offset) = (Some(root.get_ref()), 0);
-    for name in path {
-        let Some((key, value)) = table.and_then(|table| table.iter().find(|(key, _)| key.get_ref() == name)) else {
-            break;
-        };
-        (table, offset) = (value.get_ref().as_table(), key.span().start);
-    }
-    offset
 }
 
 #[cfg(test)]

@@ -20,11 +20,14 @@ mod mcp;
 mod ops;
 pub mod pattern;
 pub mod port;
+pub mod readings;
 pub mod recording;
 mod registry;
 pub mod ring;
+pub mod scenario;
 pub mod script;
 pub mod term;
+mod toml_file;
 pub mod transfer;
 
 /// For leaving result fields out when they have nothing to say.

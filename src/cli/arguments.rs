@@ -32,10 +32,21 @@ pub struct Arguments {
 impl Arguments {
     /// Why a flag that was given would have no effect.
     pub fn stray_flag(&self) -> Option<&'static str> {
-        use Command::{Completions, Config, Get, Hub, Mcp, Open, Put, Replay, Send, Stop, Term};
+        use Command::{Call, Completions, Config, Get, Hub, Mcp, Open, Put, Release, Replay, Send, Stop, Term, Test};
         let Self { command, connection: Connection { port, baud, web_port, .. }, standalone, .. } = self;
         let Connection { login_user, init_cmd, prompt_regex, device, encoding, .. } = &self.connection;
-        let connects = matches!(command, None | Some(Send { .. } | Term | Open { .. } | Put { .. } | Get { .. }));
+        let connects = matches!(
+            command,
+            None | Some(
+                Send { .. }
+                    | Term
+                    | Open { .. }
+                    | Put { .. }
+                    | Get { .. }
+                    | Call { .. }
+                    | Release { wait_for: Some(_), .. }
+            )
+        );
         let has_settings =
             baud.is_some() || [login_user, init_cmd, prompt_regex, device, encoding].iter().any(|flag| flag.is_some());
         if command.is_some() && (standalone.log_dir.is_some() || standalone.bind.is_some() || standalone.require_token)
@@ -46,8 +57,8 @@ impl Arguments {
         {
             Some("This command takes no --port or --web-port.")
         } else {
-            (has_settings && !(connects && port.is_some())).then_some(
-                "Connection settings need --port, and a command that connects: send, term, open, put or get.",
+            (has_settings && !(connects && port.is_some()) && !matches!(command, Some(Test { .. }))).then_some(
+                "Connection settings need --port, and a command that connects: send, call, term, open, put or get.",
             )
         }
     }
@@ -132,6 +143,27 @@ pub enum Command {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<String>,
     },
+    /// Call any tool and print its JSON; exits 1 on an error
+    Call {
+        /// Such as serial_wait_send
+        tool: String,
+        /// A list or an object is given as JSON
+        #[arg(value_name = "NAME=VALUE")]
+        arguments: Vec<String>,
+    },
+    /// Run scenarios; exits 1 if one fails, and 2 if a file is wrong
+    Test {
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        /// Run each this many times
+        #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+        repeat: u32,
+        /// Write the results there as JUnit XML
+        #[arg(long, value_name = "FILE")]
+        junit: Option<PathBuf>,
+    },
+    /// Print what has been done on the port as a scenario
+    Export,
     /// Show the open ports
     Status,
     /// Print the end of the log

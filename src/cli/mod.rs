@@ -1,12 +1,15 @@
 //! The command line: arguments, and wiring the rest together.
 
 mod arguments;
+mod call;
 mod commands;
 mod doctor;
 mod recording;
 mod snippet;
 mod standalone;
 mod term;
+mod test;
+mod test_report;
 
 use std::io::Write;
 use std::sync::Arc;
@@ -33,16 +36,19 @@ pub fn main() -> ! {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     reuse_large_buffers();
     let arguments = Arguments::parse();
-    let (is_json, is_send) = (arguments.json, matches!(arguments.command, Some(Command::Send { .. })));
-    let is_replay = matches!(arguments.command, Some(Command::Replay { .. }));
+    let (is_json, is_send) = (
+        arguments.json || matches!(arguments.command, Some(Command::Call { .. })),
+        matches!(arguments.command, Some(Command::Send { .. })),
+    );
+    let is_a_check = matches!(arguments.command, Some(Command::Replay { .. } | Command::Test { .. }));
     // One thread: the work is all waiting, and a byte's way to its answer then crosses no thread.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("the OS gives a runtime");
     let code = runtime.block_on(run(arguments)).unwrap_or_else(|error| {
         let code = match error.code {
             Code::Timeout if is_send => EXIT_TIMEOUT,
             _ if is_send => EXIT_OUR_FAILURE,
-            // 1 means that a result differs.
-            _ if is_replay => 2,
+            // 1 means that a result is not as it should be.
+            _ if is_a_check => 2,
             _ => 1,
         };
         if is_json {
@@ -104,6 +110,15 @@ async fn run(arguments: Arguments) -> Result<i32> {
         Command::Send { timeout, command } => {
             return commands::send(&command_line(), &command.join(" "), timeout).await;
         }
+        Command::Call { tool, arguments } => return call::run(&command_line(), &tool, &arguments).await,
+        Command::Test { files, repeat, junit } => {
+            return test::run(&cli(Role::Scenario, "uartist test"), &files, repeat, junit.as_deref()).await;
+        }
+        Command::Export => {
+            let cli = command_line();
+            let result = cli.call_on_port("export", json!({})).await?;
+            cli.print(&result, || text(&result["scenario"]).trim_end().into());
+        }
         Command::Status => commands::status(&command_line()).await?,
         Command::Log { lines, follow, grep } => commands::log(&command_line(), lines, follow, grep).await?,
         Command::Open { print, read_only } => commands::open(&command_line(), print, read_only).await?,
@@ -149,9 +164,13 @@ impl<'a> Cli<'a> {
         from_json(self.service.call(operation, arguments, Cancel::default()).await)
     }
 
-    /// On the chosen port. Ctrl+C cancels it, and waits for the device to be left in order.
     async fn call_on_port(&self, operation: &str, mut arguments: Value) -> Result<Value> {
         arguments["port"] = json!(self.connection.port);
+        self.call_until_interrupted(operation, arguments).await
+    }
+
+    /// Ctrl+C cancels it, and waits for the device to be left in order.
+    async fn call_until_interrupted(&self, operation: &str, arguments: Value) -> Result<Value> {
         let cancel = Cancel::default();
         let mut call = std::pin::pin!(self.service.call(operation, arguments, cancel.clone()));
         tokio::select! {

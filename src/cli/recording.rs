@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::{Cli, items, text, told_to_end};
@@ -15,28 +17,33 @@ use crate::recording::{self, Replay, Replayed};
 const LARGEST_RECORDING: u64 = 1 << 30;
 
 pub async fn record(cli: &Cli<'_>, path: &Path, follow: bool) -> Result<()> {
+    let until = if follow { Some(told_to_end().boxed()) } else { None };
+    let count = save(cli, cli.connection.port.as_deref(), path, until).await?;
+    cli.print(&json!({ "status": "ok", "file": path, "lines": count }), || {
+        format!("Saved {count} lines to {}.", path.display())
+    });
+    Ok(())
+}
+
+/// Saves what has happened so far, and goes on `until` that resolves. Returns the number of lines.
+pub async fn save(cli: &Cli<'_>, port: Option<&str>, path: &Path, mut until: Option<BoxFuture<'_, ()>>) -> Result<u64> {
     let unwritable = |cause| Error::io(format_args!("write {}", path.display()), &cause);
-    let ended = told_to_end();
     // Before the file is made, so that a wrong port leaves an older recording as it was.
-    let mut page = cli.call("recording", json!({ "port": cli.connection.port })).await?;
+    let mut page = cli.call("recording", json!({ "port": port })).await?;
     let (mut file, mut count) = (BufWriter::new(File::create(path).map_err(unwritable)?), 0);
     writeln!(file, "{}", recording::first_line()).map_err(unwritable)?;
-    let mut ended = std::pin::pin!(ended);
-    let mut goes_on = follow;
     loop {
         for line in items(&page["lines"]) {
             writeln!(file, "{}", text(line)).map_err(unwritable)?;
             count += 1;
         }
         file.flush().map_err(unwritable)?;
-        if !goes_on {
-            break;
-        }
+        let Some(ended) = &mut until else { break };
         let request = |wait: bool| json!({ "port": page["port"], "cursor": page["cursor"], "wait": wait });
         let next = tokio::select! {
             next = cli.call("recording", request(true)) => next,
-            () = &mut ended => {
-                goes_on = false;
+            () = ended => {
+                until = None;
                 cli.call("recording", request(false)).await
             }
         };
@@ -47,10 +54,7 @@ pub async fn record(cli: &Cli<'_>, path: &Path, follow: bool) -> Result<()> {
         }
     }
     writeln!(file, "{}", recording::last_line(count)).and_then(|()| file.flush()).map_err(unwritable)?;
-    cli.print(&json!({ "status": "ok", "file": path, "lines": count }), || {
-        format!("Saved {count} lines to {}.", path.display())
-    });
-    Ok(())
+    Ok(count as u64)
 }
 
 /// Returns the exit code.

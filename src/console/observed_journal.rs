@@ -1,5 +1,6 @@
 //! A port's journal, and the observer that reads it once the port is a console.
 
+use std::collections::HashMap;
 use std::time::Instant;
 
 use super::observer::{Effect, Observer, Report};
@@ -18,11 +19,19 @@ pub struct ObservedJournal {
     mask: EchoMask,
     /// The journal's cursor, and the count of received bytes, at the last checkpoint.
     checkpoint: (u64, u64),
+    /// For each author, the number of its writes and of the secret ones among them.
+    writes: HashMap<Author, (u64, u64)>,
 }
 
 impl ObservedJournal {
     pub fn new(now: Instant) -> Self {
-        Self { journal: Journal::new(now), observer: None, mask: EchoMask::default(), checkpoint: (0, 0) }
+        Self {
+            journal: Journal::new(now),
+            observer: None,
+            mask: EchoMask::default(),
+            checkpoint: (0, 0),
+            writes: HashMap::new(),
+        }
     }
 
     /// Starts an observer, in place of any that there was.
@@ -105,11 +114,18 @@ impl ObservedJournal {
                 self.mask = EchoMask::default();
             }
         }
+        let (writes, secrets) = self.writes.entry(sender.by).or_default();
+        *writes += 1;
+        *secrets += u64::from(masked.is_some() && !bytes.iter().all(u8::is_ascii_control));
         let bytes = masked.as_deref().unwrap_or(bytes);
         if let Some(observer) = &mut self.observer {
             observer.sent(bytes, sender, now);
         }
         self.journal.add_sent(bytes, sender, unsent, continues, now)
+    }
+
+    pub fn writes_by(&self, author: Author) -> (u64, u64) {
+        self.writes.get(&author).copied().unwrap_or_default()
     }
 
     pub fn drained(&mut self, offset: u64, length: usize, unsent: u64, now: Instant) {
@@ -126,6 +142,9 @@ impl ObservedJournal {
 
     /// Returns the entry's number.
     pub fn record(&mut self, event: Event, now: Instant) -> u64 {
+        if let Event::Left(author) = event {
+            self.writes.remove(&author);
+        }
         if matches!(event, Event::Command { .. }) {
             self.add_checkpoint_if_due(now);
         }

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::channel::{Channel, Data};
 use super::connect::{self, Closed};
+use super::control::refuse_strays;
 use super::session::Session;
 use super::{Call, Seconds, approval, seconds};
-use crate::console::conversation::Wire;
+use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::journal::event::CallKind;
 use crate::line::LineOptions;
@@ -20,8 +21,11 @@ use crate::port::history::Op;
 use crate::script::checksum::Checksum;
 use crate::script::codec::Format;
 use crate::script::frame::Framing;
+use crate::script::stuffing::Stuffing;
 
 const DEFAULT_SIZE: usize = 256;
+/// Of a COBS or SLIP frame, unless `size` allows more.
+const LONGEST_PAYLOAD: usize = 64 * 1024;
 const LARGEST_WRITE: usize = 16 << 20;
 
 #[derive(Deserialize, JsonSchema)]
@@ -80,10 +84,11 @@ pub struct FrameOptions {
     #[schemars(range(min = 0, max = 600_000))]
     gap_ms: Option<f64>,
     pub checksum: Option<Checksum>,
+    pub framing: Option<Stuffing>,
 }
 
 impl FrameOptions {
-    pub fn given(&self) -> [(&'static str, bool); 6] {
+    pub fn given(&self) -> [(&'static str, bool); 7] {
         [
             ("size", self.size.is_some()),
             ("timeout", self.timeout.is_some()),
@@ -91,11 +96,12 @@ impl FrameOptions {
             ("until", self.until.is_some()),
             ("gap_ms", self.gap_ms.is_some()),
             ("checksum", self.checksum.is_some()),
+            ("framing", self.framing.is_some()),
         ]
     }
 
     pub fn framing(&self, format: Format, expect: Option<Vec<u8>>) -> Result<Framing> {
-        Ok(Framing {
+        let framing = Framing {
             size: self.size.unwrap_or(DEFAULT_SIZE.max(expect.as_ref().map_or(0, Vec::len))),
             exact: self.exact == Some(true),
             until: self
@@ -107,7 +113,19 @@ impl FrameOptions {
             gap: self.gap_ms.filter(|&ms| ms > 0.0).map(super::milliseconds),
             expect,
             checksum: self.checksum,
-        })
+            stuffing: self.framing,
+        };
+        if self.framing.is_some() {
+            let ends =
+                [("exact", framing.exact), ("until", framing.until.is_some()), ("gap_ms", framing.gap.is_some())];
+            refuse_strays("`framing`, which ends the frame itself", &ends, &[])?;
+            // SLIP may double a payload.
+            return Ok(Framing { size: framing.size.max(LONGEST_PAYLOAD) * 2 + 16, ..framing });
+        }
+        if self.checksum == Some(Checksum::Nmea) && !framing.wants_whole_frame() {
+            return Ok(Framing { until: Some(b"\n".into()), ..framing });
+        }
+        Ok(framing)
     }
 }
 
@@ -118,6 +136,12 @@ pub struct Read {
     fmt: Option<Format>,
     #[serde(flatten)]
     frame: FrameOptions,
+}
+
+impl Read {
+    pub fn check(&self, _: &Config) -> Result<()> {
+        self.frame.framing(self.fmt.unwrap_or_default(), None).map(drop)
+    }
 }
 
 pub async fn read(call: Call, request: Read) -> Result<Data> {
@@ -149,6 +173,21 @@ pub struct Write {
     ascii: Option<String>,
     /// Appended
     checksum: Option<Checksum>,
+    framing: Option<Stuffing>,
+}
+
+impl Write {
+    pub fn check(&self, _: &Config) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>> {
+        match [&self.hex, &self.ascii].map(|text| text.as_deref().filter(|text| !text.is_empty())) {
+            [Some(hex), None] => payload(Format::Hex, "hex", hex, self.checksum, self.framing),
+            [None, Some(ascii)] => payload(Format::Ascii, "ascii", ascii, self.checksum, self.framing),
+            _ => Err(Error::invalid("Give one of `hex` and `ascii`.")),
+        }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -156,7 +195,13 @@ pub struct Written {
     pub bytes_written: usize,
 }
 
-pub fn payload(format: Format, argument: &str, text: &str, checksum: Option<Checksum>) -> Result<Vec<u8>> {
+pub fn payload(
+    format: Format,
+    argument: &str,
+    text: &str,
+    checksum: Option<Checksum>,
+    framing: Option<Stuffing>,
+) -> Result<Vec<u8>> {
     let mut bytes = format.decode(argument, text)?;
     if bytes.len() > LARGEST_WRITE {
         return Err(Code::TooLarge.error(format!("`{argument}` is more than the limit of {LARGEST_WRITE} bytes.")));
@@ -164,24 +209,23 @@ pub fn payload(format: Format, argument: &str, text: &str, checksum: Option<Chec
     if let Some(checksum) = checksum {
         checksum.append_to(&mut bytes);
     }
-    Ok(bytes)
+    Ok(match framing {
+        Some(framing) => framing.encode(&bytes),
+        None => bytes,
+    })
 }
 
 pub async fn write(call: Call, request: Write) -> Result<Written> {
-    let bytes = match (request.hex.filter(|hex| !hex.is_empty()), request.ascii.filter(|ascii| !ascii.is_empty())) {
-        (Some(hex), None) => payload(Format::Hex, "hex", &hex, request.checksum)?,
-        (None, Some(ascii)) => payload(Format::Ascii, "ascii", &ascii, request.checksum)?,
-        _ => return Err(Error::invalid("Give one of `hex` and `ascii`.")),
-    };
-    let mut wire = Channel::of(&call, &request.port)?.handle;
+    let (bytes, mut channel) = (request.bytes()?, Channel::of(&call, &request.port)?);
+    let wire = &mut channel.handle;
     let nothing_sent = |error: Error| error.with(Written { bytes_written: 0 });
     let intent = |port: &Port| Intent::of_keys(port, &bytes);
-    approval::obtain(&call, &mut wire, approval::PATIENCE, intent).await.map_err(nothing_sent)?;
+    approval::obtain(&call, wire, approval::PATIENCE, intent).await.map_err(nothing_sent)?;
     let _turn = wire.take_turn("write", wire.write_stall).await.map_err(nothing_sent)?;
     wire.await_person(wire.write_stall).await.map_err(nothing_sent)?;
     let began = wire.port.begin_call(CallKind::Write, &wire.name, &listed(&bytes));
-    let written = wire.write(&bytes).await;
-    wire.port.end_call(began, None, written.as_ref().err().map(|error| error.code));
+    let written = channel.write(&bytes).await;
+    channel.handle.port.end_call(began, None, written.as_ref().err().map(|error| error.code));
     written.map(|()| Written { bytes_written: bytes.len() })
 }
 

@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
@@ -21,7 +22,7 @@ pub struct CallerSide {
     pub(super) hub: Arc<dyn Service>,
     pub(super) home: Home,
     /// An agent's files must be under its working folder; a person's may be anywhere.
-    is_confined: bool,
+    is_agent: bool,
     pub(super) background: Mutex<Vec<Background>>,
 }
 
@@ -33,6 +34,16 @@ pub struct LocalCall<'a> {
 }
 
 impl LocalCall<'_> {
+    /// For a private operation that does this call's work, so that `uartist export` has the call itself.
+    pub fn as_called(&self) -> Value {
+        serde_json::json!({ "tool": self.operation.name, "arguments": self.arguments })
+    }
+
+    /// How long the call waits for work that could carry on. A command's process would take the work with it.
+    pub fn patience(&self, asked: Duration) -> Duration {
+        if self.side.is_agent { asked } else { Duration::MAX }
+    }
+
     /// Runs the hub's part of this operation.
     pub async fn pass_on(&self) -> Value {
         self.side.hub.call(self.operation.name, self.arguments.clone(), self.cancel.clone()).await
@@ -40,13 +51,13 @@ impl LocalCall<'_> {
 }
 
 impl CallerSide {
-    pub fn new(hub: Arc<dyn Service>, home: Home, is_confined: bool) -> Self {
-        Self { hub, home, is_confined, background: Mutex::default() }
+    pub fn new(hub: Arc<dyn Service>, home: Home, is_agent: bool) -> Self {
+        Self { hub, home, is_agent, background: Mutex::default() }
     }
 
     /// The real path of the file that was given as `argument`, if this caller may use it.
     pub(super) fn permitted(&self, argument: &str, path: &Path) -> Result<PathBuf> {
-        host_file::permitted(argument, path, &self.home, self.is_confined)
+        host_file::permitted(argument, path, &self.home, self.is_agent)
     }
 }
 

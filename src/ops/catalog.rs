@@ -11,13 +11,15 @@ use serde_json::{Value, json};
 
 use super::background::{disconnect_during, raw_during, read_during, status_during};
 use super::caller_side::CallersPart;
+use super::export::Noted;
 use super::local_transfer::transfer_file;
 use super::{
-    Call, approval, bytes, connect, control, host_command, inspect, local_host_command, log, person, read, recording,
-    script, send, serve, takeover, transfer, wait_send, window,
+    Call, approval, bytes, capture, connect, control, export, frame_names, host_command, inspect, local_host_command,
+    log, person, read, recording, script, send, serve, takeover, transfer, wait_send, window,
 };
 use crate::arguments;
-use crate::error::{Result, to_json};
+use crate::config::Config;
+use crate::error::{Code, Result, to_json};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Family {
@@ -31,6 +33,9 @@ type Running = Pin<Box<dyn Future<Output = Result<Value>> + Send>>;
 
 /// Takes the arguments' schema, and the arguments.
 type Start = dyn Fn(Call, &Value, Value) -> Running + Send + Sync;
+
+/// Takes the same, and the configuration.
+type Check = dyn Fn(&Value, Value, &Config) -> Result<()> + Send + Sync;
 
 pub struct Operation {
     pub name: &'static str,
@@ -46,6 +51,7 @@ pub struct Operation {
     make_schema: fn() -> Value,
     schema: OnceLock<Value>,
     start: Box<Start>,
+    check: Box<Check>,
 }
 
 impl Operation {
@@ -70,11 +76,28 @@ impl Operation {
             make_schema: arguments::schema_of::<A>,
             schema: OnceLock::new(),
             start: Box::new(start),
+            check: Box::new(|schema, arguments, _| Ok(arguments::parse::<A>(schema, arguments).map(drop)?)),
         }
     }
 
     fn read_only(self) -> Self {
         Self { is_read_only: true, ..self }
+    }
+
+    /// `check` finds what is wrong with a request beyond its types, with no port at hand.
+    fn checked_by<A: DeserializeOwned + 'static>(self, check: fn(&A, &Config) -> Result<()>) -> Self {
+        let check =
+            move |schema: &Value, arguments, config: &Config| check(&arguments::parse(schema, arguments)?, config);
+        Self { check: Box::new(check), ..self }
+    }
+
+    /// Refuses arguments with which the call would be refused on any port.
+    pub fn check(&self, arguments: Value, config: &Config) -> Result<()> {
+        (self.check)(self.schema(), arguments, config)
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.family == Family::Private
     }
 
     fn timed(self) -> Self {
@@ -89,9 +112,11 @@ impl Operation {
         self.schema.get_or_init(self.make_schema)
     }
 
-    pub fn run(&'static self, call: Call, arguments: Value) -> impl Future<Output = Value> + use<> {
+    pub fn run(&'static self, call: Call, mut arguments: Value) -> impl Future<Output = Value> + use<> {
+        let (noted, registry, caller) =
+            (Noted::begin(&call, self, &mut arguments), call.registry.clone(), call.caller.clone());
         let running = (self.start)(call, self.schema(), arguments);
-        async {
+        async move {
             let began = Instant::now();
             let mut result = match running.await {
                 Ok(list @ Value::Array(_)) => list,
@@ -107,6 +132,9 @@ impl Operation {
             };
             if self.is_timed && began.elapsed().as_secs() >= 1 {
                 result["elapsed"] = ((began.elapsed().as_secs_f64() * 10.0).round() / 10.0).into();
+            }
+            if let Some(noted) = noted {
+                noted.end(&registry, &caller, &result);
             }
             result
         }
@@ -139,31 +167,31 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "serial_connect",
             connect::connect,
             "Open or attach to a text console. With login_user it logs in; otherwise it sends nothing. dtr and rts are initial levels.",
-        ).in_caller(|call| Box::pin(connect::callers_part(call))),
+        ).checked_by(connect::Connect::check).in_caller(|call| Box::pin(connect::callers_part(call))),
         Operation::new(
             Console,
             "serial_send",
             send::send,
             "Run a command (or several lines) and return exactly its output, state and exit code. Turns pagers. If state is question, password, continuation or login, answer with another serial_send.",
-        ),
+        ).checked_by(send::Send::check),
         Operation::new(
             Console,
             "serial_raw",
             send::raw,
             "Send keys as they are, with no Enter and no wait: \\x03 for Ctrl+C, q to quit top, input for a running program.",
-        ).in_caller(|call| Box::pin(raw_during(call))),
+        ).checked_by(send::Raw::check).in_caller(|call| Box::pin(raw_during(call))),
         Operation::new(
             Console,
             "serial_wait_send",
             wait_send::wait_send,
             "Send trigger, wait for text, and answer it at once. For windows too short for two calls, such as U-Boot's: trigger \"reset\\r\", wait_for \"Hit any key\", send_data \" \".",
-        ),
+        ).checked_by(wait_send::WaitSend::check),
         Operation::new(
             Console,
             "serial_read",
             read::read,
             "Get output that you have not seen, or wait for text in it. Follows a command that was left running to its exit code. Sends nothing.",
-        ).in_caller(|call| Box::pin(read_during(call))),
+        ).checked_by(read::Read::check).in_caller(|call| Box::pin(read_during(call))),
         Operation::new(
             Console,
             "serial_screen",
@@ -183,20 +211,26 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "serial_log",
             log::log,
             "The last lines of the timestamped log, which has all that the console showed.",
-        )
+        ).checked_by(log::Log::check)
         .read_only(),
         Operation::new(
             Console,
             "serial_control",
             control::control,
             "Reset the board, enter its bootloader, set or read modem lines, send BREAK, change the baud rate, or release the port and resume. flash and power_* run the named device's own command.",
-        ).in_caller(|call| Box::pin(local_host_command::control(call))),
+        ).checked_by(control::Control::check).in_caller(|call| Box::pin(local_host_command::control(call))),
         Operation::new(
             Console,
             "serial_transfer",
             transfer::refuse_host_path,
             "Copy a file to (put) or from (get) a Unix shell or U-Boot over the console, checksum-verified. A long one carries on; follow it with serial_read.",
         ).in_caller(|call| Box::pin(transfer_file(call))),
+        Operation::new(
+            Console,
+            "serial_capture",
+            capture::capture_in_hub,
+            "Listen to a stream of numbers (name:value, columns, JSON lines) and return statistics, not the flood. Sends nothing.",
+        ).checked_by(capture::Capture::check).in_caller(|call| Box::pin(capture::capture_for_caller(call))),
         Operation::new(
             Console,
             "serial_disconnect",
@@ -217,15 +251,15 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "read",
             bytes::read,
             "Read bytes. Returns once there are any, or with exact, until or gap_ms once a frame is whole.",
-        ),
+        ).checked_by(bytes::Read::check),
         Operation::new(Bytes, "recv", bytes::recv, "Take the bytes that have arrived, without waiting."),
-        Operation::new(Bytes, "write", bytes::write, "Write bytes, given as hex or as ascii with escapes."),
+        Operation::new(Bytes, "write", bytes::write, "Write bytes, given as hex or as ascii with escapes.").checked_by(bytes::Write::check),
         Operation::new(
             Bytes,
             "script",
             script::script,
-            "Run steps with nothing in between: best for a request and its reply. write: data, checksum. read: as the read tool, and expect, on_mismatch. wait: ms. flush: drops unread input. reset: line, ms. lines: dtr, rts. break: ms. baud: baudrate. bootloader: board.",
-        ),
+            "Run steps with nothing in between: best for a request and its reply. write: data, checksum. read: as the read tool, and expect, on_mismatch. modbus: unit, function, address, count or values. wait: ms. flush: drops unread input. reset: line, ms. lines: dtr, rts. break: ms. baud: baudrate. bootloader: board.",
+        ).checked_by(script::Script::check),
         Operation::new(Bytes, "history", bytes::history, "A port's latest reads and writes, with times.").read_only(),
         Operation::new(Private, "connect_here", connect::connect_here, "").in_caller(|call| Box::pin(connect::callers_part(call))),
         Operation::new(Private, "leave", connect::leave_all, ""),
@@ -234,6 +268,11 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::new(Private, "host_command", host_command::host_command, "").timed(),
         Operation::new(Private, "next_order", host_command::next_order, ""),
         Operation::new(Private, "report", host_command::report, ""),
+        Operation::new(Private, "export", export::export, "").read_only(),
+        Operation::new(Private, "wind_up", send::wind_up, ""),
+        Operation::new(Private, "lines", super::lines::lines, "").read_only(),
+        Operation::new(Private, "plot", super::plot::plot, "").read_only(),
+        Operation::new(Private, "name_frames", frame_names::name_frames, "").read_only(),
         Operation::new(Private, "log_page", log::log_page, "").read_only(),
         Operation::new(Private, "log_days", log::log_days, "").read_only(),
         Operation::new(Private, "recording", recording::recording, "").read_only(),
@@ -254,6 +293,15 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
 
 pub fn find(name: &str) -> Option<&'static Operation> {
     OPERATIONS.iter().find(|operation| operation.name == name)
+}
+
+/// As a person types its name.
+pub fn find_public(name: &str) -> Result<&'static Operation> {
+    let name = name.to_lowercase().replace('-', "_");
+    public().find(|operation| operation.name == name).ok_or_else(|| {
+        let names = public().map(|operation| operation.name).collect::<Vec<_>>().join(", ");
+        Code::InvalidArgument.error(format!("There is no tool {name:?}. The tools are {names}."))
+    })
 }
 
 pub fn public() -> impl Iterator<Item = &'static Operation> {

@@ -7,11 +7,17 @@ use serde::Serialize;
 
 use super::Call;
 use super::session::{Session, outcome};
+use crate::console::conversation::Wire;
 use crate::error::{Code, Error, Result};
-use crate::port::byte_reader::{ByteOptions, Frame, not_open};
+use crate::link::Address;
+use crate::port::byte_reader::{ByteOptions, Echo, Frame, not_open};
 use crate::port::{Handle, Inherit};
 use crate::script::codec::Format;
 use crate::script::frame::Framing;
+
+const SHORTEST_ECHO: usize = 3;
+const LONGEST_ECHO: usize = 256;
+const ECHO: &str = "This begins with what was last written. If the adapter echoes, as some for RS-485 do, the answer comes after that.";
 
 /// One who has the port as a console needs no `open`.
 pub struct Channel {
@@ -73,18 +79,50 @@ impl Channel {
                 Ok(frame) => frame,
                 Err(error) => return (Vec::new(), Err(error)),
             };
-        let fault = framing.checksum.map(|checksum| checksum.fault_in(&bytes));
-        let data = Data {
-            length: bytes.len(),
-            data: format.encode(&bytes),
-            checksum_ok: fault.as_ref().map(Option::is_none),
-            lost,
-            warning: warning.or_else(|| self.handle.port.new_link_warning(self.caller)),
+        let last_write = self.handle.echo(self.caller, |echo| std::mem::take(&mut echo.last_write)).unwrap_or_default();
+        let is_framed = framing.checksum.is_some() || framing.wants_whole_frame();
+        let may_be_echo = is_framed
+            && last_write.len() >= SHORTEST_ECHO
+            && bytes.starts_with(&last_write)
+            && self.handle.port.address != Address::Loop;
+        let mut warning = warning.or_else(|| self.handle.port.new_link_warning(self.caller));
+        if may_be_echo {
+            warning.get_or_insert(ECHO.into());
+        }
+        let (bytes, checksum_ok, fault) = match framing.stuffing {
+            Some(_) if failure.is_some() => (bytes, None, None),
+            _ => content_of(bytes, framing),
         };
-        (bytes, outcome(data, failure.or(fault.flatten().map(|fault| Code::Mismatch.error(fault)))))
+        let data = Data { length: bytes.len(), data: format.encode(&bytes), checksum_ok, lost, warning };
+        (bytes, outcome(data, failure.or(fault.map(|fault| Code::Mismatch.error(fault)))))
+    }
+
+    pub async fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.handle.echo(self.caller, |echo| echo.last_write = bytes[..bytes.len().min(LONGEST_ECHO)].into());
+        self.handle.write(bytes).await
+    }
+
+    pub fn echo<T>(&self, look: impl FnOnce(&mut Echo) -> T) -> Option<T> {
+        self.handle.echo(self.caller, look)
     }
 
     pub async fn flush(&mut self) -> Result<()> {
         self.handle.flush_bytes(self.caller).await
     }
+}
+
+/// What a result shows of a frame, whether its checksum agrees, and what is wrong with it. Of a sound COBS or SLIP frame
+/// that is the payload, and of one that can't be decoded the bytes as they came.
+fn content_of(frame: Vec<u8>, framing: &Framing) -> (Vec<u8>, Option<bool>, Option<String>) {
+    let mut content = match framing.stuffing.map(|stuffing| stuffing.decode(&frame)) {
+        Some(Err(fault)) => return (frame, None, Some(fault.into())),
+        Some(Ok(payload)) => payload,
+        None => frame,
+    };
+    let Some(checksum) = framing.checksum else { return (content, None, None) };
+    let fault = framing.checksum_fault(&content);
+    if framing.stuffing.is_some() && fault.is_none() {
+        content.truncate(content.len() - checksum.length());
+    }
+    (content, Some(fault.is_none()), fault)
 }

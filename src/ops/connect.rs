@@ -36,6 +36,13 @@ pub struct Connect {
     web_port: Option<u16>,
 }
 
+impl Connect {
+    pub fn check(&self, config: &Config) -> Result<()> {
+        self.line.over(Default::default())?;
+        self.console.clone().or(&ConsoleOptions::default()).checked(&config.profiles).map(drop)
+    }
+}
+
 /// What only the command line may ask for.
 #[derive(Deserialize, JsonSchema)]
 pub struct ConnectHere {
@@ -98,9 +105,13 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     call.cancel.check()?;
     let wants_own_page = caller.role.owns_web_port() && connect.web_port.is_some();
     // The page first: opening a port can reset the board, so nothing may fail after that.
+    let asked = connect.web_port.or(caller.web_port).unwrap_or(DEFAULT_WEB_PORT);
     let web_port = match registry.already_open(&target).and_then(|entry| entry.web_port) {
-        Some(present) if !wants_own_page && (access == Access::default() || access == present.access) => present,
-        _ => registry.web_port(connect.web_port.or(caller.web_port).unwrap_or(DEFAULT_WEB_PORT), access)?,
+        Some(present) if !wants_own_page && (access == Access::default() || access == present.access) => Some(present),
+        _ if caller.role.does_without_page() => {
+            registry.web_port(asked, access).or_else(|_| registry.web_port(0, access)).ok()
+        }
+        _ => Some(registry.web_port(asked, access)?),
     };
     let port = registry.open(&config, &target, connect.line.or(device.line)).await?;
     let mut warnings = Vec::new();
@@ -114,9 +125,11 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
         registry.remember_log_folder(&port.name, &files.log_folder.path);
         port.start_console(chosen, files)?;
     }
-    registry.show_on(&port, web_port.clone());
-    if caller.role.is_person() {
-        registry.pin(web_port.clone());
+    if let Some(web_port) = &web_port {
+        registry.show_on(&port, web_port.clone());
+        if caller.role.is_person() {
+            registry.pin(web_port.clone());
+        }
     }
     port.join(caller.id, &caller.name, if caller.role.inherits() { Inherit::Anyones } else { Inherit::Nobodys });
     port.hold_console(caller.id);
@@ -159,7 +172,8 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     if !warnings.is_empty() {
         news.warning = Some(warnings.join(" "));
     }
-    let (log_file, web_url) = (status.log_file.unwrap_or_default(), web_port.base_url());
+    let (log_file, web_url) =
+        (status.log_file.unwrap_or_default(), web_port.map(|served| served.base_url()).unwrap_or_default());
     outcome(Connected { port: status.port, web_url, log_file, state: session.state(), news }, failure)
 }
 

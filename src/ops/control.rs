@@ -9,6 +9,7 @@ use super::TURN_PATIENCE;
 use super::session::{Session, outcome};
 use super::waiting::{Seen, WaitOptions, check_ending};
 use super::{Call, Seconds, approval, seconds};
+use crate::config::Config;
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::console::display::Place;
@@ -151,6 +152,11 @@ pub struct Control {
 }
 
 impl Control {
+    pub fn check(&self, _: &Config) -> Result<()> {
+        self.details.action(self.action)?;
+        self.cues().map(drop)
+    }
+
     /// Whether the call goes on to watch what the device prints.
     pub fn waits(&self) -> bool {
         self.wait_for.as_ref().is_some_and(|text| !text.is_empty()) || self.options.has_fail_on()

@@ -58,23 +58,25 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     }
 }
 
-pub fn temporary_beside(path: &Path) -> Result<tempfile::NamedTempFile> {
+/// Makes the folders that the file needs.
+pub fn temporary_beside(argument: &str, path: &Path) -> Result<tempfile::NamedTempFile> {
     if path.exists() && !path.is_file() {
-        return Err(Error::invalid(format!("`local` {} is not a regular file.", path.display())));
+        return Err(Error::invalid(format!("`{argument}` {} is not a regular file.", path.display())));
     }
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(
         path.metadata().map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |old| old.permissions()),
     );
-    let made = builder.prefix(".uartist-").tempfile_in(path.parent().unwrap_or(path));
+    let folder = path.parent().unwrap_or(path);
+    let made = std::fs::create_dir_all(folder).and_then(|()| builder.prefix(".uartist-").tempfile_in(folder));
     made.map_err(|cause| Error::io(format_args!("write beside {}", path.display()), &cause))
 }
 
 /// Moves a download's content from the result into its file.
 pub fn save(result: Value, path: &Path) -> Result<Value> {
     let mut result = from_json(result)?;
-    let (data, mut file) = (super::take_data(&mut result)?, temporary_beside(path)?);
+    let (data, mut file) = (super::take_data(&mut result)?, temporary_beside("local", path)?);
     let saved = file.write_all(&data).and_then(|()| file.persist(path).map_err(|failure| failure.error));
     saved.map_err(|cause| Error::io(format_args!("write {}", path.display()), &cause))?;
     Ok(result)

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::background::{Background, Kind};
 use super::caller_side::LocalCall;
 use super::control::Control;
+use super::export::AS_CALLED;
 use super::{Cancel, Service, seconds};
 use crate::arguments;
 use crate::error::Result;
@@ -25,6 +26,7 @@ pub async fn control(mut call: LocalCall<'_>) -> Result<Value> {
         return Ok(call.pass_on().await);
     }
     let ticket = getrandom::u32().unwrap_or_default();
+    call.arguments[AS_CALLED] = call.as_called();
     call.arguments["ticket"] = ticket.into();
     let runner = Runner { hub: call.side.hub.clone(), ticket, taken: 0, ended: CancellationToken::new() };
     let (hub, arguments, cancel) = (runner.hub.clone(), call.arguments.clone(), call.cancel.clone());
@@ -40,7 +42,7 @@ pub async fn control(mut call: LocalCall<'_>) -> Result<Value> {
     })
     .await;
     // `timeout` is for the command, and then again for the boot.
-    let patience = seconds(request.timeout, 30.0);
+    let patience = call.patience(seconds(request.timeout, 30.0));
     if let Some(result) = work.result_within(patience).await {
         return Ok(result);
     }

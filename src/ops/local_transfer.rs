@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::background::{Background, Kind, port_status};
 use super::caller_side::LocalCall;
+use super::export::AS_CALLED;
 use super::transfer::FileTransfer;
 use super::{host_file, seconds};
 use crate::arguments;
@@ -25,10 +26,11 @@ pub async fn transfer_file(call: LocalCall<'_>) -> Result<Value> {
     };
     let path = call.side.permitted("local", &path)?;
     let mut request = json!(route);
+    request[AS_CALLED] = call.as_called();
     let is_download = route.direction == Direction::Get;
     if is_download {
         // A folder that can't be written is found before the transfer, not after.
-        host_file::temporary_beside(&path)?;
+        host_file::temporary_beside("local", &path)?;
     } else {
         request["name"] = Path::new(&local).file_name().map(|name| name.to_string_lossy()).into();
         request["modified"] = modified_at(&path).into();
@@ -44,7 +46,7 @@ pub async fn transfer_file(call: LocalCall<'_>) -> Result<Value> {
         }
     })
     .await;
-    if let Some(result) = work.result_within(seconds(timeout, 50.0)).await {
+    if let Some(result) = work.result_within(call.patience(seconds(timeout, 50.0))).await {
         return Ok(result);
     }
     let bytes = port_status(&call).await["transfer"]["bytes"].as_u64().unwrap_or(0);

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::control::refuse_strays;
 use super::session::Session;
 use super::{AnyPort, Call, blocking};
+use crate::config::Config;
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::error::{Code, Result};
@@ -48,6 +49,12 @@ pub struct Log {
     before: Option<String>,
     /// Instead: boots, crashes, and how a command left running ended
     boots: Option<bool>,
+}
+
+impl Log {
+    pub fn check(&self, _: &Config) -> Result<()> {
+        pattern::compile("grep", self.grep.as_deref().unwrap_or_default()).map(drop)
+    }
 }
 
 #[derive(Serialize, JsonSchema)]

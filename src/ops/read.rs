@@ -9,6 +9,7 @@ use super::send::Answer;
 use super::session::{News, Session, outcome};
 use super::waiting::{WaitOptions, check_ending};
 use super::{Call, Seconds, seconds};
+use crate::config::Config;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::await_stop;
 use crate::console::display::{Display, Place};
@@ -33,6 +34,12 @@ pub struct Read {
     from: Option<u64>,
     #[serde(flatten)]
     options: WaitOptions,
+}
+
+impl Read {
+    pub fn check(&self, _: &Config) -> Result<()> {
+        self.options.cues(self.wait_for.as_deref(), 0).map(drop)
+    }
 }
 
 #[derive(Serialize, JsonSchema)]

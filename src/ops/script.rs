@@ -1,6 +1,6 @@
 //! `script`: steps that are all checked before the first is run, and run with nothing in between.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,7 +10,9 @@ use super::TURN_PATIENCE;
 use super::bytes::{FrameOptions, payload};
 use super::channel::Channel;
 use super::control::{self, Details, Verb, refuse_strays};
-use super::{Call, approval, milliseconds, seconds};
+use super::modbus::ModbusOptions;
+use super::{Call, Seconds, approval, milliseconds, seconds};
+use crate::config::Config;
 use crate::console::conversation::Wire;
 use crate::error::{Code, Error, Result, to_json};
 use crate::journal::event::CallKind;
@@ -19,7 +21,12 @@ use crate::port::Port;
 use crate::port::approval::Intent;
 use crate::script::codec::Format;
 use crate::script::frame::Framing;
+use crate::script::frame_names::{FrameProtocol, names_of};
+use crate::script::modbus;
 use crate::script::signals::{self, Action};
+
+/// For looking through the frames that had come by the timeout.
+const SKIPPING_GRACE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -33,13 +40,15 @@ enum Op {
     Lines,
     Break,
     Baud,
+    Modbus,
 }
 
-#[derive(PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum OnMismatch {
     Stop,
     Continue,
+    Skip,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -52,6 +61,8 @@ struct StepRequest {
     frame: FrameOptions,
     #[serde(flatten)]
     details: Details,
+    #[serde(flatten)]
+    modbus: ModbusOptions,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,19 +76,48 @@ pub struct Script {
 
 enum Step {
     Write(Vec<u8>),
-    Read { framing: Framing, timeout: Duration, expected: Option<String>, continues: bool },
+    Read(ReadStep),
+    Modbus(modbus::Request, Option<Seconds>),
     Wait(f64),
     Flush,
     Control(Action),
+}
+
+struct ReadStep {
+    framing: Framing,
+    timeout: Option<Seconds>,
+    /// As it was given, and as bytes.
+    expected: Option<(String, Vec<u8>)>,
+    on_mismatch: OnMismatch,
+}
+
+impl Script {
+    pub fn check(&self, _: &Config) -> Result<()> {
+        self.checked_steps(|_| Ok(())).map(drop)
+    }
+
+    fn checked_steps(&self, check_room: impl Fn(&Framing) -> Result<()>) -> Result<Vec<Step>> {
+        let check = |request: &StepRequest| {
+            let step = request.check(self.fmt.unwrap_or_default())?;
+            if let Step::Read(read) = &step {
+                check_room(&read.framing)?;
+            }
+            Ok(step)
+        };
+        let at_step = |index: usize, error: Error| {
+            error.code.error(format!("Step {index}: {error} No step was run.")).with(json!({ "step": index }))
+        };
+        self.steps.iter().enumerate().map(|(index, step)| check(step).map_err(|error| at_step(index, error))).collect()
+    }
 }
 
 impl Step {
     /// Whether it does more than listen.
     fn acts(&self) -> bool {
         match self {
-            Self::Write(_) => true,
+            Self::Write(_) | Self::Modbus(..) => true,
             Self::Control(action) => *action != Action::Lines(Outputs::default()),
-            Self::Read { .. } | Self::Wait(_) | Self::Flush => false,
+            Self::Read(_) | Self::Wait(_) | Self::Flush => false,
         }
     }
 }
@@ -90,7 +130,12 @@ fn intent_of(port: &Port, steps: &[Step]) -> Intent {
                 written.extend(bytes);
                 format!("write {}", approval::spelled(bytes))
             }
-            Step::Read { .. } => "read".into(),
+            Step::Read(_) => "read".into(),
+            Step::Modbus(request, _) => format!(
+                "modbus {} ({})",
+                names_of(FrameProtocol::Modbus, &request.frame).concat(),
+                approval::spelled(&request.frame)
+            ),
             Step::Wait(ms) => format!("wait {ms} ms"),
             Step::Flush => "flush".into(),
             Step::Control(action) => action.to_string(),
@@ -112,28 +157,37 @@ impl StepRequest {
             ("expect", self.expect.is_some()),
             ("on_mismatch", self.on_mismatch.is_some()),
         ];
-        let given = [&own[..], &self.frame.given(), &self.details.given()].concat();
+        let given = [&own[..], &self.frame.given(), &self.details.given(), &self.modbus.given()].concat();
         let allow = |allowed: &[&str]| refuse_strays(&self.name(), &given, allowed);
         let missing = |name: &str| Error::invalid(format!("{} needs `{name}`.", self.name()));
         let verb = match self.op {
             Op::Write => {
-                allow(&["data", "checksum"])?;
+                allow(&["data", "checksum", "framing"])?;
                 return Ok(Step::Write(payload(
                     format,
                     "data",
                     self.data.as_ref().ok_or_else(|| missing("data"))?,
                     self.frame.checksum,
+                    self.frame.framing,
                 )?));
             }
             Op::Read => {
-                allow(&["size", "timeout", "exact", "until", "gap_ms", "checksum", "expect", "on_mismatch"])?;
-                let expect = self.expect.as_ref().map(|expect| format.decode("expect", expect)).transpose()?;
-                return Ok(Step::Read {
-                    framing: self.frame.framing(format, expect)?,
-                    timeout: seconds(self.frame.timeout, 1.0),
-                    expected: self.expect.clone(),
-                    continues: self.on_mismatch == Some(OnMismatch::Continue),
-                });
+                allow(&[
+                    "size",
+                    "timeout",
+                    "exact",
+                    "until",
+                    "gap_ms",
+                    "checksum",
+                    "framing",
+                    "expect",
+                    "on_mismatch",
+                ])?;
+                return self.read_step(format).map(Step::Read);
+            }
+            Op::Modbus => {
+                allow(&["unit", "function", "address", "count", "values", "timeout"])?;
+                return Ok(Step::Modbus(self.modbus.request()?, self.frame.timeout));
             }
             Op::Wait => {
                 return allow(&["ms"]).and_then(|()| self.details.ms.map(Step::Wait).ok_or_else(|| missing("ms")));
@@ -148,21 +202,27 @@ impl StepRequest {
         allow(&self.details.given().map(|given| given.0))?;
         self.details.action(verb)?.map(Step::Control).ok_or_else(|| missing("op"))
     }
+
+    fn read_step(&self, format: Format) -> Result<ReadStep> {
+        let expect = self.expect.as_ref().map(|expect| format.decode("expect", expect)).transpose()?;
+        let on_mismatch = self.on_mismatch.unwrap_or(OnMismatch::Stop);
+        let mut framing = self.frame.framing(format, expect.clone())?;
+        if on_mismatch == OnMismatch::Skip {
+            if expect.is_none() || !framing.wants_whole_frame() && framing.checksum.is_none() {
+                return Err(Error::invalid(
+                    "`on_mismatch` skip needs `expect`, and an end for each frame: framing, until, gap_ms, exact or checksum.",
+                ));
+            }
+            framing.expect = None;
+        }
+        Ok(ReadStep { framing, timeout: self.frame.timeout, expected: self.expect.clone().zip(expect), on_mismatch })
+    }
 }
 
 pub async fn script(call: Call, request: Script) -> Result<Vec<Map<String, Value>>> {
     let format = request.fmt.unwrap_or_default();
     let mut channel = Channel::of(&call, &request.port)?;
-    let fits = |step: Step| match &step {
-        Step::Read { framing, .. } => channel.check_room_for(framing).map(|()| step),
-        _ => Ok(step),
-    };
-    let check = |(index, step): (usize, &StepRequest)| {
-        step.check(format).and_then(fits).map_err(|error| {
-            error.code.error(format!("Step {index}: {error} No step was run.")).with(json!({ "step": index }))
-        })
-    };
-    let steps = request.steps.iter().enumerate().map(check).collect::<Result<Vec<_>>>()?;
+    let steps = request.checked_steps(|framing| channel.check_room_for(framing))?;
     if steps.iter().any(Step::acts) {
         approval::obtain(&call, &mut channel.handle, approval::PATIENCE, |port| intent_of(port, &steps)).await?;
     }
@@ -193,29 +253,59 @@ pub async fn script(call: Call, request: Script) -> Result<Vec<Map<String, Value
 async fn run(channel: &mut Channel, step: &Step, format: Format) -> Result<Value> {
     channel.handle.check_not_stopped()?;
     match step {
-        Step::Write(bytes) => channel.handle.write(bytes).await.map(|()| json!({ "bytes_written": bytes.len() })),
+        Step::Write(bytes) => channel.write(bytes).await.map(|()| json!({ "bytes_written": bytes.len() })),
         Step::Wait(ms) => {
             let given = if ms.fract() == 0.0 { json!(*ms as u64) } else { json!(ms) };
             channel.handle.sleep(milliseconds(*ms)).await.map(|()| json!({ "ms": given }))
         }
         Step::Flush => channel.flush().await.map(|()| json!({})),
         Step::Control(action) => control::perform(&mut channel.handle, *action).await.map(|levels| json!(levels)),
-        Step::Read { framing, timeout, expected, continues } => {
-            let (bytes, read) = channel.read(framing, format, *timeout, true).await;
-            let (mut fields, mut mismatch) = match read {
-                Ok(data) => (json!(data), None),
-                Err(error) if error.code == Code::Mismatch => (json!(error.fields), Some(error.message)),
-                Err(error) => return Err(error),
-            };
-            if let Some(expected) = expected {
-                let matched = framing.expect.as_ref() == Some(&bytes);
-                (fields["matched"], fields["expected"]) = (matched.into(), expected.as_str().into());
-                mismatch = mismatch.or((!matched).then(|| format!("Expect mismatch: expected {expected}")));
-            }
-            match mismatch.filter(|_| !continues) {
-                Some(message) => Err(Code::Mismatch.error(message).with(fields)),
-                None => Ok(fields),
-            }
+        Step::Read(step) => read(channel, step, format).await,
+        Step::Modbus(request, timeout) => {
+            super::modbus::exchange(channel, request, timeout_of(channel, *timeout)).await
         }
+    }
+}
+
+/// A port's `read_timeout` may lengthen a step's second, and never shortens it.
+fn timeout_of(channel: &Channel, given: Option<Seconds>) -> Duration {
+    seconds(given, channel.options.read_timeout.as_secs_f64().max(1.0))
+}
+
+async fn read(channel: &mut Channel, step: &ReadStep, format: Format) -> Result<Value> {
+    let deadline = Instant::now() + timeout_of(channel, step.timeout);
+    let (skips, mut skipped) = (step.on_mismatch == OnMismatch::Skip, 0);
+    loop {
+        let (bytes, read) = channel.read(&step.framing, format, channel.handle.time_until(deadline), true).await;
+        let (mut fields, mut mismatch) = match read {
+            Ok(data) => (json!(data), None),
+            Err(error) if error.code == Code::Mismatch => (json!(error.fields), Some(error.message)),
+            Err(error) if skips => return Err(error.with(json!({ "skipped": skipped }))),
+            Err(error) => return Err(error),
+        };
+        if let Some((spelled, expected)) = &step.expected {
+            let matched = if skips { bytes.starts_with(expected) } else { bytes == *expected };
+            if skips && !matched {
+                skipped += 1;
+                // A device that floods always has a next frame ready.
+                tokio::task::coop::consume_budget().await;
+                channel.handle.check_not_stopped()?;
+                if Instant::now() < deadline + SKIPPING_GRACE {
+                    continue;
+                }
+                return Err(Code::Timeout
+                    .error(format!("No frame began with {spelled} in time."))
+                    .with(json!({ "skipped": skipped })));
+            }
+            (fields["matched"], fields["expected"]) = (matched.into(), spelled.as_str().into());
+            mismatch = mismatch.or((!matched).then(|| format!("Expect mismatch: expected {spelled}")));
+        }
+        if skips {
+            fields["skipped"] = skipped.into();
+        }
+        return match mismatch.filter(|_| step.on_mismatch != OnMismatch::Continue) {
+            Some(message) => Err(Code::Mismatch.error(message).with(fields)),
+            None => Ok(fields),
+        };
     }
 }

@@ -6,9 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::session::{News, Session, outcome};
-use super::{Call, NO_EXIT_CODE, Seconds, approval, left_running, seconds};
+use super::takeover::has_command_to_stop;
+use super::{AnyPort, Call, NO_EXIT_CODE, Nothing, Seconds, TURN_PATIENCE, approval, left_running, seconds};
+use crate::config::Config;
 use crate::console::conversation::command::{self, AskExitCode, Command, OUTPUT_BUDGET};
-use crate::console::conversation::{Wire, resync, setup};
+use crate::console::conversation::{Wire, interrupt, resync, setup};
 use crate::console::profile::OnError;
 use crate::console::{Observer, Report, State};
 use crate::error::{Code, Result};
@@ -51,6 +53,12 @@ pub struct Send {
     char_delay_ms: Option<u64>,
     #[schemars(range(max = 60_000))]
     line_delay_ms: Option<u64>,
+}
+
+impl Send {
+    pub fn check(&self, _: &Config) -> Result<()> {
+        command::refuse_control_keys(&self.command)
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -176,6 +184,12 @@ pub struct Raw {
     port: Option<String>,
 }
 
+impl Raw {
+    pub fn check(&self, _: &Config) -> Result<()> {
+        codec::check_escapes("data", &self.data)
+    }
+}
+
 #[derive(Serialize, JsonSchema)]
 pub struct Written {
     bytes_written: usize,
@@ -217,4 +231,19 @@ pub async fn raw(call: Call, request: Raw) -> Result<Written> {
         session.forget_shown();
     }
     session.finish(written, None)
+}
+
+/// Ends a command of the caller's own that is still running or asking, so that the board is left at a prompt.
+pub async fn wind_up(call: Call, request: AnyPort) -> Result<Nothing> {
+    let wire = &mut Session::console(&call, request.port.as_deref())?.handle;
+    let is_own = |wire: &Handle| {
+        wire.observer(|observer| has_command_to_stop(observer) && observer.running_author() == Some(wire.author))
+    };
+    if is_own(wire) {
+        let _turn = wire.take_turn("winding up", TURN_PATIENCE).await?;
+        if is_own(wire) {
+            interrupt::interrupt(wire, |observer| matches!(observer.state(), State::Prompt | State::Login)).await?;
+        }
+    }
+    Ok(Nothing {})
 }

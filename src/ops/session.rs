@@ -15,7 +15,6 @@ use crate::console::{Author, Observer, State};
 use crate::error::{Code, Error, Result};
 use crate::journal::event::CallKind;
 use crate::port::{Handle, Inherit, Port, Reading};
-use crate::registry::Entry;
 
 const UNSEEN_BUDGET: usize = 900;
 const BARE_RETURNS: &str = "The device seems to end its lines in a bare CR, so each covers the one before. If so, \
@@ -66,8 +65,8 @@ impl Session {
     }
 
     pub fn console(call: &Call, port: Option<&str>) -> Result<Self> {
-        let Entry { port, web_port, .. } = call.registry.find(&call.caller, port)?;
-        if web_port.is_none() {
+        let port = call.registry.find(&call.caller, port)?.port;
+        if !port.is_console() {
             return Err(Code::NotConnected
                 .error(format!("{} is open only for the byte tools. Call serial_connect too.", port.name)));
         }

@@ -13,6 +13,7 @@ use super::send::keys_of;
 use super::session::{Session, outcome};
 use super::waiting::{Seen, WaitOptions, check_ending};
 use super::{Call, Seconds, seconds};
+use crate::config::Config;
 use crate::console::conversation::Wire;
 use crate::console::display::Place;
 use crate::console::{Observer, asks_for_password};
@@ -20,6 +21,7 @@ use crate::error::{Code, Error, Result};
 use crate::journal::event::{CallKind, Event};
 use crate::port::approval::Intent;
 use crate::port::{Handle, Port, Turn};
+use crate::script::codec;
 use crate::script::signals::{self, Action, RESET_PULSE};
 use crate::script::wait::{Cues, Ending, Watch};
 
@@ -49,6 +51,23 @@ pub struct WaitSend {
     options: WaitOptions,
 }
 
+impl WaitSend {
+    pub fn check(&self, _: &Config) -> Result<()> {
+        for (argument, keys) in [("send_data", &self.send_data), ("trigger", &self.trigger), ("repeat", &self.repeat)] {
+            codec::check_escapes(argument, keys.as_deref().unwrap_or_default())?;
+        }
+        self.options.pattern("then_wait_for", self.then_wait_for.as_deref())?;
+        self.cues().map(drop)
+    }
+
+    fn cues(&self) -> Result<Cues> {
+        if self.wait_for.is_empty() {
+            return Err(Error::invalid("`wait_for` is empty, and would match at once."));
+        }
+        self.options.cues(Some(&self.wait_for), 0)
+    }
+}
+
 /// The request, checked and turned into bytes before any is sent.
 struct Plan {
     cues: Cues,
@@ -62,16 +81,13 @@ struct Plan {
 impl Plan {
     fn new(session: &Session, request: &WaitSend) -> Result<Self> {
         let keys = |argument, text: &Option<String>| keys_of(session, argument, text.as_deref().unwrap_or_default());
-        if request.wait_for.is_empty() {
-            return Err(Error::invalid("`wait_for` is empty, and would match at once."));
-        }
         let mut answer = keys("send_data", &request.send_data)?;
         let is_line = !answer.trim_ascii().is_empty() && !answer.iter().any(u8::is_ascii_control);
         if request.enter.unwrap_or(is_line) {
             answer.extend(session.handle.observer(|observer| observer.profile().line_ending.clone()).bytes());
         }
         Ok(Self {
-            cues: request.options.cues(Some(&request.wait_for), 0)?,
+            cues: request.cues()?,
             then_wait_for: request.options.pattern("then_wait_for", request.then_wait_for.as_deref())?,
             trigger: keys("trigger", &request.trigger)?,
             repeat: keys("repeat", &request.repeat)?,

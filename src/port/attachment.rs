@@ -59,7 +59,7 @@ pub enum Inherit {
 pub struct Vanished {
     id: u32,
     vanishings: u64,
-    pub holds_console: bool,
+    pub holds_port: bool,
 }
 
 impl Attachment {
@@ -83,6 +83,10 @@ impl Attachments {
 
     pub fn of_mut(&mut self, caller: u64) -> Option<&mut Attachment> {
         self.all.iter_mut().find(|attachment| attachment.caller == Some(caller))
+    }
+
+    pub fn author_of(&self, caller: u64) -> Option<Author> {
+        Some(Author::Agent(self.of(caller)?.id))
     }
 
     fn add(&mut self, caller: u64, name: &str, reading: Reading) -> u32 {
@@ -241,11 +245,11 @@ impl Port {
     pub fn vanish(&self, caller: u64, returns: bool) -> Option<Vanished> {
         let vanished = self.update(|shared| {
             let own = shared.attachments.of_mut(caller)?;
-            (own.bytes, own.vanishings) = (None, own.vanishings + 1);
+            own.vanishings += 1;
             if !returns {
-                own.caller = None;
+                (own.caller, own.bytes) = (None, None);
             }
-            Some(Vanished { id: own.id, vanishings: own.vanishings, holds_console: own.holds_console })
+            Some(Vanished { id: own.id, vanishings: own.vanishings, holds_port: own.holds_port() })
         });
         self.steer.notify_one();
         vanished

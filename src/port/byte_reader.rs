@@ -6,7 +6,7 @@ use super::{Handle, Port, Shared};
 use crate::console::conversation::Wire;
 use crate::error::{Code, Error, Result};
 use crate::link::Control;
-use crate::script::frame::{Framing, Progress};
+use crate::script::frame::{Framing, Progress, Seen};
 
 pub const DEFAULT_BUFFER: usize = 1 << 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -20,6 +20,16 @@ pub(super) struct ByteReader {
     pub was_unplugged: bool,
     /// The driver's count when this reader last looked.
     overruns: Option<u32>,
+    echo: Echo,
+}
+
+/// Some RS-485 adapters hear their own requests. No wait depends on this.
+#[derive(Default)]
+pub struct Echo {
+    /// The start of the last write, until the next read.
+    pub last_write: Vec<u8>,
+    /// Whether the last Modbus request that could show it came back.
+    pub is_heard: Option<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -84,7 +94,14 @@ impl Port {
             let (cursor, overruns) =
                 (shared.received_end(), shared.control.as_ref().and_then(|control| control.overruns()));
             let Some(own) = shared.attachments.of_mut(caller) else { return };
-            let new = ByteReader { cursor, options, has_paused: false, was_unplugged: false, overruns };
+            let new = ByteReader {
+                cursor,
+                options,
+                has_paused: false,
+                was_unplugged: false,
+                overruns,
+                echo: Echo::default(),
+            };
             own.bytes.get_or_insert(new).options = options;
             shared.observed.keep_received(options.buffer_size);
         });
@@ -104,8 +121,8 @@ struct Search<'a> {
     framing: &'a Framing,
     deadline: Instant,
     has_turn: bool,
-    /// So many bytes from `searched_from` are known to hold no delimiter.
-    searched: usize,
+    /// Of the bytes from `searched_from` on.
+    seen: Seen,
     searched_from: u64,
     link_error: Option<Error>,
 }
@@ -115,13 +132,13 @@ impl Search<'_> {
         let (journal, framing, now) = (shared.observed.journal(), self.framing, Instant::now());
         let from = reader.cursor.max(journal.received().start());
         if std::mem::replace(&mut self.searched_from, from) != from {
-            self.searched = 0;
+            self.seen = Seen::default();
         }
         let (available, progress) = if shared.claims.is_exclusive() && !self.has_turn {
             (0, Progress::Partial(None))
         } else {
             let available = framing.size.min((shared.received_end() - from) as usize);
-            (available, framing.progress(journal, from, &mut self.searched, now))
+            (available, framing.progress(journal, from, &mut self.seen, now))
         };
         // The silence would be our own pause.
         let is_stuck = !shared.attachments.hold_console()
@@ -131,11 +148,14 @@ impl Search<'_> {
         match (progress, self.link_error.take().or_else(|| shared.control(port).err())) {
             (Progress::Partial(_), _) if is_stuck => incomplete(available, "The frame is longer than `buffer_size`."),
             (Progress::Whole(length), _) => Found::Frame(length, None),
+            (Progress::Overlong(length), _) if framing.stuffing.is_some() => {
+                incomplete(length, "The frame is longer than `size`.")
+            }
             (Progress::Overlong(length), _) => incomplete(length, "`size` bytes came without `until`."),
             (_, Some(error)) => Found::Frame(available, Some(error)),
             (Progress::Partial(again), None) if now < self.deadline => Found::Nothing(again),
             _ if !framing.wants_whole_frame() && (available > 0 || framing.checksum.is_none()) => {
-                Found::Frame(available, None)
+                Found::Frame(self.seen.best_length(available), None)
             }
             _ => {
                 let message = format!("The frame was not whole in time; {available} bytes came.");
@@ -156,13 +176,19 @@ impl Handle {
         has_turn: bool,
     ) -> Result<Frame> {
         let deadline = Instant::now() + timeout;
-        let mut search = Search { framing, deadline, has_turn, searched: 0, searched_from: 0, link_error: None };
+        let mut search =
+            Search { framing, deadline, has_turn, seen: Seen::default(), searched_from: 0, link_error: None };
         loop {
             let found = self.port.look(|shared| {
                 let reader = shared.attachments.of(caller)?.bytes.as_ref()?;
                 Some(search.look(shared, reader, &self.port.name))
             });
             let again = match found.ok_or_else(|| not_open(&self.port.name))? {
+                // Its rest would pass for a frame of its own.
+                Found::Frame(length, Some(error)) if framing.stuffing.is_some() && error.code == Code::Timeout => {
+                    let bytes = self.peek(caller, length);
+                    return Ok(Frame { bytes, failure: Some(error), ..self.take(caller, 0)? });
+                }
                 Found::Frame(length, failure) => return Ok(Frame { failure, ..self.take(caller, length)? }),
                 Found::Nothing(again) => again,
             };
@@ -171,6 +197,24 @@ impl Handle {
                 waited => search.link_error = waited.err(),
             }
         }
+    }
+
+    fn peek(&self, caller: u64, length: usize) -> Vec<u8> {
+        let unread = |shared: &Shared| {
+            Some(
+                shared
+                    .observed
+                    .journal()
+                    .received()
+                    .read(shared.attachments.of(caller)?.bytes.as_ref()?.cursor, length),
+            )
+        };
+        self.port.look(unread).unwrap_or_default()
+    }
+
+    /// Lets the caller look at what it knows of the adapter's echo, and change it.
+    pub fn echo<T>(&self, caller: u64, look: impl FnOnce(&mut Echo) -> T) -> Option<T> {
+        Some(look(&mut self.port.shared.lock().attachments.of_mut(caller)?.bytes.as_mut()?.echo))
     }
 
     fn take(&self, caller: u64, length: usize) -> Result<Frame> {

@@ -15,10 +15,12 @@ pub mod history;
 mod last_use;
 mod log;
 pub mod log_reader;
+mod past_calls;
 mod pump;
 mod relogin;
 mod size;
 pub mod status;
+pub mod text_lines;
 mod turn;
 mod write;
 
@@ -71,6 +73,7 @@ pub struct Port {
     has_replies: Notify,
     writer: tokio::sync::Mutex<Option<Writer>>,
     turn: Arc<tokio::sync::Mutex<()>>,
+    past_calls: Mutex<past_calls::PastCalls>,
     last_decoding: tokio::sync::Mutex<Option<backtraces::LastDecoding>>,
 }
 
@@ -169,6 +172,7 @@ impl Port {
             has_replies: Notify::new(),
             writer: tokio::sync::Mutex::new(Some(link.writer)),
             turn: Arc::default(),
+            past_calls: Mutex::default(),
             last_decoding: Default::default(),
         });
         tokio::spawn(pump::run(port.clone(), link.reader, outputs));

@@ -16,7 +16,7 @@ impl Registry {
         let returns = caller.role.is_command_line();
         for entry in self.entries() {
             let Some(vanished) = entry.port.vanish(caller.id, returns) else { continue };
-            let lingers = vanished.holds_console && caller.role.lingers();
+            let lingers = vanished.holds_port && caller.role.lingers();
             if !lingers && returns {
                 continue;
             }
@@ -27,8 +27,10 @@ impl Registry {
             let (port, pages) = (Arc::downgrade(&entry.port), entry.web_port.map(|served| served.pages.subscribe()));
             let registry = self.clone();
             tokio::spawn(async move {
-                if lingers && let Some(pages) = pages {
-                    await_no_pages(pages, registry.linger()).await;
+                match pages {
+                    Some(pages) if lingers => await_no_pages(pages, registry.linger()).await,
+                    None if lingers => tokio::time::sleep(registry.linger()).await,
+                    _ => {}
                 }
                 // A command that is still at work starts this wait anew when it ends.
                 let is_in_use = returns && registry.commands.load(Ordering::Relaxed) > 0;

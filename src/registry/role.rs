@@ -15,6 +15,8 @@ pub enum Role {
     Foreground,
     /// `uartist send` and the like.
     Command,
+    /// `uartist test`.
+    Scenario,
     Http,
     /// The page, or `uartist term`.
     Person,
@@ -66,12 +68,17 @@ impl Role {
 
     /// Its disconnect also ends the wait for the successors of vanished callers, who have nobody else to do so.
     pub fn disconnects_vanished(self) -> bool {
-        !matches!(self, Self::Agent | Self::Foreground)
+        !matches!(self, Self::Agent | Self::Foreground | Self::Scenario)
+    }
+
+    /// Its console opens even if no page can be served, as on a CI runner whose ports are taken.
+    pub fn does_without_page(self) -> bool {
+        self == Self::Scenario
     }
 
     /// It is a process of the user's on this computer, which checks its own files and runs host commands.
     pub fn has_own_process(self) -> bool {
-        matches!(self, Self::Agent | Self::Foreground | Self::Command)
+        matches!(self, Self::Agent | Self::Foreground | Self::Command | Self::Scenario)
     }
 
     /// It serves a web port of its own, for as long as it runs.

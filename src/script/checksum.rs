@@ -4,6 +4,8 @@ use crc::Crc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::nmea;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 pub enum Checksum {
     #[serde(rename = "crc16-modbus")]
@@ -20,9 +22,12 @@ pub enum Checksum {
     Xor,
     #[serde(rename = "sum")]
     Sum,
+    #[serde(rename = "nmea")]
+    Nmea,
 }
 
 impl Checksum {
+    /// The bytes that follow `data`. None do for NMEA, whose checksum stands inside the line.
     pub fn of(self, data: &[u8]) -> Vec<u8> {
         match self {
             Self::Modbus => const { Crc::<u16>::new(&crc::CRC_16_MODBUS) }.checksum(data).to_le_bytes().into(),
@@ -32,16 +37,24 @@ impl Checksum {
             Self::Crc32 => const { Crc::<u32>::new(&crc::CRC_32_ISO_HDLC) }.checksum(data).to_le_bytes().into(),
             Self::Xor => vec![data.iter().fold(0, |sum, byte| sum ^ byte)],
             Self::Sum => vec![data.iter().fold(0, |sum, &byte| byte.wrapping_add(sum))],
+            Self::Nmea => Vec::new(),
         }
     }
 
     pub fn append_to(self, data: &mut Vec<u8>) {
-        data.extend(self.of(data));
+        if self == Self::Nmea { *data = nmea::with_checksums(data) } else { data.extend(self.of(data)) }
+    }
+
+    pub fn length(self) -> usize {
+        self.of(&[]).len()
     }
 
     /// Why the frame's last bytes are not the checksum of the rest.
     pub fn fault_in(self, frame: &[u8]) -> Option<String> {
-        let Some(length) = frame.len().checked_sub(self.of(&[]).len()).filter(|&length| length > 0) else {
+        if self == Self::Nmea {
+            return nmea::fault_in(frame);
+        }
+        let Some(length) = frame.len().checked_sub(self.length()).filter(|&length| length > 0) else {
             return Some(format!("{} bytes are too few to end in a checksum.", frame.len()));
         };
         let (found, right) =

@@ -62,6 +62,10 @@ fn from_hex(argument: &str, text: &str) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+pub fn check_escapes(argument: &str, text: &str) -> Result<()> {
+    unescape(argument, text, &[], |_| Ok(Vec::new())).map(drop)
+}
+
 /// `encode` turns the text between the escapes into bytes.
 pub fn unescape(
     argument: &str,

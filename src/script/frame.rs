@@ -3,10 +3,14 @@
 use std::time::{Duration, Instant};
 
 use super::checksum::Checksum;
+use super::modbus;
+use super::stuffing::Stuffing;
 use crate::journal::Journal;
 
 /// A frame's checksum is tried anew as each piece comes, so only up to this length.
 const LONGEST_TRIED: usize = 64 * 1024;
+/// The rest of a frame comes within this time, even through a USB adapter that holds bytes back.
+const REST_OF_FRAME: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Clone, Default)]
 pub struct Framing {
@@ -17,6 +21,23 @@ pub struct Framing {
     pub gap: Option<Duration>,
     pub expect: Option<Vec<u8>>,
     pub checksum: Option<Checksum>,
+    pub stuffing: Option<Stuffing>,
+}
+
+/// What earlier looks at the same unread bytes have found.
+#[derive(Default)]
+pub struct Seen {
+    /// So many bytes hold no delimiter.
+    searched: usize,
+    /// The first length at which the checksum agreed.
+    agreed: Option<usize>,
+}
+
+impl Seen {
+    /// What is taken if time runs out with `available` bytes there.
+    pub fn best_length(&self, available: usize) -> usize {
+        self.agreed.unwrap_or(available)
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -32,40 +53,100 @@ pub enum Progress {
 impl Framing {
     /// Whether a timeout leaves the caller with less than was asked for.
     pub fn wants_whole_frame(&self) -> bool {
-        self.exact || self.until.is_some() || self.gap.is_some()
+        self.exact || self.until.is_some() || self.gap.is_some() || self.stuffing.is_some()
     }
 
-    /// `searched` bytes from `from` are known to hold no delimiter.
-    pub fn progress(&self, journal: &Journal, from: u64, searched: &mut usize, now: Instant) -> Progress {
+    pub fn progress(&self, journal: &Journal, from: u64, seen: &mut Seen, now: Instant) -> Progress {
+        if let Some(stuffing) = self.stuffing {
+            return self.stuffed_progress(stuffing, journal, from, seen);
+        }
         let available = ((journal.received().end() - from) as usize).min(self.size);
         let gap_at = self.gap.and_then(|gap| journal.first_gap(from, gap)).map(|offset| (offset - from) as usize);
         let length = gap_at.map_or(available, |at| at.min(available));
         if let Some(delimiter) = &self.until {
-            let start = searched.saturating_sub(delimiter.len()).min(length);
+            let start = seen.searched.saturating_sub(delimiter.len()).min(length);
             if let Some(at) =
                 memchr::memmem::find(&journal.received().read(from + start as u64, length - start), delimiter)
             {
                 return Progress::Whole(start + at + delimiter.len());
             }
-            *searched = length;
+            seen.searched = length;
         }
         let silent_at = self.gap.zip(journal.last_arrival()).map(|(gap, last)| last + gap);
         match () {
             _ if available == 0 => Progress::Partial(None),
             _ if length < available => Progress::Whole(length),
             _ if available == self.size && self.until.is_some() && !self.exact => Progress::Overlong(available),
+            _ if let Some(checksum) = self.checksum.filter(|_| !self.wants_whole_frame() && self.expect.is_none()) => {
+                self.checked_progress(checksum, journal, from, seen, now)
+            }
             _ if available == self.size || silent_at.is_some_and(|due| now >= due) => Progress::Whole(available),
             _ if self.wants_whole_frame() => Progress::Partial(silent_at),
-            _ if self.is_fragment(available, || journal.received().read(from, available)) => Progress::Partial(None),
+            _ if self.expect.as_ref().is_some_and(|reply| {
+                available < reply.len() && reply.starts_with(&journal.received().read(from, available))
+            }) =>
+            {
+                Progress::Partial(None)
+            }
             _ => Progress::Whole(available),
         }
     }
 
-    fn is_fragment(&self, length: usize, bytes: impl Fn() -> Vec<u8>) -> bool {
-        match (&self.expect, self.checksum) {
-            (Some(reply), _) => length < reply.len() && reply.starts_with(&bytes()),
-            (None, Some(checksum)) => length > LONGEST_TRIED || checksum.fault_in(&bytes()).is_some(),
-            (None, None) => false,
+    /// Delimiters before the frame belong to it. SLIP has one there, and senders pad with them.
+    fn stuffed_progress(&self, stuffing: Stuffing, journal: &Journal, from: u64, seen: &mut Seen) -> Progress {
+        let start = seen.searched.saturating_sub(1);
+        let bytes = journal.received().read(from + start as u64, self.size - start);
+        let is_end = |pair: &[u8]| pair[0] != stuffing.delimiter() && pair[1] == stuffing.delimiter();
+        seen.searched = start + bytes.len();
+        match bytes.windows(2).position(is_end) {
+            Some(at) => Progress::Whole(start + at + 2),
+            None if seen.searched == self.size => Progress::Overlong(self.size),
+            None => Progress::Partial(None),
+        }
+    }
+
+    /// For a frame that only its checksum ends. The start of a longer frame may agree too.
+    fn checked_progress(
+        &self,
+        checksum: Checksum,
+        journal: &Journal,
+        from: u64,
+        seen: &mut Seen,
+        now: Instant,
+    ) -> Progress {
+        let available = ((journal.received().end() - from) as usize).min(self.size);
+        let bytes = journal.received().read(from, available.min(LONGEST_TRIED));
+        let agrees = available <= LONGEST_TRIED && checksum.fault_in(&bytes).is_none();
+        if agrees {
+            seen.agreed.get_or_insert(available);
+        }
+        let Some(agreed) = seen.agreed else {
+            return if available == self.size { Progress::Whole(available) } else { Progress::Partial(None) };
+        };
+        let silent_at = journal.last_arrival().map_or(now, |last| last + REST_OF_FRAME);
+        let is_over = now >= silent_at || available == self.size;
+        let length = if checksum == Checksum::Modbus { modbus::reply_length(&bytes) } else { None };
+        match (checksum.length(), bytes.get(agreed)) {
+            (4, _) => Progress::Whole(agreed),
+            _ if length == Some(agreed) => Progress::Whole(agreed),
+            // A CRC of 16 bits agrees one byte early if it ends in 00.
+            (2, Some(0)) => Progress::Whole(agreed + 1),
+            (2, Some(_)) if length.is_none_or(|length| length < agreed) => Progress::Whole(agreed),
+            _ if agrees && (length == Some(available) || is_over && length != Some(available + 1)) => {
+                Progress::Whole(available)
+            }
+            _ if available == self.size => Progress::Whole(agreed),
+            _ => Progress::Partial(if agrees && !is_over { Some(silent_at) } else { None }),
+        }
+    }
+
+    /// Why the frame's checksum is wrong. It may stand before `until`.
+    pub fn checksum_fault(&self, frame: &[u8]) -> Option<String> {
+        let checksum = self.checksum?;
+        let fault = checksum.fault_in(frame)?;
+        match self.until.as_ref().and_then(|until| frame.strip_suffix(&until[..])) {
+            Some(content) => checksum.fault_in(content),
+            None => Some(fault),
         }
     }
 }
@@ -76,7 +157,7 @@ mod tests {
 
     fn progress(framing: Framing, reads: &[(u64, &str)], at_ms: u64) -> Progress {
         let start = Instant::now();
-        let (mut journal, mut searched, mut last) = (Journal::new(start), 0, Progress::Partial(None));
+        let (mut journal, mut searched, mut last) = (Journal::new(start), Seen::default(), Progress::Partial(None));
         for (ms, data) in reads {
             journal.add_received(data.as_bytes(), 0, start + Duration::from_millis(*ms));
             last = framing.progress(&journal, 0, &mut searched, start + Duration::from_millis(at_ms));
@@ -92,7 +173,8 @@ mod tests {
         let expect = Framing { expect: Some(b"OK!".into()), ..any.clone() };
         let summed = Framing { checksum: Some(Checksum::Sum), ..any.clone() };
         assert_eq!(progress(summed.clone(), &[(0, "01")], 0), Progress::Partial(None));
-        assert_eq!(progress(summed, &[(0, "01"), (1, "a")], 1), Progress::Whole(3));
+        assert!(matches!(progress(summed.clone(), &[(0, "01"), (1, "a")], 1), Progress::Partial(Some(_))));
+        assert_eq!(progress(summed, &[(0, "01"), (1, "a")], 51), Progress::Whole(3));
         assert_eq!(progress(any.clone(), &[(0, "ab")], 0), Progress::Whole(2));
         assert_eq!(progress(Framing { exact: true, ..any }, &[(0, "ab")], 0), Progress::Partial(None));
         assert_eq!(progress(until.clone(), &[(0, "ab\r"), (1, "\ncd")], 1), Progress::Whole(4));

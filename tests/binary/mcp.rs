@@ -50,7 +50,7 @@ fn the_tool_list_is_small_plainly_typed_and_needs_no_hub() {
     }
     let bench = Bench::new();
     let tools = tools(&bench.agent());
-    assert_eq!(tools.len(), 21);
+    assert_eq!(tools.len(), 22);
     assert!(json!(tools).to_string().len() < 14_000, "{}", json!(tools).to_string().len());
     tools.iter().for_each(|tool| assert_plain(&tool["inputSchema"]));
     assert!(!bench.path("home/hub.json").exists());

@@ -65,11 +65,7 @@ impl<'a> Command<'a> {
 
     /// Refuses what could not or must not be typed, before anything is.
     pub fn check(&self, observer: &Observer) -> Result<()> {
-        if let Some(key) = self.text.chars().find(|c| c.is_control() && !"\t\r\n".contains(*c)) {
-            let code = u32::from(key);
-            let message = format!("`command` holds the control key \\x{code:02x}; send it with serial_raw.");
-            return Err(Error::invalid(message));
-        }
+        refuse_control_keys(self.text)?;
         let (lines, profile) = (self.lines(), observer.profile());
         let is_idle = matches!(observer.state(), State::Prompt | State::Unknown);
         if self.text.trim().is_empty() && is_idle && profile.empty_line_repeats {
@@ -97,6 +93,12 @@ impl<'a> Command<'a> {
         }
         observer.encode(self.text).map(drop)
     }
+}
+
+pub fn refuse_control_keys(command: &str) -> Result<()> {
+    let Some(key) = command.chars().find(|c| c.is_control() && !"\t\r\n".contains(*c)) else { return Ok(()) };
+    let code = u32::from(key);
+    Err(Error::invalid(format!("`command` holds the control key \\x{code:02x}; send it with serial_raw.")))
 }
 
 fn check_line(observer: &Observer, line: &str) -> Result<()> {

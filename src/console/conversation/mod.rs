@@ -5,7 +5,7 @@ mod aside;
 mod block;
 pub mod command;
 mod erase;
-mod interrupt;
+pub mod interrupt;
 pub mod login;
 mod paste;
 mod respell;

@@ -14,7 +14,7 @@ use crate::console::families::Families;
 use crate::console::profile::Profile;
 use crate::console::timing::REPORT_SILENCE;
 use crate::error::{Error, Result};
-use crate::journal::event::{AlertKind, Editor, Options, Side, State};
+use crate::journal::event::{AlertKind, Author, Editor, Options, Side, State};
 
 /// What is known of the line of a command that ended last.
 #[derive(Debug, Clone, Copy, Default)]
@@ -323,6 +323,11 @@ impl Observer {
     /// The line that the device is working on, or that it asks something about.
     pub fn running_command(&self) -> Option<&str> {
         self.owed.job.as_ref().map(|job| job.command())
+    }
+
+    /// Who entered that line.
+    pub fn running_author(&self) -> Option<Author> {
+        self.owed.job.as_ref()?.author
     }
 
     /// Whether the collected command has ended, or waits for someone.

@@ -26,7 +26,7 @@ use crate::ops::{Cancel, Local, Role, Service};
 use clock::Clock;
 use feed::Feed;
 use keyboard::{Keyboard, Stroke};
-use protocol::{CALLS, FromPage, Input, LOG_CALLS, ToPage};
+use protocol::{CALLS, FromPage, Input, READING_CALLS, ToPage};
 
 const MOST_PAGES: usize = 128;
 /// The longest paste, with every character escaped.
@@ -168,13 +168,13 @@ impl Viewer<'_> {
     }
 
     fn call(&mut self, id: u64, operation: String, arguments: Value, at: Option<u64>) -> Result<()> {
-        let reads_log = LOG_CALLS.contains(&operation.as_str());
+        let only_reads = READING_CALLS.contains(&operation.as_str());
         let is_shown =
             || self.web.registry.shown_on(self.web.port).iter().any(|entry| arguments["port"] == entry.port.name);
-        if !CALLS.contains(&operation.as_str()) || self.is_read_only && !(reads_log && is_shown()) {
+        if !CALLS.contains(&operation.as_str()) || self.is_read_only && !(only_reads && is_shown()) {
             return Err(Code::Forbidden.error("This page may not do that."));
         }
-        if !reads_log && self.clock.is_stale(at) {
+        if !only_reads && self.clock.is_stale(at) {
             return Err(Code::Timeout.error(STALE));
         }
         let permit = self.calls.clone().try_acquire_owned().map_err(|_| Code::Busy.error("Too many calls at once."))?;
@@ -185,7 +185,7 @@ impl Viewer<'_> {
             // What acts on the device runs to its end; a wait for the log is of no use once the page has gone.
             let result = tokio::select! {
                 result = service.call(&operation, arguments, Cancel::default()) => result,
-                () = outbox.closed(), if reads_log => return,
+                () = outbox.closed(), if only_reads => return,
             };
             let _ = outbox.send(ToPage::Result { id, result }).await;
             drop(permit);

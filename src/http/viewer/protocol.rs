@@ -13,7 +13,7 @@ use crate::ops::person::Typing;
 use crate::port::activity::Activity;
 use crate::port::status::Status;
 
-/// The operations that a page may call. A read-only one may call only [`LOG_CALLS`].
+/// The operations that a page may call. A read-only one may call only [`READING_CALLS`].
 pub const CALLS: &[&str] = &[
     "serial_list_ports",
     "serial_connect",
@@ -31,8 +31,11 @@ pub const CALLS: &[&str] = &[
     "clear",
     "log_page",
     "log_days",
+    "plot",
+    "name_frames",
+    "export",
 ];
-pub const LOG_CALLS: &[&str] = &["log_page", "log_days"];
+pub const READING_CALLS: &[&str] = &["log_page", "log_days", "plot", "name_frames"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]

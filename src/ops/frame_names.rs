@@ -1,0 +1,31 @@
+//! Names the frames that the page's Hex panel shows.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Call;
+use crate::error::Result;
+use crate::script::codec::Format;
+use crate::script::frame_names::{FrameProtocol, names_of};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Runs {
+    /// Whose bytes they are.
+    port: String,
+    protocol: FrameProtocol,
+    /// Each is hex: bytes that came or went together.
+    #[schemars(length(max = 2000))]
+    runs: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Names {
+    /// For each run, one for each frame in it.
+    names: Vec<Vec<String>>,
+}
+
+pub async fn name_frames(call: Call, Runs { port, protocol, runs }: Runs) -> Result<Names> {
+    call.registry.named(&call.caller, &port)?;
+    let names = runs.iter().map(|hex| Ok(names_of(protocol, &Format::Hex.decode("runs", hex)?)));
+    Ok(Names { names: names.collect::<Result<_>>()? })
+}

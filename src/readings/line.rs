@@ -1,0 +1,327 @@
+//! What one line holds: named values, columns, the words of a header, or something else.
+//!
+//! A line counts only if all of it is understood, so a message that merely has a number in it does not.
+
+use serde_json::Value;
+
+use super::{LONGEST_LINE, prefix};
+use crate::pattern::fixed;
+
+const LONGEST_NAME: usize = 32;
+const MOST_VALUES: usize = 256;
+/// Its square still fits, with room for a sum.
+const LARGEST_NUMBER: f64 = 1e100;
+
+#[derive(Debug, PartialEq)]
+pub enum Line {
+    Pairs {
+        pairs: Vec<Pair>,
+        has_decimal_comma: bool,
+    },
+    /// A cell that holds text is none.
+    Columns {
+        source: String,
+        cells: Vec<Option<Cell>>,
+        separator: char,
+        has_decimal_comma: bool,
+    },
+    Words {
+        names: Vec<String>,
+        separator: char,
+    },
+    Other,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Pair {
+    pub source: String,
+    pub name: String,
+    pub number: f64,
+    pub unit: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Cell {
+    pub number: f64,
+    pub unit: String,
+}
+
+fn short(name: &str) -> String {
+    name[..name.floor_char_boundary(LONGEST_NAME)].replace(char::is_control, " ")
+}
+
+/// A number and perhaps its unit, and nothing else.
+fn cell_of(text: &str) -> Option<Cell> {
+    if let Some(hex) = text.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok()) {
+        return Some(Cell { number: hex as f64, unit: String::new() });
+    }
+    let digits = fixed!(r"^[-+]?(?:[0-9]+(?:[.,][0-9]+|\.)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?").find(text)?.as_str();
+    let unit = text[digits.len()..].trim_start();
+    let is_unit = unit.is_empty() || fixed!(r"^(?:[\pL°%*'\x22][\pL°%/^*²³·]{0,9}[23]?|[°*] [CF])$").is_match(unit);
+    let number =
+        digits.replace(',', ".").parse().ok().filter(|number: &f64| is_unit && number.abs() <= LARGEST_NUMBER)?;
+    Some(Cell { number, unit: unit.into() })
+}
+
+pub fn parse(line: &str) -> Line {
+    if line.len() > LONGEST_LINE {
+        return Line::Other;
+    }
+    let (source, text) = prefix::split(line);
+    if text.ends_with('}') {
+        return json_in(source, text).unwrap_or(Line::Other);
+    }
+    pairs_in(source, text).or_else(|| columns_in(source, text)).unwrap_or(Line::Other)
+}
+
+fn json_in(source: &str, text: &str) -> Option<Line> {
+    let (label, object) = text.split_at(text.find('{')?);
+    let mut pairs = Vec::new();
+    add_numbers(&serde_json::from_str(object).ok()?, "", &mut pairs);
+    let source = source_of(source, label.trim_end_matches([' ', ':', '=']));
+    let pair = |(name, number): (String, f64)| Pair {
+        source: source.clone(),
+        name: short(&name),
+        number,
+        unit: String::new(),
+    };
+    if pairs.is_empty() {
+        None
+    } else {
+        Some(Line::Pairs { pairs: pairs.into_iter().map(pair).collect(), has_decimal_comma: false })
+    }
+}
+
+fn add_numbers(value: &Value, path: &str, pairs: &mut Vec<(String, f64)>) {
+    let under = |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
+    match value {
+        Value::Object(fields) => {
+            for (name, inner) in fields {
+                add_numbers(inner, &under(name), pairs);
+            }
+        }
+        Value::Array(items) => {
+            for (index, inner) in items.iter().enumerate() {
+                add_numbers(inner, &under(&(index + 1).to_string()), pairs);
+            }
+        }
+        // `String(value, 2)` is how Arduino programs round a number.
+        _ => {
+            let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+            if let Some(number) = number.filter(|number| number.abs() <= LARGEST_NUMBER && pairs.len() < MOST_VALUES) {
+                pairs.push((path.into(), number));
+            }
+        }
+    }
+}
+
+/// The label before some values, unless it only counts them or gives their level.
+fn source_of(module: &str, label: &str) -> String {
+    let counts = fixed!(
+        r"^(?:(?i-u:sample|reading|measurement|count|loop|iteration|packet|frame|seq|tick|[nt]) ?#? ?|#)?[0-9.]+(?: ?m?s)?$"
+    );
+    let label = label.trim();
+    short(if label.is_empty() || counts.is_match(label) || prefix::is_level(label) && label.len() > 1 {
+        module
+    } else {
+        label
+    })
+}
+
+/// `name:value` and `name=value`.
+fn pairs_in(module: &str, text: &str) -> Option<Line> {
+    // A name may end in its unit: `temp(C)`.
+    let names = fixed!(r"[\pL_][\pL\pN_./-]*(?: ?(?:\([^()]{1,12}\)|\[[^\[\]]{1,12}\]))? *[:=] *");
+    let mut found = names.find_iter(text).peekable();
+    let (mut label, mut source) = (&text[..found.peek()?.start()], short(module));
+    let (mut pairs, mut has_decimal_comma) = (Vec::<Pair>::new(), false);
+    while let Some(head) = found.next() {
+        let mut name = head.as_str().trim_end_matches([' ', ':', '=']).to_owned();
+        let rest = &text[head.end()..found.peek().map_or(text.len(), |next| next.start())];
+        let words = label.trim().trim_end_matches([':', '|', '-', '>', ' ']);
+        if words.split_whitespace().count() > 2 || words.contains([',', ';']) {
+            return None;
+        }
+        // "Soil moisture: 40" has a name of two words, and "accel x=1" a source.
+        if label.trim_end().ends_with(char::is_alphabetic) && head.as_str().ends_with(' ') {
+            name = format!("{words} {name}");
+        }
+        if !words.is_empty() {
+            source = source_of(module, words);
+        }
+        if rest.trim().is_empty() {
+            (source, label) = (source_of(module, &name), "");
+            continue;
+        }
+        let value;
+        (value, label) = split_value(rest, found.peek().is_some())?;
+        match cell_of(value) {
+            Some(Cell { number, unit }) if pairs.len() < MOST_VALUES => {
+                has_decimal_comma |= value.contains(',');
+                let (mut name, is_same) =
+                    (short(&name), |pair: &&Pair| pair.source == source && pair.name.split('#').next() == Some(&name));
+                if let earlier @ 1.. = pairs.iter().filter(is_same).count() {
+                    name = format!("{name}#{}", earlier + 1);
+                }
+                pairs.push(Pair { source: source.clone(), name, number, unit });
+            }
+            // A state or an address beside the numbers.
+            _ if !value.contains([' ', ',', '[']) => {}
+            _ => return None,
+        }
+    }
+    if pairs.is_empty() { None } else { Some(Line::Pairs { pairs, has_decimal_comma }) }
+}
+
+/// The value, and the words before the next name. A comma between digits is a decimal one.
+fn split_value(rest: &str, has_next: bool) -> Option<(&str, &str)> {
+    let Some(separator) = fixed!(r"[;|\t]|,(?:[^0-9]|$)|  ").find(rest) else { return Some((rest.trim(), "")) };
+    let label = rest[separator.start()..].trim_start_matches([',', ';', '|', '\t', ' ']);
+    if !has_next && !label.is_empty() {
+        // A unit may be aligned far from its number.
+        return if separator.as_str() == "  " { Some((rest.trim(), "")) } else { None };
+    }
+    Some((rest[..separator.start()].trim(), label))
+}
+
+fn columns_in(module: &str, text: &str) -> Option<Line> {
+    let (mut source, mut text) = (short(module), text);
+    if let Some(label) = fixed!(r"^([\pL_][\pL\pN_ .#-]{0,30}?) ?[:=] *").captures(text) {
+        (source, text) = (source_of(module, &label[1]), &text[label[0].len()..]);
+    }
+    // Python prints a tuple or a list.
+    for (open, close) in [('(', ')'), ('[', ']')] {
+        text = text.strip_prefix(open).and_then(|inner| inner.strip_suffix(close)).unwrap_or(text);
+    }
+    let text = text.trim_start_matches(['#', ' ']).trim_end_matches([',', ';', '\t', ' ']);
+    let is_spaced_with_decimal_commas =
+        fixed!(r"^[-+]?[0-9]+(?:,[0-9]+)?(?: +[-+]?[0-9]+(?:,[0-9]+)?)+$").is_match(text);
+    let separator =
+        [';', '\t', '|', ','].into_iter().find(|&sign| text.contains(sign) && !is_spaced_with_decimal_commas);
+    let texts: Vec<&str> = match separator {
+        // A comma and a tab together are one separator.
+        Some(separator) => {
+            text.split(separator).map(|cell| cell.trim().trim_end_matches(',').trim_matches('"')).collect()
+        }
+        None if cell_of(text).is_some() => vec![text],
+        None => text.split_whitespace().collect(),
+    };
+    let cells: Vec<Option<Cell>> = texts.iter().take(MOST_VALUES).map(|cell| cell_of(cell)).collect();
+    let (separator, numbers) = (separator.unwrap_or(' '), cells.iter().flatten().count());
+    if numbers == 0 {
+        let is_name = |cell: &&str| {
+            !cell.is_empty()
+                && cell.len() <= LONGEST_NAME
+                && !cell.ends_with(['.', '!', ':'])
+                && cell.split(' ').count() <= 3
+        };
+        let is_header = texts.len() > 1 && texts.len() <= MOST_VALUES && texts.iter().all(is_name);
+        return if is_header { Some(Line::Words { names: distinct(&texts), separator }) } else { None };
+    }
+    let is_missing = |text: &str| fixed!(r"^(?i-u:[-+]?(?:nan|inf|ovf)|-+|n/?a|null|none|)$").is_match(text);
+    let words = texts.iter().zip(&cells).filter(|(text, cell)| cell.is_none() && !is_missing(text));
+    let words: Vec<&str> = words.map(|(text, _)| *text).collect();
+    let is_prose = |text: &&str| text.contains(' ') && text.contains(char::is_alphabetic);
+    // With spaces alone, only a label at the start tells a row from a sentence.
+    let has_label = cells[0].is_none() && !is_missing(texts[0]);
+    if words.iter().any(is_prose)
+        || separator == ' ' && (words.len() > usize::from(has_label) || has_label && numbers < 2)
+    {
+        return None;
+    }
+    if has_label && texts[0].starts_with(|c: char| c.is_alphabetic() || c == '$') {
+        source = source_of(&source, texts[0]);
+    }
+    let has_decimal_comma = texts.iter().zip(&cells).any(|(text, cell)| cell.is_some() && text.contains(','));
+    Some(Line::Columns { source, cells, separator, has_decimal_comma })
+}
+
+fn distinct(names: &[&str]) -> Vec<String> {
+    let name = |(index, name): (usize, &&str)| {
+        if names[..index].contains(name) { format!("{name}#{}", index + 1) } else { short(name) }
+    };
+    names.iter().enumerate().map(name).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::readings::{Naming, Reader};
+
+    fn read(lines: &str) -> String {
+        let (mut reader, mut naming) = (Reader::default(), Naming::default());
+        let values = lines.lines().filter_map(|line| reader.read(line)).flat_map(|row| row.values);
+        values
+            .map(|value| format!("{}={}{}", naming.name_of(&value.source, &value.name), value.number, value.unit))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    #[test]
+    fn numbers_are_read_as_firmware_prints_them() {
+        for (lines, values) in [
+            ("temp:21.5,hum:40", "temp=21.5 hum=40"),
+            ("temp:-21.5\thum:+4e1 ", "temp=-21.5 hum=40"),
+            (">temp:21.5", "temp=21.5"),
+            ("temp=21.5C hum=40% v=3.3 V state=OK ip=10.0.0.1 id=0x1F", "temp=21.5C hum=40% v=3.3V id=31"),
+            ("Temperature = 21.50 *C", "Temperature=21.5*C"),
+            ("Humidity: 40.00%  Temperature: 21.50°C", "Humidity=40% Temperature=21.5°C"),
+            ("Soil moisture: 40 %, Air temp: 3", "Soil moisture=40% Air temp=3"),
+            ("temp: 21,5 °C; hum: 40,25", "temp=21.5°C hum=40.25"),
+            ("t:21,5,h:40", "t=21.5 h=40"),
+            ("temp:nan,hum:40", "hum=40"),
+            ("温度=21.5 湿度=40", "温度=21.5 湿度=40"),
+            ("T: 21 C, T: 70 F", "T=21C T#2=70F"),
+            ("V: 3.3 I: 0.5", "V=3.3 I=0.5"),
+            ("I (1234) imu: x=1 y=2\nW (1240) imu: x=3\nI (1250) mag: x=9", "x=1 y=2 x=3 mag.x=9"),
+            ("accel: x=1 gyro: x=2", "x=1 gyro.x=2"),
+            ("[00:00:01.250,000] <inf> app: temp=21.5 m/s2", "temp=21.5m/s2"),
+            ("[   12.345678] hwmon: temp=3", "temp=3"),
+            ("12:00:01.123 -> temp:1\n2027-01-04 12:00:02,123 INFO temp:2\n[WARN] temp:3", "temp=1 temp=2 temp=3"),
+            ("Sample 1: x=5\nSample 2: x=6", "x=5 x=6"),
+            ("Sensor 1: x=5\nSensor 2: x=6", "x=5 Sensor 2.x=6"),
+            (
+                "1,2.5,-3,\n4;5,5;6\n7\t8\t9\n10  11 12\n(13, 14, 15)",
+                "1=1 2=2.5 3=-3 1=4 2=5.5 3=6 1=7 2=8 3=9 1=10 2=11 3=12 1=13 2=14 3=15",
+            ),
+            ("21,5 40,25", "1=21.5 2=40.25"),
+            ("21,5", "1=21 2=5"),
+            ("512\n21.5 C", "1=512 1=21.5C"),
+            ("time,temp (C),state\n1,21.5,OK\n2,nan,OK", "time=1 temp (C)=21.5 time=2"),
+            ("ax ay\n1 2\nsensor ready\n3 4", "ax=1 ay=2 ax=3 ay=4"),
+            ("1 2\nsensor ready\n3 4", "1=1 2=2 1=3 2=4"),
+            ("ACC,1,2\nGYR,3,4", "2=1 3=2 GYR.2=3 GYR.3=4"),
+            ("I (5) adc: 1,2,3", "1=1 2=2 3=3"),
+            ("accel: 1 2 3", "1=1 2=2 3=3"),
+            ("2027-01-04 12:00:01,21.5", "2=21.5"),
+            (
+                r#"[1.5] data: {"t":21.5,"ok":true,"imu":{"a":[1,2]},"v":"3.30","name":"x"}"#,
+                "t=21.5 imu.a.1=1 imu.a.2=2 v=3.3",
+            ),
+        ] {
+            assert_eq!(read(lines), values, "{lines}");
+        }
+    }
+
+    #[test]
+    fn a_message_with_a_number_in_it_is_no_reading() {
+        for line in [
+            "WiFi connected, rssi=-60",
+            "[ 12.3] usb 1-1: new device number 4",
+            "Error 42: sensor busy",
+            "booting v1.2.3",
+            "retry 3",
+            "retrying in 5 s",
+            "failed to read the sensor: 5",
+            "I (88) wifi: state: run -> init (0)",
+            "rst:0x1 (POWERON_RESET),boot:0x13 (SPI_FAST_FLASH_BOOT)",
+            "temp:2[    5.000000] eth0: link is up",
+            "1.5,hum:40",
+            r#"5,"hum":40}"#,
+            "uptime: 12:30:45",
+            "x=1e999",
+            "",
+        ] {
+            assert_eq!(read(line), "", "{line}");
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Figures for each field of a stream of rows, in memory that does not grow with time.
+
+use std::collections::HashMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Naming, Row, Value};
+
+pub const MOST_FIELDS: usize = 32;
+/// More are counted than shown, so that early noise can't take the places of the real ones.
+const MOST_COUNTED: usize = 512;
+/// Columns of a kind that is this much rarer than the commonest kind of line are stray numbers.
+const RARITY: u64 = 10;
+
+#[derive(PartialEq, Eq, Hash, Clone)]
+struct Key {
+    shape: Option<usize>,
+    source: String,
+    name: String,
+}
+
+/// Its mean and variance follow Welford, which large offsets don't upset.
+struct Field {
+    key: Key,
+    count: u64,
+    min: f64,
+    max: f64,
+    mean: f64,
+    squares: f64,
+    last: f64,
+    unit: String,
+    has_other_unit: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Figures {
+    count: u64,
+    min: serde_json::Number,
+    max: serde_json::Number,
+    mean: serde_json::Number,
+    /// Of a sample, so over n - 1.
+    stddev: serde_json::Number,
+    last: serde_json::Number,
+    #[serde(skip_serializing_if = "String::is_empty", default)]
+    unit: String,
+}
+
+#[derive(Default)]
+pub struct Statistics {
+    fields: Vec<Field>,
+    places: HashMap<Key, usize>,
+    /// For each kind of row, how many there were, and their source.
+    rows: HashMap<Option<usize>, (u64, String)>,
+    has_uncounted: bool,
+}
+
+pub struct Summary {
+    /// In the order in which they first came, each with its number from [`Statistics::add`].
+    pub fields: Vec<(usize, String, Figures)>,
+    pub rows: u64,
+    /// Rows of the kinds that were taken for stray numbers.
+    pub strays: u64,
+    pub remarks: Vec<String>,
+}
+
+fn number(value: f64) -> serde_json::Number {
+    if value.fract() == 0.0 && value.abs() < 1e15 {
+        return (value as i64).into();
+    }
+    serde_json::Number::from_f64(value).unwrap_or_else(|| 0.into())
+}
+
+/// More digits would be rounding error, and cost room.
+fn rounded(value: f64, digits: usize) -> serde_json::Number {
+    number(format!("{value:.*e}", digits - 1).parse().unwrap_or(value))
+}
+
+impl Field {
+    fn add(&mut self, value: f64, unit: &str) {
+        let distance = value - self.mean;
+        self.count += 1;
+        self.mean += distance / self.count as f64;
+        self.squares += distance * (value - self.mean);
+        (self.min, self.max, self.last) = (self.min.min(value), self.max.max(value), value);
+        self.has_other_unit |= unit != self.unit;
+    }
+
+    fn figures(&self) -> Figures {
+        let stddev = if self.count > 1 { (self.squares / (self.count - 1) as f64).sqrt() } else { 0.0 };
+        // A clock's mean needs the digits that its offset takes.
+        let offset_digits = if stddev > 0.0 { (self.mean.abs() / stddev).log10().clamp(0.0, 6.0) as usize } else { 6 };
+        Figures {
+            count: self.count,
+            min: number(self.min),
+            max: number(self.max),
+            mean: rounded(self.mean, 10 + offset_digits.min(5)),
+            stddev: rounded(stddev, 10),
+            last: number(self.last),
+            unit: self.unit.clone(),
+        }
+    }
+}
+
+impl Statistics {
+    /// Returns each value that was counted, with the number of its field.
+    pub fn add(&mut self, row: Row) -> Vec<(usize, f64)> {
+        let source = row.values.first().map(|value| value.source.as_str()).unwrap_or_default();
+        self.rows.entry(row.shape).or_insert_with(|| (0, source.into())).0 += 1;
+        let mut counted = Vec::with_capacity(row.values.len());
+        for Value { source, name, number, unit } in row.values {
+            let key = Key { shape: row.shape, source, name };
+            let place = match self.places.get(&key) {
+                Some(&place) => place,
+                None if self.fields.len() == MOST_COUNTED => {
+                    self.has_uncounted = true;
+                    continue;
+                }
+                None => {
+                    self.places.insert(key.clone(), self.fields.len());
+                    let (min, max, unit) = (number, number, unit.clone());
+                    self.fields.push(Field {
+                        key,
+                        count: 0,
+                        min,
+                        max,
+                        mean: 0.0,
+                        squares: 0.0,
+                        last: 0.0,
+                        unit,
+                        has_other_unit: false,
+                    });
+                    self.fields.len() - 1
+                }
+            };
+            self.fields[place].add(number, &unit);
+            counted.push((place, number));
+        }
+        counted
+    }
+
+    /// Of one source's columns only the commonest width is real. The others are halves of lines, or other text.
+    fn is_real(&self, shape: Option<usize>) -> bool {
+        let Some((count, source)) = self.rows.get(&shape).filter(|_| shape.is_some()) else { return true };
+        self.rows.iter().all(|(other, (others, their_source))| {
+            let is_rival = other.is_some() && their_source == source && (others, other) > (count, &shape);
+            !is_rival && count * RARITY >= *others
+        })
+    }
+
+    pub fn summary(&self) -> Summary {
+        let mut shown: Vec<(usize, &Field)> =
+            self.fields.iter().enumerate().filter(|(_, field)| self.is_real(field.key.shape)).collect();
+        let mut remarks = Vec::new();
+        if shown.len() > MOST_FIELDS || self.has_uncounted {
+            remarks.push(format!(
+                "There are more than {MOST_FIELDS} fields, and only the commonest are given. `grep` chooses lines."
+            ));
+        }
+        // The commonest also get the plain names.
+        shown.sort_by_key(|(_, field)| std::cmp::Reverse(field.count));
+        shown.truncate(MOST_FIELDS);
+        let mut naming = Naming::default();
+        let name = |&(place, field): &(usize, &Field)| {
+            (place, naming.name_of(&field.key.source, &field.key.name), field.figures())
+        };
+        let mut fields: Vec<_> = shown.iter().map(name).collect();
+        fields.sort_by_key(|field| field.0);
+        for index in 1..fields.len() {
+            if fields[..index].iter().any(|earlier| earlier.1 == fields[index].1) {
+                fields[index].1.push_str(&format!("#{}", index + 1));
+            }
+        }
+        if let Some((_, name, _)) = fields.iter().find(|(place, ..)| self.fields[*place].has_other_unit) {
+            remarks.push(format!("{name} came in more than one unit, and was not converted."));
+        }
+        let rows_that = |is_real: bool| {
+            self.rows.iter().filter(|(shape, _)| self.is_real(**shape) == is_real).map(|(_, rows)| rows.0).sum()
+        };
+        Summary { fields, rows: rows_that(true), strays: rows_that(false), remarks }
+    }
+}

@@ -1,0 +1,169 @@
+//! One capture: which lines count, and what is said of them at the end.
+
+use std::io;
+
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::csv::Spool;
+use super::statistics::{Figures, Statistics};
+use super::{Reader, Row};
+
+const SAMPLE_LINES: usize = 3;
+const SAMPLE_BYTES: usize = 240;
+/// A header from before the capture names its columns only if the rows have never paused for longer.
+const LONGEST_PAUSE: f64 = 2.0;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Captured {
+    /// Those that gave values.
+    lines: u64,
+    /// Those that gave none, or were only half there.
+    #[serde(skip_serializing_if = "crate::is_default", default)]
+    skipped: u64,
+    /// About so many came faster than they could be read.
+    #[serde(skip_serializing_if = "crate::is_default", default)]
+    lost: u64,
+    #[schemars(with = "std::collections::BTreeMap<String, Figures>")]
+    fields: serde_json::Map<String, serde_json::Value>,
+    sample: String,
+    /// How a form that is ambiguous was read, and what befell the board.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    grep: Option<Regex>,
+    spool: Option<Spool>,
+    reader: Reader,
+    statistics: Statistics,
+    /// When the last line came, until one has come within the capture.
+    last_before: Option<f64>,
+    /// The very first row. It may be the end of a line, so it waits for the second to show the same names.
+    first: Option<(f64, Row)>,
+    rows: u64,
+    skipped: u64,
+    /// Of all lines, to tell how many the lost bytes were.
+    seen: (u64, u64),
+    lost_bytes: u64,
+    sample: Vec<String>,
+    unread_sample: Vec<String>,
+    has_decimal_comma: bool,
+    /// Rows such as `21,5`, which may as well be one number.
+    integer_pairs: u64,
+    first_break: Option<String>,
+}
+
+impl Tally {
+    pub fn new(grep: Option<Regex>, spool: Option<Spool>) -> Self {
+        Self { grep, spool, ..Self::default() }
+    }
+
+    /// `seconds` count from the start of the capture. An earlier line is read only for a header.
+    pub fn add_line(&mut self, seconds: f64, line: &str) -> io::Result<()> {
+        if let Some(last) = self.last_before.take() {
+            let has_paused = seconds - last > LONGEST_PAUSE;
+            if has_paused || seconds >= 0.0 {
+                self.reader.begin_anew(has_paused);
+            }
+        }
+        if seconds < 0.0 {
+            self.last_before = Some(seconds);
+            self.reader.read(line);
+            return Ok(());
+        }
+        self.seen = (self.seen.0 + 1, self.seen.1 + line.len() as u64 + 2);
+        let row = self.reader.read(line);
+        if self.grep.as_ref().is_some_and(|grep| !grep.is_match(line)) {
+            return Ok(());
+        }
+        let sample = if row.is_some() { &mut self.sample } else { &mut self.unread_sample };
+        if sample.len() < SAMPLE_LINES {
+            sample.push(
+                line[..line.floor_char_boundary(SAMPLE_BYTES)].replace(|c: char| c.is_control() && c != '\t', ""),
+            );
+        }
+        let Some(row) = row else {
+            self.skipped += 1;
+            return Ok(());
+        };
+        self.rows += 1;
+        self.has_decimal_comma |= row.has_decimal_comma;
+        self.integer_pairs +=
+            u64::from(row.shape.is_some() && crate::pattern::fixed!(r"(?:^| )-?[0-9]+,[0-9]+$").is_match(line));
+        if self.seen.0 == 1 {
+            self.first = Some((seconds, row));
+            return Ok(());
+        }
+        if let Some((time, first)) = self.first.take() {
+            if is_end_of(&first, &row) { self.skipped += 1 } else { self.count(time, first)? }
+        }
+        self.count(seconds, row)
+    }
+
+    fn count(&mut self, seconds: f64, row: Row) -> io::Result<()> {
+        let values = self.statistics.add(row);
+        self.spool.as_mut().map_or(Ok(()), |spool| spool.add(seconds, &values))
+    }
+
+    pub fn add_torn_line(&mut self) {
+        self.skipped += 1;
+    }
+
+    pub fn add_lost(&mut self, bytes: u64) {
+        self.lost_bytes += bytes;
+    }
+
+    pub fn add_break(&mut self, seconds: f64, what: &str) {
+        self.reader.begin_anew(seconds < 0.0);
+        if seconds >= 0.0 {
+            self.first_break
+                .get_or_insert_with(|| format!("After {seconds:.1} s the board {what}, so lines may be missing."));
+        }
+    }
+
+    /// Writes the CSV, if there is to be one, to `target`.
+    pub fn finish(mut self, target: impl io::Write) -> io::Result<Captured> {
+        if let Some((time, first)) = self.first.take() {
+            self.count(time, first)?;
+        }
+        let mut summary = self.statistics.summary();
+        if let Some(spool) = self.spool {
+            let columns: Vec<(usize, &str)> =
+                summary.fields.iter().map(|(place, name, _)| (*place, name.as_str())).collect();
+            spool.write_to(target, &columns)?;
+        }
+        summary.remarks.extend(self.first_break);
+        if self.has_decimal_comma {
+            summary.remarks.push("A comma between digits was read as a decimal comma: 21,5 as 21.5.".into());
+        } else if self.integer_pairs * 2 > self.rows {
+            summary.remarks.push("The comma was read as a separator, not as a decimal comma: 21,5 as 21 and 5.".into());
+        }
+        if summary.fields.is_empty() {
+            summary
+                .remarks
+                .push(if self.seen.0 == 0 { "No line came." } else { "No line had numbers in a known form." }.into());
+        }
+        let mut sample = if summary.fields.is_empty() { self.unread_sample } else { self.sample }.join("\n");
+        sample.truncate(sample.floor_char_boundary(SAMPLE_BYTES));
+        Ok(Captured {
+            lines: summary.rows,
+            skipped: self.skipped + summary.strays,
+            lost: (self.lost_bytes * self.seen.0.max(1)).div_ceil(self.seen.1.max(1)),
+            fields: summary.fields.into_iter().map(|(_, name, figures)| (name, serde_json::json!(figures))).collect(),
+            sample,
+            warning: if summary.remarks.is_empty() { None } else { Some(summary.remarks.join(" ")) },
+        })
+    }
+}
+
+/// Whether `first` is what a line like `second` looks like without its start.
+fn is_end_of(first: &Row, second: &Row) -> bool {
+    let names = |row: &Row| {
+        row.values.iter().map(|value| format!("{} {}", value.source, value.name)).collect::<Vec<_>>().join(",")
+    };
+    let (own, whole) = (names(first), names(second));
+    first.shape.is_none() && own != whole && whole.ends_with(own.trim_start())
+}

@@ -1,0 +1,131 @@
+//! What a step expects of its result, and whether that holds. Pure.
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::error::{Code, Error, Result};
+use crate::pattern;
+
+/// These fail a step as an error does, though their result is ok.
+const OTHER_TROUBLES: [&str; 2] = ["fault", "uncertain"];
+
+#[derive(Default)]
+pub struct Expectation {
+    text: Option<Regex>,
+    rejected: Option<Regex>,
+    code: Option<u32>,
+    error: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Unmet {
+    pub expected: String,
+    pub came: String,
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// The device's part of any tool's result.
+pub fn output_of(result: &Value) -> String {
+    if let Some(steps) = result.as_array() {
+        let outputs =
+            steps.iter().filter(|step| step.get("data").or(step.get("values")).is_some() || step["op"].is_null());
+        return outputs.map(output_of).collect::<Vec<_>>().join("\n");
+    }
+    match ["output", "screen", "values", "data", "lines"].into_iter().find_map(|field| result.get(field)) {
+        Some(Value::String(text)) => text.clone(),
+        Some(lines) if lines[0].is_string() => items(lines).filter_map(Value::as_str).collect::<Vec<_>>().join("\n"),
+        Some(values @ Value::Array(_)) => values.to_string(),
+        _ => result.to_string(),
+    }
+}
+
+/// Each thing that went wrong, by the name that `expect_error` has for it, and in words.
+fn troubles_in(result: &Value) -> Vec<(&str, String)> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    // A script ends at its first error.
+    let result = items(result).last().unwrap_or(result);
+    let mut troubles = Vec::new();
+    if let Some(code) = result["code"].as_str() {
+        troubles.push((code, format!("the error {code}: {}", text(&result["message"]))));
+    } else if result["matched"] == false && result.get("op").is_none() && result.get("next").is_some() {
+        troubles.push(("timeout", "the command ended, and `wait_for` had not appeared".into()));
+    }
+    for alert in items(&result["alerts"]).filter(|alert| alert["kind"] != "reboot") {
+        let kind = text(&alert["kind"]);
+        let frames: String = items(&alert["backtrace"]).map(|frame| format!("\n  in {}", text(frame))).collect();
+        troubles.push((
+            if kind == "crash" { "crashed" } else { "fault" },
+            format!("a {kind}: {}{frames}", text(&alert["line"])),
+        ));
+    }
+    if let Some(doubt) = result["uncertain"].as_str() {
+        troubles.push(("uncertain", format!("an uncertain result: {doubt}")));
+    }
+    troubles
+}
+
+impl Expectation {
+    pub fn new(expect: Option<&str>, reject: Option<&str>, code: Option<u32>, error: Option<&str>) -> Result<Self> {
+        let compile =
+            |key, source: Option<&str>| source.map(|source| pattern::text_or_regex(key, source, true)).transpose();
+        let error = error.map(|name| name.trim().to_lowercase());
+        if let Some(name) = &error
+            && !OTHER_TROUBLES.contains(&name.as_str())
+            && serde_json::from_value::<Code>(name.as_str().into()).is_err()
+        {
+            return Err(Error::invalid(format!(
+                "`expect_error` is {name:?}; use an error's code, such as timeout or crashed, or fault or uncertain."
+            )));
+        }
+        Ok(Self { text: compile("expect", expect)?, rejected: compile("reject", reject)?, code, error })
+    }
+
+    pub fn check(&self, result: &Value) -> Result<(), Unmet> {
+        let unmet = |expected: String, came: String| Err(Unmet { expected, came });
+        let troubles = troubles_in(result);
+        // A crash's report has faults in it, and an error's output is in doubt anyway.
+        let is_excused = |name: &str| match self.error.as_deref() {
+            Some(expected) => {
+                name == expected
+                    || name == "fault" && expected == "crashed"
+                    || name == "uncertain" && expected != "fault"
+            }
+            None => false,
+        };
+        let came = troubles.iter().map(|(_, words)| words.as_str()).collect::<Vec<_>>().join("\n");
+        let is_as_expected =
+            self.error.as_ref().is_none_or(|expected| troubles.iter().any(|(name, _)| name == expected));
+        if !is_as_expected || troubles.iter().any(|(name, _)| !is_excused(name)) {
+            let expected = self.error.as_ref().map_or("no error".into(), |name| format!("the error {name}"));
+            return unmet(expected, if came.is_empty() { "no error".into() } else { came });
+        }
+        let exit_code = result["exit_code"].as_u64();
+        let wanted_code = self.code.or(if exit_code.is_some() && result["code"].is_null() { Some(0) } else { None });
+        if let Some(wanted) = wanted_code.filter(|&wanted| exit_code != Some(wanted.into())) {
+            return unmet(
+                format!("exit code {wanted}"),
+                exit_code.map_or("no exit code".into(), |code| format!("exit code {code}")),
+            );
+        }
+        let output = output_of(result);
+        if let Some(text) = self.text.as_ref().filter(|text| !text.is_match(&output)) {
+            return unmet(format!("output that matches {text}"), "output that does not".into());
+        }
+        if let Some(rejected) = &self.rejected {
+            let expected = format!("output that does not match {rejected}");
+            if let Some(found) = rejected.find(&output) {
+                return unmet(
+                    expected,
+                    format!("{:?} in it", &found.as_str()[..found.as_str().floor_char_boundary(200)]),
+                );
+            }
+            if let Some(omitted) = result["omitted"].as_u64() {
+                return unmet(expected, format!("output of which {omitted} bytes were left out, and can't be checked"));
+            }
+        }
+        Ok(())
+    }
+}

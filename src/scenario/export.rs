@@ -1,0 +1,212 @@
+//! Turns the calls that were made on a port into a scenario. Pure.
+//!
+//! An agent thinks between its calls, and a scenario does not. So what the board did in those pauses becomes a wait
+//! or a longer timeout.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use crate::console::State;
+
+/// One call of a tool, with no secret in it.
+#[derive(Debug, Clone)]
+pub struct PastCall {
+    pub tool: &'static str,
+    /// None for a call that was too large to keep, or held a password in the middle of other text.
+    pub arguments: Option<Map<String, Value>>,
+    /// These count from the opening of the port.
+    pub began: Duration,
+    pub ended: Duration,
+    pub state_before: State,
+    /// The cursor's line at its start.
+    pub line_before: String,
+    pub state_after: State,
+    pub has_sent: bool,
+    /// The error's code, or else "crashed" or "fault" for such an alert.
+    pub trouble: Option<String>,
+    pub exit_code: Option<u64>,
+}
+
+enum Item {
+    Step(Map<String, Value>),
+    Remark(String),
+}
+
+#[derive(Default)]
+struct Draft {
+    top: Map<String, Value>,
+    items: Vec<Item>,
+    /// Something other than a login has been sent.
+    has_begun: bool,
+    /// The end of the last call that became a step, and the state then.
+    last: (Duration, State),
+}
+
+/// `dropped` counts earlier calls that are no longer kept. None if no call makes a step.
+pub fn scenario_of<'a>(port: &str, calls: impl Iterator<Item = &'a PastCall>, dropped: u64) -> Option<String> {
+    let mut draft = Draft::default();
+    draft.top.insert("port".into(), port.into());
+    if dropped > 0 {
+        draft.items.push(Item::Remark(format!("{dropped} earlier calls are no longer kept.")));
+    }
+    for call in calls {
+        draft.add(call);
+    }
+    draft.last_step()?;
+    let mut text = String::from("format = 1\n");
+    write_keys(&mut text, &draft.top);
+    for item in &draft.items {
+        match item {
+            Item::Remark(remark) => _ = writeln!(text, "\n# {remark}"),
+            Item::Step(keys) => {
+                text.push_str("\n[[step]]\n");
+                write_keys(&mut text, keys);
+            }
+        }
+    }
+    Some(text)
+}
+
+fn write_keys(text: &mut String, keys: &Map<String, Value>) {
+    for (key, value) in keys {
+        let whole = value.as_f64().filter(|number| number.fract() == 0.0).map(|number| json!(number as i64));
+        if let Ok(value) = toml::Value::try_from(whole.as_ref().unwrap_or(value)) {
+            let _ = writeln!(text, "{key} = {value}");
+        }
+    }
+}
+
+/// Leaves room for a run that is twice as slow.
+fn allow_time(arguments: &mut Map<String, Value>, default: f64, taken: Duration) {
+    let needed = (taken.as_secs_f64() * 2.0).ceil().min(86_400.0);
+    if needed > arguments.get("timeout").and_then(Value::as_f64).unwrap_or(default) {
+        arguments.insert("timeout".into(), (needed + 5.0).min(86_400.0).into());
+    }
+}
+
+impl Draft {
+    fn last_step(&mut self) -> Option<&mut Map<String, Value>> {
+        self.items.iter_mut().rev().find_map(|item| if let Item::Step(keys) = item { Some(keys) } else { None })
+    }
+
+    fn push(&mut self, tool: &str, arguments: Map<String, Value>) {
+        let mut keys = Map::new();
+        if tool != "serial_send" {
+            keys.insert("tool".into(), tool.into());
+        }
+        keys.extend(arguments);
+        self.items.push(Item::Step(keys));
+    }
+
+    fn add(&mut self, call: &PastCall) {
+        let Some(mut arguments) = call.arguments.clone() else {
+            return self.items.push(Item::Remark(format!(
+                "Left out: a call of {} that held a password, or was too large.",
+                call.tool
+            )));
+        };
+        let (last_ended, last_state) = self.last;
+        let since_last = call.ended.saturating_sub(last_ended);
+        // What was running went on while the agent thought, and this call would have had to wait for it.
+        let was_waiting = self.has_begun && matches!(last_state, State::Running | State::Unknown | State::Unplugged);
+        let taken = if was_waiting { since_last } else { call.ended - call.began };
+        let is_left_running = call.tool == "serial_send" && matches!(call.state_after, State::Running | State::Unknown);
+        let trouble = match call.trouble.as_deref() {
+            Some("timeout") if is_left_running => {
+                arguments.insert("on_timeout".into(), "leave".into());
+                None
+            }
+            Some("timeout") if call.tool == "serial_send" => Some("timeout"),
+            Some(trouble @ ("crashed" | "fault")) => Some(trouble),
+            Some(code) if call.has_sent => {
+                return self
+                    .items
+                    .push(Item::Remark(format!("Left out: a call of {} that failed with {code}.", call.tool)));
+            }
+            Some(_) => return,
+            None => None,
+        };
+        match call.tool {
+            "serial_connect" | "open" if !self.has_begun => return self.open_with(arguments, call),
+            "serial_connect" | "open" if !call.has_sent => return,
+            "serial_connect" => {
+                arguments.retain(|key, value| self.top.get(key) != Some(value));
+                allow_time(&mut arguments, 45.0, since_last.min(Duration::from_secs(300)));
+            }
+            "serial_read" => {
+                let has_ended = was_waiting && call.state_after != last_state;
+                if arguments.contains_key("from")
+                    || !arguments.contains_key("wait_for") && !has_ended && trouble.is_none()
+                {
+                    return;
+                }
+                allow_time(&mut arguments, 0.0, since_last.max(Duration::from_secs(1)));
+                self.hand_over_to_wait();
+            }
+            "serial_send" if trouble != Some("timeout") && !is_left_running => allow_time(&mut arguments, 8.0, taken),
+            "serial_wait_send" => allow_time(&mut arguments, 60.0, taken),
+            "serial_control" => allow_time(&mut arguments, 30.0, taken),
+            "recv" => return,
+            _ => {}
+        }
+        if call.has_sent {
+            self.await_unseen_login(call);
+        }
+        if let Some(code) = call.exit_code.filter(|_| trouble.is_none()) {
+            arguments.insert("expect_code".into(), code.into());
+        }
+        if let Some(trouble) = trouble {
+            arguments.insert("expect_error".into(), trouble.into());
+        }
+        // A command that brings the system down may or may not get its prompt out first.
+        if call.state_after == State::Login
+            && let Some(previous) = self.last_step().filter(|_| !call.has_sent)
+        {
+            previous.retain(|key, value| key != "expect_code" || *value != 0);
+        }
+        self.push(call.tool, arguments);
+        self.has_begun |= call.has_sent || call.tool == "serial_control";
+        self.last = (call.ended, call.state_after);
+    }
+
+    /// The waits before a login were for a board that had only just been switched on.
+    fn open_with(&mut self, arguments: Map<String, Value>, call: &PastCall) {
+        if call.has_sent {
+            self.items.retain(|item| matches!(item, Item::Remark(_)));
+        }
+        self.top.extend(arguments);
+        self.last = (call.ended, call.state_after);
+    }
+
+    /// A command that was left running returns at once, so that it can't see what the next step waits for.
+    fn hand_over_to_wait(&mut self) {
+        let is_running = matches!(self.last.1, State::Running | State::Unknown);
+        if let Some(previous) =
+            self.last_step().filter(|step| is_running && step.get("on_timeout") == Some(&json!("leave")))
+        {
+            previous.insert("timeout".into(), 0.into());
+        }
+    }
+
+    /// The board came back to its login while no call was watching.
+    fn await_unseen_login(&mut self, call: &PastCall) {
+        let (last_ended, last_state) = self.last;
+        let Some(cue) = call.line_before.split_whitespace().next_back() else { return };
+        if call.state_before != State::Login || last_state == State::Login || !self.has_begun {
+            return;
+        }
+        self.hand_over_to_wait();
+        if let Some(previous) = self.last_step() {
+            previous.retain(|key, value| key != "expect_code" || *value != 0);
+        }
+        let mut arguments = Map::from_iter([("wait_for".into(), cue.into())]);
+        allow_time(
+            &mut arguments,
+            0.0,
+            call.began.saturating_sub(last_ended).clamp(Duration::from_secs(15), Duration::from_secs(300)),
+        );
+        self.push("serial_read", arguments);
+    }
+}

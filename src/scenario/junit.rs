@@ -1,0 +1,67 @@
+//! What became of each run of a scenario, and the same as JUnit XML.
+
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+pub struct Run {
+    /// The file, and with `--repeat` the run's number.
+    pub name: String,
+    pub cases: Vec<Case>,
+}
+
+pub struct Case {
+    pub name: String,
+    pub time: Duration,
+    pub verdict: Verdict,
+    pub output: String,
+}
+
+pub enum Verdict {
+    Passed,
+    Failed { summary: String, report: String },
+    NotRun,
+}
+
+/// XML can't hold most control characters, and a terminal would obey them.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::new();
+    for character in text.chars() {
+        if character.is_control() && !matches!(character, '\n' | '\t') || matches!(character, '\u{fffe}' | '\u{ffff}') {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+pub fn xml_of(runs: &[Run]) -> String {
+    let mut report = Report::new("uartist");
+    for run in runs {
+        let mut suite = TestSuite::new(visible(&run.name));
+        for case in &run.cases {
+            let mut status = TestCaseStatus::success();
+            match &case.verdict {
+                Verdict::Passed => {}
+                Verdict::Failed { summary, report } => {
+                    status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+                    status.set_message(visible(summary)).set_description(visible(report));
+                }
+                Verdict::NotRun => {
+                    status = TestCaseStatus::skipped();
+                    status.set_message("An earlier step failed.");
+                }
+            }
+            let mut test = TestCase::new(visible(&case.name), status);
+            test.set_classname(visible(&run.name)).set_time(case.time);
+            if !case.output.is_empty() {
+                test.set_system_out(visible(&case.output));
+            }
+            suite.add_test_case(test);
+        }
+        suite.set_time(run.cases.iter().map(|case| case.time).sum());
+        report.add_test_suite(suite);
+    }
+    report.to_string().expect("text is written to memory")
+}
