@@ -1,8 +1,8 @@
 # shellcheck shell=sh
 # Sourced by run and benchmark. Installs the programs that the lab tests against, on Debian, and puts
 # them on PATH. A script that needs others as well names them in more_packages.
-packages="busybox-static bzip2 chromium cpio curl dash fish fonts-dejavu-core fonts-noto-cjk gcc gdb ksh93u+m less
-    libc-ares2 libdevmapper1.02.1 libjson-c5 libyang2 lrzsz lua5.4 make mksh nodejs ovmf qemu-system-arm
+packages="busybox-static bzip2 chromium cpio curl dash firefox-esr fish fonts-dejavu-core fonts-noto-cjk gcc gdb
+    ksh93u+m less libc-ares2 libdevmapper1.02.1 libjson-c5 libyang2 lrzsz lua5.4 make mksh nodejs ovmf qemu-system-arm
     qemu-system-ppc qemu-system-x86 redis-tools ser2net sqlite3 tcl tcsh u-boot-qemu util-linux yash zsh
     ${more_packages:-}"
 # shellcheck disable=SC2086 # The list is meant to be split.

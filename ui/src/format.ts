@@ -23,3 +23,32 @@ export function timeOfDay(logTime: string): string {
 export function baseName(path: string): string {
   return path.split(/[/\\]/).findLast((part) => part !== "") ?? path;
 }
+
+const CLOCK = new Intl.DateTimeFormat("en-GB", {
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  fractionalSecondDigits: 3,
+});
+
+/** "09:15:07.250" in the browser's time zone. */
+export function formatInstant(epochMs: number): string {
+  return CLOCK.format(epochMs);
+}
+
+/** "2027-01-04" from a time spelled as in the log. */
+export function dayOf(logTime: string): string {
+  return logTime.slice(0, 10);
+}
+
+/** The shortest ending of a port's path that none of the others has. */
+export function portLabel(port: string, others: { port: string }[]): string {
+  if (port.includes("://")) return port;
+  const parts = port.split("/");
+  for (let count = 1; count < parts.length; count++) {
+    const ending = parts.slice(-count).join("/");
+    if (!others.some((other) => other.port !== port && `/${other.port}`.endsWith(`/${ending}`)))
+      return ending;
+  }
+  return port;
+}

@@ -1,17 +1,21 @@
 import type { Hub } from "./hub.ts";
 import type { PortView } from "./protocol.ts";
 
-/** The hub's open ports, and the one that this page shows. The URL's fragment names it. */
+/**
+ * The hub's open ports, and the one that this page shows. The URL's fragment names it.
+ *
+ * Only the person changes which one shows. Otherwise keys meant for a port that has closed would reach another board.
+ */
 export class Ports {
   all: PortView[] = [];
-  #selected: string | undefined;
+  /** As it was last seen, if it has closed. */
+  shown: PortView | undefined;
   /** Asked for, and not yet looked up in the hub's list. */
   #awaited: string | undefined = portInUrl();
-  #stale = true;
   readonly #changeListeners: (() => void)[] = [];
-  readonly #switchListeners: ((displaced: boolean) => void)[] = [];
-  /** Tells one showing from the next: a port that gains a console starts afresh. */
-  #showing = "";
+  readonly #switchListeners: (() => void)[] = [];
+  /** Tells one showing from the next: a port that is opened again, or gains a console, starts afresh. */
+  #showing: string | undefined;
 
   constructor(hub: Hub) {
     hub.on("ports", ({ ports }) => {
@@ -19,19 +23,42 @@ export class Ports {
       this.#update();
       this.#awaited = undefined;
     });
+    hub.on("hello", () => (this.#showing = undefined));
     hub.on("offline", () => {
-      this.#stale = true;
       for (const listener of this.#changeListeners) listener();
     });
     addEventListener("hashchange", () => this.select(portInUrl()));
   }
 
+  /** The port that is shown, if it is open. */
   get current(): PortView | undefined {
-    return this.all.find(({ port }) => port === this.#selected);
+    return this.named(this.shown?.port);
+  }
+
+  /** The port that is shown, if it has closed. */
+  get closed(): PortView | undefined {
+    return this.current ? undefined : this.shown;
+  }
+
+  named(name: string | undefined): PortView | undefined {
+    return this.all.find(({ port }) => port === name);
   }
 
   select(name: string | undefined): void {
     this.#awaited = name;
+    this.#update();
+  }
+
+  /** Goes to the next tab, or with -1 to the one before. */
+  step(by: 1 | -1): void {
+    const index = this.all.findIndex((view) => view === this.current);
+    this.select(this.all.at((Math.max(index, by === 1 ? -1 : 0) + by) % this.all.length)?.port);
+  }
+
+  /** Takes away the tab of a port that has closed, even before the hub's list says so. */
+  dismiss(name: string): void {
+    this.all = this.all.filter(({ port }) => port !== name);
+    if (this.shown?.port === name) this.shown = undefined;
     this.#update();
   }
 
@@ -40,29 +67,23 @@ export class Ports {
     this.#changeListeners.push(listener);
   }
 
-  /**
-   * What is shown must start afresh: another port, or a new connection. `displaced` says that the
-   * earlier port closed and this one took its place unasked.
-   */
-  onSwitch(listener: (displaced: boolean) => void): void {
+  /** What is shown must start afresh: another port, or a new connection. */
+  onSwitch(listener: () => void): void {
     this.#switchListeners.push(listener);
   }
 
   #update(): void {
-    const asked = this.all.find(({ port }) => port === this.#awaited);
-    const next = asked ?? this.current ?? this.all[0];
-    const displaced = !asked && this.#selected !== undefined && next?.port !== this.#selected;
+    const asked = this.named(this.#awaited);
     if (asked) this.#awaited = undefined;
-    if (next) this.#selected = next.port;
-
-    const showing = next ? `${next.device !== undefined} ${next.port}` : "";
-    const switched = this.#stale || showing !== this.#showing;
-    this.#stale = false;
-    this.#showing = showing;
+    this.shown = asked ?? this.current ?? this.shown ?? this.all[0];
     for (const listener of this.#changeListeners) listener();
-    if (!switched) return;
-    if (next) history.replaceState(null, "", `#${encodeURIComponent(next.port)}`);
-    for (const listener of this.#switchListeners) listener(displaced);
+
+    const shown = this.shown;
+    const showing = shown ? `${shown.id} ${shown.device !== undefined} ${shown.port}` : "";
+    if (showing === this.#showing || this.closed) return;
+    this.#showing = showing;
+    if (shown) history.replaceState(null, "", `#${encodeURIComponent(shown.port)}`);
+    for (const listener of this.#switchListeners) listener();
   }
 }
 

@@ -1,10 +1,21 @@
-type Preference = "theme" | "font-size" | "panels";
+type Preference =
+  | "theme"
+  | "font-size"
+  | "panels"
+  | "stage-share"
+  | "activity-share"
+  | "terminal"
+  | "recent-ports"
+  | "hex-history"
+  | `keys ${string}`
+  | `hex-cleared ${string}`;
 
-// A browser that blocks site data throws on any use of localStorage. The page works without it.
+// A browser that blocks site data throws on any use of localStorage. Choices then last until the tab closes.
+const unsaved = new Map<Preference, string>();
 
 export function recall(name: Preference): string | undefined {
   try {
-    return localStorage.getItem(`uartist.${name}`) ?? undefined;
+    return unsaved.get(name) ?? localStorage.getItem(`uartist.${name}`) ?? undefined;
   } catch {
     return undefined;
   }
@@ -14,6 +25,19 @@ export function remember(name: Preference, value: string): void {
   try {
     localStorage.setItem(`uartist.${name}`, value);
   } catch {
-    // The choice lasts until the tab closes.
+    unsaved.set(name, value);
   }
+}
+
+/** What was remembered as JSON, with the defaults for whatever it lacks. */
+export function recallFields<T extends object>(name: Preference, defaults: T): T {
+  try {
+    return { ...defaults, ...JSON.parse(recall(name) ?? "{}") };
+  } catch {
+    return defaults;
+  }
+}
+
+export function rememberFields(name: Preference, fields: object): void {
+  remember(name, JSON.stringify(fields));
 }

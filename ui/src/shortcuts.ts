@@ -1,16 +1,19 @@
 /**
- * Binds Ctrl+Shift+letter (Cmd+Shift on a Mac too), which means nothing to a device, and Escape
- * outside the terminal.
+ * Binds Ctrl+Shift+key (Cmd+Shift on a Mac too), which means nothing to a device, and Escape outside the terminal.
+ * Keys are capital letters, or names such as "ArrowLeft".
  */
-export function mountShortcuts(byLetter: Record<string, () => void>, backToTerminal: () => void): void {
+export function mountShortcuts(byKey: Record<string, () => void>, backToTerminal: () => void): void {
+  function actionOf(event: KeyboardEvent): (() => void) | undefined {
+    if (document.querySelector("dialog[open]")) return undefined;
+    if ((event.ctrlKey || event.metaKey) && event.shiftKey && !event.altKey) return byKey[nameOf(event)];
+    const inTerminal = event.target instanceof Element && event.target.closest(".xterm") !== null;
+    return event.key === "Escape" && !inTerminal && !event.isComposing ? backToTerminal : undefined;
+  }
+
   addEventListener(
     "keydown",
     (event) => {
-      if (document.querySelector("dialog[open]")) return;
-      const chord = (event.ctrlKey || event.metaKey) && event.shiftKey && !event.altKey;
-      const inTerminal = event.target instanceof Element && event.target.closest(".xterm") !== null;
-      const leaves = event.key === "Escape" && !inTerminal && !event.isComposing;
-      const run = leaves ? backToTerminal : chord ? byLetter[event.key.toUpperCase()] : undefined;
+      const run = actionOf(event);
       if (!run) return;
       event.preventDefault();
       event.stopPropagation();
@@ -18,4 +21,10 @@ export function mountShortcuts(byLetter: Record<string, () => void>, backToTermi
     },
     { capture: true },
   );
+}
+
+/** A layout with no Latin letters goes by the key's place. */
+export function nameOf({ key, code }: KeyboardEvent): string {
+  if (/^[a-z]$/i.test(key)) return key.toUpperCase();
+  return /^\p{L}$/u.test(key) ? code.replace("Key", "") : key;
 }

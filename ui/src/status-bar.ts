@@ -3,8 +3,10 @@ import { formatBytes, plural } from "./format.ts";
 import type { Hub } from "./hub.ts";
 import type { Ports } from "./ports.ts";
 import type { PortView, State, Transfer } from "./protocol.ts";
+import { TimeLeft } from "./time-left.ts";
+import { visible } from "./visible-text.ts";
 
-const STATE_NAMES: Record<State, string> = {
+const STATE_NAMES: Record<State | "offline" | "closed", string> = {
   prompt: "At prompt",
   running: "Running",
   login: "Login prompt",
@@ -15,37 +17,45 @@ const STATE_NAMES: Record<State, string> = {
   unknown: "Connected",
   unplugged: "Unplugged",
   released: "Released",
+  offline: "Offline",
+  closed: "Closed",
 };
 
 export function mountStatusBar(hub: Hub, ports: Ports): void {
   const progress = byId("status-progress", HTMLProgressElement);
+  const timeLeft = new TimeLeft();
 
   ports.onChange(() => {
-    const port = ports.current;
+    const port = ports.shown;
     if (!port) return;
-    byId("status").dataset.state = hub.online ? port.state : "offline";
-    setText(byId("status-state"), hub.online ? STATE_NAMES[port.state] : "Offline");
+    const live = hub.online ? ports.current : undefined;
+    const state = live?.state ?? (hub.online ? "closed" : "offline");
+    byId("status").dataset.state = state;
+    setText(byId("status-state"), STATE_NAMES[state]);
     setText(byId("status-port"), port.port);
     setText(byId("status-settings"), `${port.baudrate} ${port.settings}`);
-    setText(byId("status-doing"), doings(port).join(" · "));
+    setText(byId("status-doing"), live ? visible(doings(live).join(" · ")) : "");
+    setText(byId("status-left"), timeLeft.estimate(port.id, live?.transfer) ?? "");
     setText(byId("status-rx"), formatBytes(port.rx_bytes));
     setText(byId("status-tx"), formatBytes(port.tx_bytes));
-    setText(byId("status-attached"), [...(port.open_by ?? []), plural(port.viewers, "viewer")].join(", "));
+    const attached = live ? [...(live.open_by ?? []), plural(live.viewers, "viewer")] : [];
+    setText(byId("status-attached"), visible(attached.join(", ")));
 
     for (const id of ["status-port", "status-doing", "status-attached"])
       byId(id).title = byId(id).textContent;
 
-    progress.hidden = !port.transfer;
+    progress.hidden = !live?.transfer;
     if (port.transfer?.total) progress.value = port.transfer.bytes / port.transfer.total;
     else progress.removeAttribute("value");
   });
 }
 
-function doings({ transfer, busy, waiting = [], typing }: PortView): string[] {
+function doings({ transfer, busy, waiting = [], awaiting_approval = [], typing }: PortView): string[] {
   const turn = transfer ? describeTransfer(transfer) : busy;
   return [
     ...(turn ? [turn] : []),
     ...waiting.map((wait) => `Waiting: ${wait}`),
+    ...awaiting_approval.map(({ by }) => `${by} waits for approval`),
     ...(typing ? ["A person is typing"] : []),
   ];
 }

@@ -1,53 +1,79 @@
-import { byId, element } from "./dom.ts";
-import { baseName } from "./format.ts";
+import { ask } from "./dialogs/question.ts";
+import { byId, element, setText } from "./dom.ts";
+import { portLabel } from "./format.ts";
 import type { Hub } from "./hub.ts";
 import type { Ports } from "./ports.ts";
+import type { PortView } from "./protocol.ts";
 import { succeeded, toast } from "./toast.ts";
 
-/** A tab for each open port. */
-export function mountTabs(hub: Hub, ports: Ports, onPick: () => void): void {
+interface Tab {
+  tab: HTMLElement;
+  pick: HTMLElement;
+  label: HTMLElement;
+  note: HTMLElement;
+}
+
+/** A tab for each open port, and for the one that is shown if it has closed. */
+export function mountTabs(hub: Hub, ports: Ports): void {
   const strip = byId("tabs");
   // Tabs are kept across updates, so that a click or the focus is not lost while counters tick.
-  const tabs = new Map<string, { tab: HTMLElement; pick: HTMLElement }>();
+  const tabs = new Map<string, Tab>();
 
   async function close(port: string): Promise<void> {
-    const result = await hub.call("serial_disconnect", { port });
-    if (succeeded(result) && result.open_by?.length) {
-      toast(`${port} stays open for ${result.open_by.join(", ")}.`);
+    const view = ports.named(port);
+    if (view) {
+      const work = workOn(view);
+      if (work && !(await ask(`Close ${port}?`, `It is in use: ${work}`, "Close the port"))) return;
+      const result = await hub.call("serial_disconnect", { port });
+      if (!succeeded(result)) return;
+      if (result.open_by?.length) {
+        toast(`${port} stays open for ${result.open_by.join(", ")}.`);
+        return;
+      }
     }
+    ports.dismiss(port);
   }
 
-  function addTab(port: string): { tab: HTMLElement; pick: HTMLElement } {
-    const pick = element("button", "pick", element("i", "dot"), element("span", "", label(port)));
+  function addTab(port: string): Tab {
+    const label = element("bdi", "");
+    const note = element("small", "");
+    const pick = element("button", "pick", element("i", "dot"), element("span", "", label), note);
     pick.title = port;
-    pick.addEventListener("click", () => {
-      ports.select(port);
-      onPick();
-    });
+    pick.addEventListener("click", () => ports.select(port));
     const cross = element("button", "close writes", "×");
     cross.title = cross.ariaLabel = `Close ${port}`;
     cross.addEventListener("click", () => void close(port));
-    const tab = element("div", "tab", pick, cross);
-    strip.append(tab);
-    tabs.set(port, { tab, pick });
-    return { tab, pick };
+    const added = { tab: element("div", "tab", pick, cross), pick, label, note };
+    strip.append(added.tab);
+    tabs.set(port, added);
+    return added;
   }
 
   ports.onChange(() => {
+    const listed = ports.closed ? [...ports.all, ports.closed] : ports.all;
     for (const [name, { tab }] of tabs) {
-      if (ports.all.some(({ port }) => port === name)) continue;
+      if (listed.some(({ port }) => port === name)) continue;
       tab.remove();
       tabs.delete(name);
     }
-    for (const view of ports.all) {
-      const { tab, pick } = tabs.get(view.port) ?? addTab(view.port);
-      tab.dataset.state = hub.online ? view.state : "offline";
-      pick.ariaCurrent = String(view === ports.current);
+    for (const view of listed) {
+      const { tab, pick, label, note } = tabs.get(view.port) ?? addTab(view.port);
+      const isClosed = view === ports.closed;
+      tab.dataset.state = isClosed ? "closed" : hub.online ? view.state : "offline";
+      pick.ariaCurrent = String(view === ports.shown);
+      setText(label, portLabel(view.port, listed));
+      setText(note, isClosed ? "closed" : view.awaiting_approval ? "asks" : "");
     }
-    document.title = ports.current ? `${label(ports.current.port)} · uartist` : "uartist";
   });
+
+  function revealShown(): void {
+    tabs.get(ports.shown?.port ?? "")?.tab.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+  ports.onSwitch(revealShown);
+  new ResizeObserver(revealShown).observe(strip);
+  strip.addEventListener("wheel", ({ deltaY }) => (strip.scrollLeft += deltaY), { passive: true });
 }
 
-function label(port: string): string {
-  return port.includes("://") ? port : baseName(port);
+function workOn({ busy, waiting, has_command }: PortView): string | undefined {
+  return busy ?? waiting?.[0] ?? (has_command ? "a command is running." : undefined);
 }

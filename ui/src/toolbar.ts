@@ -1,7 +1,7 @@
 import { byId, setText } from "./dom.ts";
-import type { Hub } from "./hub.ts";
+import type { Hub, Result } from "./hub.ts";
 import type { Ports } from "./ports.ts";
-import type { PortView, Result } from "./protocol.ts";
+import type { PortView } from "./protocol.ts";
 import { succeeded, toast } from "./toast.ts";
 
 /** The buttons that act on the port at once, and when each of the toolbar's buttons is usable. */
@@ -19,17 +19,20 @@ export function mountToolbar(hub: Hub, ports: Ports): void {
   action("release", ({ port, state }) =>
     hub.call("serial_control", { port, action: state === "released" ? "resume" : "release" }),
   );
+  action("clear", ({ port }) => hub.call("clear", { port }));
 
-  // A click leaves the focus in the terminal. Otherwise the next Enter would reset the board again.
-  byId("toolbar").addEventListener("mousedown", (event) => event.preventDefault());
+  byId("more").addEventListener("click", () => {
+    byId("more").ariaExpanded = String(byId("toolbar").classList.toggle("expanded"));
+  });
 
   ports.onChange(() => {
-    const port = ports.current;
+    const port = ports.shown;
     if (!port) return;
     const linked = port.state !== "released" && port.state !== "unplugged";
     const usable = {
       "take-over": true,
-      stop: Boolean(port.busy ?? port.transfer ?? port.waiting?.length),
+      confirm: !port.read_only,
+      stop: Boolean(port.busy ?? port.transfer ?? port.waiting) || port.has_command,
       interrupt: linked,
       reset: linked,
       break: linked,
@@ -37,10 +40,11 @@ export function mountToolbar(hub: Hub, ports: Ports): void {
       release: true,
       upload: linked && !port.transfer,
       download: linked && !port.transfer,
-      fit: port.state === "prompt",
+      fit: linked,
+      clear: true,
     };
     for (const [id, enabled] of Object.entries(usable)) {
-      byId(id, HTMLButtonElement).disabled = !(enabled && hub.online);
+      byId(id, HTMLButtonElement).disabled = !(enabled && hub.online && ports.current);
     }
     setText(byId("take-over"), port.taken_over ? "Hand back" : "Take over");
     setText(byId("release"), port.state === "released" ? "Resume" : "Release");

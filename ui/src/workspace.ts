@@ -1,63 +1,74 @@
 import { byId } from "./dom.ts";
 import type { Hub } from "./hub.ts";
-import type { HexView } from "./panels/hex.ts";
 import type { Ports } from "./ports.ts";
 import { recall, remember } from "./preferences.ts";
 
-type Panel = "log" | "hex";
+/** As in styles/narrow.css, where Activity is a panel like the others. */
+const NARROW = matchMedia("(width < 720px)");
 
-/** Decides which parts of the page show, and asks the hub for what they need. */
+/**
+ * Decides which parts of the page show.
+ *
+ * A panel is a button with `data-shows="NAME"` in index.html, and the elements with `data-panel="NAME"`.
+ */
 export class Workspace {
-  readonly #hub: Hub;
   readonly #ports: Ports;
-  readonly #hex: HexView;
-  #chosen: Panel = "log";
+  readonly #tabs = [...document.querySelectorAll<HTMLElement>("[data-shows]")];
+  readonly #listeners: ((isNewWatch: boolean) => void)[] = [];
+  #chosen = "log";
   #panelsHidden = recall("panels") === "hidden";
-  #watchingHex = false;
 
-  constructor(hub: Hub, ports: Ports, hex: HexView) {
-    this.#hub = hub;
+  constructor(hub: Hub, ports: Ports) {
     this.#ports = ports;
-    this.#hex = hex;
     ports.onChange(() => {
-      document.body.dataset.port = !ports.current ? "none" : this.#hasConsole ? "console" : "bytes";
-      document.body.classList.toggle("offline", !hub.online);
+      document.body.dataset.port = !ports.shown ? "none" : this.#hasConsole ? "console" : "bytes";
+      document.body.classList.toggle("offline", !hub.online || ports.closed !== undefined);
       document.body.classList.toggle("read-only", hub.readOnly);
     });
-    ports.onSwitch(() => this.#render("afresh"));
-    byId("show-log").addEventListener("click", () => this.show("log"));
-    byId("show-hex").addEventListener("click", () => this.show("hex"));
-    byId("panels").addEventListener("click", () => {
-      this.#panelsHidden = !this.#panelsHidden;
-      remember("panels", this.#panelsHidden ? "hidden" : "shown");
-      this.#render();
+    ports.onSwitch(() => {
+      if (ports.current) hub.send({ type: "watch", port: ports.current.port });
+      this.#render("for a new watch");
     });
+    for (const tab of this.#tabs) tab.addEventListener("click", () => this.show(tab.dataset.shows ?? "log"));
+    byId("panels").addEventListener("click", () => this.#hidePanels(!this.#panelsHidden));
+    NARROW.addEventListener("change", () => this.#render());
   }
 
-  show(panel: Panel): void {
+  /** The panel that the person can see. */
+  get panel(): string | undefined {
+    if (this.#hasConsole && this.#panelsHidden) return undefined;
+    const wanted = this.#chosen === "activity" && !NARROW.matches ? "log" : this.#chosen;
+    return wanted === "log" && !this.#hasConsole ? "hex" : wanted;
+  }
+
+  show(panel: string): void {
     this.#chosen = panel;
-    if (this.#panelsHidden) byId("panels").click();
-    else this.#render();
+    this.#hidePanels(false);
+  }
+
+  /** After each change of the panels, and each time that the hub is asked for a port anew. */
+  onChange(listener: (isNewWatch: boolean) => void): void {
+    this.#listeners.push(listener);
   }
 
   get #hasConsole(): boolean {
-    return this.#ports.current?.device !== undefined;
+    return this.#ports.shown?.device !== undefined;
   }
 
-  #render(watch?: "afresh"): void {
-    const panel = this.#hasConsole ? this.#chosen : "hex";
-    const solo = this.#hasConsole && this.#panelsHidden;
-    byId("workspace").classList.toggle("solo", solo);
-    byId("panels").ariaPressed = String(!solo);
-    byId("traffic").dataset.panel = panel;
-    byId("show-log").ariaPressed = String(panel === "log");
-    byId("show-hex").ariaPressed = String(panel === "hex");
+  #hidePanels(hidden: boolean): void {
+    this.#panelsHidden = hidden;
+    remember("panels", hidden ? "hidden" : "shown");
+    this.#render();
+  }
 
-    const port = this.#ports.current?.port;
-    const hex = panel === "hex" && !solo;
-    if (port === undefined || (hex === this.#watchingHex && !watch)) return;
-    this.#watchingHex = hex;
-    this.#hex.clear();
-    this.#hub.send({ type: "watch", port, hex });
+  #render(cause?: "for a new watch"): void {
+    const panel = this.panel;
+    byId("workspace").classList.toggle("solo", panel === undefined);
+    byId("panels").ariaPressed = String(panel !== undefined);
+    for (const tab of this.#tabs) tab.ariaPressed = String(tab.dataset.shows === panel);
+    for (const part of document.querySelectorAll<HTMLElement>("[data-panel]")) {
+      part.classList.toggle("chosen", part.dataset.panel === panel);
+    }
+    for (const listener of this.#listeners) listener(cause !== undefined);
   }
 }

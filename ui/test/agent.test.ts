@@ -119,3 +119,80 @@ benchTest("the hub itself refuses whatever the holder of a read-only link sends"
   await owner.page.keyboard.type("yes");
   await device.hasReceived("yes");
 });
+
+benchTest(
+  "a takeover outlasts a reload, and is handed back and logged once every tab has closed",
+  async (bench) => {
+    const { tab } = await bench.silentDevice();
+    await tab.button("Take over").click();
+    await tab.says("#banner", /Taken over/);
+    await tab.page.reload();
+    await tab.says("#banner", /Taken over/);
+    const guest = await bench.openTab({ url: await bench.uartist.link("--read-only") });
+    await tab.page.close();
+    await guest.says("#log", /handed back, since no page is open/);
+    assert.equal((await bench.uartist.agent("raw", { data: "x" })).status, "ok");
+  },
+);
+
+benchTest("Stop ends a command that was left running, and a waiting agent is told so", async (bench) => {
+  const { tab } = await bench.shell();
+  const command = "sh -c 'echo started; exec sleep 999'";
+  await bench.uartist.agent("send", { command, timeout: 0.5, on_timeout: "leave" });
+  await tab.says(".entry", /left running/);
+  await tab.button("Stop").click();
+  await tab.shows(/started\n.*\n?board\$\n*$/);
+
+  const reply = bench.uartist.agent("send", { command: command.replace("started", "again"), timeout: 999 });
+  await tab.shows(/^again$/m);
+  await tab.page.keyboard.type("x");
+  await tab.shows(/^x$/m);
+  await tab.button("Stop").click();
+  const { code, message } = await reply;
+  assert.equal(code, "cancelled");
+  assert.match(String(message), /person stopped/);
+  assert.doesNotMatch(String(message), /left running/);
+  await tab.shows(/again\n.*\n?board\$\n*$/);
+  await tab.says(".entry", /again.*stopped/);
+});
+
+benchTest(
+  "Activity lists keys and writes, claims no success without a code, and outlives a reopening",
+  async (bench) => {
+    const device = await bench.plug("env", "PS1=board$ ", "ENV=", "sh", "-i");
+    await bench.uartist.start();
+    const call = await bench.uartist.mcpAgent();
+    const port = device.path;
+    const open = () => call("serial_connect", { port, web_port: bench.uartist.webPort });
+    await open();
+    const tab = await bench.openTab();
+    await call("serial_raw", { data: "echo raw\\r" });
+    await tab.shows(/^raw\nboard\$/m);
+    await call("serial_send", { command: "false" });
+    await call("open", { port });
+    await call("write", { port, hex: "0D" });
+    await call("close", { port });
+    await tab.enter("echo mine");
+    await tab.says("#log", /input from claude-code[^]*input from person/);
+
+    await call("serial_disconnect", {});
+    await tab.says("#banner", /was closed/);
+    await open();
+    await tab.says(
+      ".entry",
+      /echo raw\\rsent.*claude-code · keys.*\nfalseno exit code.*\n0Dsent.*write.*\ndisconnected/,
+    );
+    assert.equal(await tab.page.locator(".entry[data-tone=good]").count(), 0);
+  },
+);
+
+benchTest("closing a port during an agent's command asks first", async (bench) => {
+  const { device, tab } = await bench.shell();
+  const reply = bench.uartist.agent("send", { command: "head -n 1", timeout: 300 });
+  await tab.says("#status", /claude-code: head/);
+  await tab.button(`Close ${device.path}`).click();
+  await tab.says("#question-dialog", /in use: claude-code: head -n 1/);
+  await tab.page.keyboard.press("Enter");
+  await tab.enter("kept");
+  assert.equal((await reply).status, "ok");
+});

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { writeFile } from "node:fs/promises";
+import { setTimeout } from "node:timers/promises";
 import { benchTest } from "./bench/bench.ts";
 import { Cable } from "./bench/cable.ts";
 import { numbered, printed } from "./bench/device.ts";
@@ -9,6 +11,7 @@ benchTest(
   async (bench) => {
     const cable = new Cable();
     const { device, tab } = await bench.silentDevice(cable);
+    const { rows } = await tab.size();
     device.say(printed(numbered(1, 30)));
     await tab.shows(/line 30/);
 
@@ -21,9 +24,9 @@ benchTest(
     cable.mend();
     await tab.page.locator("#banner").waitFor({ state: "hidden" });
     device.say(printed(numbered(41, 45)));
-    await eventually(async () => assert.deepEqual(await tab.rows(), [...numbered(23, 45), ""]));
+    await eventually(async () => assert.deepEqual(await tab.rows(), [...numbered(47 - rows, 45), ""]));
     await tab.page.keyboard.press("Shift+PageUp");
-    await eventually(async () => assert.deepEqual(await tab.rows(), numbered(1, 24)));
+    await eventually(async () => assert.deepEqual(await tab.rows(), numbered(1, rows)));
     await eventually(async () => assert.deepEqual(await tab.logLines(), numbered(1, 45)));
     await tab.page.keyboard.type("back");
     await device.hasReceived("back");
@@ -72,6 +75,7 @@ benchTest(
   async (bench, context) => {
     const { device, tab } = await bench.silentDevice();
     await tab.says("#status", /1 viewer/);
+    const { rows } = await tab.size();
     const inspector = await bench.profile.newCDPSession(tab.page);
     await inspector.send("Debugger.enable");
     const paused = new Promise((resolve) => inspector.once("Debugger.paused", resolve));
@@ -94,7 +98,7 @@ benchTest(
 
     await inspector.send("Debugger.resume");
     await tab.says("#gap", /fell behind and skipped 5\.\d MiB/);
-    await tab.shows(/^line 24978\.+\n[^]*line 25000\.+\nthe end$/);
+    await tab.shows(new RegExp(`^line ${25_002 - rows}\\.+\\n[^]*line 25000\\.+\\nthe end$`));
   },
 );
 
@@ -129,3 +133,38 @@ benchTest("a message that is malformed or too large is refused with its reason",
   await tab.page.keyboard.type("fine");
   await device.hasReceived("fine");
 });
+
+benchTest("a stalled hub is noticed within 5 s, and keys that it held up are dropped", async (bench) => {
+  const { device, tab } = await bench.silentDevice();
+  const hub = await bench.uartist.hubPid();
+  process.kill(hub, "SIGSTOP");
+  try {
+    const stopped = Date.now();
+    await tab.enter("reboot");
+    await tab.page.locator("#banner", { hasText: "lost" }).waitFor({ timeout: stopped + 5000 - Date.now() });
+    // The page may notice a little before the hub would call the keys late.
+    await setTimeout(1000);
+  } finally {
+    process.kill(hub, "SIGCONT");
+  }
+  await tab.page.locator("#banner").waitFor({ state: "hidden" });
+  await tab.page.keyboard.type("fresh");
+  await device.hasReceived("fresh");
+});
+
+benchTest(
+  "a link with no token, or whose token has changed, leads to a page that says what to do",
+  async (bench) => {
+    await bench.uartist.start("--port", "demo", "--require-token");
+    const stranger = await bench.profile.newPage();
+    await stranger.goto(bench.uartist.url);
+    assert.match(await stranger.locator("body").innerText(), /needs its link[^]*uartist open --print/);
+
+    const tab = await bench.openTab({ url: await bench.uartist.link() });
+    await tab.shows(/login:/);
+    await bench.uartist.stop();
+    await writeFile(bench.uartist.path("token"), "0123456789abcdef0123456789abcdef");
+    await bench.uartist.start("--port", "demo", "--require-token");
+    await tab.says("body", /needs its link[^]*uartist open --print/);
+  },
+);

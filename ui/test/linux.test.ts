@@ -25,7 +25,7 @@ async function lateTabsDrawAsEarlyOnes(bench: Bench): Promise<void> {
   await early.enter("seq 100 > /tmp/numbers; echo before vi; vi /tmp/numbers");
   await early.shows(/^1\n2\n[^]*numbers 1\/100/);
   await early.page.keyboard.type("jAnd edited");
-  const inVi = await joinLate(/^1\n2nd edited\n3\n[^]*\n23\nI \/tmp\/numbers /);
+  const inVi = await joinLate(/^1\n2nd edited\n3\n[^]*\n\d\d\nI \/tmp\/numbers /);
   // The text lands in the right place only if the cursor was restored too.
   await inVi.page.keyboard.type(" twice");
   await inVi.shows(/^1\n2nd edited twice\n3\n/);

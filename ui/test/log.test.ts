@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
+import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { benchTest } from "./bench/bench.ts";
 import { numbered, printed } from "./bench/device.ts";
 import { eventually } from "./bench/eventually.ts";
@@ -77,7 +77,7 @@ benchTest(
 
     const [download] = await Promise.all([
       page.waitForEvent("download"),
-      page.getByText("Save today’s log").click(),
+      page.getByRole("link", { name: "Save" }).click(),
     ]);
     assert.match(download.suggestedFilename(), /^serial_\d{8}\.log$/);
     assert.match(await readFile(await download.path(), "utf8"), /^[\d-]+ [\d:]+ {2}eth0: Link up$/m);
@@ -106,5 +106,68 @@ benchTest(
       counted,
       Array.from({ length: 2000 }, (_, index) => 1001 + index),
     );
+  },
+);
+
+benchTest(
+  "a click finds the third of three equal commands, a crash, and a hit of the filter",
+  async (bench) => {
+    const { device, tab } = await bench.shell();
+    const { page } = tab;
+    const afterMark = () => page.locator("#log .marked + .line span").textContent();
+    for (let round = 0; round < 3; round++)
+      await bench.uartist.agent("send", { command: "echo $((n += 1))" });
+    device.say("\r\nKernel panic - not syncing: test\r\n");
+    await tab.says(".entry", /Kernel panic/);
+    for (const round of [3, 1, 2]) {
+      await page
+        .locator(".entry", { hasText: "echo" })
+        .nth(round - 1)
+        .click();
+      await eventually(async () => assert.equal(await afterMark(), String(round)));
+    }
+    await page.locator(".entry", { hasText: "Kernel panic" }).click();
+    await tab.says("#log .marked", /Kernel panic/);
+
+    await page.getByLabel("Filter the log").fill("n += 1");
+    await eventually(async () => assert.equal((await tab.logLines()).length, 3));
+    await page.locator("#log .line:not(.event)").last().click();
+    await eventually(async () => assert.equal(await afterMark(), "3"));
+    assert.equal(await page.getByLabel("Filter the log").inputValue(), "");
+  },
+);
+
+benchTest(
+  "the log opens and saves any day, and its filter reads far back and sees no dates",
+  async (bench) => {
+    const filler = `2026-01-02 10:00:00  ${"x".repeat(978)}\n`.repeat(19_000);
+    await mkdir(bench.uartist.path("logs"), { recursive: true });
+    await writeFile(
+      bench.uartist.path("logs/serial_20260101.log"),
+      "2026-01-01 09:00:00  the needle\n2026-01-01 09:00:01  built in 2026\n",
+    );
+    await writeFile(bench.uartist.path("logs/serial_20260102.log"), filler);
+    await bench.uartist.configure("keep_log_days = 36500");
+    const { tab } = await bench.silentDevice();
+    const { page } = tab;
+    for (const [filter, found] of [
+      ["needle", "the needle"],
+      ["2026", "built in 2026"],
+    ] as const) {
+      await page.getByLabel("Filter the log").fill(filter);
+      await eventually(async () => assert.deepEqual(await tab.logLines(), [found]));
+    }
+
+    await page.getByLabel("Day").selectOption("2026-01-02");
+    await tab.says("#log .marked", /xxx/);
+    await page.getByLabel("Day").selectOption("2026-01-01");
+    await eventually(async () => assert.equal((await inView(tab))[0], "the needle"));
+    const headings = await page
+      .locator(".line[data-day]")
+      .evaluateAll((rows) => rows.map((row) => row.dataset.day));
+    assert.deepEqual(headings, ["2026-01-01", "2026-01-02"]);
+    const { name, text } = await tab.save(page.getByRole("link", { name: "Save" }));
+    assert.equal(name, "serial_20260101.log");
+    assert.match(text, /the needle/);
   },
 );

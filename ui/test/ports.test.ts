@@ -3,13 +3,6 @@ import { join } from "node:path";
 import { benchTest } from "./bench/bench.ts";
 import { numbered } from "./bench/device.ts";
 import { eventually } from "./bench/eventually.ts";
-import type { Tab } from "./bench/tab.ts";
-
-async function connect(tab: Tab, port: string): Promise<void> {
-  await tab.button("+ Connect").click();
-  await tab.page.getByLabel("Port", { exact: true }).fill(port);
-  await tab.button("Connect").click();
-}
 
 benchTest("with no port open the page says what to do, and offers the simulated board", async (bench) => {
   await bench.uartist.start();
@@ -26,7 +19,7 @@ benchTest("the connect dialog explains a failure, applies line settings and logs
   await bench.uartist.start();
   const tab = await bench.openTab();
   const { page } = tab;
-  await connect(tab, join(bench.folder, "absent"));
+  await tab.connect(join(bench.folder, "absent"));
   await tab.says("dialog .error", /absent/);
 
   await page.locator("#connect-found button", { hasText: "demo" }).click();
@@ -88,7 +81,7 @@ benchTest("each port has a tab, and keys go only to the one that shows", async (
   const { device: first, tab } = await bench.silentDevice();
   const second = await bench.plug();
   first.say("I am the first\r\n");
-  await connect(tab, second.path);
+  await tab.connect(second.path);
   await tab.says("#status-port", new RegExp(`^${second.path}$`));
   await tab.page.locator("#connect-dialog").waitFor({ state: "hidden" });
   second.say("I am the second\r\n");
@@ -98,12 +91,19 @@ benchTest("each port has a tab, and keys go only to the one that shows", async (
   await tab.page.keyboard.type("2");
   await second.hasReceived("2");
 
-  // The port closes under the person's hands, and the other one takes its place.
+  // The port closes under the person's hands.
   const other = await bench.openTab();
   await other.button(`Close ${second.path}`).click();
-  await tab.shows(/^I am the first\n*$/);
-  await tab.page.keyboard.type("meant for the second");
+  await tab.says("#banner", /was closed/);
+  await tab.says(".tab:has([aria-current=true])", /closed/);
+  await tab.shows(/^I am the second\n*$/);
+  for (const key of ["Tab", "Tab", "Tab", "Enter", "Escape"]) await tab.page.keyboard.press(key);
+  await tab.enter(":wq");
+  await tab.says(".toast", /Not sent: this port is closed/);
   await tab.page.locator(`button[title="${first.path}"]`).click();
+  await tab.shows(/^I am the first\n*$/);
+  assert.equal(await tab.page.locator(".tab").count(), 1);
+  assert.equal(await tab.page.locator(".entry").count(), 0);
   await tab.page.keyboard.type("1");
   await first.hasReceived("1");
   await eventually(async () => assert.deepEqual(await tab.logLines(), ["I am the first"]));
@@ -114,7 +114,7 @@ benchTest("a released port refuses keys until it is resumed, and an unplug shows
   await tab.button("Release").click();
   await tab.says("#banner", /released/);
   await tab.page.keyboard.type("x");
-  await tab.says(".toast.bad", /released/i);
+  await tab.says(".toast.bad", /released to another program\. Press Resume/);
   await tab.button("Resume").click();
   await tab.button("Release").waitFor();
   await tab.page.keyboard.type("y");
@@ -158,22 +158,17 @@ benchTest(
     assert.equal((await call("open", { port: device.path })).status, "ok");
     const tab = await bench.openTab();
     const { page } = tab;
-    const frames = (wanted: string[]) =>
-      eventually(async () => {
-        const shown = await page.locator(".frame :is(.direction, .bytes)").allTextContents();
-        assert.equal(shown.join(" "), wanted.join(" "));
-      });
     assert.ok(await page.locator("#stage").isHidden());
 
     await tab.enter("01 03 41");
     await device.hasReceived("\x01\x03A");
     await page.getByLabel("Split after").fill("0");
     device.say(Uint8Array.of(0xff));
-    await frames(["TX 01 03 41", "RX FF"]);
+    await tab.hasFrames(["TX 01 03 41", "RX FF"]);
     device.say("K");
-    await frames(["TX 01 03 41", "RX FF", "RX 4B"]);
+    await tab.hasFrames(["TX 01 03 41", "RX FF", "RX 4B"]);
     await page.getByLabel("Split after").fill("600000");
-    await frames(["TX 01 03 41", "RX FF 4B"]);
+    await tab.hasFrames(["TX 01 03 41", "RX FF 4B"]);
     await tab.says(".frame.rx", /^\d\d:\d\d:\d\d\.\d{3}RXFF 4B·K2 B/);
 
     await page.getByLabel("Bytes to send").fill("0G");

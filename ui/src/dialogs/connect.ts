@@ -1,98 +1,179 @@
-import { byId, element } from "../dom.ts";
-import type { Hub } from "../hub.ts";
+import { byId } from "../dom.ts";
+import type { Hub, Result } from "../hub.ts";
 import type { Ports } from "../ports.ts";
-import type { ConnectArgs, Connected, FoundPort } from "../protocol.ts";
+import type { NamedDevice, PortView } from "../protocol.ts";
 import { succeeded, toast } from "../toast.ts";
 import { FormDialog } from "./form.ts";
+import { PortList } from "./port-list.ts";
+import {
+  LINE_FIELDS,
+  lineOfOpenPort,
+  type PortSettings,
+  recentPorts,
+  rememberPort,
+  SETTING_FIELDS,
+  settingsOfDevice,
+  USUAL_SETTINGS,
+} from "./port-settings.ts";
 
-const TEXT_FIELDS = ["parity", "flow_control", "login_user", "login_pass", "device", "encoding"];
-const NUMBER_FIELDS = ["baudrate", "bytesize", "stopbits"];
+const NUMBER_FIELDS = new Set(["baudrate", "bytesize", "stopbits"]);
+const LOGIN_FIELDS = ["login_user", "login_pass"];
 
-const DEMO: FoundPort = { port: "demo", description: "A simulated board" };
+type Opened = { port: string; web_url?: string };
 
-export function mountConnectDialog(hub: Hub, ports: Ports, onConnected: () => void): void {
-  const form = new FormDialog("connect");
-  const portField = byId("connect-port", HTMLInputElement);
-  const list = byId("connect-found");
-  let configured: FoundPort[] = [];
+export class ConnectDialog {
+  readonly #hub: Hub;
+  readonly #ports: Ports;
+  readonly #form = new FormDialog("connect");
+  readonly #portField = byId("connect-port", HTMLInputElement);
+  readonly #list = new PortList((port) => this.#choose(port));
+  #named: NamedDevice[] = [];
+  /** The port that the fields were filled in for. Another one must not inherit them. */
+  #owner: string | undefined;
+  /** The hub's names for ports that were typed another way. */
+  readonly #hubNames = new Map<string, string>();
 
-  function choice(found: FoundPort): HTMLElement {
-    const { port, description, vid, pid, serial_number, open_by } = found;
-    const details = [
-      description,
-      vid && `${vid}:${pid}`,
-      serial_number,
-      open_by?.length && `open by ${open_by.join(", ")}`,
-    ];
-    const button = element(
-      "button",
-      "",
-      element("b", "", port),
-      element("span", "", details.filter(Boolean).join(" · ")),
-    );
-    button.type = "button";
-    button.value = port;
-    button.title = details.filter(Boolean).join("\n");
-    button.addEventListener("click", () => {
-      portField.value = port;
-      markChoice();
+  constructor(hub: Hub, ports: Ports) {
+    this.#hub = hub;
+    this.#ports = ports;
+    hub.on("hello", ({ devices, profiles }) => {
+      this.#named = devices;
+      const select = byId("connect-device", HTMLSelectElement);
+      const chosen = select.value || "auto";
+      const named = profiles.filter((name) => name !== "auto").map((name) => new Option(name));
+      select.replaceChildren(new Option("Detect", "auto"), ...named);
+      select.value = chosen;
     });
-    return button;
+    for (const id of ["connect", "welcome-connect"]) byId(id).addEventListener("click", () => this.open(""));
+    byId("welcome-demo").addEventListener("click", async () => {
+      const result = await hub.call("serial_connect", { port: "demo" });
+      if (succeeded(result)) this.#show(result);
+    });
+    byId("connect-refresh").addEventListener("click", () => void this.#listPorts());
+    this.#portField.addEventListener("input", () => this.#followPort());
+    this.#form.field("mode").addEventListener("change", () => this.#followMode());
+    this.#form.dialog.addEventListener("close", () => (this.#form.field("login_pass").value = ""));
+    this.#form.onSubmit(() => this.#submit());
   }
 
-  function markChoice(): void {
-    for (const button of list.querySelectorAll("button")) {
-      button.ariaPressed = String(button.value === portField.value);
+  open(port: string): void {
+    this.#owner = undefined;
+    this.#fill(USUAL_SETTINGS);
+    this.#choose(port);
+    this.#form.open();
+    void this.#listPorts();
+  }
+
+  get #port(): string {
+    return this.#portField.value.trim();
+  }
+
+  get #namedDevice(): NamedDevice | undefined {
+    return this.#named.find(({ name }) => name === this.#port);
+  }
+
+  get #openPort(): PortView | undefined {
+    return this.#ports.named(this.#hubNames.get(this.#port) ?? this.#port);
+  }
+
+  /** What the hub takes for each setting that is left out. */
+  get #implied(): PortSettings {
+    return this.#namedDevice ? settingsOfDevice(this.#namedDevice) : USUAL_SETTINGS;
+  }
+
+  async #listPorts(): Promise<void> {
+    const result = await this.#hub.call("serial_list_ports", {});
+    if (result.status === "error") this.#form.accepts(result);
+    this.#list.show(result.status === "ok" ? result.ports : [], this.#named);
+  }
+
+  #choose(port: string): void {
+    this.#portField.value = port;
+    this.#followPort();
+  }
+
+  #followPort(): void {
+    this.#list.mark(this.#port);
+    if (this.#port === this.#owner) return;
+    const open = this.#openPort;
+    const recent = recentPorts().find(({ port }) => port === this.#port);
+    const known = this.#namedDevice ? this.#implied : recent?.settings;
+    if (known || open || this.#owner !== undefined) {
+      this.#fill({ ...USUAL_SETTINGS, ...known, ...(open && lineOfOpenPort(open)) });
+      this.#owner = known || open ? this.#port : undefined;
     }
   }
 
-  async function listPorts(): Promise<void> {
-    const result = await hub.call("serial_list_ports", {});
-    const found = form.accepts(result) ? result.ports : [];
-    const others = [...configured, DEMO].filter((other) => !found.some(({ port }) => port === other.port));
-    list.replaceChildren(...[...found, ...others].map(choice));
-    markChoice();
+  #fill(settings: PortSettings): void {
+    for (const name of SETTING_FIELDS) {
+      const field = this.#form.field(name);
+      field.value = settings[name];
+      if (field instanceof HTMLSelectElement && field.selectedIndex < 0)
+        field.add(new Option(settings[name], settings[name], false, true));
+    }
+    for (const name of LOGIN_FIELDS) this.#form.field(name).value = "";
+    const user = this.#namedDevice?.login_user;
+    byId("connect-user", HTMLInputElement).placeholder = user ?? "Optional";
+    byId("connect-password", HTMLInputElement).placeholder = user ? "From config.toml" : "";
+    this.#followMode();
   }
 
-  /** Empty fields are left out, so that a port from config.toml keeps its own settings. */
-  function settings(): ConnectArgs {
-    return {
-      port: portField.value.trim(),
-      ...Object.fromEntries(TEXT_FIELDS.map((name) => [name, form.text(name)])),
-      ...Object.fromEntries(NUMBER_FIELDS.map((name) => [name, Number(form.text(name)) || undefined])),
-    };
+  #followMode(): void {
+    const isBinary = this.#form.field("mode").value === "binary";
+    for (const name of [...LOGIN_FIELDS, "device", "encoding"]) this.#form.field(name).disabled = isBinary;
   }
 
-  function show({ port, web_url }: Connected): void {
-    form.dialog.close();
-    ports.select(port);
-    if (ports.current?.port === port) onConnected();
-    else toast(`${port} is shown on another page: ${web_url}`, "bad");
+  #settings(): PortSettings {
+    const settings = { ...this.#implied };
+    for (const name of SETTING_FIELDS) settings[name] = this.#form.text(name) ?? settings[name];
+    return settings;
   }
 
-  hub.on("hello", ({ devices, profiles }) => {
-    configured = devices.map((port) => ({ port, description: "From config.toml" }));
-    const named = profiles.filter((name) => name !== "auto").map((name) => new Option(name));
-    byId("connect-device").replaceChildren(new Option("Detect", ""), ...named);
-  });
-
-  for (const id of ["connect", "welcome-connect"]) {
-    byId(id).addEventListener("click", () => {
-      form.open();
-      void listPorts();
-    });
+  async #submit(): Promise<void> {
+    const port = this.#port;
+    const settings = this.#settings();
+    const result = await this.#connect(settings);
+    if (result.port !== undefined) {
+      this.#owner = port;
+      this.#hubNames.set(port, result.port);
+    }
+    if (result.status === "ok") rememberPort(port, settings);
+    // A login can take a while. Once the dialog is dismissed, its outcome must not change the tab.
+    if (!this.#form.dialog.open) succeeded(result);
+    else if (this.#form.accepts(result) && succeeded(result)) this.#show(result);
   }
-  byId("welcome-demo").addEventListener("click", async () => {
-    const result = await hub.call("serial_connect", { port: DEMO.port });
-    if (succeeded(result)) show(result);
-  });
-  byId("connect-refresh").addEventListener("click", () => void listPorts());
-  portField.addEventListener("input", markChoice);
-  form.dialog.addEventListener("close", () => (byId("connect-password", HTMLInputElement).value = ""));
-  form.onSubmit(async () => {
-    const result = await hub.call("serial_connect", settings());
-    // A login can take a while. Once the dialog is dismissed, its outcome must not take the focus.
-    if (!form.dialog.open) succeeded(result);
-    else if (form.accepts(result)) show(result);
-  });
+
+  async #connect(settings: PortSettings): Promise<Result<Opened>> {
+    const open = this.#openPort;
+    // An open port is held to its line settings, so that what the dialog shows is what applies.
+    const given = SETTING_FIELDS.filter(
+      (name) => settings[name] !== this.#implied[name] || (open && LINE_FIELDS.some((line) => line === name)),
+    );
+    const values = given
+      .filter((name) => name !== "mode")
+      .map((name) => [name, NUMBER_FIELDS.has(name) ? Number(settings[name]) : settings[name]]);
+    const login = LOGIN_FIELDS.map((name) => [name, this.#form.text(name)]);
+    const args = { port: this.#port, ...Object.fromEntries([...values, ...login]) };
+    const changed = open && (await this.#changeLine(open, settings));
+    if (changed?.status === "error") return changed;
+    return this.#hub.call(settings.mode === "binary" ? "open_binary" : "serial_connect", args);
+  }
+
+  /** A failed login leaves the port open, perhaps at a wrong rate. A port that others use stays as it is. */
+  async #changeLine(open: PortView, wanted: PortSettings): Promise<Result<object> | undefined> {
+    const { port, open_by = [] } = open;
+    const present = lineOfOpenPort(open);
+    const differing = LINE_FIELDS.filter((name) => present[name] !== wanted[name]);
+    if (differing.length === 0 || open_by.some((holder) => holder !== "person")) return undefined;
+    // Opening a port anew can reset the board, and the rate can change without that.
+    if (differing.some((name) => name !== "baudrate")) return this.#hub.call("serial_disconnect", { port });
+    return this.#hub.call("serial_control", { port, action: "baud", baudrate: Number(wanted.baudrate) });
+  }
+
+  #show({ port, web_url }: Opened): void {
+    this.#form.dialog.close();
+    this.#ports.select(port);
+    if (this.#ports.current?.port !== port)
+      toast(`${port} is shown on another page. ${web_url ?? ""}`, "bad");
+  }
 }

@@ -1,5 +1,7 @@
 import { byId, element, setText } from "../dom.ts";
-import type { Result } from "../protocol.ts";
+import type { Result } from "../hub.ts";
+import { visible } from "../visible-text.ts";
+import { forPerson } from "../wording.ts";
 
 /** A dialog of index.html that holds one form, and shows a failure above its buttons. */
 export class FormDialog {
@@ -25,8 +27,14 @@ export class FormDialog {
     return typeof value === "string" && value !== "" ? value : undefined;
   }
 
+  field(name: string): HTMLInputElement | HTMLSelectElement {
+    const found = this.#form.elements.namedItem(name);
+    if (found instanceof HTMLInputElement || found instanceof HTMLSelectElement) return found;
+    throw new Error(`#${this.#form.id} has no field ${name}`);
+  }
+
   accepts<T>(result: Result<T>): result is { status: "ok" } & T {
-    setText(this.#error, result.status === "error" ? result.message : "");
+    setText(this.#error, result.status === "error" ? visible(forPerson(result.message)) : "");
     return result.status === "ok";
   }
 

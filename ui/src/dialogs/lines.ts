@@ -1,11 +1,12 @@
 import { byId, setText } from "../dom.ts";
-import type { Hub } from "../hub.ts";
+import type { Answer, Hub } from "../hub.ts";
 import type { Ports } from "../ports.ts";
-import type { Lines } from "../protocol.ts";
 import { FormDialog } from "./form.ts";
 
 const OUTPUTS = ["dtr", "rts"] as const;
 const INPUTS = ["cts", "dsr", "ri", "cd"] as const;
+
+type Lines = Pick<Answer<"serial_control">, (typeof OUTPUTS | typeof INPUTS)[number]>;
 
 /** The modem lines and the baud rate of the current port. */
 export function mountLinesDialog(hub: Hub, ports: Ports): void {

@@ -1,4 +1,6 @@
 import { byId, setText } from "../dom.ts";
+import { exactly } from "../visible-text.ts";
+import { answerOf } from "./question.ts";
 
 const PREVIEWED_LINES = 200;
 
@@ -7,13 +9,7 @@ export function confirmPaste(lines: string[]): Promise<boolean> {
   const dialog = byId("paste-dialog", HTMLDialogElement);
   const unseen = lines.length - PREVIEWED_LINES;
   setText(byId("paste-title"), `Paste ${lines.length} lines?`);
-  setText(
-    byId("paste-preview"),
-    lines.slice(0, PREVIEWED_LINES).join("\n") + (unseen > 0 ? `\n… and ${unseen} more` : ""),
-  );
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "paste"), { once: true });
-  });
+  const more = unseen > 0 ? `\n… and ${unseen} more` : "";
+  byId("paste-preview").replaceChildren(exactly(lines.slice(0, PREVIEWED_LINES).join("\n")), more);
+  return answerOf(dialog);
 }

@@ -25,6 +25,11 @@ export function extend(last: Frame | undefined, { ts, direction, hex }: Chunk, g
   return { direction, start: ts, end: ts, hex, silenceMs };
 }
 
+/** One line of a saved file. */
+export function spelled({ start, direction, hex }: Frame): string {
+  return `${new Date(start * 1000).toISOString()} ${direction.toUpperCase()} ${hex.match(/../g)?.join(" ")}`;
+}
+
 /** The two columns of a hex dump. */
 export function dump({ hex }: Frame): { bytes: string; characters: string } {
   const lines = (hex.match(new RegExp(`.{1,${2 * BYTES_PER_LINE}}`, "g")) ?? []).map(

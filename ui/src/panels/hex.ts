@@ -1,59 +1,78 @@
 import { byId, element } from "../dom.ts";
-import { formatDuration, plural } from "../format.ts";
+import { baseName, formatDuration, formatInstant, plural } from "../format.ts";
 import type { Hub } from "../hub.ts";
 import type { Ports } from "../ports.ts";
+import { recallFields, rememberFields } from "../preferences.ts";
 import type { Chunk } from "../protocol.ts";
-import { succeeded } from "../toast.ts";
-import { dump, extend, type Frame } from "./frames.ts";
+import { saveFile } from "../save.ts";
+import { dump, extend, type Frame, spelled } from "./frames.ts";
 import { stickToEnd } from "./tail.ts";
 
 const KEPT_BYTES = 32 * 1024;
 const MOST_ROWS = 1000;
 
-const CLOCK = new Intl.DateTimeFormat("en-GB", {
-  hour: "2-digit",
-  minute: "2-digit",
-  second: "2-digit",
-  fractionalSecondDigits: 3,
-});
-
 /** Traffic, or the number of chunks that the hub skipped at that place. */
 type Item = Chunk | number;
 
-/** The current port's traffic as frames of bytes, and the box that sends hex. */
+/** The current port's traffic as frames of bytes. The hub sends it only while it shows. */
 export class HexView {
+  readonly #hub: Hub;
+  readonly #ports: Ports;
   readonly #list = byId("frames");
   readonly #gap = byId("hex-gap", HTMLInputElement);
   readonly #grown = stickToEnd(this.#list);
   /** Kept so that another silence can split the same traffic anew. */
   #items: Item[] = [];
   #last: { frame: Frame; row: HTMLElement } | undefined;
+  #isFed = false;
+  /** The hub's place after the last chunk that came. */
+  #next = 0;
 
   constructor(hub: Hub, ports: Ports) {
-    hub.on("chunks", ({ port, chunks, skipped }, drawn) => {
-      if (port === ports.current?.port) this.#add(skipped > 0 ? [skipped, ...chunks] : chunks);
+    this.#hub = hub;
+    this.#ports = ports;
+    hub.on("chunks", ({ port, chunks, skipped, next }, drawn) => {
+      if (port === ports.shown?.port && next > this.#next) {
+        this.#next = next;
+        this.#add(skipped > 0 ? [skipped, ...chunks] : chunks);
+      }
       drawn();
     });
     this.#gap.addEventListener("input", () => {
       const items = this.#items;
-      this.clear();
+      this.#empty();
       this.#add(items);
     });
-    byId("hex-clear").addEventListener("click", () => this.clear());
-
-    const bytes = byId("hex-bytes", HTMLInputElement);
-    byId("hex-form").addEventListener("submit", async (event) => {
-      event.preventDefault();
-      // The text stays, selected: Enter sends the frame again, and typing replaces it.
-      bytes.select();
-      if (ports.current) succeeded(await hub.call("write", { port: ports.current.port, hex: bytes.value }));
-    });
+    byId("hex-clear").addEventListener("click", () => this.#clear());
+    byId("hex-save").addEventListener("click", () => this.#save());
   }
 
-  clear(): void {
+  /** A new watch has ended the chunks of the one before. */
+  setShown(wanted: boolean, isNewWatch: boolean): void {
+    if (wanted === this.#isFed && !isNewWatch) return;
+    const view = this.#ports.current;
+    this.#isFed = wanted;
+    if (!view) return;
+    const cleared = recallFields(`hex-cleared ${view.port}`, { id: 0, next: 0 });
+    this.#empty();
+    this.#next = cleared.id === view.id ? cleared.next : 0;
+    this.#hub.send({ type: "hex", wanted, from: this.#next });
+  }
+
+  #clear(): void {
+    const view = this.#ports.shown;
+    if (view) rememberFields(`hex-cleared ${view.port}`, { id: view.id, next: this.#next });
+    this.#empty();
+  }
+
+  #empty(): void {
     this.#items = [];
     this.#last = undefined;
     this.#list.replaceChildren();
+  }
+
+  get #gapMs(): number {
+    return this.#gap.valueAsNumber || 0;
   }
 
   #add(items: Item[]): void {
@@ -61,13 +80,11 @@ export class HexView {
     const changed = new Map<HTMLElement, Frame>();
     for (const item of items) {
       if (typeof item === "number") {
-        this.#list.append(
-          element("p", "skipped", `This tab fell behind and skipped ${plural(item, "read")}.`),
-        );
+        this.#list.append(element("p", "skipped", skippedText(item)));
         this.#last = undefined;
         continue;
       }
-      const frame = extend(this.#last?.frame, item, this.#gap.valueAsNumber || 0);
+      const frame = extend(this.#last?.frame, item, this.#gapMs);
       if (frame !== this.#last?.frame) {
         this.#last = { frame, row: element("div", `frame ${frame.direction}`) };
         this.#list.append(this.#last.row);
@@ -80,6 +97,24 @@ export class HexView {
     for (const [row, frame] of changed) if (row.isConnected) fill(row, frame);
     this.#grown();
   }
+
+  #save(): void {
+    const rows: (Frame | string)[] = [];
+    for (const item of this.#items) {
+      const last = rows.at(-1);
+      const row =
+        typeof item === "number"
+          ? `# ${skippedText(item)}`
+          : extend(typeof last === "object" ? last : undefined, item, this.#gapMs);
+      if (row !== last) rows.push(row);
+    }
+    const lines = rows.map((row) => `${typeof row === "string" ? row : spelled(row)}\n`);
+    saveFile(`${baseName(this.#ports.shown?.port ?? "port")}-frames.txt`, new Blob(lines));
+  }
+}
+
+function skippedText(chunks: number): string {
+  return `This tab fell behind and skipped ${plural(chunks, "read")}.`;
 }
 
 function newest(items: Item[]): Item[] {
@@ -94,7 +129,7 @@ function fill(row: HTMLElement, frame: Frame): void {
   const { bytes, characters } = dump(frame);
   const silence = frame.silenceMs === undefined ? "" : ` +${formatDuration(frame.silenceMs)}`;
   row.replaceChildren(
-    element("time", "", CLOCK.format(frame.start * 1000)),
+    element("time", "", formatInstant(frame.start * 1000)),
     element("b", "direction", frame.direction.toUpperCase()),
     element("span", "bytes", bytes),
     element("span", "characters", characters),

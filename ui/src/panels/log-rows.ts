@@ -1,6 +1,9 @@
 import { element } from "../dom.ts";
-import { timeOfDay } from "../format.ts";
-import type { LogEntry } from "../protocol.ts";
+import { dayOf, timeOfDay } from "../format.ts";
+import type { Answer } from "../hub.ts";
+import { visible } from "../visible-text.ts";
+
+export type LogEntry = Answer<"log_page">["entries"][number];
 
 const MOST_ROWS = 3000;
 
@@ -11,6 +14,8 @@ export class LogRows {
   /** The `after` for later lines; undefined until something is loaded. */
   newer: string | undefined;
   #rows: { entry: LogEntry; row: HTMLElement }[] = [];
+  /** The first row of each day. */
+  #headings: HTMLElement[] = [];
   readonly #container: HTMLElement;
 
   constructor(container: HTMLElement) {
@@ -23,6 +28,7 @@ export class LogRows {
 
   clear(): void {
     this.#rows = [];
+    this.#headings = [];
     this.older = this.newer = undefined;
     this.#container.replaceChildren();
   }
@@ -35,6 +41,7 @@ export class LogRows {
     const dropped = this.#rows.splice(0, Math.max(0, this.#rows.length - MOST_ROWS));
     for (const { row } of dropped) row.remove();
     if (dropped.length > 0) this.older = this.#rows[0]?.entry.at;
+    this.#headDays();
   }
 
   prepend(entries: LogEntry[], older: string | undefined): void {
@@ -45,15 +52,38 @@ export class LogRows {
     const dropped = this.#rows.splice(MOST_ROWS);
     for (const { row } of dropped) row.remove();
     this.newer = dropped[0]?.entry.at ?? this.newer;
+    this.#headDays();
   }
 
-  find(test: (entry: LogEntry) => boolean): HTMLElement | undefined {
-    return this.#rows.find(({ entry }) => test(entry))?.row;
+  rowOf(entry: LogEntry | undefined): HTMLElement | undefined {
+    return this.#rows.find((shown) => shown.entry === entry)?.row;
+  }
+
+  entryHolding(node: Node): LogEntry | undefined {
+    return this.#rows.find(({ row }) => row.contains(node))?.entry;
+  }
+
+  /** The day of the line at this distance from the list's top. */
+  dayAt(offset: number): string | undefined {
+    const heading = this.#headings.findLast((row) => row.offsetTop <= offset) ?? this.#headings[0];
+    return heading?.dataset.day;
   }
 
   /** The row at one end, which a change at the other end leaves in place. */
   edge(end: "first" | "last"): HTMLElement | undefined {
     return this.#rows.at(end === "first" ? 0 : -1)?.row;
+  }
+
+  /** The style sheet draws a row's `data-day` above it. */
+  #headDays(): void {
+    for (const row of this.#headings.splice(0)) delete row.dataset.day;
+    let previous = "";
+    for (const { entry, row } of this.#rows) {
+      if (previous !== "" && entry.time.startsWith(previous)) continue;
+      previous = dayOf(entry.time);
+      row.dataset.day = previous;
+      this.#headings.push(row);
+    }
   }
 }
 
@@ -62,6 +92,6 @@ function render(entry: LogEntry): { entry: LogEntry; row: HTMLElement } {
   time.title = entry.time;
   return {
     entry,
-    row: element("div", entry.event ? "line event" : "line", time, element("span", "", entry.text)),
+    row: element("div", entry.event ? "line event" : "line", time, element("span", "", visible(entry.text))),
   };
 }

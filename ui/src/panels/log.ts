@@ -1,73 +1,99 @@
 import { byId, isScrolledToEnd, scrollToEnd, setText } from "../dom.ts";
-import type { Hub } from "../hub.ts";
+import type { Answer, Args, Hub } from "../hub.ts";
 import type { Ports } from "../ports.ts";
-import type { Activity, LogPage, LogPageArgs } from "../protocol.ts";
-import { LogRows } from "./log-rows.ts";
+import type { Activity } from "../protocol.ts";
+import { forPerson } from "../wording.ts";
+import { LogDays } from "./log-days.ts";
+import { type LogEntry, LogRows } from "./log-rows.ts";
 import { scrollMeter } from "./tail.ts";
 
 const PAGE_LINES = 300;
+const CONTEXT_LINES = 50;
+/** A set-up or a note of who writes can come between the start of a call and its command. */
+const NEARBY_LINES = 20;
 /** Spares both sides during a flood, when the log changes all the time. */
 const REFRESH_PAUSE_MS = 200;
+
+/** Gives nothing once the load has failed or is out of date. */
+type Ask = (args: Omit<Args<"log_page">, "port">) => Promise<Answer<"log_page"> | undefined>;
 
 /** The current port's log. It follows the tail until the person scrolls or jumps elsewhere. */
 export class LogPanel {
   readonly #hub: Hub;
   readonly #ports: Ports;
+  readonly #days: LogDays;
   readonly #view = byId("log");
   readonly #rows = new LogRows(byId("log-rows"));
   readonly #filter = byId("log-filter", HTMLInputElement);
   readonly #regex = byId("log-regex", HTMLInputElement);
   #following = true;
+  #isSearching = false;
   #shownVersion: number | undefined;
   readonly #moved = scrollMeter(this.#view);
   /** Stands for the load under way. An answer that finds another here is out of date. */
   #load: object | undefined;
 
-  constructor(hub: Hub, ports: Ports) {
+  constructor(hub: Hub, ports: Ports, focusDevice: () => void) {
     this.#hub = hub;
     this.#ports = ports;
+    this.#days = new LogDays(hub, ports, (start) => {
+      focusDevice();
+      this.#jump((ask) => this.#showAround(ask, start, (_, from) => from[0], 0));
+    });
     ports.onSwitch(() => {
-      const query = new URLSearchParams({ port: ports.current?.port ?? "" });
-      byId("log-file", HTMLAnchorElement).href = `/api/log/file?${query}`;
+      this.#days.forget();
       this.#rows.clear();
       this.#restart();
     });
     ports.onChange(() => this.#keepUp());
     this.#filter.addEventListener("input", () => this.#restart());
-    this.#regex.addEventListener("change", () => this.#restart());
+    this.#regex.addEventListener("change", () => {
+      this.#filter.focus();
+      this.#restart();
+    });
     byId("log-follow").addEventListener("click", () => this.#restart());
     byId("log-older").addEventListener("click", () => this.#loadOlder());
+    this.#view.addEventListener("click", ({ target }) => {
+      const isHit = this.#filter.value !== "" && target instanceof Node && getSelection()?.type !== "Range";
+      const hit = isHit ? this.#rows.entryHolding(target) : undefined;
+      if (hit) this.#jump((ask) => this.#showAround(ask, hit.at, (_, from) => from[0]));
+    });
     this.#view.addEventListener("scroll", () => this.#scrolled());
     new ResizeObserver(() => this.#settle()).observe(this.#view);
   }
 
   /** Shows and marks the place where an entry of the timeline began. */
-  jumpTo({ time, text }: Activity): void {
+  jumpTo(activity: Activity): void {
+    this.#jump(async (ask) => {
+      const place = activity.log_place ?? (await ask({ until: activity.time, lines: 1 }))?.entries[0]?.at;
+      if (place) await this.#showAround(ask, place, (before, from) => lineOf(activity, before, from));
+    });
+  }
+
+  #jump(load: (ask: Ask) => Promise<void>): void {
     this.#filter.value = "";
     this.#following = false;
-    void this.#run(async (ask) => {
-      const before = await ask({ until: secondBefore(time), lines: 50 });
-      if (!before) return;
-      // `after` includes its own line, so that one comes with the second page.
-      const seam = before.entries.pop();
-      const onward = await ask({ first: true, lines: 1000, ...(seam && { after: seam.at }) });
-      if (!onward) return;
-      this.#rows.clear();
-      this.#rows.older = before.older;
-      this.#rows.append([...before.entries, ...onward.entries], onward.newer);
+    void this.#run(load);
+  }
 
-      // Times are whole seconds, so the text tells the right line from its neighbours.
-      const words = text.split("\n", 1)[0]?.slice(0, 60) ?? "";
-      const target =
-        this.#rows.find(
-          (line) => line.time >= time && secondBefore(line.time) <= time && line.text.includes(words),
-        ) ??
-        this.#rows.find((line) => line.time >= time) ??
-        this.#rows.edge("last");
-      if (!target) return;
-      target.classList.add("marked");
-      this.#view.scrollTop = target.offsetTop - this.#view.clientHeight / 4;
-    });
+  /** `depth` is how far down the view the picked line comes. */
+  async #showAround(
+    ask: Ask,
+    place: string,
+    pick: (before: LogEntry[], from: LogEntry[]) => LogEntry | undefined,
+    depth = 0.25,
+  ): Promise<void> {
+    const before = await ask({ before: place, lines: CONTEXT_LINES });
+    const from = before && (await ask({ after: place, first: true, lines: PAGE_LINES }));
+    if (!before || !from) return;
+    this.#rows.clear();
+    this.#rows.older = before.older;
+    this.#rows.append([...before.entries, ...from.entries], from.newer);
+    this.#settle();
+    const row = this.#rows.rowOf(pick(before.entries, from.entries)) ?? this.#rows.edge("last");
+    if (!row) return;
+    row.classList.add("marked");
+    this.#view.scrollTop = row.offsetTop - this.#view.clientHeight * depth;
   }
 
   #restart(): void {
@@ -76,7 +102,8 @@ export class LogPanel {
   }
 
   #keepUp(): void {
-    const grown = this.#ports.current?.log_version !== this.#shownVersion;
+    const view = this.#ports.current;
+    const grown = view !== undefined && view.log_version !== this.#shownVersion;
     if (grown && this.#following && !this.#load && this.#hub.online) this.#loadTail(this.#rows.newer);
   }
 
@@ -86,39 +113,54 @@ export class LogPanel {
       const page = await ask({ lines: PAGE_LINES, ...(after && { after }) });
       if (!page || (after && !this.#following)) return;
       // With `older`, more came than one page holds, and the page does not join what is shown.
-      if (!after || page.older) {
+      const startsOver = !after || page.older !== undefined;
+      if (startsOver) {
         this.#rows.clear();
         this.#rows.older = page.older;
       }
       this.#rows.append(page.entries, page.newer);
+      if (startsOver && this.#filter.value !== "")
+        await this.#searchOlder(ask, PAGE_LINES - page.entries.length);
       this.#settle();
       await new Promise((resolve) => setTimeout(resolve, REFRESH_PAUSE_MS));
     });
   }
 
   #loadOlder(): void {
-    const before = this.#rows.older;
-    if (!before) return;
+    if (!this.#rows.older) return;
     this.#following = false;
-    void this.#run(async (ask) => {
-      const page = await ask({ before, lines: PAGE_LINES });
-      if (page) this.#holding("first", () => this.#rows.prepend(page.entries, page.older));
-    });
+    void this.#run((ask) => this.#searchOlder(ask, PAGE_LINES));
+  }
+
+  /** The hub searches only so many megabytes at a time, so a short page need not be the last. */
+  async #searchOlder(ask: Ask, wanted: number): Promise<void> {
+    let lines = wanted;
+    while (lines > 0 && this.#rows.older) {
+      this.#isSearching = true;
+      this.#settle();
+      const page = await ask({ before: this.#rows.older, lines });
+      if (!page) return;
+      this.#isSearching = false;
+      this.#holding("first", () => this.#rows.prepend(page.entries, page.older));
+      lines -= page.entries.length;
+    }
   }
 
   #loadNewer(): void {
-    const after = this.#rows.newer;
-    if (!after) return;
     void this.#run(async (ask) => {
-      const page = await ask({ after, first: true, lines: PAGE_LINES });
-      if (!page) return;
-      this.#holding("last", () => this.#rows.append(page.entries, page.newer));
-      this.#following = page.entries.length < PAGE_LINES;
+      while (this.#rows.newer) {
+        const page = await ask({ after: this.#rows.newer, first: true, lines: PAGE_LINES });
+        if (!page) return;
+        this.#holding("last", () => this.#rows.append(page.entries, page.newer));
+        this.#following = !page.is_full;
+        if (this.#following || page.entries.length > 0) return;
+      }
     });
   }
 
   #scrolled(): void {
     const moved = this.#moved();
+    if (moved !== 0) this.#showDay();
     if (isScrolledToEnd(this.#view)) {
       if (moved > 0 && !this.#following) this.#loadNewer();
     } else if (moved < 0) {
@@ -131,46 +173,65 @@ export class LogPanel {
   /** Changes the rows without moving the text that the person is reading. */
   #holding(end: "first" | "last", change: () => void): void {
     const row = this.#rows.edge(end);
-    const offset = (row?.offsetTop ?? 0) - this.#view.scrollTop;
+    // By its bottom, since a day's heading may leave its top.
+    const bottom = () => (row ? row.offsetTop + row.offsetHeight : 0);
+    const offset = bottom() - this.#view.scrollTop;
     change();
     this.#settle();
-    this.#view.scrollTop = (row?.offsetTop ?? 0) - offset;
+    if (!this.#following) this.#view.scrollTop = bottom() - offset;
   }
 
   /** Starts a load, in place of any that is under way. */
-  async #run(
-    load: (ask: (args: Omit<LogPageArgs, "port">) => Promise<LogPage | undefined>) => Promise<void>,
-  ): Promise<void> {
+  async #run(load: (ask: Ask) => Promise<void>): Promise<void> {
     const mine = (this.#load = {});
+    this.#isSearching = false;
     await load(async (args) => {
       const current = this.#ports.current;
       if (current?.device === undefined) return undefined;
-      const filter =
-        this.#filter.value === "" ? {} : { filter: this.#filter.value, regex: this.#regex.checked };
+      const filter = { filter: this.#filter.value, regex: this.#regex.checked, text_only: true };
       const result = await this.#hub.call("log_page", { port: current.port, ...filter, ...args });
       if (this.#load !== mine) return undefined;
-      const failed = result.status === "error" && this.#hub.online;
-      setText(byId("log-error"), failed ? result.message : "");
+      const failed =
+        result.status === "error" && result.code !== "offline" && result.code !== "not_connected";
+      setText(byId("log-error"), failed ? forPerson(result.message) : "");
       return result.status === "ok" ? result : undefined;
     });
     if (this.#load !== mine) return;
     this.#load = undefined;
+    this.#isSearching = false;
     this.#settle();
     this.#keepUp();
   }
 
   #settle(): void {
+    const isFiltered = this.#filter.value !== "";
+    this.#view.classList.toggle("filtered", isFiltered);
     byId("log-follow").hidden = this.#following;
     byId("log-older").hidden = this.#rows.older === undefined;
-    const nothing = this.#filter.value === "" ? "Nothing is logged yet." : "No line matches.";
-    setText(byId("log-empty"), this.#rows.isEmpty ? nothing : "");
+    setText(byId("log-older"), this.#isSearching ? "Reading older lines…" : "Load older lines");
+    const nothing = isFiltered ? "No line matches." : "Nothing is logged yet.";
+    setText(byId("log-empty"), this.#rows.isEmpty && this.#rows.older === undefined ? nothing : "");
     if (this.#following) scrollToEnd(this.#view);
     this.#moved();
+    this.#showDay();
+  }
+
+  #showDay(): void {
+    const { scrollTop, scrollHeight, clientHeight } = this.#view;
+    const marked = this.#view.querySelector<HTMLElement>(".marked")?.offsetTop;
+    const isMarkInView = marked !== undefined && marked >= scrollTop - 1 && marked < scrollTop + clientHeight;
+    this.#days.show(this.#rows.dayAt(this.#following ? scrollHeight : isMarkInView ? marked : scrollTop));
   }
 }
 
-/** Reads the hub's local time as UTC, where no clock change gets in the way. */
-function secondBefore(logTime: string): string {
-  const earlier = new Date(Date.parse(`${logTime.replace(" ", "T")}Z`) - 1000);
-  return earlier.toISOString().slice(0, 19).replace("T", " ");
+/** The line that shows an entry of the timeline, given the lines on either side of its place. */
+function lineOf({ text, author }: Activity, before: LogEntry[], from: LogEntry[]): LogEntry | undefined {
+  const words = text.split("\n", 1)[0]?.slice(0, 60) ?? "";
+  const showsIt = (line: LogEntry) => line.text.includes(words);
+  if (author === undefined) {
+    // A crash or a reboot may be recognised by a line that has been logged already.
+    return [...before.slice(-NEARBY_LINES), ...from.slice(0, 1)].findLast(showsIt) ?? from[0];
+  }
+  const nearby = from.slice(0, NEARBY_LINES).filter(showsIt);
+  return nearby.find((line) => !line.event) ?? nearby[0] ?? from[0];
 }

@@ -3,24 +3,26 @@ import { formatDuration, timeOfDay } from "../format.ts";
 import type { Hub } from "../hub.ts";
 import type { Ports } from "../ports.ts";
 import type { Activity } from "../protocol.ts";
+import { visible } from "../visible-text.ts";
+import { outcomeOf } from "./outcome.ts";
 import { stickToEnd } from "./tail.ts";
 
 const MOST_ENTRIES = 500;
-const TAKES_TIME = new Set<Activity["kind"]>(["command", "wait", "transfer", "control"]);
 
 /** What agents did on the current port, and what happened to the device. */
 export function mountTimeline(hub: Hub, ports: Ports, onPick: (entry: Activity) => void): void {
   const list = byId("timeline");
   const grown = stickToEnd(list);
-  const rows = new Map<number, HTMLButtonElement>();
+  const rows = new Map<string, { row: HTMLButtonElement; entry: Activity }>();
 
-  function addRow(entry: Activity): HTMLButtonElement {
+  function addRow(id: string): HTMLButtonElement {
     const row = element("button", "entry");
-    row.title = `${entry.time}\n${entry.text}`;
     // One stop for the Tab key; the arrow keys move within the list.
     row.tabIndex = -1;
-    row.addEventListener("click", () => onPick(entry));
-    rows.set(entry.id, row);
+    row.addEventListener("click", () => {
+      const latest = rows.get(id);
+      if (latest) onPick(latest.entry);
+    });
     list.append(row);
     return row;
   }
@@ -32,9 +34,13 @@ export function mountTimeline(hub: Hub, ports: Ports, onPick: (entry: Activity) 
 
   hub.on("activity", ({ port, entries }, drawn) => {
     drawn();
-    if (port !== ports.current?.port) return;
-    for (const entry of entries) fill(rows.get(entry.id) ?? addRow(entry), entry);
-    for (const [id, row] of rows) {
+    if (port !== ports.shown?.port) return;
+    for (const entry of entries) {
+      const row = rows.get(entry.id)?.row ?? addRow(entry.id);
+      rows.set(entry.id, { row, entry });
+      fill(row, entry);
+    }
+    for (const [id, { row }] of rows) {
       if (rows.size <= MOST_ENTRIES) break;
       row.remove();
       rows.delete(id);
@@ -53,19 +59,16 @@ export function mountTimeline(hub: Hub, ports: Ports, onPick: (entry: Activity) 
 }
 
 function fill(row: HTMLElement, entry: Activity): void {
-  const { kind, time, author, text, duration_ms, exit_code, error } = entry;
-  const underWay = TAKES_TIME.has(kind) && duration_ms === undefined;
-  const failed = error !== undefined || Boolean(exit_code) || ["crash", "fault", "unplug"].includes(kind);
-  row.dataset.tone = underWay ? "live" : failed ? "bad" : TAKES_TIME.has(kind) ? "good" : "warn";
-
-  const outcome = error?.replaceAll("_", " ") ?? (exit_code === undefined ? "" : `exit ${exit_code}`);
+  const { kind, time, author, text, ending } = entry;
+  const { tone, words } = outcomeOf(entry);
   const facts = [timeOfDay(time), author, kind !== "command" && kind].filter(Boolean).join(" · ");
-  const duration = duration_ms === undefined ? "" : formatDuration(duration_ms);
+  row.dataset.tone = tone;
+  row.title = visible(`${time}\n${text}`);
   row.replaceChildren(
     element("i", "dot"),
-    element("span", "text", text),
-    element("span", "outcome", underWay ? (kind === "wait" ? "waiting" : "running") : outcome),
-    element("span", "facts", facts),
-    element("span", "duration", duration),
+    element("span", "text", visible(text).replaceAll("\n", " ⏎ ")),
+    element("span", "outcome", words),
+    element("span", "facts", visible(facts)),
+    element("span", "duration", ending ? formatDuration(ending.duration_ms) : ""),
   );
 }

@@ -5,13 +5,16 @@ import { byId, setText } from "../dom.ts";
 import { formatBytes } from "../format.ts";
 import type { Hub } from "../hub.ts";
 import type { Ports } from "../ports.ts";
+import { mountGutter } from "./gutter.ts";
+import { LineTimes } from "./line-times.ts";
 import { mute } from "./mute.ts";
+import type { TerminalSettings } from "./settings.ts";
 
 /** CAN: abandons a half-received escape sequence or character. */
 const CANCEL = Uint8Array.of(0x18);
 
 /** The terminal, drawing what the hub sends for the current port. */
-export function mountScreen(hub: Hub, ports: Ports): Terminal {
+export function mountScreen(hub: Hub, ports: Ports, settings: TerminalSettings): Terminal {
   const host = byId("terminal");
   const terminal = new Terminal({
     allowProposedApi: true,
@@ -19,7 +22,7 @@ export function mountScreen(hub: Hub, ports: Ports): Terminal {
     fontFamily: getComputedStyle(host).fontFamily,
     lineHeight: 1.1,
     // Devices choose their colours for a black background.
-    minimumContrastRatio: 3,
+    minimumContrastRatio: 4.5,
     scrollback: 10_000,
   });
   terminal.loadAddon(new Unicode11Addon());
@@ -27,6 +30,8 @@ export function mountScreen(hub: Hub, ports: Ports): Terminal {
   terminal.loadAddon(new WebLinksAddon(openLink));
   mute(terminal);
   terminal.open(host);
+  const times = new LineTimes(terminal);
+  mountGutter(terminal, times, settings);
 
   const gap = byId("gap");
   gap.addEventListener("click", () => (gap.hidden = true));
@@ -34,10 +39,12 @@ export function mountScreen(hub: Hub, ports: Ports): Terminal {
   /** The port that output belongs to. After a switch, some of the earlier one's is still on its way. */
   let painted: string | undefined;
   let skippedBytes = 0;
+  let repaintBytesLeft = 0;
 
   // Writes are queued, so the reset has to take its place among them.
   const reset = (then?: () => void) =>
     terminal.write(CANCEL, () => {
+      times.beginRepaint();
       terminal.reset();
       then?.();
     });
@@ -48,9 +55,10 @@ export function mountScreen(hub: Hub, ports: Ports): Terminal {
     gap.hidden = true;
   });
 
-  hub.on("repaint", ({ port, cols, rows, skipped }) => {
+  hub.on("repaint", ({ port, cols, rows, length, skipped }) => {
     painted = port;
     if (port !== ports.current?.port) return;
+    repaintBytesLeft = length;
     reset(() => terminal.resize(cols, rows));
     if (skipped === 0) return;
     skippedBytes = skipped + (gap.hidden ? 0 : skippedBytes);
@@ -59,8 +67,16 @@ export function mountScreen(hub: Hub, ports: Ports): Terminal {
   });
 
   hub.on("output", ({ bytes }, drawn) => {
-    if (painted === ports.current?.port) terminal.write(bytes, drawn);
-    else drawn();
+    if (painted === undefined || painted !== ports.shown?.port) {
+      drawn();
+      return;
+    }
+    repaintBytesLeft -= bytes.length;
+    const endsRepaint = repaintBytesLeft === 0;
+    terminal.write(bytes, () => {
+      if (endsRepaint) times.endRepaint();
+      drawn();
+    });
   });
 
   return terminal;

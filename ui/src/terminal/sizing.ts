@@ -1,9 +1,13 @@
 import type { Terminal } from "@xterm/xterm";
+import { clamp } from "../clamp.ts";
 import { byId, setText } from "../dom.ts";
 import type { Hub } from "../hub.ts";
 import type { Ports } from "../ports.ts";
 import { recall, remember } from "../preferences.ts";
 import { succeeded } from "../toast.ts";
+import { GUTTER_COLUMNS } from "./gutter.ts";
+import type { TerminalSettings } from "./settings.ts";
+import { stretcher } from "./stretch.ts";
 
 /** The sizes that the page picks from. Where the last is too large, the terminal scrolls. */
 const AUTOMATIC_SIZES = [16, 15, 14, 13, 12.5, 12, 11.5, 11];
@@ -13,14 +17,17 @@ const CHOSEN_SIZES = { min: 8, max: 32 };
 
 /** The padding of #terminal, with room for both scroll bars. */
 const MARGIN = { width: 24, height: 24 };
-/** The part of the height that the terminal may take while the panels show. */
-const SHARE_OF_HEIGHT = 0.7;
+/** The hub's limits. */
+const COLUMNS = { min: 20, max: 500 };
+const ROWS = { min: 5, max: 200 };
 
-/** Columns and rows belong to the port, so the font and the layout adapt to them. */
-export function mountSizing(hub: Hub, ports: Ports, terminal: Terminal): void {
+/** The columns belong to the port, so the font and the layout adapt to them. The rows follow the window. */
+export function mountSizing(hub: Hub, ports: Ports, terminal: Terminal, settings: TerminalSettings): void {
   const workspace = byId("workspace");
   const scroller = byId("scroller");
   const ruler = document.createElement("canvas").getContext("2d");
+  const stretchTo = stretcher(hub, ports);
+  let leastRows = 0;
   let chosenSize = Number(recall("font-size")) || undefined;
 
   /** A cell in CSS pixels, rounded as xterm.js rounds it. */
@@ -32,21 +39,30 @@ export function mountSizing(hub: Hub, ports: Ports, terminal: Terminal): void {
     return { width, height: Math.floor(glyph * (terminal.options.lineHeight ?? 1)) / devicePixelRatio };
   }
 
+  /** A banner comes and goes, and must not change the terminal's size each time. */
   function tallest(): number {
-    return workspace.clientHeight * (workspace.classList.contains("solo") ? 1 : SHARE_OF_HEIGHT);
+    return workspace.classList.contains("solo") ? byId("room").offsetHeight : scroller.offsetHeight;
+  }
+
+  function gutterColumns(): number {
+    return settings.habits.timestamps ? GUTTER_COLUMNS : 0;
   }
 
   function capacity(size: number): { cols: number; rows: number } {
     const { width, height } = cell(size);
     return {
-      cols: Math.floor((scroller.offsetWidth - MARGIN.width) / width),
-      rows: Math.floor((tallest() - MARGIN.height) / height),
+      cols: clamp(
+        Math.floor((scroller.offsetWidth - MARGIN.width) / width) - gutterColumns(),
+        COLUMNS.min,
+        COLUMNS.max,
+      ),
+      rows: clamp(Math.floor((tallest() - MARGIN.height) / height), ROWS.min, ROWS.max),
     };
   }
 
   function fits(size: number): boolean {
     const { cols, rows } = capacity(size);
-    return cols >= terminal.cols && rows >= terminal.rows;
+    return cols >= terminal.cols && rows >= (hub.readOnly ? terminal.rows : leastRows);
   }
 
   function arrange(): void {
@@ -54,8 +70,9 @@ export function mountSizing(hub: Hub, ports: Ports, terminal: Terminal): void {
     // The timeline stands beside a terminal that leaves room for it, and under one that does not.
     workspace.classList.remove("wide");
     workspace.classList.toggle("wide", capacity(chosenSize ?? COMFORTABLE_SIZE).cols < terminal.cols);
-    scroller.style.maxHeight = `${tallest()}px`;
-    terminal.options.fontSize = chosenSize ?? AUTOMATIC_SIZES.find(fits) ?? READABLE_SIZE;
+    const size = chosenSize ?? AUTOMATIC_SIZES.find(fits) ?? READABLE_SIZE;
+    terminal.options.fontSize = size;
+    stretchTo(Math.max(capacity(size).rows, Math.min(leastRows, terminal.rows)));
     setText(byId("font-auto"), chosenSize ? `${chosenSize} px` : "Auto");
     setText(byId("status-size"), `${terminal.cols}×${terminal.rows}`);
     requestAnimationFrame(() => revealCursor("row"));
@@ -68,7 +85,7 @@ export function mountSizing(hub: Hub, ports: Ports, terminal: Terminal): void {
     const top = cursorY * height;
     scroller.scrollTop = clamp(scroller.scrollTop, top + height + MARGIN.height - scroller.clientHeight, top);
     if (what === "row") return;
-    const left = cursorX * width;
+    const left = (gutterColumns() + cursorX) * width;
     const inFirstView = left + MARGIN.width < scroller.clientWidth;
     scroller.scrollLeft = inFirstView ? 0 : left + 4 * MARGIN.width - scroller.clientWidth;
   }
@@ -85,9 +102,7 @@ export function mountSizing(hub: Hub, ports: Ports, terminal: Terminal): void {
   byId("font-auto").addEventListener("click", () => choose(undefined));
   byId("fit").addEventListener("click", async () => {
     const port = ports.current?.port;
-    const { cols, rows } = capacity(chosenSize ?? COMFORTABLE_SIZE);
-    // The hub's limits.
-    const size = { cols: clamp(cols, 20, 500), rows: clamp(rows, 5, 200) };
+    const size = capacity(chosenSize ?? COMFORTABLE_SIZE);
     if (port) succeeded(await hub.call("fit", { port, ...size }));
   });
 
@@ -99,10 +114,13 @@ export function mountSizing(hub: Hub, ports: Ports, terminal: Terminal): void {
   });
   terminal.onResize(arrange);
   ports.onSwitch(arrange);
-  byId("panels").addEventListener("click", arrange);
-  new ResizeObserver(arrange).observe(workspace);
-}
-
-function clamp(value: number, min: number, max: number): number {
-  return Math.min(Math.max(value, min), max);
+  ports.onChange(() => {
+    if (!ports.current || ports.current.least_rows === leastRows) return;
+    leastRows = ports.current.least_rows;
+    arrange();
+  });
+  settings.onChange(arrange);
+  // In the next frame, since `arrange` may itself change the size of what is observed.
+  const observer = new ResizeObserver(() => requestAnimationFrame(arrange));
+  for (const part of [scroller, byId("activity")]) observer.observe(part);
 }

@@ -4,10 +4,11 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
-import { after, test, type TestContext } from "node:test";
+import { join } from "node:path";
+import { test, type TestContext } from "node:test";
 import { fileURLToPath } from "node:url";
-import { chromium, type Browser, type BrowserContext, type Page } from "playwright-core";
+import type { BrowserContext, Page } from "playwright-core";
+import { chromiumProfile } from "./browsers.ts";
 import type { Cable } from "./cable.ts";
 import { Device } from "./device.ts";
 import { eventually, PATIENCE_MS } from "./eventually.ts";
@@ -18,20 +19,12 @@ const BOARD = fileURLToPath(new URL("../../../lab/board", import.meta.url));
 /** A folder from build.mjs, to test in place of the page inside the binary. */
 const FRESH_PAGE = process.env.UARTIST_PAGE;
 
-let browser: Promise<Browser> | undefined;
-after(async () => (await browser)?.close());
+type Run = (bench: Bench, context: TestContext) => Promise<void>;
 
 /** A test with a hub, a folder and a browser profile of its own. Any error in the page fails it. */
-export function benchTest(name: string, run: (bench: Bench, context: TestContext) => Promise<void>): void {
+export function benchTest(name: string, run: Run, newProfile = chromiumProfile): void {
   void test(name, { timeout: 5 * PATIENCE_MS }, async (context) => {
-    browser ??= chromium.launch({ executablePath: findChromium() });
-    const profile = await (
-      await browser
-    ).newContext({
-      viewport: { width: 1440, height: 900 },
-      permissions: ["clipboard-read", "clipboard-write"],
-    });
-    const bench = new Bench(await mkdtemp(join(tmpdir(), "uartist-")), profile);
+    const bench = new Bench(await mkdtemp(join(tmpdir(), "uartist-")), await newProfile());
     context.after(() => bench.clear());
     await run(bench, context);
     assert.deepEqual(bench.pageErrors, []);
@@ -66,7 +59,18 @@ export class Bench {
   async silentDevice(cable?: Cable): Promise<{ device: Device; tab: Tab }> {
     const device = await this.plug();
     await this.uartist.start("--port", device.path);
-    return { device, tab: await this.openTab({ cable }) };
+    const tab = await this.openTab({ cable });
+    await tab.isStretched();
+    return { device, tab };
+  }
+
+  /** Two silent devices, of which the tab shows the second. */
+  async twoDevices(): Promise<{ first: Device; second: Device; tab: Tab }> {
+    const { device: first, tab } = await this.silentDevice();
+    const second = await this.plug();
+    await tab.connect(second.path);
+    await tab.showsPort(second.path);
+    return { first, second, tab };
   }
 
   /** A real shell at its prompt, opened by uartist and shown in a tab. */
@@ -74,6 +78,7 @@ export class Bench {
     const device = await this.plug("env", "PS1=board$ ", "ENV=", "sh", "-i");
     await this.uartist.start("--port", device.path);
     const tab = await this.openTab();
+    await tab.isStretched();
     await tab.enter("");
     await tab.shows(/board\$\n*$/);
     return { device, tab };
@@ -134,11 +139,4 @@ async function servePage(page: Page, folder: string): Promise<void> {
     if (!file) return route.continue();
     return route.fulfill({ response: await route.fetch(), body: await readFile(join(folder, file)) });
   });
-}
-
-function findChromium(): string {
-  const onPath = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "chromium"));
-  return (
-    process.env.CHROMIUM ?? onPath.find(existsSync) ?? assert.fail("Put chromium on PATH, or set CHROMIUM.")
-  );
 }

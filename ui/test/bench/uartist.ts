@@ -61,10 +61,18 @@ export class Uartist {
     return /http\S+/.exec(await this.run("open", "--print", ...flags))?.[0] ?? assert.fail("no link");
   }
 
+  /** A file or folder in uartist's home. */
+  path(name: string): string {
+    return join(this.#home, name);
+  }
+
+  async hubPid(): Promise<number> {
+    return JSON.parse(await readFile(this.path("hub.json"), "utf8")).pid;
+  }
+
   /** What the hub's heap and stacks take. */
   async hubBytes(): Promise<number> {
-    const { pid } = JSON.parse(await readFile(join(this.#home, "hub.json"), "utf8"));
-    const status = await readFile(`/proc/${pid}/status`, "utf8");
+    const status = await readFile(`/proc/${await this.hubPid()}/status`, "utf8");
     return Number(/RssAnon:\s*(\d+) kB/.exec(status)?.[1] ?? assert.fail(status)) * 1024;
   }
 

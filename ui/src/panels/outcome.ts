@@ -1,0 +1,44 @@
+// How an entry of the timeline went, in a colour and a word or two.
+
+import type { Activity, Code, Ending, State } from "../protocol.ts";
+
+export interface Outcome {
+  tone: "live" | "good" | "plain" | "warn" | "bad";
+  words: string;
+}
+
+const ERROR_WORDS: Partial<Record<Code, string>> = {
+  cancelled: "stopped",
+  timeout: "timed out",
+  declined: "denied",
+  needs_approval: "not answered",
+  not_connected: "port closed",
+  echo_mismatch: "garbled",
+  invalid_argument: "refused",
+};
+
+const UNFINISHED_WORDS: Partial<Record<State, string>> = {
+  running: "left running",
+  fullscreen: "left running",
+  question: "asked a question",
+  password: "asked for a password",
+  continuation: "unfinished",
+};
+
+export function outcomeOf({ kind, author, ending }: Activity): Outcome {
+  if (author === undefined) {
+    if (kind === "close") return { tone: "plain", words: "" };
+    return { tone: kind === "reboot" || kind === "replug" ? "warn" : "bad", words: "" };
+  }
+  if (!ending) return { tone: "live", words: kind === "wait" ? "waiting" : "running" };
+  if (ending.error)
+    return { tone: "bad", words: ERROR_WORDS[ending.error] ?? ending.error.replaceAll("_", " ") };
+  if (kind === "command") return outcomeOfCommand(ending);
+  return kind === "keys" || kind === "write" ? { tone: "plain", words: "sent" } : { tone: "good", words: "" };
+}
+
+/** Only an exit code of 0 says that a command went well. */
+function outcomeOfCommand({ exit_code, state }: Ending): Outcome {
+  if (exit_code !== undefined) return { tone: exit_code === 0 ? "good" : "bad", words: `exit ${exit_code}` };
+  return { tone: "plain", words: UNFINISHED_WORDS[state] ?? "no exit code" };
+}

@@ -1,0 +1,30 @@
+import type { Request, Requests } from "./approvals/requests.ts";
+import { portLabel } from "./format.ts";
+import type { Ports } from "./ports.ts";
+import { visible } from "./visible-text.ts";
+
+const LONGEST_TEXT = 80;
+
+/** The window's title: the port, or the request that waits, for a person who is in another window. */
+export function mountTitle(ports: Ports, requests: Requests): void {
+  function question({ by, port, intent }: Request): string {
+    const asking = `Allow? ${by} on ${portLabel(port, ports.all)}`;
+    if (!intent) return asking;
+    // Titles go into the browser's history, and what a wait or a script sends may be a password.
+    if (intent.action !== "run" && !intent.is_risky) return `${asking}: ${intent.action}`;
+    const text = intent.text.replaceAll("\n", " ⏎ ");
+    return `${asking}: ${intent.action} ${text.slice(0, LONGEST_TEXT)}${text.length > LONGEST_TEXT ? "…" : ""}`;
+  }
+
+  function subject(): string | undefined {
+    if (requests.shown) return question(requests.shown);
+    if (!ports.shown) return undefined;
+    return portLabel(ports.shown.port, ports.all) + (ports.closed ? " (closed)" : "");
+  }
+
+  // This follows every change of the ports too.
+  requests.onChange(() => {
+    const title = visible([subject(), "uartist"].filter(Boolean).join(" · "));
+    if (document.title !== title) document.title = title;
+  });
+}

@@ -1,0 +1,40 @@
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { after } from "node:test";
+import { chromium, firefox, type Browser, type BrowserContext } from "playwright-core";
+
+const viewport = { width: 1440, height: 900 };
+const launched: { chromium?: Promise<Browser>; firefox?: Promise<Browser> } = {};
+
+after(async () => {
+  for (const browser of Object.values(launched)) await (await browser).close();
+});
+
+export async function chromiumProfile(): Promise<BrowserContext> {
+  launched.chromium ??= chromium.launch({ executablePath: find("chromium", "CHROMIUM") });
+  return (await launched.chromium).newContext({
+    viewport,
+    permissions: ["clipboard-read", "clipboard-write"],
+  });
+}
+
+/** A stock Firefox, driven over WebDriver BiDi. */
+export async function firefoxProfile(): Promise<BrowserContext> {
+  launched.firefox ??= firefox.launch({
+    channel: "moz-firefox",
+    executablePath: find("firefox-esr", "FIREFOX"),
+  });
+  // Firefox has no command to emulate media features, so none may be asked for.
+  const media = { colorScheme: null, contrast: null, forcedColors: null, reducedMotion: null };
+  return (await launched.firefox).newContext({ viewport, ...media });
+}
+
+function find(program: string, variable: string): string {
+  const onPath = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, program));
+  return (
+    process.env[variable] ??
+    onPath.find(existsSync) ??
+    assert.fail(`Put ${program} on PATH, or set ${variable}.`)
+  );
+}

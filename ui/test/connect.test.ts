@@ -1,0 +1,81 @@
+import assert from "node:assert/strict";
+import { benchTest } from "./bench/bench.ts";
+import type { Tab } from "./bench/tab.ts";
+
+async function pick(tab: Tab, port: string): Promise<void> {
+  await tab.page.locator(`#connect-found button[value="${port}"]`).click();
+}
+
+function values(tab: Tab, ...names: string[]): Promise<string[]> {
+  return Promise.all(names.map((name) => tab.page.locator(`#connect-form [name=${name}]`).inputValue()));
+}
+
+benchTest(
+  "a wrong password and rate can be corrected, and a login that did not happen is said",
+  async (bench) => {
+    await bench.uartist.start();
+    const tab = await bench.openTab();
+    const { page } = tab;
+    async function logIn(user: string, password: string): Promise<void> {
+      await page.getByLabel("Log in as").fill(user);
+      await page.getByLabel("Password").fill(password);
+      await tab.button("Connect").click();
+    }
+    await tab.button("+ Connect").click();
+    await pick(tab, "demo");
+    await page.locator("[name=baudrate]").fill("57600");
+    await logIn("root", "wrong");
+    await tab.says("dialog .error", /refused the login as root/);
+    await page.locator("[name=baudrate]").fill("115200");
+    await logIn("root", "demo");
+    await tab.showsPort("demo");
+    await tab.says("#status", /At prompt\s+demo\s+115200/);
+
+    await tab.enter("help");
+    await tab.shows(/false, help,\nls, panic/);
+    await tab.button("+ Connect").click();
+    await pick(tab, "demo");
+    await logIn("admin", "demo");
+    await tab.says(".toast.bad", /no login as admin took place/);
+  },
+);
+
+benchTest(
+  "the dialog shows each port's own settings, remembers them, and carries no login over",
+  async (bench) => {
+    const [named, other] = [await bench.plug(), await bench.plug()];
+    await bench.uartist.configure(
+      `[devices.meter]\nport = "${named.path}"\nbaudrate = 2400\nstopbits = 2\ndevice = "scpi"\n`,
+    );
+    await bench.uartist.start();
+    const tab = await bench.openTab();
+    const { page } = tab;
+    await tab.button("+ Connect").click();
+    await pick(tab, "meter");
+    assert.deepEqual(await values(tab, "baudrate", "stopbits", "device"), ["2400", "2", "scpi"]);
+    await page.getByLabel("Log in as").fill("root");
+    await page.getByLabel("Port", { exact: true }).fill(other.path);
+    assert.deepEqual(await values(tab, "baudrate", "stopbits", "device", "login_user"), [
+      "115200",
+      "1",
+      "auto",
+      "",
+    ]);
+    await page.locator("[name=baudrate]").fill("19200");
+    await tab.button("Connect").click();
+    await tab.showsPort(other.path);
+    await tab.button(`Close ${other.path}`).click();
+    await tab.says("#welcome", /No port is open/);
+
+    await page.reload();
+    await tab.button("+ Connect").click();
+    await tab.says("#connect-found button:first-child", /Recent, at 19200/);
+    await pick(tab, other.path);
+    assert.deepEqual(await values(tab, "baudrate"), ["19200"]);
+    await pick(tab, "meter");
+    await page.getByLabel("Stop bits").selectOption("1");
+    await tab.button("Connect").click();
+    await tab.says("#status", /meter\s+2400 8N1/);
+    assert.equal(other.received, "");
+  },
+);
