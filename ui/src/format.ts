@@ -45,7 +45,8 @@ export function dayOf(logTime: string): string {
 export function portLabel(port: string, others: { port: string }[]): string {
   if (port.includes("://")) return port;
   const parts = port.split("/");
-  for (let count = 1; count < parts.length; count++) {
+  // A bare number, as in /dev/pts/3, is no name.
+  for (let count = /\/\d+$/.test(port) ? 2 : 1; count < parts.length; count++) {
     const ending = parts.slice(-count).join("/");
     if (!others.some((other) => other.port !== port && `/${other.port}`.endsWith(`/${ending}`)))
       return ending;

@@ -19,6 +19,7 @@ const REWORDINGS: [RegExp, string][] = [
   [/`port`/, "The port"],
   [/`baudrate`/, "The baud rate"],
   [/`size`/, "size"],
+  [/Use protocol=(\w+)/, "Choose the protocol “$1”"],
   [/protocol=(\w+)/, "The protocol “$1”"],
   [/\bCall again\./, "Try again."],
   // Any other advice that names a tool is of no use here.

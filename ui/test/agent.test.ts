@@ -173,7 +173,7 @@ benchTest(
     await call("write", { port, hex: "0D" });
     await call("close", { port });
     await tab.enter("echo mine");
-    await tab.says("#log", /input from claude-code[^]*input from person/);
+    await tab.says("#log", /input from claude-code[^]*input from a person/);
 
     await call("serial_disconnect", {});
     await tab.says("#banner", /was closed/);

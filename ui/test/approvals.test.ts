@@ -13,7 +13,7 @@ benchTest(
 
     const denied = send("mkfs.absent first");
     await tab.says("#approval", /claude-code wants to run on \/dev\/pts\/\d+\s+mkfs\.absent first\s+Risky/);
-    assert.match(await tab.page.title(), /^Allow\? claude-code on \d+: run mkfs\.absent first/);
+    assert.match(await tab.page.title(), /^Allow\? claude-code on pts\/\d+: run mkfs\.absent first/);
     await tab.button("Deny").click();
     assert.equal((await denied).code, "declined");
     assert.doesNotMatch(device.received, /mkfs/);
@@ -23,7 +23,7 @@ benchTest(
     await tab.button("Allow").click();
     assert.match((await allowed).output ?? "", /not found/);
     await tab.says("#log", /chose to be asked for risky[^]*did not allow claude-code[^]*allowed claude-code/);
-    await eventually(async () => assert.match(await tab.page.title(), /^\d+ · uartist$/));
+    await eventually(async () => assert.match(await tab.page.title(), /^pts\/\d+ · uartist$/));
 
     await tab.askFor("Nothing");
     assert.match((await send("mkfs.absent third")).output ?? "", /not found/);

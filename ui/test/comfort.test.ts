@@ -8,13 +8,14 @@ benchTest("after a click on any control, keys still reach the board", async (ben
   const { device, tab } = await bench.silentDevice();
   const { page } = tab;
   const clicks = [
+    // It is disabled until something has been entered.
+    () => tab.button("Stop").click({ force: true }),
     ...["Theme", "Hex", "Log", "Panels", "Panels", "Auto"].map((name) => () => tab.button(name).click()),
     () =>
       tab
         .button("Keys")
         .click()
         .then(() => tab.button("Close").click()),
-    () => tab.button("Stop").click({ force: true }),
     () => page.locator("#timeline").click(),
     () =>
       page

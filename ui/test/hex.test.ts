@@ -9,7 +9,7 @@ benchTest("in binary mode Hex appends a checksum, recalls frames and saves them"
   const { page } = tab;
   await tab.button("+ Connect").click();
   await page.getByLabel("Port", { exact: true }).fill(device.path);
-  await page.getByLabel("Mode").selectOption("binary");
+  await page.locator("[name=mode]").selectOption("binary");
   await tab.button("Connect").click();
   await tab.showsPort(device.path);
   assert.ok(await page.locator("#stage").isHidden());

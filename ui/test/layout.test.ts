@@ -157,3 +157,18 @@ benchTest("tabs have labels of their own, and a link shows its port's tab, in si
     assert.ok(shown.x >= strip.x && shown.x + shown.width <= strip.x + strip.width);
   });
 });
+
+benchTest("Activity stays at its newest entry when it moves under a wide terminal", async (bench) => {
+  const { device, tab } = await bench.shell();
+  const call = await bench.uartist.mcpAgent();
+  await call("serial_connect", { port: device.path, device: "shell" });
+  await tab.says("#status-size", /^200×/);
+  for (const line of numbered(1, 8)) await call("serial_send", { command: `echo ${line}` });
+  await tab.says(".entry", /line 8/);
+  await tab.page.setViewportSize({ width: 1366, height: 650 });
+  await fillsItsPlace(tab);
+  await eventually(async () => {
+    const [list, last] = [await box(tab, "#timeline"), await box(tab, ".entry:last-child")];
+    assert.ok(list.height < 200 && last.y + last.height <= list.y + list.height);
+  });
+});

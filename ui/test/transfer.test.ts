@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { mkdir, readFile, stat, utimes, writeFile } from "node:fs/promises";
+import { mkdir, readFile, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { benchTest } from "./bench/bench.ts";
+import { eventually } from "./bench/eventually.ts";
 import type { Tab } from "./bench/tab.ts";
 
 async function upload(tab: Tab, files: string[], remote: string, protocol: string): Promise<void> {
@@ -13,23 +14,33 @@ async function upload(tab: Tab, files: string[], remote: string, protocol: strin
   await tab.button("Upload").click();
 }
 
-benchTest("files uploaded to a folder keep their names, and by YMODEM their time", async (bench) => {
+benchTest("files uploaded to a folder keep their names", async (bench) => {
   const { tab } = await bench.shell();
   const folder = join(bench.folder, "board");
   await mkdir(folder);
-  const changed = new Date("2021-03-04T05:06:07Z");
-  for (const name of ["one", "two", "three"]) {
-    await writeFile(join(bench.folder, name), `file ${name}`);
-    await utimes(join(bench.folder, name), changed, changed);
-  }
-
-  await upload(tab, [join(bench.folder, "one"), join(bench.folder, "two")], `${folder}/`, "shell");
+  const names = ["one", "two"];
+  for (const name of names) await writeFile(join(bench.folder, name), `file ${name}`);
+  await upload(
+    tab,
+    names.map((name) => join(bench.folder, name)),
+    `${folder}/`,
+    "shell",
+  );
   await tab.says(".toast", /Uploaded one.*\nUploaded two/);
-  await upload(tab, [join(bench.folder, "three")], `${folder}/`, "ymodem");
-  await tab.says(".toast", /Uploaded three/);
-  for (const name of ["one", "two", "three"])
-    assert.equal(await readFile(join(folder, name), "utf8"), `file ${name}`);
-  assert.deepEqual((await stat(join(folder, "three"))).mtime, changed);
+  for (const name of names) assert.equal(await readFile(join(folder, name), "utf8"), `file ${name}`);
+});
+
+benchTest("YMODEM gives a waiting receiver the file's name, size and time", async (bench) => {
+  const { device, tab } = await bench.silentDevice();
+  const file = join(bench.folder, "app.bin");
+  const changed = 1_614_834_367;
+  await writeFile(file, "abc");
+  await utimes(file, changed, changed);
+  await upload(tab, [file], "", "ymodem");
+  await eventually(() => {
+    device.say("C");
+    assert.ok(device.received.includes(`app.bin\x003 ${changed.toString(8)}`), device.received);
+  });
 });
 
 benchTest("a long upload shows the time left, and a reload during it asks first", async (bench) => {

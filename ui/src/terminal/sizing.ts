@@ -48,14 +48,10 @@ export function mountSizing(hub: Hub, ports: Ports, terminal: Terminal, settings
     return settings.habits.timestamps ? GUTTER_COLUMNS : 0;
   }
 
-  function capacity(size: number): { cols: number; rows: number } {
+  function capacity(size: number, room = scroller.offsetWidth): { cols: number; rows: number } {
     const { width, height } = cell(size);
     return {
-      cols: clamp(
-        Math.floor((scroller.offsetWidth - MARGIN.width) / width) - gutterColumns(),
-        COLUMNS.min,
-        COLUMNS.max,
-      ),
+      cols: clamp(Math.floor((room - MARGIN.width) / width) - gutterColumns(), COLUMNS.min, COLUMNS.max),
       rows: clamp(Math.floor((tallest() - MARGIN.height) / height), ROWS.min, ROWS.max),
     };
   }
@@ -68,8 +64,8 @@ export function mountSizing(hub: Hub, ports: Ports, terminal: Terminal, settings
   function arrange(): void {
     if (scroller.offsetWidth === 0) return;
     // The timeline stands beside a terminal that leaves room for it, and under one that does not.
-    workspace.classList.remove("wide");
-    workspace.classList.toggle("wide", capacity(chosenSize ?? COMFORTABLE_SIZE).cols < terminal.cols);
+    const beside = workspace.offsetWidth - byId("activity").offsetWidth;
+    workspace.classList.toggle("wide", capacity(chosenSize ?? COMFORTABLE_SIZE, beside).cols < terminal.cols);
     const size = chosenSize ?? AUTOMATIC_SIZES.find(fits) ?? READABLE_SIZE;
     terminal.options.fontSize = size;
     stretchTo(Math.max(capacity(size).rows, Math.min(leastRows, terminal.rows)));

@@ -137,6 +137,8 @@ async function servePage(page: Page, folder: string): Promise<void> {
   await page.route("**", async (route) => {
     const file = files[new URL(route.request().url()).pathname];
     if (!file) return route.continue();
-    return route.fulfill({ response: await route.fetch(), body: await readFile(join(folder, file)) });
+    const response = await route.fetch();
+    if (!response.ok()) return route.fulfill({ response });
+    return route.fulfill({ response, body: await readFile(join(folder, file)) });
   });
 }

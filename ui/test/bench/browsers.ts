@@ -19,15 +19,13 @@ export async function chromiumProfile(): Promise<BrowserContext> {
   });
 }
 
-/** A stock Firefox, driven over WebDriver BiDi. */
+/** A stock Firefox, driven over WebDriver BiDi. Playwright 1.66 sends a command that Firefox 153 lacks. */
 export async function firefoxProfile(): Promise<BrowserContext> {
   launched.firefox ??= firefox.launch({
     channel: "moz-firefox",
     executablePath: find("firefox-esr", "FIREFOX"),
   });
-  // Firefox has no command to emulate media features, so none may be asked for.
-  const media = { colorScheme: null, contrast: null, forcedColors: null, reducedMotion: null };
-  return (await launched.firefox).newContext({ viewport, ...media });
+  return (await launched.firefox).newContext({ viewport });
 }
 
 function find(program: string, variable: string): string {
