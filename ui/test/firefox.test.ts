@@ -18,7 +18,11 @@ benchTest(
     await second.hasReceived(typed);
     second.say("\x1b[32mword\x1b[m\r\n");
     await tab.shows(/^word$/m);
-    await page.locator(".xterm-screen").dblclick({ position: { x: 15, y: 8 } });
+    const screen = page.locator(".xterm-screen");
+    await screen.hover({ position: { x: 1, y: 8 } });
+    await page.mouse.down();
+    await screen.hover({ position: { x: 200, y: 8 } });
+    await page.mouse.up();
     for (const key of ["Control+v", "Shift+Insert", "Control+Shift+V"]) await page.keyboard.press(key);
     await second.hasReceived(`${typed}wordwordword`);
 
