@@ -90,14 +90,14 @@ benchTest(
       await eventually(async () => assert.equal((await bench.uartist.status()).rx_bytes, said));
       return bench.uartist.hubBytes();
     }
-    // The first burst fills the port's own buffers.
-    const before = await hubBytesAfter(burst);
+    // The first two bursts fill the port's own buffers.
+    const before = await hubBytesAfter(`${burst}${burst}`);
     const growth = (await hubBytesAfter(`${burst}${burst}the end`)) - before;
     context.diagnostic(`the hub grew by ${growth} bytes while ${2 * burst.length} passed`);
     assert.ok(growth < burst.length);
 
     await inspector.send("Debugger.resume");
-    await tab.says("#gap", /fell behind and skipped 5\.\d MiB/);
+    await tab.says("#gap", /fell behind and skipped 7\.\d MiB/);
     await tab.shows(new RegExp(`^line ${25_002 - rows}\\.+\\n[^]*line 25000\\.+\\nthe end$`));
   },
 );
