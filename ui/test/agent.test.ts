@@ -195,4 +195,10 @@ benchTest("closing a port during an agent's command asks first", async (bench) =
   await tab.page.keyboard.press("Enter");
   await tab.enter("kept");
   assert.equal((await reply).status, "ok");
+
+  await tab.enter("head -n 1");
+  await tab.page.locator("#stop:enabled").waitFor();
+  await tab.button(`Close ${device.path}`).click();
+  await tab.button("Close the port").click();
+  await tab.says(".toast", /stays open for standalone run/);
 });

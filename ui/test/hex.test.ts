@@ -47,6 +47,7 @@ benchTest(
     assert.ok(await page.locator("#banner").isHidden());
     assert.equal((await bench.uartist.agent("raw", { data: "z" })).status, "ok");
     await tab.says(".frame.tx", /7A/);
+    assert.equal((await bench.uartist.status()).typing, undefined);
 
     await tab.button("Clear").click();
     await tab.button("Log").click();

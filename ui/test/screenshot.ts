@@ -8,7 +8,7 @@ benchTest("the screenshot", async (bench) => {
   const call = await bench.linuxBoard();
   const tab = await bench.openTab();
   await tab.page.emulateMedia({ colorScheme: "dark" });
-  await tab.page.setViewportSize({ width: 1200, height: 640 });
+  await tab.page.setViewportSize({ width: 1200, height: 720 });
   await tab.button("Fit").click();
   await tab.says("#status-size", /^1\d\d×/);
   for (const command of ["clear", "uname -sr", "free -m", "ip link show eth0", "ls --color /"]) {
