@@ -92,12 +92,13 @@ benchTest(
     }
     // The first two bursts fill the port's own buffers.
     const before = await hubBytesAfter(`${burst}${burst}`);
-    const growth = (await hubBytesAfter(`${burst}${burst}the end`)) - before;
-    context.diagnostic(`the hub grew by ${growth} bytes while ${2 * burst.length} passed`);
-    assert.ok(growth < burst.length);
+    const growth = (await hubBytesAfter(`${burst.repeat(4)}the end`)) - before;
+    context.diagnostic(`the hub grew by ${growth} bytes while ${4 * burst.length} passed`);
+    // The allocator takes a megabyte or two at a time, so far more than that must pass.
+    assert.ok(growth < 2 * burst.length);
 
     await inspector.send("Debugger.resume");
-    await tab.says("#gap", /fell behind and skipped 7\.\d MiB/);
+    await tab.says("#gap", /fell behind and skipped 1[01]\.\d MiB/);
     await tab.shows(new RegExp(`^line ${25_002 - rows}\\.+\\n[^]*line 25000\\.+\\nthe end$`));
   },
 );
