@@ -32,7 +32,9 @@ benchTest(
     await tab.says("#status", /At prompt\s+demo\s+115200/);
 
     await tab.enter("help");
-    await tab.shows(/false, help,\nls, panic/);
+    await tab.shows(/# help\n[^]+#\n*$/);
+    const tooWide = (await tab.rows()).filter((row) => row.length > 80);
+    assert.deepEqual(tooWide, [], "a terminal of 80 columns would break these in mid-word");
     await tab.button("+ Connect").click();
     await pick(tab, "demo");
     await logIn("admin", "demo");
