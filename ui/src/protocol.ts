@@ -135,6 +135,10 @@ export type Activity = {
   /** Only a call has one. */
   author?: string;
   text: string;
+  /** With `elf`, where a crash or fault happened: the innermost function first. */
+  backtrace?: Array<string>;
+  /** Why that is missing or may be wrong. */
+  warning?: string;
   /** The place of the line that was logged next. */
   log_place?: string;
   /** Absent while a call is under way. */
@@ -151,7 +155,7 @@ export type Ending = {
 };
 
 /** Part of the public interface: add, but never rename. */
-export type Code = "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
+export type Code = "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
 
 /** One read from the device, or one write to it. */
 export type Chunk = {
@@ -243,6 +247,14 @@ export type Calls = {
       device?: string;
       /** utf-8, gbk, shift_jis... */
       encoding?: string;
+      /** The firmware's ELF file: crashes get a backtrace */
+      elf?: string;
+      /** Keep logging after you have gone */
+      keep_open?: boolean;
+      /** Log in again after each reboot */
+      relogin?: boolean;
+      /** For a login, while the board boots */
+      timeout?: number;
       baudrate?: number;
       bytesize?: number;
       parity?: "N" | "E" | "O" | "M" | "S";
@@ -264,8 +276,10 @@ export type Calls = {
       alerts?: Array<{
         kind: "crash" | "reboot" | "fault";
         line: string;
-        /** The lines of a crash report that follow the first, as many as fit. */
+        /** The lines of a crash report that follow the first. A result has the most telling ones. */
         report?: string;
+        /** With `elf`: functions, files and lines, the innermost first. */
+        backtrace?: Array<string>;
         /** Where `serial_read` finds the rest. */
         from: number;
       }>;
@@ -301,9 +315,9 @@ export type Calls = {
   };
   serial_control: {
     args: {
-      action: "reset" | "bootloader" | "lines" | "break" | "baud" | "release" | "resume";
+      action: "reset" | "bootloader" | "lines" | "break" | "baud" | "release" | "resume" | "flash" | "power_on" | "power_off" | "power_cycle";
       port?: string;
-      /** For reset; dtr by default */
+      /** To pulse for reset (dtr by default), or after flash */
       line?: "dtr" | "rts";
       /** For bootloader */
       board?: "esp32" | "arduino";
@@ -313,8 +327,11 @@ export type Calls = {
       rts?: boolean;
       /** Then return the boot log up to this text */
       wait_for?: string;
-      regex?: boolean;
       timeout?: number;
+      regex?: boolean;
+      fail_on?: string;
+      on_crash?: "continue" | "stop";
+      max_output?: number;
     };
     result: {
       dtr?: boolean;
@@ -327,6 +344,7 @@ export type Calls = {
       warning?: string;
       matched?: boolean;
       output?: string;
+      omitted?: number;
       /** What the device is waiting for. */
       state: "prompt" | "running" | "login" | "password" | "question" | "continuation" | "fullscreen" | "unknown" | "unplugged" | "released";
       /** What the console showed between this caller's last result and this call. */
@@ -334,8 +352,10 @@ export type Calls = {
       alerts?: Array<{
         kind: "crash" | "reboot" | "fault";
         line: string;
-        /** The lines of a crash report that follow the first, as many as fit. */
+        /** The lines of a crash report that follow the first. A result has the most telling ones. */
         report?: string;
+        /** With `elf`: functions, files and lines, the innermost first. */
+        backtrace?: Array<string>;
         /** Where `serial_read` finds the rest. */
         from: number;
       }>;
@@ -347,7 +367,8 @@ export type Calls = {
       hex?: string;
       ascii?: string;
       /** Appended */
-      checksum?: "crc16-modbus" | "crc16-xmodem" | "crc16-ccitt-false" | "crc8" | "crc32" | "xor" | "sum";
+      checksum?: "crc16-modbus" | "crc16-xmodem" | "crc16-ccitt-false" | "crc8" | "crc32" | "xor" | "sum" | "nmea";
+      framing?: "cobs" | "slip";
     };
     result: {
       bytes_written: number;
@@ -465,6 +486,50 @@ export type Calls = {
         /** The place of its first line. */
         start: string;
       }>;
+    };
+  };
+  plot: {
+    args: {
+      port: string;
+      /** The last result's. Without one, the points begin in the recent past. */
+      cursor?: string;
+    };
+    result: {
+      /** Those that have new points, at most 32. */
+      series: Array<{
+        name: string;
+        unit: string;
+        /** Lines that arrived together have the same time. */
+        times: Array<number>;
+        values: Array<number>;
+      }>;
+      /** Times at which lines were lost, or the board or its port was away. No line is drawn across one. */
+      gaps: Array<number>;
+      /** Times are epoch seconds, by the hub's clock. */
+      now: number;
+      cursor: string;
+    };
+  };
+  name_frames: {
+    args: {
+      /** Whose bytes they are. */
+      port: string;
+      protocol: "modbus" | "cobs" | "slip" | "nmea";
+      /** Each is hex: bytes that came or went together. */
+      runs: Array<string>;
+    };
+    result: {
+      /** For each run, one for each frame in it. */
+      names: Array<Array<string>>;
+    };
+  };
+  export: {
+    args: {
+      port?: string;
+    };
+    result: {
+      /** A TOML file. */
+      scenario: string;
     };
   };
 };
