@@ -11,8 +11,13 @@ use crate::error::{Code, Error, Result};
 
 const LONGEST_PATTERN: usize = 4096;
 const LARGEST_PROGRAM: usize = 2 << 20;
-/// With its repetitions written out. A search may take a step for each part and byte, and holds up the hub.
+/// With its repetitions written out. A search may take a step for each part and byte.
 const MOST_PARTS: usize = 512;
+
+const PATTERNS_PREPARED: usize = 4;
+
+/// The latest first.
+static PREPARED: parking_lot::Mutex<Vec<(String, Regex)>> = parking_lot::Mutex::new(Vec::new());
 
 /// A fixed pattern of ours, compiled on first use.
 macro_rules! fixed {
@@ -27,6 +32,9 @@ pub(crate) use fixed;
 /// Compiles what was given as `argument`. `^` and `$` match at each line.
 pub fn compile(argument: &str, source: &str) -> Result<Regex> {
     check_length(argument, source)?;
+    if let Some((_, prepared)) = PREPARED.lock().iter().find(|(known, _)| known == source) {
+        return Ok(prepared.clone());
+    }
     let too_complex = || Code::TooLarge.error(format!("`{argument}` is too complex a pattern."));
     if regex_syntax::parse(source).is_ok_and(|pattern| parts(&pattern) > MOST_PARTS) {
         return Err(too_complex());
@@ -35,6 +43,23 @@ pub fn compile(argument: &str, source: &str) -> Result<Regex> {
         regex::Error::CompiledTooBig(_) => too_complex(),
         error => Error::invalid(format!("`{argument}` is not a regular expression: {error}")),
     })
+}
+
+/// Compiles a pattern ahead of [`compile`], on a thread that has the milliseconds which that may take.
+pub fn prepare(source: &str) {
+    if let Ok(pattern) = compile("", source) {
+        let mut prepared = PREPARED.lock();
+        prepared.retain(|(known, _)| known != source);
+        prepared.truncate(PATTERNS_PREPARED - 1);
+        prepared.insert(0, (source.into(), pattern));
+    }
+}
+
+/// A search may take a step for each part and byte.
+pub fn parts_of(pattern: &Regex) -> usize {
+    // Folding a class's letter case would cost as much as compiling it did.
+    let parsed = regex_syntax::parse(&pattern.as_str().replace("(?i)", ""));
+    parsed.map_or(MOST_PARTS, |pattern| parts(&pattern))
 }
 
 fn parts(pattern: &Hir) -> usize {

@@ -124,6 +124,9 @@ pub struct TransferOptions {
     /// How many bytes to get from U-Boot
     #[arg(long)]
     pub size: Option<String>,
+    /// The file's permissions, such as 755
+    #[arg(long)]
+    pub mode: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -188,7 +191,7 @@ pub enum Command {
         #[arg(long)]
         read_only: bool,
     },
-    /// Copy a file to the device
+    /// Copy a file or a folder to the device
     Put {
         local: String,
         /// A path, or in U-Boot an address
@@ -196,7 +199,7 @@ pub enum Command {
         #[command(flatten)]
         options: TransferOptions,
     },
-    /// Copy a file from the device
+    /// Copy a file or a folder from the device
     Get {
         remote: String,
         #[arg(default_value = ".")]

@@ -196,7 +196,7 @@ pub async fn transfer(
         }
         std::future::pending().await
     };
-    let arguments = json!({ "direction": direction, "local": local, "remote": remote, "protocol": options.protocol, "size": options.size, "timeout": 86_400 });
+    let arguments = json!({ "direction": direction, "local": local, "remote": remote, "protocol": options.protocol, "size": options.size, "mode": options.mode, "timeout": 86_400 });
     let result = tokio::select! {
         result = cli.call_on_port("serial_transfer", arguments) => result,
         never = showing => never,
@@ -204,7 +204,15 @@ pub async fn transfer(
     bar.finish_and_clear();
     let result = result?;
     let verdict = if result["verified"] == true { "verified" } else { "NOT verified: the device gave no checksum" };
-    cli.print(&result, || format!("{} bytes by {}, {verdict}", result["bytes"], text(&result["protocol"])));
+    let how = if result["unchanged"] == true {
+        "were there already".into()
+    } else {
+        format!("by {}", text(&result["protocol"]))
+    };
+    cli.print(&result, || format!("{} bytes {how}, {verdict}", result["bytes"]));
+    if let Some(warning) = result["warning"].as_str() {
+        eprintln!("uartist: {}", printable(warning));
+    }
     Ok(())
 }
 

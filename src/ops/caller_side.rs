@@ -57,7 +57,11 @@ impl CallerSide {
 
     /// The real path of the file that was given as `argument`, if this caller may use it.
     pub(super) fn permitted(&self, argument: &str, path: &Path) -> Result<PathBuf> {
-        host_file::permitted(argument, path, &self.home, self.is_agent)
+        self.permission()?.real_path(argument, path)
+    }
+
+    pub(super) fn permission(&self) -> Result<host_file::Permission> {
+        host_file::Permission::of(&self.home, self.is_agent)
     }
 }
 

@@ -27,6 +27,9 @@ use crate::{arguments, pattern};
 /// Under the 60 s at which several MCP clients give up on a call.
 const LONGEST_CALL: Duration = Duration::from_secs(50);
 
+/// In seconds. A cancellation is noticed between two waits for lines.
+const LONGEST_WAIT: f64 = 0.25;
+
 #[derive(Deserialize, JsonSchema)]
 pub struct Capture {
     #[schemars(extend("default" = 5))]
@@ -127,11 +130,19 @@ impl Listener {
                 || !page.has_more && page.now - start >= length;
             tally = blocking(move || add_pieces(&mut tally, pieces, start, length).map(|()| tally).map_err(unwritable))
                 .await?;
-            if is_over {
+            if is_over || failure.is_some() && !page.has_more {
                 break;
             }
-            let wait = (length - (page.now - start)).clamp(0.0, 1.0);
-            match next_page(&*hub, json!({ "port": page.port, "cursor": page.cursor, "wait": wait }), &cancel).await {
+            // What has come by the time of a cancellation still counts.
+            failure = cancel.check().err();
+            let wait = if failure.is_some() { 0.0 } else { (length - (page.now - start)).clamp(0.0, LONGEST_WAIT) };
+            match next_page(
+                &*hub,
+                json!({ "port": page.port, "cursor": page.cursor, "wait": wait }),
+                &Cancel::default(),
+            )
+            .await
+            {
                 Ok(next) if next.opening == opening => page = next,
                 ended => {
                     failure = Some(

@@ -17,9 +17,9 @@ use super::{
     Call, approval, bytes, capture, connect, control, export, frame_names, host_command, inspect, local_host_command,
     log, person, read, recording, script, send, serve, takeover, transfer, wait_send, window,
 };
-use crate::arguments;
 use crate::config::Config;
 use crate::error::{Code, Result, to_json};
+use crate::{arguments, pattern};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Family {
@@ -115,9 +115,15 @@ impl Operation {
     pub fn run(&'static self, call: Call, mut arguments: Value) -> impl Future<Output = Value> + use<> {
         let (noted, registry, caller) =
             (Noted::begin(&call, self, &mut arguments), call.registry.clone(), call.caller.clone());
+        let patterns = patterns_in(&arguments);
         let running = (self.start)(call, self.schema(), arguments);
         async move {
             let began = Instant::now();
+            if !patterns.is_empty() {
+                let _ =
+                    tokio::task::spawn_blocking(move || patterns.iter().for_each(|source| pattern::prepare(source)))
+                        .await;
+            }
             let mut result = match running.await {
                 Ok(list @ Value::Array(_)) => list,
                 Ok(Value::Object(mut fields)) => {
@@ -139,6 +145,13 @@ impl Operation {
             result
         }
     }
+}
+
+/// The regular expressions among a call's arguments. Compiling one on the hub's thread would delay every port.
+fn patterns_in(arguments: &Value) -> Vec<String> {
+    let keys: &[&str] =
+        if arguments["regex"] == true { &["wait_for", "then_wait_for", "fail_on", "filter"] } else { &["grep"] };
+    keys.iter().filter_map(|key| arguments[key].as_str().map(String::from)).collect()
 }
 
 pub const INSTRUCTIONS: &str = "\
@@ -222,9 +235,9 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::new(
             Console,
             "serial_transfer",
-            transfer::refuse_host_path,
-            "Copy a file to (put) or from (get) a Unix shell or U-Boot over the console, checksum-verified. A long one carries on; follow it with serial_read.",
-        ).in_caller(|call| Box::pin(transfer_file(call))),
+            transfer::put_content,
+            "Copy a file, a folder or content to (put) or from (get) a Unix shell, U-Boot or MicroPython, checksum-verified. A long one carries on; follow it with serial_read.",
+        ).checked_by(transfer::FileTransfer::check).in_caller(|call| Box::pin(transfer_file(call))),
         Operation::new(
             Console,
             "serial_capture",

@@ -39,7 +39,10 @@ pub struct Connect {
 impl Connect {
     pub fn check(&self, config: &Config) -> Result<()> {
         self.line.over(Default::default())?;
-        self.console.clone().or(&ConsoleOptions::default()).checked(&config.profiles).map(drop)
+        let checked = self.console.clone().or(&ConsoleOptions::default()).checked(&config.profiles);
+        checked.map(drop).map_err(|error| {
+            if error.message.starts_with('`') { error } else { Error::invalid(format!("`device`: {error}")) }
+        })
     }
 }
 

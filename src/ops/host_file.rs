@@ -1,12 +1,12 @@
-//! A transfer's file on this computer: whether the caller may use it, and reading or writing it whole.
+//! A file on this computer: whether the caller may use it, and reading or writing it whole.
 
 use std::io::Write;
+#[cfg(unix)]
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 use crate::config::Config;
-use crate::error::{Code, Error, Result, from_json};
+use crate::error::{Code, Error, Result};
 use crate::home::Home;
 use crate::transfer::LARGEST_FILE;
 
@@ -19,27 +19,48 @@ fn real(path: &Path) -> std::io::Result<PathBuf> {
     }
 }
 
-/// The real path of the file that was given as `argument`, if the caller may use it.
-pub fn permitted(argument: &str, path: &Path, home: &Home, is_confined: bool) -> Result<PathBuf> {
-    let real_path = real(path).map_err(|cause| Error::invalid(format!("`{argument}` {}: {cause}.", path.display())))?;
-    // Clients that start their servers in / have not chosen a working folder.
-    let working = std::env::current_dir().ok().filter(|folder| folder.parent().is_some());
-    let mut folders = working
-        .into_iter()
-        .chain(Config::load(&home.config)?.allowed_folders)
-        .filter_map(|folder| folder.canonicalize().ok());
-    let is_ours = [&home.state, &home.config]
-        .iter()
-        .any(|own| real(own).is_ok_and(|own| real_path.parent() == Some(&own) || real_path == own));
-    if is_confined
-        && (is_ours && real_path.file_name().is_some_and(is_private_name)
-            || !folders.any(|folder| real_path.starts_with(folder)))
-    {
-        let (file, config) = (real_path.display(), home.config.display());
-        return Err(Code::Forbidden
-            .error(format!("{file} is outside the working folder and the `allowed_folders` of {config}.")));
+/// Where on this computer a caller may read and write.
+pub struct Permission {
+    /// None for anywhere.
+    folders: Option<Vec<PathBuf>>,
+    own: Vec<PathBuf>,
+    config: PathBuf,
+}
+
+impl Permission {
+    pub fn of(home: &Home, is_confined: bool) -> Result<Self> {
+        // Clients that start their servers in / have not chosen a working folder.
+        let working = std::env::current_dir().ok().filter(|folder| folder.parent().is_some());
+        let folders = working
+            .into_iter()
+            .chain(Config::load(&home.config)?.allowed_folders)
+            .filter_map(|folder| folder.canonicalize().ok());
+        Ok(Self {
+            folders: if is_confined { Some(folders.collect()) } else { None },
+            own: [&home.state, &home.config].into_iter().filter_map(|own| real(own).ok()).collect(),
+            config: home.config.clone(),
+        })
     }
-    Ok(real_path)
+
+    /// The real path of the file that was given as `argument`, if the caller may use it.
+    pub fn real_path(&self, argument: &str, path: &Path) -> Result<PathBuf> {
+        let real_path =
+            real(path).map_err(|cause| Error::invalid(format!("`{argument}` {}: {cause}.", path.display())))?;
+        self.check(&real_path).map(|()| real_path)
+    }
+
+    pub fn check(&self, real_path: &Path) -> Result<()> {
+        let Some(folders) = &self.folders else { return Ok(()) };
+        let is_ours = self.own.iter().any(|own| real_path.parent() == Some(own) || real_path == own);
+        if is_ours && real_path.file_name().is_some_and(is_private_name)
+            || !folders.iter().any(|folder| real_path.starts_with(folder))
+        {
+            let (file, config) = (real_path.display(), self.config.display());
+            return Err(Code::Forbidden
+                .error(format!("{file} is outside the working folder and the `allowed_folders` of {config}.")));
+        }
+        Ok(())
+    }
 }
 
 /// Our own files hold passwords and the limits on the agent itself.
@@ -65,19 +86,39 @@ pub fn temporary_beside(argument: &str, path: &Path) -> Result<tempfile::NamedTe
     }
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
-    builder.permissions(
-        path.metadata().map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |old| old.permissions()),
-    );
+    builder.permissions(path.metadata().map_or(PermissionsExt::from_mode(0o666), |old| old.permissions()));
     let folder = path.parent().unwrap_or(path);
     let made = std::fs::create_dir_all(folder).and_then(|()| builder.prefix(".uartist-").tempfile_in(folder));
     made.map_err(|cause| Error::io(format_args!("write beside {}", path.display()), &cause))
 }
 
-/// Moves a download's content from the result into its file.
-pub fn save(result: Value, path: &Path) -> Result<Value> {
-    let mut result = from_json(result)?;
-    let (data, mut file) = (super::take_data(&mut result)?, temporary_beside("local", path)?);
-    let saved = file.write_all(&data).and_then(|()| file.persist(path).map_err(|failure| failure.error));
-    saved.map_err(|cause| Error::io(format_args!("write {}", path.display()), &cause))?;
-    Ok(result)
+/// In seconds since 1970.
+pub fn modified_at(path: &Path) -> u64 {
+    let time = path.metadata().and_then(|file| file.modified()).unwrap_or_else(|_| std::time::SystemTime::now());
+    time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_secs()
+}
+
+#[cfg(unix)]
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0)
+}
+
+#[cfg(windows)]
+pub fn is_executable(_: &Path) -> bool {
+    false
+}
+
+/// A file that is replaced keeps its mode, unless one is given.
+#[cfg_attr(windows, expect(unused_variables, reason = "Windows has no such bits"))]
+pub fn write(path: &Path, data: &[u8], is_executable: bool, mode: Option<u32>) -> Result<()> {
+    let unwritable = |cause| Error::io(format_args!("write {}", path.display()), &cause);
+    let mut file = temporary_beside("local", path)?;
+    file.write_all(data).map_err(unwritable)?;
+    #[cfg(unix)]
+    {
+        let usual = file.as_file().metadata().map_err(unwritable)?.permissions().mode();
+        let kept = if is_executable && !path.exists() { usual | (usual & 0o444) >> 2 } else { usual };
+        file.as_file().set_permissions(PermissionsExt::from_mode(mode.unwrap_or(kept) & 0o777)).map_err(unwritable)?;
+    }
+    file.persist(path).map(drop).map_err(|failure| unwritable(failure.error))
 }

@@ -15,6 +15,7 @@ mod export;
 mod frame_names;
 mod host_command;
 mod host_file;
+mod host_folder;
 mod inspect;
 mod left_running;
 mod lines;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::send::Answer;
 use super::session::{News, Session, outcome};
 use super::waiting::{WaitOptions, check_ending};
-use super::{Call, Seconds, seconds};
+use super::{Call, Seconds, blocking, seconds};
 use crate::config::Config;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::await_stop;
@@ -21,6 +21,7 @@ use crate::script::wait::{Ending, Watch};
 
 /// Lets a burst finish, so that it comes in one result.
 const BURST_GAP: Duration = Duration::from_millis(50);
+const LOOK_AGAIN: Duration = Duration::from_millis(50);
 /// It can't count as a match: after a reset, the old prompt would pass for the new one.
 const ALREADY_SEEN: &str = " It is on the line where the cursor waits, but that line is not new: see `state`.";
 
@@ -138,9 +139,7 @@ pub async fn read(call: Call, request: Read) -> Result<Reading> {
         let mut message = format!("`wait_for` did not appear within the `timeout` of {} s.", timeout.as_secs_f64());
         if watch.is_some_and(|watch| watch.is_line_stale()) {
             message.push_str(ALREADY_SEEN);
-        } else if *start != place
-            && session.handle.observer(|observer| wanted.is_match(&observer.shown().since(&place).0))
-        {
+        } else if *start != place && matches_since(&session, wanted, &place).await {
             message.push_str(&format!(
                 " It was printed before the board's last restart; from={} matches that too.",
                 place.offset
@@ -152,6 +151,11 @@ pub async fn read(call: Call, request: Read) -> Result<Reading> {
         outcome(Reading { next: report.place.offset, answer: Answer { report, news }, matched, lost }, failure),
         None,
     )
+}
+
+async fn matches_since(session: &Session, pattern: regex::Regex, place: &Place) -> bool {
+    let text = session.handle.observer(|observer| observer.shown().since(place).0);
+    blocking(move || Ok(pattern.is_match(&text))).await.unwrap_or_default()
 }
 
 /// The number of the last alert that began before this place.
@@ -167,13 +171,25 @@ async fn wait(
     deadline: Instant,
 ) -> Result<()> {
     if let Some((_, told)) = following.filter(|&(id, _)| wire.observer(|observer| observer.is_collector(id))) {
+        // A search on another thread ends without a sign from the port.
+        let step = if watch.is_some() { LOOK_AGAIN } else { Duration::from_secs(86_400) };
         let mut is_enough = |observer: &Observer| watch.as_mut().is_some_and(|watch| watch.ending(observer).is_some());
         // That the command waits for input is no news to a caller who has been told.
-        if !matches!(told, State::Running | State::Prompt) {
-            let time = deadline.saturating_duration_since(Instant::now());
-            wire.holds_within(time, |observer| observer.state() != told || is_enough(observer)).await?;
+        let mut is_news = matches!(told, State::Running | State::Prompt);
+        loop {
+            let until = deadline.min(wire.now() + step);
+            is_news = is_news
+                || wire
+                    .holds_within(wire.time_until(until), |observer| observer.state() != told || is_enough(observer))
+                    .await?;
+            if is_news && await_stop(wire, until, &mut is_enough).await? || until == deadline {
+                break;
+            }
         }
-        return await_stop(wire, deadline, is_enough).await.map(drop);
+        if let Some(watch) = watch {
+            watch.finish_search(wire).await?;
+        }
+        return Ok(());
     }
     if let Some(watch) = watch {
         return watch.wait(wire, deadline).await.map(drop);

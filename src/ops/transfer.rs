@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::TURN_PATIENCE;
 use super::session::Session;
-use super::{Call, Seconds, approval};
+use super::{Call, Seconds, approval, blocking};
+use crate::config::Config;
 use crate::console::State;
 use crate::console::conversation::{Wire, resync};
 use crate::error::{Code, Error, Result};
@@ -18,7 +19,7 @@ use crate::line::FlowControl;
 use crate::port::Port;
 use crate::port::approval::Intent;
 use crate::port::status::{self, Direction};
-use crate::transfer::{self, Done, Protocol, Request};
+use crate::transfer::{self, Done, Protocol, Request, archive};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -33,7 +34,20 @@ pub struct Route {
     /// Bytes to get from U-Boot
     #[schemars(range(max = 67_108_864))]
     size: Option<usize>,
+    /// Such as "755"
+    mode: Option<String>,
     pub port: Option<String>,
+}
+
+impl Route {
+    pub fn mode(&self) -> Result<Option<u32>> {
+        let Some(given) = self.mode.as_deref().map(str::trim).filter(|mode| !mode.is_empty()) else { return Ok(None) };
+        let digits = given.trim_start_matches("0o");
+        match u32::from_str_radix(digits, 8) {
+            Ok(mode) if (3..=5).contains(&digits.len()) && mode <= 0o7777 => Ok(Some(mode)),
+            _ => Err(Error::invalid("`mode` must be three or four octal digits, as text: \"644\".")),
+        }
+    }
 }
 
 /// The `serial_transfer` tool, which `local_transfer` serves in the caller's process.
@@ -41,11 +55,40 @@ pub struct Route {
 pub struct FileTransfer {
     #[serde(flatten)]
     pub route: Route,
-    /// A file under the working folder
-    pub local: String,
+    /// A file or folder under the working folder
+    pub local: Option<String>,
+    /// Text to put, in place of local
+    #[schemars(length(max = 16_777_216))]
+    pub content: Option<String>,
     /// Return after this long, and carry on
     #[schemars(extend("default" = 50))]
     pub timeout: Option<Seconds>,
+}
+
+impl FileTransfer {
+    /// Clients send "" for what they have nothing for, so an empty `content` counts only with no `local`.
+    pub fn source(&self) -> Result<Source<'_>> {
+        let has_remote = self.route.remote.as_ref().is_some_and(|remote| !remote.is_empty() && !remote.ends_with('/'));
+        match (self.local.as_deref().filter(|local| !local.is_empty()), self.content.as_deref()) {
+            (Some(local), None | Some("")) => Ok(Source::Local(local)),
+            (Some(_), Some(_)) => Err(Error::invalid("`content` goes in place of `local`; give one of them.")),
+            (None, Some(text)) if self.route.direction == Direction::Put && has_remote => Ok(Source::Content(text)),
+            (None, Some(_)) if self.route.direction == Direction::Put => {
+                Err(Error::invalid("`remote` must name the file that `content` is for."))
+            }
+            (None, _) => Err(Error::invalid("`local` is missing.")),
+        }
+    }
+
+    pub fn check(&self, _: &Config) -> Result<()> {
+        self.route.mode()?;
+        self.source().map(drop)
+    }
+}
+
+pub enum Source<'a> {
+    Local(&'a str),
+    Content(&'a str),
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -54,13 +97,39 @@ pub struct Transferred {
     /// The device's own checksum agreed.
     verified: bool,
     protocol: Protocol,
+    /// The board had it already, so it was not sent.
+    #[serde(skip_serializing_if = "crate::is_default", default)]
+    unchanged: bool,
     state: State,
+    #[serde(skip_serializing_if = "crate::is_default")]
+    #[schemars(skip)]
+    is_folder: bool,
+    #[serde(skip_serializing_if = "crate::is_default")]
+    #[schemars(skip)]
+    is_executable: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     data: Option<String>,
 }
 
-pub async fn refuse_host_path(_: Call, _: FileTransfer) -> Result<Transferred> {
+/// For a caller with no process on this computer, and so no files.
+pub async fn put_content(call: Call, request: FileTransfer) -> Result<Transferred> {
+    if let Source::Content(text) = request.source()? {
+        let (data, route) = (Some(BASE64.encode(text)), request.route);
+        return transfer(
+            call,
+            Transfer {
+                route,
+                name: None,
+                modified: None,
+                is_executable: None,
+                is_folder: None,
+                is_content: Some(true),
+                data,
+            },
+        )
+        .await;
+    }
     Err(Code::Forbidden
         .error("Over HTTP the hub opens no host file. POST the file to /api/put, or fetch it from /api/get."))
 }
@@ -73,6 +142,11 @@ pub struct Transfer {
     name: Option<String>,
     /// When it was last changed, in seconds since 1970; now by default.
     modified: Option<u32>,
+    is_executable: Option<bool>,
+    /// For a put, `data` is a tar archive of one. A get may bring one so.
+    is_folder: Option<bool>,
+    /// It has no name, so `remote` can't be a folder.
+    is_content: Option<bool>,
     /// Base64.
     data: Option<String>,
 }
@@ -86,9 +160,18 @@ pub async fn transfer(call: Call, request: Transfer) -> Result<Transferred> {
 async fn run(
     call: &Call,
     session: &mut Session,
-    Transfer { route, name, modified, data }: Transfer,
+    Transfer { route, name, modified, is_executable, is_folder, is_content, data }: Transfer,
 ) -> Result<Transferred> {
-    let data = BASE64.decode(data.unwrap_or_default()).map_err(|_| Error::invalid("`data` is not base64."))?;
+    let (mode, is_folder) = (route.mode()?, is_folder == Some(true));
+    let data =
+        blocking(|| BASE64.decode(data.unwrap_or_default()).map_err(|_| Error::invalid("`data` is not base64.")))
+            .await?;
+    let (mut data, mut entries) = (data, None);
+    if is_folder && route.direction == Direction::Put {
+        let archive = std::mem::take(&mut data);
+        entries = Some(blocking(move || archive::unpack(&archive)).await?);
+    }
+    let size = entries.as_deref().map_or(data.len(), archive::file_bytes);
     let (remote, protocol) = (route.remote.unwrap_or_default(), route.protocol.unwrap_or_default());
     if [&remote, name.as_deref().unwrap_or_default()].iter().any(|name| name.contains(char::is_control)) {
         return Err(Error::invalid("The file's name holds a control character."));
@@ -100,7 +183,7 @@ async fn run(
     let what = format!("{verb} {remote}").trim_end().to_owned();
     let port = session.handle.port.clone();
     let intent = |port: &Port| match route.direction {
-        Direction::Put => intent_to_put(port, name.as_deref().unwrap_or("a file"), data.len(), &remote),
+        Direction::Put => intent_to_put(port, name.as_deref().unwrap_or("a file"), size, &remote),
         Direction::Get => Intent::new("fetch a file", &remote, false),
     };
     approval::obtain(call, &mut session.handle, approval::PATIENCE, intent).await?;
@@ -120,7 +203,10 @@ async fn run(
     }));
     let request = Request {
         remote: &remote,
-        name: name.as_deref().unwrap_or("file"),
+        name: name.as_deref().unwrap_or(if is_content == Some(true) { "" } else { "file" }),
+        is_executable: is_executable == Some(true),
+        mode: mode.filter(|_| route.direction == Direction::Put),
+        takes_folder: is_folder,
         modified: modified.unwrap_or_else(|| jiff::Timestamp::now().as_second() as u32),
         protocol,
         size: route.size,
@@ -130,12 +216,18 @@ async fn run(
     let wire = &mut session.handle;
     wire.record(Event::Hidden);
     let mut progress = progress_line(&port, &what);
-    let result = match route.direction {
-        Direction::Put => transfer::put(wire, &request, &data, &mut progress).await.map(|done| (None, done)),
-        Direction::Get => transfer::get(wire, &request, &mut progress).await.map(|(data, done)| (Some(data), done)),
+    let result = match (route.direction, entries) {
+        (Direction::Put, Some(entries)) => {
+            transfer::put_folder(wire, &request, entries, &mut progress).await.map(|done| (None, done))
+        }
+        (Direction::Put, None) => transfer::put(wire, &request, &data, &mut progress).await.map(|done| (None, done)),
+        (Direction::Get, _) => {
+            transfer::get(wire, &request, &mut progress).await.map(|(data, done)| (Some(data), done))
+        }
     };
-    let bytes = result.as_ref().ok().and_then(|(got, _)| got.as_ref()).unwrap_or(&data).len();
+    let bytes = result.as_ref().ok().and_then(|(got, _)| got.as_ref()).map_or(size, Vec::len);
     let summary = match &result {
+        Ok((_, done)) if done.is_unchanged => format!("{what}: {bytes} bytes, which the board had already"),
         Ok((_, done)) => format!("{what}: {bytes} bytes, {}", if done.verified { "verified" } else { "not verified" }),
         Err(error) => format!("{what} failed: {}", error.message.replace(char::is_control, " ")),
     };
@@ -143,14 +235,16 @@ async fn run(
     port.record(Event::Revealed { note: Some(summary.clone()) });
     port.note(summary);
     // The fields of a command that failed on the way are file content, which is not for a model.
-    let (got, Done { protocol, verified }) = result.map_err(|error| error.code.error(error.message))?;
-    Ok(Transferred { bytes, verified, protocol, state: session.state(), data: got.map(|data| BASE64.encode(data)) })
+    let (got, done) = result.map_err(|error| error.code.error(error.message))?;
+    let Done { protocol, verified, is_unchanged: unchanged, is_executable, is_folder } = done;
+    let data = blocking(|| Ok(got.map(|data| BASE64.encode(data)))).await?;
+    Ok(Transferred { bytes, verified, protocol, unchanged, state: session.state(), is_folder, is_executable, data })
 }
 
 fn intent_to_put(port: &Port, name: &str, size: usize, remote: &str) -> Intent {
     let is_risky = port.observer(|observer| {
         // A receiver that waits already is mostly a bootloader's, which writes what it gets to flash.
-        let takes_commands = observer.is_at_shell() || observer.far_side() == Side::Bootloader;
+        let takes_commands = observer.is_at_shell() || matches!(observer.far_side(), Side::Bootloader | Side::Repl);
         observer.state() != State::Prompt || !takes_commands || observer.is_risky(&format!("cat >{remote}"))
     });
     let target = if remote.is_empty() { "the receiver that waits" } else { remote };

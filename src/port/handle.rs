@@ -173,6 +173,11 @@ impl Wire for Handle {
         self.check_link()
     }
 
+    async fn aside<T: Send + 'static>(&mut self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        let done = self.cancel.token.run_until_cancelled(tokio::task::spawn_blocking(work)).await;
+        done.ok_or_else(cancelled)?.map_err(Error::of_panic)
+    }
+
     fn level(&self, signal: Signal) -> bool {
         self.port.level(signal)
     }

@@ -13,6 +13,9 @@ use crate::link::replug::{Identity, ReturnWatch};
 use crate::link::{self, Address, Link, Reader};
 
 const READ_BYTES: usize = 16 * 1024;
+const SMALLEST_READ: usize = 64;
+/// What one read may cost the other ports. Some output costs a hundred times as much as plain lines do.
+const TIME_SLICE: Duration = Duration::from_micros(300);
 const SHORT_LIFE: Duration = Duration::from_secs(2);
 
 pub async fn run(port: Arc<Port>, mut reader: Reader, outputs: Outputs) {
@@ -46,10 +49,10 @@ pub async fn run(port: Arc<Port>, mut reader: Reader, outputs: Outputs) {
 
 /// Returns when the device is no longer wanted, or with the cause when it has gone.
 async fn receive(port: &Port, reader: &mut Reader) -> Option<String> {
-    let mut buffer = vec![0; READ_BYTES];
+    let (mut buffer, mut slice) = (vec![0; READ_BYTES], READ_BYTES);
     loop {
         let (room, next_change) = port.look(|shared| (shared.room(), shared.next_change()));
-        let room = room?;
+        let room = room?.min(slice);
         if room == 0 {
             port.update(Shared::note_pause);
         }
@@ -59,7 +62,11 @@ async fn receive(port: &Port, reader: &mut Reader) -> Option<String> {
             read = reader.read(&mut buffer[..room]), if room > 0 => match read {
                 Ok(0) => return Some("it was unplugged, or the other end hung up".into()),
                 Err(cause) => return Some(cause.to_string()),
-                Ok(count) => port.update(|shared| shared.receive(&buffer[..count])),
+                Ok(count) => {
+                    let began = Instant::now();
+                    port.update(|shared| shared.receive(&buffer[..count]));
+                    slice = next_slice(slice, count, began.elapsed());
+                }
             },
             // The next look lets the time pass.
             () = sleep_until(next_change) => {}
@@ -67,6 +74,18 @@ async fn receive(port: &Port, reader: &mut Reader) -> Option<String> {
         // Whoever waits for these bytes answers before more are read.
         tokio::task::yield_now().await;
     }
+}
+
+/// How much to read next, after `count` bytes have taken this long.
+fn next_slice(slice: usize, count: usize, taken: Duration) -> usize {
+    if taken <= TIME_SLICE / 2 {
+        return (slice * 2).min(READ_BYTES);
+    }
+    // A short read may have been slow for another reason, such as a pattern's first use.
+    if taken <= TIME_SLICE || count < slice.min(1024) {
+        return slice;
+    }
+    ((count as f64 * TIME_SLICE.div_duration_f64(taken)) as usize).clamp(SMALLEST_READ, READ_BYTES)
 }
 
 async fn sleep_until(due: Option<Instant>) {

@@ -186,7 +186,7 @@ fn split_value(rest: &str, has_next: bool) -> Option<(&str, &str)> {
 
 fn columns_in(module: &str, text: &str) -> Option<Line> {
     let (mut source, mut text) = (short(module), text);
-    if let Some(label) = fixed!(r"^([\pL_][\pL\pN_ .#-]{0,30}?) ?[:=] *").captures(text) {
+    if let Some(label) = fixed!(r"^([\pL_][\pL\pN_.#-]*(?: [\pL\pN_.#-]+)?) ?[:=] *").captures(text) {
         (source, text) = (source_of(module, &label[1]), &text[label[0].len()..]);
     }
     // Python prints a tuple or a list.

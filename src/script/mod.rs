@@ -7,6 +7,7 @@ pub mod frame;
 pub mod frame_names;
 pub mod modbus;
 mod nmea;
+mod search;
 pub mod signals;
 pub mod stuffing;
 pub mod wait;

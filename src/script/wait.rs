@@ -2,17 +2,20 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use regex::Regex;
 
 use super::echoes::without_echoes;
+use super::search::{Begun, Found, Search, is_quick};
 use crate::console::conversation::Wire;
 use crate::console::display::Place;
 use crate::console::observer::Alert;
 use crate::console::{Observer, State};
 use crate::error::{Code, Result};
 use crate::journal::event::AlertKind;
+use crate::pattern;
 
 /// How far back a match may begin.
 const WINDOW_BYTES: usize = 8192;
@@ -21,6 +24,7 @@ const STRAGGLERS: Duration = Duration::from_millis(60);
 
 /// The rest of a line comes promptly, unless the line is a prompt.
 const LINE_PAUSE: Duration = Duration::from_millis(150);
+const SEARCH_POLL: Duration = Duration::from_millis(1);
 const LONGEST_LINE: Duration = Duration::from_millis(500);
 
 /// What ends a wait before its time.
@@ -63,14 +67,35 @@ pub struct Watch {
     ending: Option<Ending>,
     /// The line in which a pattern matched has not ended yet.
     is_line_open: bool,
+    /// Of both patterns, for what a search may cost.
+    parts: usize,
+    /// The window stays as it is until this has ended.
+    searching: Option<JoinHandle<Found>>,
+    /// The window has been searched as it is.
+    is_searched: bool,
+}
+
+/// Its end, which is as far back as a match may begin.
+fn cursor_line(observer: &Observer) -> String {
+    let line = observer.shown().terminal.cursor_line();
+    line[line.ceil_char_boundary(line.len().saturating_sub(WINDOW_BYTES))..].to_owned()
 }
 
 impl Watch {
     /// What the transcript has after `earlier` may match too.
     pub fn arm(observer: &Observer, cues: Cues, earlier: Option<&Place>) -> Self {
         let shown = observer.shown();
+        let (line, parts) =
+            (cursor_line(observer), cues.wanted.iter().chain(&cues.failure).map(pattern::parts_of).sum());
         Self {
-            is_line_stale: cues.wanted.as_ref().is_some_and(|wanted| wanted.is_match(&shown.terminal.cursor_line())),
+            // A line that is too long to search now can still match in the window.
+            is_line_stale: cues
+                .wanted
+                .as_ref()
+                .is_some_and(|wanted| !is_quick(parts, line.len()) || wanted.is_match(&line)),
+            parts,
+            searching: None,
+            is_searched: false,
             cues,
             offset: shown.drawn.end(),
             window: earlier.map(|place| shown.since(place).0).unwrap_or_default(),
@@ -98,34 +123,46 @@ impl Watch {
         self.is_line_stale
     }
 
-    /// Where `pattern` first matches in `text`, outside any echo.
-    fn find(&self, pattern: Option<&Regex>, text: &str, observer: &Observer) -> Option<Range<usize>> {
-        let found = pattern?.find(text)?.range();
-        if observer.sent_since(self.place).next().is_none() {
-            return Some(found);
-        }
-        Some(pattern?.find(&without_echoes(text, observer, self.place))?.range())
+    /// When to ask for the ending again, though nothing more is printed.
+    pub fn next_look(&self, observer: &Observer) -> Option<Instant> {
+        self.searching.as_ref().map(|_| observer.now() + SEARCH_POLL)
     }
 
     fn look(&mut self, observer: &Observer) {
+        if let Some(search) = self.searching.take_if(|search| search.is_finished()) {
+            self.take_found(search.join().unwrap_or_default());
+        }
+        let is_up_to_date = self.is_searched && self.offset == observer.shown().drawn.end();
+        if self.searching.is_some() || is_up_to_date || self.ending.is_some() && !self.is_line_open {
+            return;
+        }
         let (printed, offset) = observer.shown().printed_since(self.offset);
-        self.offset = offset;
-        let (wanted, failure) = (self.cues.wanted.as_ref(), self.cues.failure.as_ref());
+        (self.offset, self.is_searched) = (offset, true);
+        let (wanted, failure) = (self.cues.wanted.clone(), self.cues.failure.clone());
         // An editor may show a command in pieces that spell it nowhere.
-        let mentions_cue = |command: &str| wanted.into_iter().chain(failure).any(|cue| cue.is_match(command));
+        let mentions_cue = |command: &str| {
+            is_quick(self.parts, command.len()) && wanted.iter().chain(&failure).any(|cue| cue.is_match(command))
+        };
         if self.ending.is_none() && observer.command_being_echoed().is_some_and(mentions_cue) {
             return self.window.clear();
         }
         self.window.push_str(&printed);
         // The stream has text that was overwritten at once; the line has text that edits made.
-        let is_on_line = self.find(wanted, &observer.shown().terminal.cursor_line(), observer).is_some();
+        let [text, line] =
+            [&self.window, &cursor_line(observer)].map(|text| without_echoes(text, observer, self.place));
+        match (Search { wanted, failure, text, line }).begin(self.parts) {
+            Begun::Done(found) => self.take_found(found),
+            Begun::Running(search) => self.searching = Some(search),
+        }
+    }
+
+    fn take_found(&mut self, Found { wanted, failure: failed, is_on_line }: Found) {
         self.is_line_stale &= is_on_line;
-        let match_end = match self.find(wanted, &self.window, observer) {
+        let match_end = match wanted {
             Some(found) => Some(line_around(&self.window, found).end),
             None if is_on_line && !self.is_line_stale => Some(self.window.len()),
             None => None,
         };
-        let failed = self.find(failure, &self.window, observer);
         if let Some(failed) = failed.filter(|failed| match_end.is_none_or(|end| failed.start < end)) {
             let line = line_around(&self.window, failed);
             self.is_line_open = line.end == self.window.len();
@@ -143,8 +180,24 @@ impl Watch {
 
     /// None at the deadline.
     pub async fn wait(&mut self, wire: &mut impl Wire, deadline: Instant) -> Result<Option<Ending>> {
-        let probe = |observer: &Observer| self.ending(observer).cloned().map_or(Continue(None), Break);
-        wire.until(deadline, probe).await
+        let probe =
+            |observer: &Observer| self.ending(observer).cloned().map_or(Continue(self.next_look(observer)), Break);
+        match wire.until(deadline, probe).await? {
+            None => self.finish_search(wire).await,
+            ending => Ok(ending),
+        }
+    }
+
+    /// What had come by now counts, however long it takes to search.
+    pub async fn finish_search(&mut self, wire: &mut impl Wire) -> Result<Option<Ending>> {
+        // The one under way, and one for what has come since it began.
+        for _ in 0..2 {
+            while self.searching.as_ref().is_some_and(|search| !search.is_finished()) {
+                wire.sleep(SEARCH_POLL).await?;
+            }
+            wire.observer(|observer| _ = self.ending(observer));
+        }
+        Ok(self.ending.clone())
     }
 
     /// Lets the line that matched end, if it does so promptly. Returns the ending as of then.
@@ -153,6 +206,9 @@ impl Watch {
             self.ending(observer);
             let is_waiting = !matches!(observer.state(), State::Running | State::Unknown | State::Prompt);
             let due = observer.last_received() + LINE_PAUSE;
+            if let Some(soon) = self.next_look(observer).filter(|_| self.is_line_open) {
+                return Continue(Some(soon));
+            }
             if !self.is_line_open || is_waiting || observer.is_prompt(&observer.line()) || observer.now() >= due {
                 return Break(());
             }

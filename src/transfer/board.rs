@@ -80,7 +80,12 @@ pub async fn ask_twice(wire: &mut impl Wire, text: &str, extra: Duration) -> Res
 
 /// Runs a command that prints nothing when it works.
 pub async fn silently(wire: &mut impl Wire, text: &str) -> Result<()> {
-    let answer = ask(wire, text, Duration::ZERO, |output| output.trim().is_empty().then_some(())).await?;
+    silently_within(wire, text, Duration::ZERO).await
+}
+
+/// `extra` is added to the usual timeout.
+pub async fn silently_within(wire: &mut impl Wire, text: &str, extra: Duration) -> Result<()> {
+    let answer = ask(wire, text, extra, |output| output.trim().is_empty().then_some(())).await?;
     answer.map_err(|output| failed(format!("The device said: {}", brief(&output))))
 }
 

@@ -1,9 +1,14 @@
 //! Moves a file to or from a device over its console. Pure.
 
+pub mod archive;
 mod board;
 mod digest;
+mod gzip;
 mod pieces;
+mod python;
 mod shell;
+mod shell_folder;
+mod shell_text;
 mod stream;
 mod uboot;
 pub mod xmodem;
@@ -34,6 +39,7 @@ pub enum Protocol {
     Ymodem,
 }
 
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
     /// A path, or in U-Boot an address.
     pub remote: &'a str,
@@ -41,6 +47,12 @@ pub struct Request<'a> {
     pub name: &'a str,
     /// When it was last changed, in seconds since 1970.
     pub modified: u32,
+    /// For a file that is new on the board.
+    pub is_executable: bool,
+    /// The permission bits that the file is to have in any case.
+    pub mode: Option<u32>,
+    /// A `get` may bring a folder, as a tar archive.
+    pub takes_folder: bool,
     pub protocol: Protocol,
     /// How much to get, where the device can't say.
     pub size: Option<usize>,
@@ -57,11 +69,23 @@ pub struct Done {
     pub protocol: Protocol,
     /// The device's own checksum agreed.
     pub verified: bool,
+    /// The board had it already.
+    pub is_unchanged: bool,
+    /// Of what a `get` has brought.
+    pub is_executable: bool,
+    pub is_folder: bool,
+}
+
+impl Done {
+    fn new(protocol: Protocol, verified: bool) -> Self {
+        Self { protocol, verified, is_unchanged: false, is_executable: false, is_folder: false }
+    }
 }
 
 enum FarSide {
     Shell,
     Uboot,
+    Python,
     /// Someone has started a sender or receiver already.
     Waiting,
 }
@@ -112,7 +136,13 @@ impl Request<'_> {
             let is_uboot = observer.far_side() == Side::Bootloader && observer.profile().empty_line_repeats;
             (observer.state(), observer.is_at_shell(), is_uboot)
         });
+        let is_python =
+            wire.observer(|observer| observer.far_side() == Side::Repl && observer.prompt() == Some(">>> "));
         match state {
+            State::Prompt if is_python => Ok(FarSide::Python),
+            State::Prompt if self.mode.is_some() && !is_shell => {
+                Err(Code::Unsupported.error("`mode` needs a Unix shell."))
+            }
             State::Prompt if self.remote.is_empty() && (is_uboot || is_shell) => {
                 Err(Error::invalid("`remote` is missing: a path, or in U-Boot an address."))
             }
@@ -122,7 +152,7 @@ impl Request<'_> {
                 Ok(FarSide::Waiting)
             }
             _ => Err(failed(
-                "The device is not at the prompt of a Unix shell or U-Boot. For another device, start its receiver or \
+                "The device is not at the prompt of a Unix shell, U-Boot or MicroPython. For another device, start its receiver or \
                  sender with serial_raw, and give protocol=xmodem or ymodem.",
             )),
         }
@@ -132,12 +162,28 @@ impl Request<'_> {
 pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progress: Progress<'_>) -> Result<Done> {
     match request.far_side(wire).await? {
         FarSide::Shell => shell::put(wire, request, data, progress).await,
+        FarSide::Python => python::put(wire, request, data, progress).await,
         FarSide::Uboot => uboot::put(wire, request, data, progress).await,
         FarSide::Waiting => {
             let name = if request.remote.is_empty() { request.name } else { request.remote };
             let header = (request.protocol == Protocol::Ymodem).then_some(request.header(name));
             xmodem::send(wire, Receiver::Waiting, header, data, progress).await?;
-            Ok(Done { protocol: request.protocol, verified: false })
+            Ok(Done::new(request.protocol, false))
+        }
+    }
+}
+
+pub async fn put_folder(
+    wire: &mut impl Wire,
+    request: &Request<'_>,
+    entries: Vec<archive::Entry>,
+    progress: Progress<'_>,
+) -> Result<Done> {
+    match request.far_side(wire).await? {
+        FarSide::Shell => shell_folder::put(wire, request, entries, progress).await,
+        FarSide::Python => python::put_folder(wire, request, &entries, progress).await,
+        FarSide::Uboot | FarSide::Waiting => {
+            Err(Code::Unsupported.error("Only a Unix shell or MicroPython takes a folder."))
         }
     }
 }
@@ -145,11 +191,12 @@ pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progr
 pub async fn get(wire: &mut impl Wire, request: &Request<'_>, progress: Progress<'_>) -> Result<(Vec<u8>, Done)> {
     match request.far_side(wire).await? {
         FarSide::Shell => shell::get(wire, request, progress).await,
+        FarSide::Python => python::get(wire, request, progress).await,
         FarSide::Uboot => uboot::get(wire, request, progress).await,
         FarSide::Waiting => {
             let data =
                 xmodem::receive(wire, None, request.protocol == Protocol::Ymodem, request.size, progress).await?;
-            Ok((data, Done { protocol: request.protocol, verified: false }))
+            Ok((data, Done::new(request.protocol, false)))
         }
     }
 }

@@ -3,35 +3,33 @@
 //! The name lives in the variable `_uf`, so it is quoted once and stays text. A file grows under
 //! the temporary name `_up`, and gets its own only after the checksum has agreed.
 
-use std::fmt::Write;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
-
-use super::board::{self, ask, ask_twice, brief, silently, time_to_read};
+use super::board::{self, ask, ask_twice, brief, silently, silently_within, time_to_read};
 use super::digest::Digest;
-use super::pieces::{Pieces, SMALLEST};
+use super::shell_text::{get_text, put_text};
 use super::xmodem::Receiver;
-use super::{Done, LARGEST_FILE, Progress, Protocol, Request, failed, xmodem};
+use super::{Done, LARGEST_FILE, Progress, Protocol, Request, failed, gzip, xmodem};
+use crate::console::State;
 use crate::console::conversation::Wire;
-use crate::console::conversation::command::await_stop;
-use crate::console::{Observer, State};
 use crate::error::{Code, Error, Result};
 
-/// Lines that may be on their way unechoed: three quarters of what a terminal driver holds.
-const WINDOW: usize = 12;
-const LONGEST_LINE: u32 = 256;
-const STALL: Duration = Duration::from_secs(2);
+/// lrzsz idles for over a second, in which base64 would be done with this much line time.
+const TINY: Duration = Duration::from_secs(2);
+/// The start of a file shows whether the board should pack it.
+const SAMPLE_BYTES: usize = 32 * 1024;
+/// A packed copy of more may not fit the board's memory.
+const LARGEST_PACKED: usize = 16 << 20;
+pub const REMOVE_PARTS: &str = r#"[ -z "$_up" ] || rm -f "$_up" "$_up.t" 2>/dev/null; "#;
 /// As `cp` does. Renaming would replace the link instead.
 const FOLLOW_LINK: &str = r#"[ ! -L "$_uf" ] || _uf=$(readlink -f "$_uf" 2>/dev/null || echo "$_uf")"#;
 
-struct Tools(Vec<String>);
+pub struct Tools(Vec<String>);
 
 impl Tools {
-    async fn probe(wire: &mut impl Wire) -> Result<Self> {
-        let probe = "for _ut in base64 head tr sha256sum md5sum cksum rz lrz rx sz lsz; \
-                     do type $_ut >/dev/null 2>&1 && echo $_ut $_ut; done; unset _ut";
+    pub async fn probe(wire: &mut impl Wire) -> Result<Self> {
+        let probe = "for _ut in base64 head tr sha256sum md5sum cksum rz lrz rx sz lsz gzip zcat tar; \
+                     do type $_ut >/dev/null 2>&1 && echo $_ut $_ut; done; unset _ut _up";
         // Each name comes twice, so that a damaged one shows.
         let name_in = |line: &str| line.split_once(' ').filter(|(name, again)| name == again).map(|pair| pair.0.into());
         let names = ask(wire, probe, Duration::ZERO, |output| output.lines().map(name_in).collect()).await?;
@@ -42,11 +40,11 @@ impl Tools {
         programs.iter().copied().find(|program| self.0.iter().any(|tool| tool == program))
     }
 
-    fn digest(&self) -> Digest {
+    pub fn digest(&self) -> Digest {
         Digest::BEST_FIRST.into_iter().find(|digest| self.has(digest.program())).unwrap_or(Digest::Length)
     }
 
-    fn has(&self, program: &str) -> bool {
+    pub fn has(&self, program: &str) -> bool {
         self.first_of(&[program]).is_some()
     }
 }
@@ -65,22 +63,26 @@ fn choose(request: &Request, ymodem: Option<String>, xmodem: Option<String>) -> 
 }
 
 /// One shell word that stands for exactly this path, in characters that any line editor takes.
-fn quote(path: &str) -> String {
-    let (mut word, rest) = match path.strip_prefix("~/") {
+pub fn quote(path: &str) -> String {
+    let (start, rest) = match path.strip_prefix("~/") {
         Some(rest) => ("\"$HOME\"/".to_owned(), rest),
         None if path == "~" => return "\"$HOME\"".to_owned(),
         None if path.starts_with('/') => (String::new(), path),
         None => ("./".to_owned(), path),
     };
-    if rest.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-        let _ = write!(word, "'{}'", rest.replace('\'', r"'\''"));
-    } else {
-        let _ = write!(word, "\"$(printf '{}')\"", octal(rest.as_bytes()));
-    }
-    word
+    start + &quote_plainly(rest)
 }
 
-fn octal(bytes: &[u8]) -> String {
+/// As [`quote`], for any text.
+pub fn quote_plainly(text: &str) -> String {
+    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    } else {
+        format!("\"$(printf '{}')\"", octal(text.as_bytes()))
+    }
+}
+
+pub fn octal(bytes: &[u8]) -> String {
     let spell = |&byte: &u8| {
         if byte.is_ascii_alphanumeric() || b" /._".contains(&byte) {
             char::from(byte).into()
@@ -91,14 +93,15 @@ fn octal(bytes: &[u8]) -> String {
     bytes.iter().map(spell).collect()
 }
 
-/// Without the dots and spaces that `read` would trim or take for the end.
-fn octal_line(bytes: &[u8]) -> String {
-    octal(bytes).replace(' ', "\\040").replace('.', "\\056")
+/// The size and checksum that the board must give for `data`.
+async fn summary_of(wire: &mut impl Wire, digest: Digest, data: &[u8]) -> Result<[String; 2]> {
+    let data = data.to_vec();
+    wire.aside(move || [data.len().to_string(), digest.of(&data)]).await
 }
 
 /// Whether `file` on the board is `data`. An error if it is not; false if only its size can be told.
 async fn verify(wire: &mut impl Wire, file: &str, digest: Digest, data: &[u8]) -> Result<bool> {
-    let expected = [data.len().to_string(), digest.of(data)];
+    let expected = summary_of(wire, digest, data).await?;
     let command = format!("wc -c <\"${file}\"; {} <\"${file}\"", digest.program());
     let agrees = |output: &str| output.split_whitespace().take(2).eq(&expected).then_some(digest != Digest::Length);
     ask(wire, &command, time_to_read(data.len()), agrees).await?.map_err(|output| {
@@ -110,10 +113,25 @@ async fn verify(wire: &mut impl Wire, file: &str, digest: Digest, data: &[u8]) -
     })
 }
 
-async fn clean_up<T>(wire: &mut impl Wire, result: Result<T>, command: &str) -> Result<T> {
+/// Whether `$_uf` is `data` already. A damaged answer only costs the transfer.
+async fn has_already(wire: &mut impl Wire, digest: Digest, data: &[u8]) -> Result<bool> {
+    if digest == Digest::Length {
+        return Ok(false);
+    }
+    let command = format!(
+        r#"([ -f "$_uf" ] && [ $(wc -c <"$_uf") = {} ] && {} <"$_uf") 2>/dev/null"#,
+        data.len(),
+        digest.program()
+    );
+    let said = board::run(wire, &command, time_to_read(data.len())).await?.unwrap_or_default();
+    let Some(sum) = said.split_whitespace().next() else { return Ok(false) };
+    Ok(sum == summary_of(wire, digest, data).await?[1])
+}
+
+pub async fn clean_up<T>(wire: &mut impl Wire, result: Result<T>, command: &str) -> Result<T> {
     wire.ignore_cancellation();
     if wire.observer(|observer| observer.state() == State::Prompt) || board::recover(wire).await.is_ok() {
-        let _ = silently(wire, &format!("{command}unset _uf _up _ut _ul; unset -f _uq 2>/dev/null")).await;
+        let _ = silently(wire, &format!("{command}unset _uf _up _ut _ul _ud; unset -f _uq 2>/dev/null")).await;
     }
     result
 }
@@ -129,161 +147,125 @@ fn guarded(receiver: String) -> String {
 
 pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progress: Progress<'_>) -> Result<Done> {
     let tools = Tools::probe(wire).await?;
-    let part = format!("uartist-{:08x}.part", request.nonce);
+    let sent = put_file(wire, &tools, request, data, progress).await;
+    clean_up(wire, sent, REMOVE_PARTS).await
+}
+
+/// The protocol for `size` bytes, and the command that starts its receiver.
+fn receiver_for(
+    wire: &impl Wire,
+    tools: &Tools,
+    request: &Request<'_>,
+    part: &str,
+    size: usize,
+) -> Result<(Protocol, String)> {
     let lrzsz = tools.first_of(&["rz", "lrz"]);
-    // lrzsz idles for over a second, in which base64 would be done.
-    let is_tiny =
-        request.protocol == Protocol::Auto && tools.has("base64") && wire.byte_time() * (data.len() as u32) < STALL;
+    let is_tiny = request.protocol == Protocol::Auto && tools.has("base64") && wire.byte_time() * (size as u32) < TINY;
     let ymodem = lrzsz.map(|rz| format!("{rz} --ymodem -b -y"));
     let xmodem = lrzsz
         .map(|rz| format!("{rz} --xmodem -b -c -y {part}"))
         .or(tools.first_of(&["rx"]).map(|rx| format!("{rx} {part}")));
     let [ymodem, xmodem] = [ymodem, xmodem].map(|receiver| receiver.filter(|_| !is_tiny).map(guarded));
-    let (protocol, receiver) = choose(request, ymodem, xmodem)?;
+    choose(request, ymodem, xmodem)
+}
 
-    let name = quote(&format!("/{}", request.name));
+/// The caller cleans up.
+pub async fn put_file(
+    wire: &mut impl Wire,
+    tools: &Tools,
+    request: &Request<'_>,
+    data: &[u8],
+    progress: Progress<'_>,
+) -> Result<Done> {
+    let part = format!("uartist-{:08x}.part", request.nonce);
+    let (protocol, _) = receiver_for(wire, tools, request, &part, data.len())?;
+    let (remote, name) = (quote(request.remote), quote(&format!("/{}", request.name)));
+    let in_folder =
+        if request.name.is_empty() { String::new() } else { format!("[ ! -d \"$_uf\" ] || _uf=$_uf{name}; ") };
+    silently(wire, &format!("_uf={remote}; {in_folder}{FOLLOW_LINK}; _up=${{_uf%/*}}/{part}")).await?;
+    if has_already(wire, tools.digest(), data).await? {
+        if let Some(mode) = request.mode {
+            silently(wire, &format!("chmod {mode:o} \"$_uf\"")).await?;
+        }
+        return Ok(Done { is_unchanged: true, ..Done::new(protocol, true) });
+    }
+    let protocol = match put_packed(wire, tools, request, &part, data, progress).await? {
+        Some(protocol) => protocol,
+        None => put_part(wire, tools, request, &part, data, progress).await?,
+    };
+    let verified = verify(wire, "_up", tools.digest(), data).await?;
+    let inherit = r#"{ chown "$(stat -Lc %u:%g "$_uf")" "$_up"; chmod "$(stat -Lc %a "$_uf")" "$_up"; } 2>/dev/null"#;
+    let if_new = if request.is_executable { r#"else chmod +x "$_up" 2>/dev/null; "# } else { "" };
+    let mode = request.mode.map(|mode| format!("chmod {mode:o} \"$_up\" && ")).unwrap_or_default();
     silently(
         wire,
         &format!(
-            "_uf={}; [ ! -d \"$_uf\" ] || _uf=$_uf{name}; {FOLLOW_LINK}; _up=${{_uf%/*}}/{part}",
-            quote(request.remote)
+            r#"if [ -e "$_up" ]; then if [ -e "$_uf" ]; then {inherit}; {if_new}fi; {mode}mv -f "$_up" "$_uf"; fi"#
         ),
     )
     .await?;
-    let sent = async {
-        // Renaming over a device node would replace the node, not write to it.
-        silently(
-            wire,
-            r#"if [ -e "$_uf" ] && [ ! -f "$_uf" ]; then echo "$_uf is not a regular file"; else true >"$_up"; fi"#,
-        )
-        .await?;
-        match protocol {
-            Protocol::Ymodem => {
-                xmodem::send(wire, Receiver::Unix(&receiver), Some(request.header(&part)), data, progress).await?
-            }
-            Protocol::Xmodem => {
-                // Even a file that fills its last block must end in padding, to keep its own final 0x1A.
-                xmodem::send(wire, Receiver::Unix(&receiver), None, &[data, &[0]].concat(), progress).await?;
-                silently(wire, &format!("dd if=/dev/null of=\"$_up\" bs=1 seek={} 2>/dev/null", data.len())).await?;
-            }
-            _ => put_text(wire, &tools, data, progress).await?,
-        }
-        let verified = verify(wire, "_up", tools.digest(), data).await?;
-        let inherit = r#"chown "$(stat -Lc %u:%g "$_uf")" "$_up"; chmod "$(stat -Lc %a "$_uf")" "$_up""#;
-        let rename =
-            format!(r#"if [ -e "$_up" ]; then [ -e "$_uf" ] && {{ {inherit}; }} 2>/dev/null; mv -f "$_up" "$_uf"; fi"#);
-        silently(wire, &rename).await?;
-        Ok(Done { protocol, verified })
-    }
-    .await;
-    let leaves_nothing = sent.is_ok() && protocol != Protocol::Shell;
-    clean_up(wire, sent, if leaves_nothing { "" } else { r#"rm -f "$_up" "$_up.t" 2>/dev/null; "# }).await
+    Ok(Done::new(protocol, verified))
 }
 
-/// Each line begins with `#`, so one that reaches the shell by accident is a comment. A piece is
-/// appended only if the file is as long as expected, so sending one twice does no harm. Only line
-/// ends are echoed: they pace us, and a full echo would double the board's work.
-async fn put_text(wire: &mut impl Wire, tools: &Tools, data: &[u8], progress: Progress<'_>) -> Result<()> {
-    let (digest, is_base64) = (tools.digest(), tools.has("base64"));
-    let (spell, append) = if is_base64 { ("echo", "base64 -d") } else { ("printf", "cat") };
-    let store = if is_base64 && tools.has("head") && tools.has("tr") {
-        // `read` makes two system calls for each byte, which a slow board can't do at the line's rate.
-        "head -n $3 | tr -d '#.'".to_owned()
-    } else {
-        let last = if is_base64 { "; echo" } else { "" };
-        format!("{{ while read -r _ul && [ \"$_ul\" != '#.' ]; do {spell} \"${{_ul#?}}\"; done{last}; }}")
-    };
-    let define = format!(
-        "_ut=$(stty -g 2>/dev/null); _uq() {{ (trap : INT; trap '' QUIT TSTP; stty -echo echonl 2>/dev/null; echo go; \
-         {store} >\"$_up.t\"; stty $_ut 2>/dev/null); set -- $1 $2 $(wc -c <\"$_up\") $({} <\"$_up.t\"); \
-         [ $1 = $3 ] && [ $2 = $4 ] && {append} <\"$_up.t\" >>\"$_up\"; wc -c <\"$_up\"; }}",
-        digest.program()
+/// Makes `$_up` from a packed copy. None if that would not pay, or the board could not unpack it, as for want of room.
+async fn put_packed(
+    wire: &mut impl Wire,
+    tools: &Tools,
+    request: &Request<'_>,
+    part: &str,
+    data: &[u8],
+    progress: Progress<'_>,
+) -> Result<Option<Protocol>> {
+    let unpack = if tools.has("gzip") { Some("gzip -dc") } else { tools.first_of(&["zcat"]) };
+    let Some(unpack) = unpack.filter(|_| gzip::pays(data.len(), 0, wire.byte_time())) else { return Ok(None) };
+    let copy = data.to_vec();
+    let packed = wire.aside(move || gzip::pack(&copy)).await?;
+    if !gzip::pays(data.len(), packed.len(), wire.byte_time()) {
+        return Ok(None);
+    }
+    let mut in_file_bytes =
+        |bytes: usize, _| progress(bytes.min(packed.len()) * data.len() / packed.len(), Some(data.len()));
+    let protocol = put_part(wire, tools, request, part, &packed, &mut in_file_bytes).await?;
+    // By its size it is safe to repeat, even if what was packed is a gzip file itself.
+    let command = format!(
+        r#"[ $(wc -c <"$_up") = {} ] || {{ {unpack} <"$_up" >"$_up.t" && mv -f "$_up.t" "$_up"; }}"#,
+        data.len()
     );
-    silently(wire, &define).await?;
-    let (mut offset, mut pieces, mut unsure) = (0, Pieces::new(), None);
-    while offset < data.len() {
-        let piece = &data[offset..data.len().min(offset + pieces.size())];
-        let (lines, stored): (Vec<String>, Vec<u8>) = if is_base64 {
-            let lines: Vec<String> = piece.chunks(189).map(|chunk| BASE64.encode(chunk)).collect();
-            let stored = (lines.join("\n") + "\n\n").into_bytes();
-            (lines, stored)
-        } else {
-            (piece.chunks(63).map(octal_line).collect(), piece.to_vec())
-        };
-        let command = format!("_uq {offset} {} {}", digest.of(&stored), lines.len() + 1);
-        let said = send_piece(wire, &command, &lines).await?;
-        let length = said.lines().next_back().and_then(|line| line.trim().parse().ok());
-        // A piece whose receipt was damaged may have arrived all the same.
-        if let Some(length) = length.filter(|&length| length == offset + piece.len() || Some(length) == unsure) {
-            (offset, unsure) = (length, None);
-            pieces.arrived();
-            progress(offset, Some(data.len()));
-        } else {
-            unsure = unsure.or(Some(offset + piece.len())).filter(|_| length != Some(offset));
-            pieces.spoiled(
-                offset,
-                said.lines().rfind(|line| !line.contains('#') && line.contains(' ')).map_or("nothing", brief),
-            )?;
-            // Lines that were on their way may still be reaching the shell.
-            wire.await_silence(STALL / 10, STALL * 2).await?;
-        }
-    }
-    Ok(())
-}
-
-/// Counts the line ends that come back.
-struct Echo {
-    cursor: u64,
-    lines: usize,
-}
-
-impl Echo {
-    /// False if the command ends first, or no line end comes for `patience`.
-    async fn reaches(&mut self, wire: &mut impl Wire, lines: usize, patience: Duration) -> Result<bool> {
-        let (mut deadline, latest) = (wire.now() + patience, wire.now() + patience * 10);
-        loop {
-            let bytes = wire.journal(|journal| journal.received().read(self.cursor, usize::MAX));
-            let count = bytes.iter().filter(|&&byte| byte == b'\n').count();
-            (self.cursor, self.lines) = (self.cursor + bytes.len() as u64, self.lines + count);
-            if count > 0 {
-                deadline = latest.min(wire.now() + patience);
-            }
-            let (settles, has_stopped) = wire.observer(|observer| (observer.next_verdict(), observer.has_stopped()));
-            if has_stopped || self.lines >= lines || wire.now() >= deadline {
-                return Ok(!has_stopped && self.lines >= lines);
-            }
-            wire.wait(settles.map_or(deadline, |settles| settles.min(deadline))).await?;
-        }
+    match silently_within(wire, &command, time_to_read(data.len()) * 2).await {
+        Ok(()) => Ok(Some(protocol)),
+        Err(error) if error.code == Code::TransferFailed => silently(wire, r#"rm -f "$_up.t""#).await.map(|()| None),
+        Err(error) => Err(error),
     }
 }
 
-/// Returns what the board printed, or nothing if the exchange broke down.
-async fn send_piece(wire: &mut impl Wire, command: &str, lines: &[String]) -> Result<String> {
-    let is_listening = board::or_retry(board::start(wire, command).await)?.is_some()
-        && await_stop(wire, wire.now() + STALL * 2, Observer::has_output).await?;
-    if is_listening {
-        let mut echo = Echo { cursor: wire.journal(|journal| journal.received().end()), lines: 0 };
-        let window = if wire.observer(|observer| observer.echoes() == Some(true)) { WINDOW } else { lines.len() };
-        let patience = STALL + wire.byte_time() * LONGEST_LINE * window as u32;
-        for (sent, line) in lines.iter().enumerate() {
-            if !echo.reaches(wire, sent.saturating_sub(window), patience).await? {
-                break;
-            }
-            wire.write(format!("#{line}\r").as_bytes()).await?;
+/// Makes `$_up`, which is called `part`.
+async fn put_part(
+    wire: &mut impl Wire,
+    tools: &Tools,
+    request: &Request<'_>,
+    part: &str,
+    data: &[u8],
+    progress: Progress<'_>,
+) -> Result<Protocol> {
+    let (protocol, receiver) = receiver_for(wire, tools, request, part, data.len())?;
+    // Renaming over a device node would replace the node, not write to it.
+    silently(
+        wire,
+        r#"if [ -e "$_uf" ] && [ ! -f "$_uf" ]; then echo "$_uf is not a regular file"; else true >"$_up"; fi"#,
+    )
+    .await?;
+    match protocol {
+        Protocol::Ymodem => {
+            xmodem::send(wire, Receiver::Unix(&receiver), Some(request.header(part)), data, progress).await?
         }
-        // The second is for when the first, or a line ending before it, was lost.
-        for ending in ["#.\r", "\r#.\r"] {
-            if !wire.observer(|observer| observer.has_stopped()) {
-                wire.write(ending.as_bytes()).await?;
-                echo.reaches(wire, usize::MAX, patience).await?;
-            }
+        Protocol::Xmodem => {
+            // Even a file that fills its last block must end in padding, to keep its own final 0x1A.
+            xmodem::send(wire, Receiver::Unix(&receiver), None, &[data, &[0]].concat(), progress).await?;
+            silently(wire, &format!("dd if=/dev/null of=\"$_up\" bs=1 seek={} 2>/dev/null", data.len())).await?;
         }
+        _ => put_text(wire, tools, data, progress).await?,
     }
-    let report = wire.take_report();
-    if report.state != State::Prompt {
-        board::recover(wire).await?;
-    }
-    Ok(report.output)
+    Ok(protocol)
 }
 
 /// A file that changes while it is read looks just like a noisy line.
@@ -299,55 +281,101 @@ pub async fn get(wire: &mut impl Wire, request: &Request<'_>, progress: Progress
     let sender = |flag| tools.first_of(&["sz", "lsz"]).map(|sz| format!("{sz} --{flag} -k -b \"$_uf\" 2>/dev/null"));
     let (protocol, sender) = choose(request, sender("ymodem"), sender("xmodem"))?;
     let received = async {
-        silently(wire, &format!("_uf={}", quote(request.remote))).await?;
-        let measure = r#"if [ -f "$_uf" ]; then wc -c <"$_uf"; else echo "$_uf: no such regular file"; fi"#;
-        let said = ask_twice(wire, measure, time_to_read(LARGEST_FILE / 4)).await.map_err(may_be_changing)?;
-        let size: usize = said.trim().parse().map_err(|_| failed(format!("The device said: {}", brief(&said))))?;
-        if size > LARGEST_FILE {
-            return Err(Code::TooLarge.error(format!("The file has {size} bytes; the limit is {LARGEST_FILE}.")));
-        }
-        let data = match protocol {
-            _ if size == 0 => Vec::new(),
-            Protocol::Shell => get_text(wire, &tools, size, progress).await.map_err(may_be_changing)?,
-            _ => xmodem::receive(wire, Some(&sender), protocol == Protocol::Ymodem, Some(size), progress).await?,
+        let (is_folder, is_executable) = choose_source(wire, &tools, request).await?;
+        let sample = if tools.has("gzip") {
+            format!("dd if=\"$_uf\" bs={SAMPLE_BYTES} count=1 2>/dev/null | gzip | wc -c; ")
+        } else {
+            String::new()
         };
-        let verified = verify(wire, "_uf", tools.digest(), &data).await.map_err(may_be_changing)?;
-        Ok((data, Done { protocol, verified }))
+        let (size, packed_sample) = measure(wire, &sample).await?;
+        let estimate = packed_sample.map_or(size, |packed| packed * size / size.clamp(1, SAMPLE_BYTES));
+        let mut packed_size = None;
+        if size <= LARGEST_PACKED && gzip::pays(size, estimate, wire.byte_time()) {
+            packed_size = pack_source(wire, size).await?;
+        }
+        let sent_size = packed_size.unwrap_or(size);
+        let progress: Progress = &mut |bytes, _| progress(bytes.min(sent_size) * size / sent_size.max(1), Some(size));
+        let mut data = match protocol {
+            _ if size == 0 => Vec::new(),
+            Protocol::Shell => get_text(wire, &tools, sent_size, progress).await.map_err(may_be_changing)?,
+            _ => xmodem::receive(wire, Some(&sender), protocol == Protocol::Ymodem, Some(sent_size), progress).await?,
+        };
+        if packed_size.is_some() {
+            data = wire.aside(move || gzip::unpack(&data)).await??;
+        }
+        let verified = verify(wire, if packed_size.is_some() { "_ud" } else { "_uf" }, tools.digest(), &data)
+            .await
+            .map_err(may_be_changing)?;
+        Ok((data, Done { is_folder, is_executable, ..Done::new(protocol, verified) }))
     }
     .await;
-    clean_up(wire, received, "").await
+    clean_up(wire, received, REMOVE_PARTS).await
 }
 
-async fn get_text(wire: &mut impl Wire, tools: &Tools, size: usize, progress: Progress<'_>) -> Result<Vec<u8>> {
-    let (digest, is_base64) = (tools.digest(), tools.has("base64"));
-    let cut = format!("dd if=\"$_uf\" bs={SMALLEST} skip=$1 count=$2 2>/dev/null");
-    let spell = if is_base64 { "base64" } else { "od -An -v -tx1" };
-    silently(wire, &format!("_uq() {{ {cut} | {spell}; {cut} | {}; }}", digest.program())).await?;
-    let decode = |output: &str| {
-        let (text, sum) = output.trim_end().rsplit_once('\n')?;
-        let text: String = text.split_whitespace().collect();
-        let piece = if is_base64 { BASE64.decode(text).ok()? } else { const_hex::decode(text).ok()? };
-        (sum.split_whitespace().next()? == digest.of(&piece)).then_some(piece)
-    };
-    let (mut data, mut pieces) = (Vec::with_capacity(size), Pieces::new());
-    while data.len() < size {
-        let length = pieces.size().min(size - data.len());
-        let command = format!("_uq {} {}", data.len() / SMALLEST, pieces.size() / SMALLEST);
-        let time = wire.byte_time() * length as u32 * 5;
-        let said = match digest {
-            Digest::Length => ask_twice(wire, &command, time).await?,
-            _ => board::run(wire, &command, time).await?.unwrap_or_default(),
-        };
-        match decode(&said).filter(|piece| piece.len() == length) {
-            Some(piece) => {
-                data.extend(piece);
-                pieces.arrived();
-                progress(data.len(), Some(size));
-            }
-            None => pieces.spoiled(data.len(), said.lines().next_back().map_or("nothing", brief))?,
+/// Sets `$_uf` to what is to be fetched. Returns whether that stands for a folder, and whether it is executable.
+async fn choose_source(wire: &mut impl Wire, tools: &Tools, request: &Request<'_>) -> Result<(bool, bool)> {
+    let (remote, part) = (quote(request.remote), format!("${{TMPDIR:-/tmp}}/uartist-{:08x}.part", request.nonce));
+    // A file of the kernel's has a size of 0, or in /sys of a page, and may read differently each time.
+    let tests =
+        r#"[ -d "$_uf" ] && echo folder; [ -x "$_uf" ] && echo runs; [ -f "$_uf" ] && [ ! -s "$_uf" ] && echo unsized"#;
+    let said = ask_twice(wire, &format!("_uf={remote}; _up={part}; {tests}"), Duration::ZERO).await?;
+    let is = |word| said.lines().any(|line| line.trim() == word);
+    let time = time_to_read(LARGEST_FILE / 4);
+    if is("folder") && request.takes_folder {
+        if !tools.has("tar") {
+            return Err(
+                Code::Unsupported.error("The board has no tar, so a folder's files must be fetched one by one.")
+            );
+        }
+        // The limit is in blocks of 512 bytes, or in bash of 1024.
+        let pack = format!(r#"(umask 077; ulimit -f {}; cd "$_uf" && tar -cf - . >"$_up")"#, LARGEST_FILE / 512);
+        let own_file = format!("uartist-{:08x}.part", request.nonce);
+        let is_harmless =
+            |line: &str| line.contains(&own_file) || line.contains("socket ignored") || line.trim().is_empty();
+        let packed = ask(wire, &pack, time * 4, |output| output.lines().all(is_harmless).then_some(())).await?;
+        packed.map_err(|said| {
+            failed(format!(
+                "The board could not pack the folder, which may have {LARGEST_FILE} bytes. It said: {}",
+                brief(&said)
+            ))
+        })?;
+        silently(wire, r#"_uf=$_up"#).await?;
+        return Ok((true, false));
+    }
+    if is("unsized") || request.remote.starts_with("/sys/") {
+        // With nowhere to copy it, it is read where it is.
+        let copy = format!(
+            r#"(umask 077; ulimit -f {}; [ -f "$_uf" ] && cat "$_uf" >"$_up") 2>/dev/null && _uf=$_up"#,
+            LARGEST_FILE / 512
+        );
+        if board::run(wire, &copy, Duration::ZERO).await?.is_none() {
+            return Err(failed("Reading the file on the board did not end. It may be a stream, as /proc/kmsg is."));
         }
     }
-    Ok(data)
+    Ok((false, is("runs")))
+}
+
+/// The size of `$_uf`, and the number that the command `also` prints.
+async fn measure(wire: &mut impl Wire, also: &str) -> Result<(usize, Option<usize>)> {
+    let measure = format!(r#"if [ -f "$_uf" ]; then wc -c <"$_uf"; {also}else echo "$_uf: no such regular file"; fi"#);
+    let said = ask_twice(wire, &measure, time_to_read(LARGEST_FILE / 4)).await.map_err(may_be_changing)?;
+    let mut numbers = said.lines().map(|line| line.trim().parse::<usize>().ok());
+    let size = numbers.next().flatten().ok_or_else(|| failed(format!("The device said: {}", brief(&said))))?;
+    if size > LARGEST_FILE {
+        return Err(Code::TooLarge.error(format!("The file has {size} bytes; the limit is {LARGEST_FILE}.")));
+    }
+    Ok((size, numbers.next().flatten().filter(|packed| *packed <= LARGEST_FILE)))
+}
+
+/// Makes `$_uf` a packed copy, and `$_ud` the original. Returns its size, or none if the board has no room for it.
+async fn pack_source(wire: &mut impl Wire, size: usize) -> Result<Option<usize>> {
+    let pack = r#"(umask 077; gzip <"$_uf" >"$_up.t") 2>/dev/null && echo packed"#;
+    if board::run(wire, pack, time_to_read(size) * 5).await?.is_none_or(|said| said.trim() != "packed") {
+        return Ok(None);
+    }
+    silently(wire, "_ud=$_uf").await?;
+    silently(wire, "_uf=$_up.t").await?;
+    Ok(Some(measure(wire, "").await?.0))
 }
 
 #[cfg(all(test, unix))]

@@ -69,7 +69,7 @@ pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progr
         Some(false) => {
             Err(failed(format!("U-Boot's crc32 at {address:#x} differs from the file's. Do not use that memory.")))
         }
-        agrees => Ok(Done { protocol, verified: agrees.is_some() }),
+        agrees => Ok(Done::new(protocol, agrees.is_some())),
     }
 }
 
@@ -98,7 +98,7 @@ pub async fn get(wire: &mut impl Wire, request: &Request<'_>, progress: Progress
         pieces.arrived();
         progress(data.len(), Some(size));
     }
-    Ok((data, Done { protocol: Protocol::Shell, verified }))
+    Ok((data, Done::new(Protocol::Shell, verified)))
 }
 
 /// Each line is an address, sixteen bytes, and those bytes again as text.

@@ -11,6 +11,7 @@ mod console;
 mod crashes;
 mod disturbed;
 mod flashing;
+mod folders;
 mod http;
 mod hub;
 mod hub_failures;

@@ -59,7 +59,7 @@ fn the_tool_list_is_small_plainly_typed_and_needs_no_hub() {
 #[test]
 fn one_family_of_tools_can_be_chosen() {
     let bench = Bench::new();
-    for (family, count, other) in [("console", 12, "open"), ("bytes", 9, "serial_status")] {
+    for (family, count, other) in [("console", 13, "open"), ("bytes", 9, "serial_status")] {
         let agent = Agent::spawn(bench.command(&["mcp", "--tools", family]));
         agent.initialize("test", "2025-11-25");
         assert_eq!(tools(&agent).len(), count);

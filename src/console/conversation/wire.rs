@@ -56,6 +56,11 @@ pub trait Wire {
         Wiring::Uart
     }
 
+    /// Does work that takes too long for the thread which all ports share.
+    async fn aside<T: Send + 'static>(&mut self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        Ok(work())
+    }
+
     /// Sends keys as they are.
     async fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.send(bytes, Purpose::Keys).await

@@ -5,9 +5,11 @@
 
 use std::time::Instant;
 
+use crate::pattern::fixed;
 use crate::term::{Event, Terminal};
 
 const LONGEST_RAW: usize = 256 * 1024;
+const LONGEST_REPLAY: usize = 4096;
 /// Enough to reach back past a message that trickled in.
 const ARRIVALS_KEPT: usize = 512;
 
@@ -46,13 +48,26 @@ impl CleanLine {
         let message = self.raw.split_off(at);
         let kept = self.arrivals.partition_point(|arrival| arrival.0 < at);
         self.changed_at = self.arrivals.get(kept).filter(|_| at > 0).map_or(self.began_at, |arrival| arrival.1);
-        self.arrivals = vec![(at, self.changed_at)];
+        self.drop_overwritten();
+        self.arrivals = vec![(self.raw.len(), self.changed_at)];
         self.terminal = (at > 0).then(|| {
             let mut terminal = Terminal::new(cols, rows);
             terminal.feed(&self.raw, &mut String::new());
             terminal
         });
         message
+    }
+
+    /// A progress bar would otherwise be played from its start for each message. Its last few states make its line.
+    fn drop_overwritten(&mut self) {
+        if self.raw.len() <= LONGEST_REPLAY || fixed!(r"\x1b\[[0-9]*A").is_match(&self.raw) {
+            return;
+        }
+        let older = &self.raw.as_bytes()[..self.raw.len() - LONGEST_REPLAY / 4];
+        let returns = memchr::memchr_iter(b'\r', &self.raw.as_bytes()[older.len()..]).count();
+        if let Some(start) = memchr::memrchr(b'\r', older).filter(|_| returns > 1) {
+            self.raw.drain(..start);
+        }
     }
 
     /// Drops the last `count` bytes, which `erasure` takes off a terminal.

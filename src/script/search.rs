@@ -1,0 +1,52 @@
+//! One search for a wait's patterns. One that could be slow runs on a thread of its own, so that it holds up no port.
+
+use std::ops::Range;
+use std::thread::JoinHandle;
+
+use regex::Regex;
+
+/// A pattern's parts times the text's bytes. At worst, this takes a third of a millisecond.
+const MOST_WORK_AT_ONCE: usize = 50_000;
+
+pub struct Search {
+    pub wanted: Option<Regex>,
+    pub failure: Option<Regex>,
+    pub text: String,
+    /// The cursor's line.
+    pub line: String,
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub wanted: Option<Range<usize>>,
+    pub failure: Option<Range<usize>>,
+    pub is_on_line: bool,
+}
+
+pub enum Begun {
+    Done(Found),
+    Running(JoinHandle<Found>),
+}
+
+pub fn is_quick(parts: usize, bytes: usize) -> bool {
+    parts.saturating_mul(bytes) <= MOST_WORK_AT_ONCE
+}
+
+impl Search {
+    /// `parts` are those of both patterns.
+    pub fn begin(self, parts: usize) -> Begun {
+        if is_quick(parts, self.text.len() + self.line.len()) {
+            return Begun::Done(self.run());
+        }
+        Begun::Running(std::thread::spawn(|| self.run()))
+    }
+
+    fn run(self) -> Found {
+        let find = |pattern: &Option<Regex>, text: &str| Some(pattern.as_ref()?.find(text)?.range());
+        Found {
+            wanted: find(&self.wanted, &self.text),
+            failure: find(&self.failure, &self.text),
+            is_on_line: self.wanted.as_ref().is_some_and(|wanted| wanted.is_match(&self.line)),
+        }
+    }
+}
