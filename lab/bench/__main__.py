@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench import console, consoles, crowd, limits, peers, scaling, transfer
+from bench import backtrace, capture, console, consoles, crowd, limits, neighbours, peers, scaling, transfer
 
 PARTS = {
     "peers": peers,
@@ -15,6 +15,9 @@ PARTS = {
     "consoles": consoles,
     "transfer": transfer,
     "crowd": crowd,
+    "neighbours": neighbours,
+    "backtrace": backtrace,
+    "capture": capture,
     "scaling": scaling,
     "limits": limits,
 }
@@ -28,7 +31,7 @@ def machine() -> str:
 
 
 def main() -> None:
-    summaries = "\n".join(f"  {name:9} {str(part.__doc__).splitlines()[0]}" for name, part in PARTS.items())
+    summaries = "\n".join(f"  {name:10} {str(part.__doc__).splitlines()[0]}" for name, part in PARTS.items())
     parser = argparse.ArgumentParser(
         "lab/benchmark", epilog=f"parts:\n{summaries}", formatter_class=argparse.RawDescriptionHelpFormatter
     )

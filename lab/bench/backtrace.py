@@ -18,7 +18,9 @@ CRASHES = 7
 def build(folder: Path) -> tuple[Path, list[int]]:
     """Links many copies of one unit, so that nearly all of the file is debug information. Returns places in it."""
     body = "".join(f"int v{n} = step(x + {n}); x ^= v{n} * v{n};\n" for n in range(12))
-    functions = "".join(f"__attribute__((used)) static int f{n}(int x) {{\n{body}return x; }}\n" for n in range(FUNCTIONS))
+    functions = "".join(
+        f"__attribute__((used)) static int f{n}(int x) {{\n{body}return x; }}\n" for n in range(FUNCTIONS)
+    )
     (folder / "unit.c").write_text(f"static inline int step(int x) {{ return x * 7 + (x >> 3); }}\n{functions}")
     subprocess.run(["gcc", "-g", "-O1", "-fno-pic", "-c", "unit.c"], cwd=folder, check=True)
     link = ["ld", "-e", "0", "-o", "app.elf"]

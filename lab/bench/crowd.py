@@ -1,4 +1,4 @@
-"""64 consoles at 3 Mbaud each, all logged and one watched."""
+"""128 consoles at 3 Mbaud each, all logged and one watched."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ from bench.page import Page
 from bench.report import figure, table, verdict
 from bench.usage import cpu_seconds, peak_mib
 
-PORTS = 64
+PORTS = 128
 BYTES_PER_SECOND = 300_000
 SECONDS = 15
 TICK = 0.004

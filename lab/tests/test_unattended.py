@@ -14,7 +14,9 @@ JOB = "echo 1 >/proc/sys/kernel/panic; sleep 3; echo c >/proc/sysrq-trigger"
 def test_boots_has_each_reboot_and_the_next_command_needs_no_login(uartist):
     monitor = uartist.folder / "monitor"
     uartist.configure("linger_seconds = 0")
-    with board("linux", uartist.folder / "board", "--qemu", "-monitor", f"unix:{monitor},server,nowait", baud=0) as port:
+    with board(
+        "linux", uartist.folder / "board", "--qemu", "-monitor", f"unix:{monitor},server,nowait", baud=0
+    ) as port:
         with uartist.agent() as agent:
             # The board has only just been switched on.
             login = {"login_user": "root", "login_pass": PASSWORDS["root"], "timeout": BOOT_SECONDS}
@@ -23,7 +25,9 @@ def test_boots_has_each_reboot_and_the_next_command_needs_no_login(uartist):
             agent.run(JOB, timeout=0.5, on_timeout="leave")
 
         def logins():
-            return sum(log.read_text().count(">>> logged in again") for log in Path(connected["log_file"]).parent.iterdir())
+            return sum(
+                log.read_text().count(">>> logged in again") for log in Path(connected["log_file"]).parent.iterdir()
+            )
 
         resets = []
         for done in range(1, ROUNDS + 1):
@@ -46,7 +50,9 @@ def test_boots_has_each_reboot_and_the_next_command_needs_no_login(uartist):
             assert "Kernel panic" in night["boots"][-ROUNDS - 1]["crash"] and "ended in a crash" in night["job"]
             assert all(boot["seconds"] > 0 and "crash" not in boot for boot in boots), night
             times = [datetime.fromisoformat(boot["at"]) for boot in boots]
-            assert all(earlier <= reset <= later for earlier, reset, later in zip(times, resets, times[1:], strict=False))
+            assert all(
+                earlier <= reset <= later for earlier, reset, later in zip(times, resets, times[1:], strict=False)
+            )
             agent.ok("serial_connect", port=port)
             result = agent.run("id -u; false")
             assert (result["output"], result["exit_code"]) == ("0", 1)

@@ -116,6 +116,7 @@ async fn put_each(
                 let request = Request { remote: &remote, is_executable: *is_executable, mode: None, ..*request };
                 shell::put_file(wire, tools, &request, data, &mut |bytes, _| progress(sent + bytes, Some(total)))
                     .await?;
+                silently(wire, shell::REMOVE_PARTS.trim_end()).await?;
                 sent += data.len();
             }
             Kind::Special => {}

@@ -61,8 +61,9 @@ fn other_lines_and_a_half_line_spoil_nothing_and_are_counted() {
     let rows = "21,40\r\n23,44\r\n".repeat(10);
     pty.prints("time,x\r\n2");
     agent.await_status(|status| status["rx_bytes"] == 9);
-    let result = capture(&bench, &agent, &pty, json!({}), &format!("\r\n{rows}wifi is up\r\n999\r\n1,2,3\r\n{rows}5,"));
-    has(&result, json!({ "lines": 40, "skipped": 4 }));
+    let result =
+        capture(&bench, &agent, &pty, json!({}), &format!("\r\n{rows}wifi is up\r\n999\r\n1,2,3\r\n{rows}5,\n"));
+    has(&result, json!({ "lines": 40, "skipped": 5 }));
     has(&result["fields"]["1"], json!({ "count": 40, "min": 21, "max": 23, "mean": 22, "last": 23 }));
     assert!(
         result["fields"].as_object().unwrap().len() == 2 && text(&result["warning"]).contains("separator"),
@@ -71,7 +72,7 @@ fn other_lines_and_a_half_line_spoil_nothing_and_are_counted() {
     assert_eq!(csv_without_times(&bench)[..3], ["1,2", "21,40", "23,44"]);
     pty.receives_nothing();
 
-    let result = capture(&bench, &agent, &pty, json!({}), "\nmp:1,hum:40\ntemp:21,5;hum:41\ntemp:22,5;hum:42\n");
+    let result = capture(&bench, &agent, &pty, json!({}), "mp:1,hum:40\ntemp:21,5;hum:41\ntemp:22,5;hum:42\n");
     assert!(result["fields"]["mp"].is_null() && text(&result["warning"]).contains("decimal comma"), "{result}");
     has(&result["fields"]["temp"], json!({ "mean": 22 }));
 }

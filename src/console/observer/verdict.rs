@@ -169,7 +169,9 @@ impl Observer {
         let Some(prompt) = known else {
             let may_be_new = self.prompt().is_none() || self.hints().changes_program || self.hints().changes_prompt;
             let before = line.strip_suffix(&self.input.text().filter(|keys| !keys.is_empty())?)?;
-            let is_prompt = may_be_new && self.mark.is_none() && wording::is_prompt_shaped(before);
+            // A countdown has eaten the space that stopped it, and the prompt ends in one of its own.
+            let is_whole_prompt = self.is_prompt(line) || self.families().of_prompt(line).is_some();
+            let is_prompt = may_be_new && !is_whole_prompt && self.mark.is_none() && wording::is_prompt_shaped(before);
             return if is_prompt { Some(0..before.len()) } else { None };
         };
         let start = line.rfind(prompt)?;
