@@ -64,9 +64,25 @@ def viewer_times() -> list[float]:
     return times
 
 
+def key_times() -> list[float]:
+    times = []
+    with Cable() as cable, private_hub() as hub, hub.client() as client:
+        web_url = client.ok("serial_connect", port=cable.port, web_port=0)["web_url"]
+        with Page(web_url, cable.port) as page:
+            for number in range(BYTES_TIMED):
+                key = "abc\r"[number % 4]
+                time.sleep(0.003)
+                start = time.perf_counter()
+                page.send(type="keys", port=cable.port, text=key)
+                cable.expect(key.encode())
+                times.append(time.perf_counter() - start)
+    return times
+
+
 def run() -> str:
     (direct, checked, idle_call, sent), times = command_times(), viewer_times()
-    slowest = quantiles(times, n=100)[98]
+    keys = key_times()
+    slowest, slowest_key = quantiles(times, n=100)[98], quantiles(keys, n=100)[98]
     rows = [
         [
             "`serial_send` on bash, with its exit code",
@@ -79,6 +95,11 @@ def run() -> str:
             "Device's byte to the browser's socket",
             f"{milliseconds(median(times))}; 99th percentile, {milliseconds(slowest)}",
             f"99th under 5 ms: {verdict(slowest < 0.005)}",
+        ],
+        [
+            "A key, from the browser's socket to the device",
+            f"{milliseconds(median(keys))}; 99th percentile, {milliseconds(slowest_key)}",
+            f"99th under 5 ms: {verdict(slowest_key < 0.005)}",
         ],
     ]
     return table(["", "Median", "Target"], rows)

@@ -20,13 +20,16 @@ US, COLLEAGUE, NAMESAKE = "desk/ada", "desk/grace", "runner/ada"
 class Lab:
     """`env` is what one of its users has in their environment."""
 
-    def __init__(self, folder: Path, consoles: dict[str, tuple[str, int]]) -> None:
+    def __init__(self, folder: Path, consoles: dict[str, tuple[str, int]], power_url: str | None) -> None:
         self.folder, self.port, self.shims = folder, free_port(), Shims(folder)
         self.env = {"LG_COORDINATOR": f"127.0.0.1:{self.port}", "PATH": f"{PROGRAMS}:/usr/bin:/bin", **identity(US)}
         self.servers: dict[str, subprocess.Popen[bytes]] = {}
-        self.place_count = len(consoles)
+        self.resource_count = len(consoles) * (2 if power_url else 1)
         # JSON is YAML too.
-        exports = {name: {"RawSerialPort": {"port": path, "speed": baud}} for name, (path, baud) in consoles.items()}
+        power = {"NetworkPowerPort": {"model": "rest", "host": power_url, "index": 0}} if power_url else {}
+        exports = {
+            name: {"RawSerialPort": {"port": path, "speed": baud}, **power} for name, (path, baud) in consoles.items()
+        }
         (folder / "exports.yaml").write_text(json.dumps(exports))
 
     def client(self, *arguments: str, user: str = US) -> str:
@@ -43,7 +46,7 @@ class Lab:
 
     def start_exporter(self) -> None:
         self.start("labgrid-exporter", "--name", "rack", "--hostname", "127.0.0.1", "exports.yaml")
-        eventually(lambda: len(self.client("resources").splitlines()) == self.place_count)
+        eventually(lambda: len(self.client("resources").splitlines()) == self.resource_count)
 
     def start(self, *command: str) -> None:
         env = self.env | self.shims.env
@@ -65,9 +68,9 @@ def identity(user: str) -> dict[str, str]:
 
 
 @contextmanager
-def labgrid(folder: Path, consoles: dict[str, tuple[str, int]]) -> Iterator[Lab]:
-    """`consoles` has each place's pseudo-terminal and baud rate."""
-    lab = Lab(folder, consoles)
+def labgrid(folder: Path, consoles: dict[str, tuple[str, int]], power_url: str | None = None) -> Iterator[Lab]:
+    """`consoles` has each place's pseudo-terminal and baud rate. `power_url` is a switch that all places share."""
+    lab = Lab(folder, consoles, power_url)
     try:
         lab.start_coordinator()
         lab.start_exporter()

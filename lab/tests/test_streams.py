@@ -63,7 +63,7 @@ def test_statistics_agree_with_pythons_in_each_form(uartist, agent, prefix):
             agent.ok("serial_read", timeout=0.06)
             agent.ok("serial_capture", seconds=600, save="data.csv")
             write_in_pieces(device, stream, chance, 200)
-            eventually(lambda size=len(stream): agent.ok("serial_status")["rx_bytes"] == size)
+            eventually(lambda stream=stream: agent.ok("serial_status")["rx_bytes"] == len(stream))
             result = agent.ok("serial_disconnect")["capture_result"]
         assert list(result["fields"]) == names, (form, result)
         assert (result["lines"], result["skipped"]) == (300, sum(map(bool, lines)) - 300), (form, result)

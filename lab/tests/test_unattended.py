@@ -48,7 +48,7 @@ def test_boots_has_each_reboot_and_the_next_command_needs_no_login(uartist):
             assert (night["boot_count"] - before, night["crash_count"]) == (ROUNDS, 1), night
             boots = night["boots"][-ROUNDS:]
             assert "Kernel panic" in night["boots"][-ROUNDS - 1]["crash"] and "ended in a crash" in night["job"]
-            assert all(boot["seconds"] > 0 and "crash" not in boot for boot in boots), night
+            assert all(boot["seconds"] > 1 and "crash" not in boot for boot in boots), night
             times = [datetime.fromisoformat(boot["at"]) for boot in boots]
             assert all(
                 earlier <= reset <= later for earlier, reset, later in zip(times, resets, times[1:], strict=False)
@@ -56,3 +56,14 @@ def test_boots_has_each_reboot_and_the_next_command_needs_no_login(uartist):
             agent.ok("serial_connect", port=port)
             result = agent.run("id -u; false")
             assert (result["output"], result["exit_code"]) == ("0", 1)
+
+
+def test_a_login_right_after_the_reboot_command_waits_for_the_boot(uartist, agent):
+    with board("linux", uartist.folder / "board", baud=0) as port:
+        login = {"login_user": "root", "login_pass": PASSWORDS["root"], "timeout": BOOT_SECONDS}
+        agent.ok("serial_connect", port=port, web_port=0, **login)
+        for command in ["reboot -d 2 &", "reboot"]:
+            agent.run("touch /tmp/before")
+            agent.run(command, timeout=0.5, on_timeout="leave")
+            assert "warning" not in agent.ok("serial_connect", port=port, **login)
+            assert agent.run("ls /tmp/before")["exit_code"] == 1

@@ -4,7 +4,11 @@ use super::capture::{Capture, Excerpt, fitting};
 use crate::ring::Ring;
 use crate::term::{Event, Terminal, without_sequences};
 
-const DRAWN_BYTES: usize = 512 * 1024;
+/// While nobody follows the stream. Most of a large bench's ports are only logged.
+const DRAWN_BYTES: usize = 32 * 1024;
+const FOLLOWED_DRAWN_BYTES: usize = 512 * 1024;
+/// As many as the page keeps, so that a repaint takes none from it.
+const PAGES_SCROLLBACK: usize = 10_000;
 const TRANSCRIPT_BYTES: usize = 1024 * 1024;
 
 /// How far a caller has read the transcript.
@@ -14,6 +18,13 @@ pub struct Place {
     pub offset: u64,
     /// How that line read. It is not counted in `offset`, because the device may yet rewrite it.
     pub seen: String,
+}
+
+/// Who reads what is drawn, and so has more of it kept from then on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Follower {
+    Wait,
+    Viewer,
 }
 
 pub struct Display {
@@ -32,6 +43,13 @@ impl Display {
             drawn: Ring::new(DRAWN_BYTES),
             transcript: Ring::starting_at(offset, TRANSCRIPT_BYTES),
             scratch: String::new(),
+        }
+    }
+
+    pub(super) fn keep_for(&mut self, follower: Follower) {
+        self.drawn.grow_to(FOLLOWED_DRAWN_BYTES);
+        if follower == Follower::Viewer {
+            self.terminal.keep_scrollback(PAGES_SCROLLBACK);
         }
     }
 

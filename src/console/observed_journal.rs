@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
+use super::display::Follower;
 use super::observer::{Effect, Observer, Report};
 use super::secret::{EchoMask, starred};
 use crate::error::Result;
@@ -134,6 +135,12 @@ impl ObservedJournal {
 
     pub fn taken(&mut self, offset: u64, length: usize, now: Instant) {
         self.journal.add_taken(offset, length, now);
+    }
+
+    pub fn keep_for(&mut self, follower: Follower) {
+        if let Some(observer) = &mut self.observer {
+            observer.keep_for(follower);
+        }
     }
 
     pub fn keep_received(&mut self, bytes: usize) {

@@ -228,7 +228,8 @@ async fn prepare(call: &Call, session: &mut Session, options: &ConsoleOptions) -
     let setup = Setup { init: options.init_cmd.clone() };
     let is_same = wire.port.setup().as_ref() == Some(&setup);
     let (is_marked, is_set_up, state) = wire.observer(|observer| {
-        let is_marked = observer.far_side() == Side::MarkedShell && observer.lost().is_none();
+        let is_going_down = observer.may_be_restarting() || observer.expects_reboot_until().is_some();
+        let is_marked = observer.far_side() == Side::MarkedShell && observer.lost().is_none() && !is_going_down;
         (is_marked, observer.setup_due().is_none(), observer.state())
     });
     // A command at work means that someone has logged in.

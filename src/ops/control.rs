@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::TURN_PATIENCE;
 use super::session::{Session, outcome};
-use super::waiting::{Seen, WaitOptions, check_ending};
+use super::waiting::{self, Seen, WaitOptions, check_ending};
 use super::{Call, Seconds, approval, seconds};
 use crate::config::Config;
 use crate::console::State;
@@ -273,7 +273,8 @@ impl BootWait {
     pub fn arm(session: &Session, cues: Option<Cues>) -> Option<Self> {
         let cues = cues?;
         let has_wait_for = cues.wanted.is_some();
-        let watch = session.handle.observer(|observer| Watch::arm(observer, cues.starting_now(observer), None));
+        let watch =
+            waiting::arm(&session.handle, session.handle.observer(|observer| cues.starting_now(observer)), None);
         Some(Self { watch, has_wait_for, unseen: session.unseen(), start: session.here() })
     }
 

@@ -50,10 +50,21 @@ fn size_of(value: &Value) -> usize {
     }
 }
 
+/// The page and HTTP give a file's content. A scenario takes it from a file of that name.
+fn as_tools_transfer(request: &Value) -> Value {
+    let mut arguments = serde_json::json!({ "local": request["name"].as_str().unwrap_or(if request["direction"] == "get" { "." } else { "file" }) });
+    for key in ["direction", "remote", "protocol", "size", "mode", "port"] {
+        arguments[key] = request[key].clone();
+    }
+    serde_json::json!({ "tool": "serial_transfer", "arguments": arguments })
+}
+
 impl Noted {
     /// None for a call that would make no step.
     pub fn begin(call: &Call, operation: &'static Operation, arguments: &mut Value) -> Option<Self> {
         let called = if operation.is_private() { arguments.as_object_mut()?.shift_remove(AS_CALLED) } else { None };
+        let called =
+            called.or_else(|| if operation.name == "transfer" { Some(as_tools_transfer(arguments)) } else { None });
         let (tool, arguments) = match (&called, operation.name) {
             (Some(called), _) => (catalog::find(called["tool"].as_str()?)?, &called["arguments"]),
             (None, "connect_here") => (catalog::find("serial_connect")?, &*arguments),

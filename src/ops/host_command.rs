@@ -180,7 +180,7 @@ async fn run(
         if flashed.is_ok() {
             port.set_flashed_at(Some(SystemTime::now()));
         }
-        let resumed = super::control::resume(&port, wait.is_some() && reset.is_none()).await;
+        let resumed = super::control::resume(&port, flashed.is_ok() && wait.is_some() && reset.is_none()).await;
         flashed.and(resumed)?;
         if let Some(reset) = reset {
             perform(&mut session.handle, reset).await?;

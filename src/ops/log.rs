@@ -59,7 +59,9 @@ impl Log {
 
 #[derive(Serialize, JsonSchema)]
 pub struct LogLines {
+    /// Absent only if `boots` was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(required)]
     lines: Option<Vec<String>>,
     #[serde(flatten)]
     boots: Option<Boots>,

@@ -9,6 +9,7 @@ use super::session::Session;
 use super::{Call, Nothing};
 use crate::console::Observer;
 use crate::console::conversation::Wire;
+use crate::console::display::Follower;
 use crate::error::{Code, Result};
 use crate::journal::event::Event;
 use crate::line::LineOptions;
@@ -187,6 +188,9 @@ pub struct Drawing {
 pub async fn follow(call: Call, request: Follow) -> Result<Drawing> {
     let mut wire = Session::console(&call, Some(&request.port))?.handle;
     wire.outlasts_link = true;
+    if request.from.is_none() {
+        wire.port.keep_for(Follower::Viewer);
+    }
     wire.holds_within(FOLLOW_WAIT, |observer| request.from != Some(observer.shown().drawn.end())).await?;
     Ok(wire.observer(|observer: &Observer| {
         let display = observer.shown();

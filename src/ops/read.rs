@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::send::Answer;
 use super::session::{News, Session, outcome};
-use super::waiting::{WaitOptions, check_ending};
+use super::waiting::{self, WaitOptions, check_ending};
 use super::{Call, Seconds, blocking, seconds};
 use crate::config::Config;
 use crate::console::conversation::Wire;
@@ -82,15 +82,14 @@ pub async fn read(call: Call, request: Read) -> Result<Reading> {
 
     let wire = &mut session.handle;
     wire.outlasts_link = true;
-    let mut watch = None;
-    if !cues.is_empty() {
-        watch = Some(wire.observer(|observer| Watch::arm(observer, cues.clone(), Some(start))));
-    }
+    let mut watch = if cues.is_empty() { None } else { Some(waiting::arm(wire, cues.clone(), Some(start))) };
     let deadline = Instant::now() + timeout;
     let mut waited = wait(wire, &place, following.map(|id| (id, shown.state)), watch.as_mut(), deadline).await;
-    // A crash ends the command but not the wait, which may be meant to sit through the boot.
+    // A crash ends the command but not the wait, which may be meant to sit through the boot. So does a reboot.
+    let outlasts_command =
+        |observer: &Observer| observer.has_crashed() || wait_for.is_some() && observer.expects_reboot_until().is_some();
     if waited.is_ok()
-        && following.is_some_and(|id| wire.observer(|observer| observer.is_collector(id) && observer.has_crashed()))
+        && following.is_some_and(|id| wire.observer(|observer| observer.is_collector(id) && outlasts_command(observer)))
     {
         wire.take_report();
         session.change_reading(|reading| reading.following = None);

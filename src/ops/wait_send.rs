@@ -11,7 +11,7 @@ use super::approval::{self, may_enter_risky_line_later, spelled};
 use super::control::Line;
 use super::send::keys_of;
 use super::session::{Session, outcome};
-use super::waiting::{Seen, WaitOptions, check_ending};
+use super::waiting::{self, Seen, WaitOptions, check_ending};
 use super::{Call, Seconds, seconds};
 use crate::config::Config;
 use crate::console::conversation::Wire;
@@ -23,7 +23,7 @@ use crate::port::approval::Intent;
 use crate::port::{Handle, Port, Turn};
 use crate::script::codec;
 use crate::script::signals::{self, Action, RESET_PULSE};
-use crate::script::wait::{Cues, Ending, Watch};
+use crate::script::wait::{Cues, Ending};
 
 /// Ten presses fall inside the 100 ms for which the most impatient bootloaders listen.
 const REPEAT_INTERVAL: Duration = Duration::from_millis(10);
@@ -169,7 +169,7 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
     let line_start = Place { offset: start.offset, seen: String::new() };
     let earlier = if has_trigger { None } else { Some(&line_start) };
     let cues = wire.observer(|observer| plan.cues.clone().starting_now(observer));
-    let mut watch = wire.observer(|observer| Watch::arm(observer, cues.clone(), earlier));
+    let mut watch = waiting::arm(wire, cues.clone(), earlier);
 
     let mut matched = false;
     let failure = async {
@@ -193,9 +193,7 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
         if !plan.answer.is_empty() {
             turn = make_ready_to_answer(wire, &line_start, deadline).await?.or(turn);
         }
-        let last = plan
-            .then_wait_for
-            .map(|wanted| wire.observer(|observer| Watch::arm(observer, Cues { wanted: Some(wanted), ..cues }, None)));
+        let last = plan.then_wait_for.map(|wanted| waiting::arm(wire, Cues { wanted: Some(wanted), ..cues }, None));
         wire.write(&plan.answer).await?;
         drop(turn);
         if let Some(mut last) = last {

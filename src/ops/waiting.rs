@@ -10,11 +10,13 @@ use super::session::{News, Session};
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::OUTPUT_BUDGET;
-use crate::console::display::{Display, Place};
+use crate::console::display::{Display, Follower, Place};
 use crate::error::{Code, Error, Result};
+use crate::link::Address;
 use crate::pattern;
+use crate::port::Handle;
 use crate::port::activity::abridged;
-use crate::script::wait::{Cues, Ending};
+use crate::script::wait::{Cues, Ending, Watch};
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -45,6 +47,7 @@ impl WaitOptions {
             wanted: self.pattern("wait_for", wait_for)?,
             failure: self.pattern("fail_on", self.fail_on.as_deref())?,
             crash_after: if self.on_crash == Some(OnCrash::Stop) { Some(known_alerts) } else { None },
+            takes_echo: false,
         })
     }
 
@@ -59,6 +62,14 @@ impl WaitOptions {
     pub fn budget(&self) -> usize {
         self.max_output.unwrap_or(OUTPUT_BUDGET)
     }
+}
+
+/// Watches for `cues` in what is printed from now on, and in what has been since `earlier`.
+pub fn arm(wire: &Handle, cues: Cues, earlier: Option<&Place>) -> Watch {
+    // A loopback plug has nothing else to say.
+    let cues = Cues { takes_echo: wire.port.address == Address::Loop, ..cues };
+    wire.port.keep_for(Follower::Wait);
+    wire.observer(|observer| Watch::arm(observer, cues, earlier))
 }
 
 /// What a wait saw.

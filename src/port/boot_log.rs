@@ -1,12 +1,12 @@
 //! The log's events about boots, crashes and commands left running: how they are written and read back.
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::log::Log;
+use super::log::{Log, TIME_FORMAT};
 use super::log_reader::{self, Line, Position, Query};
 use crate::console::{Observer, State};
 use crate::error::Result;
@@ -16,6 +16,7 @@ pub(super) const CONNECTED: &str = "connected to ";
 const BOOT: &str = "boot: ";
 const CRASH: &str = "crash: ";
 const FAULT: &str = "fault: ";
+const SECONDS_AGO: &str = " (seconds ago: ";
 const FIRST_PROMPT: &str = "first prompt, seconds after the boot began: ";
 const QUOTED: &str = "the last boot, crash or fault was only quoted by a command";
 pub(super) const BACKTRACE: &str = "backtrace: ";
@@ -41,7 +42,12 @@ impl BootLog {
                     AlertKind::Crash => CRASH,
                     AlertKind::Fault => FAULT,
                 };
-                log.event(&format!("{mark}{}", alert.line));
+                // A line that a command may have printed is believed only when more has followed.
+                let delay = match (observer.now() - alert.at).as_secs() {
+                    0 => String::new(),
+                    seconds => format!("{SECONDS_AGO}{seconds})"),
+                };
+                log.event(&format!("{mark}{}{delay}", alert.line));
                 match alert.kind {
                     AlertKind::Reboot if !observer.profile().is_promptless() => self.boot_began = Some(alert.at),
                     AlertKind::Reboot | AlertKind::Crash => self.boot_began = None,
@@ -135,6 +141,13 @@ pub fn read(folder: &Path, before: Option<Position>, most: usize) -> Result<(Boo
     Ok((all, if earlier.lines.is_empty() { None } else { start }))
 }
 
+/// None if it was logged as it came.
+fn time_of_alert(line: &Line) -> Option<String> {
+    let seconds: u32 = line.text().rsplit_once(SECONDS_AGO)?.1.strip_suffix(')')?.parse().ok()?;
+    let logged = jiff::civil::DateTime::strptime(TIME_FORMAT, line.time()).ok()?;
+    Some(logged.checked_sub(Duration::from_secs(seconds.into())).ok()?.strftime(TIME_FORMAT).to_string())
+}
+
 impl Boots {
     fn add(&mut self, line: &Line, previous: &str) {
         let (time, text) = (line.time(), line.text());
@@ -142,7 +155,7 @@ impl Boots {
             self.since = time.into();
         } else if text.starts_with(BOOT) {
             self.boot_count += 1;
-            self.boots.push(Boot { at: Some(time.into()), ..Boot::default() });
+            self.boots.push(Boot { at: Some(time_of_alert(line).unwrap_or(time.into())), ..Boot::default() });
         } else if let Some(crash) = text.strip_prefix(CRASH) {
             self.crash_count += 1;
             // Firmware may restart with no banner.
@@ -150,7 +163,7 @@ impl Boots {
                 self.boots.push(Boot::default());
             }
             if let Some(boot) = self.boots.last_mut() {
-                boot.crash = Some(crash.into());
+                boot.crash = Some(crash.rsplit_once(SECONDS_AGO).map_or(crash, |parts| parts.0).into());
             }
         } else if let (Some(seconds), Some(boot)) = (text.strip_prefix(FIRST_PROMPT), self.boots.last_mut()) {
             boot.seconds = seconds.parse().ok();

@@ -10,6 +10,7 @@ use super::log::{FolderClaim, Log};
 use super::size::DeviceSize;
 use super::{Port, Shared};
 use crate::console::conversation::setup::Setup;
+use crate::console::display::Follower;
 use crate::console::observer::Effect;
 use crate::console::{ObservedJournal, Observer};
 use crate::error::Result;
@@ -58,6 +59,10 @@ impl Port {
 
     pub fn observer_and_journal<T>(&self, ask: impl FnOnce(Option<&Observer>, &Journal) -> T) -> T {
         self.look(|shared| ask(shared.observed.observer(), shared.observed.journal()))
+    }
+
+    pub fn keep_for(&self, follower: Follower) {
+        self.update(|shared| shared.observed.keep_for(follower));
     }
 
     /// Changes whenever a viewer's terminal must be drawn anew.

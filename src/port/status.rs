@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::approval::{Asker, Confirm};
 use super::{Port, Shared};
+use crate::console::display::Follower;
 use crate::console::{Observer, State, garble};
 
 const GARBLE_SAMPLE: u64 = 256;
@@ -120,6 +121,7 @@ impl Port {
 
     pub fn add_viewer(&self) {
         self.update(|shared| shared.viewers += 1);
+        self.keep_for(Follower::Viewer);
     }
 
     pub fn remove_viewer(&self) {

@@ -221,7 +221,8 @@ fn columns_in(module: &str, text: &str) -> Option<Line> {
     let is_missing = |text: &str| fixed!(r"^(?i-u:[-+]?(?:nan|inf|ovf)|-+|n/?a|null|none|)$").is_match(text);
     let words = texts.iter().zip(&cells).filter(|(text, cell)| cell.is_none() && !is_missing(text));
     let words: Vec<&str> = words.map(|(text, _)| *text).collect();
-    let is_prose = |text: &&str| text.contains(' ') && text.contains(char::is_alphabetic);
+    let is_time = |text: &str| fixed!(r"^[-0-9]{10}T[0-9:]{8}").is_match(text);
+    let is_prose = |text: &&str| text.contains([' ', ':', '=']) && text.contains(char::is_alphabetic) && !is_time(text);
     // With spaces alone, only a label at the start tells a row from a sentence.
     let has_label = cells[0].is_none() && !is_missing(texts[0]);
     if words.iter().any(is_prose)

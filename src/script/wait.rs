@@ -34,6 +34,8 @@ pub struct Cues {
     pub failure: Option<Regex>,
     /// A crash does, if its alert has a higher number than this.
     pub crash_after: Option<u64>,
+    /// What was sent may match too.
+    pub takes_echo: bool,
 }
 
 impl Cues {
@@ -148,8 +150,8 @@ impl Watch {
         }
         self.window.push_str(&printed);
         // The stream has text that was overwritten at once; the line has text that edits made.
-        let [text, line] =
-            [&self.window, &cursor_line(observer)].map(|text| without_echoes(text, observer, self.place));
+        let [text, line] = [&self.window, &cursor_line(observer)]
+            .map(|text| if self.cues.takes_echo { text.clone() } else { without_echoes(text, observer, self.place) });
         match (Search { wanted, failure, text, line }).begin(self.parts) {
             Begun::Done(found) => self.take_found(found),
             Begun::Running(search) => self.searching = Some(search),

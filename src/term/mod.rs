@@ -243,6 +243,10 @@ impl Terminal {
         screen.rows_scrolled + screen.first_row_of_line(screen.cursor.row)
     }
 
+    pub fn keep_scrollback(&mut self, rows: usize) {
+        self.interpreter.screen.scrollback_limit = rows;
+    }
+
     pub fn remove_rows_above(&mut self, count: usize) {
         self.interpreter.screen.remove_rows_above(count);
     }

@@ -7,8 +7,8 @@ use super::lines::Lines;
 use super::row::Row;
 use super::style::Style;
 
-/// As many as the page keeps, so that a repaint takes none from it.
-const SCROLLBACK_ROWS: usize = 10_000;
+/// For a page that is opened later.
+const SCROLLBACK_ROWS: usize = 2000;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Cursor {
@@ -34,6 +34,7 @@ pub struct Screen {
     /// The normal screen, while the alternate one shows.
     pub covered: Option<(VecDeque<Row>, Cursor)>,
     pub scrollback: VecDeque<PastRow>,
+    pub scrollback_limit: usize,
     /// How many rows have ever gone there.
     pub rows_scrolled: usize,
     /// When the text that is being drawn arrived.
@@ -58,6 +59,7 @@ impl Screen {
             rows: vec![Row::default(); rows].into(),
             covered: None,
             scrollback: VecDeque::new(),
+            scrollback_limit: SCROLLBACK_ROWS,
             rows_scrolled: 0,
             now: None,
             cursor: Cursor::default(),
@@ -188,7 +190,7 @@ impl Screen {
     }
 
     fn remember(&mut self, row: &Row, carries_on: bool) {
-        let is_full = self.scrollback.len() == SCROLLBACK_ROWS;
+        let is_full = self.scrollback.len() >= self.scrollback_limit;
         let mut drawing = self.scrollback.pop_front_if(|_| is_full).unwrap_or_default().drawing;
         drawing.clear();
         row.draw(&mut drawing);

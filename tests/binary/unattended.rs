@@ -131,3 +131,14 @@ fn a_login_waits_for_a_boot_and_with_a_timeout_for_a_silent_board() {
     answer_login(&pty, "\r\nuart:~$ ");
     has(&agent.finish(connecting), json!({ "status": "ok", "state": "prompt" }));
 }
+
+#[test]
+fn a_wait_sits_out_a_reboot_whose_command_has_returned() {
+    let bench = Bench::new();
+    let (agent, _shell) = bench.shell("bash");
+    let boot = r"printf '\n[    0.000000] Linux version 6.1.0\nboard login: '";
+    std::fs::write(bench.path("boot"), format!("sleep 1; {boot}")).unwrap();
+    agent.send("reboot() { sleep 0.2; (sh boot &); }");
+    agent.ok("serial_send", json!({ "command": "reboot", "timeout": 0, "on_timeout": "leave" }));
+    has(&agent.ok("serial_read", json!({ "wait_for": "login: ", "timeout": 30 })), json!({ "matched": true }));
+}

@@ -235,3 +235,21 @@ fn the_output_has_the_rest_of_the_line_but_the_answer_does_not_wait_for_it() {
     pty.prints("again\r\n");
     has(&agent.finish(call), json!({ "output": "app: ERROR again" }));
 }
+
+#[test]
+fn on_a_loopback_plug_what_was_sent_is_what_is_waited_for() {
+    let bench = Bench::new();
+    let agent = bench.agent();
+    agent.connect("loop://", json!({}));
+    agent.ok("serial_wait_send", json!({ "trigger": "hello there\\r\\n", "wait_for": "hello" }));
+}
+
+#[test]
+fn a_costly_pattern_matches_what_came_in_time_however_long_the_search_takes() {
+    let bench = Bench::new();
+    let (agent, pty) = bench.console();
+    let flood: String = (0..20_000).map(|_| fastrand::choice(['a', 'b']).unwrap()).collect();
+    pty.prints(format!("{flood}a{}!\r\n", "b".repeat(100)));
+    agent.await_status(|status| status["rx_bytes"] == 20_104);
+    has(&agent.ok("serial_read", json!({ "wait_for": "a[ab]{100}!", "regex": true })), json!({ "matched": true }));
+}

@@ -131,3 +131,17 @@ fn a_bootloader_that_was_seen_before_an_unplug_is_not_taken_to_be_there_after_it
         });
     }
 }
+
+#[test]
+fn a_prompt_that_a_boot_lands_on_is_none_any_more() {
+    replay_marked(
+        |device| device,
+        |wire| {
+            wire.prints("[    0.000000] Linux version 6.1.0\r\n[    0.000000] Command line: console=ttyS0\r\n");
+            wire.idle(5.0);
+            assert!(
+                wire.observer(|observer| observer.is_booting() && observer.state() == uartist::console::State::Running)
+            );
+        },
+    );
+}

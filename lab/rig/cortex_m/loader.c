@@ -37,6 +37,8 @@ __attribute__((naked)) static void hard_fault(void) { __asm__("mrs r0, msp; b re
 void reset(void) {
     UART[BAUDDIV] = 16;
     UART[CTRL] = 3;
+    /* QEMU looks for input that is waiting only when this register is read. */
+    if (!(UART[STATE] & 2)) (void)UART[DATA];
     serve();
 }
 

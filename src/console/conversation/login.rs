@@ -59,7 +59,12 @@ async fn answer(wire: &mut impl Wire, text: &str, deadline: Instant) -> Result<S
 async fn wake_after_boot(wire: &mut impl Wire, deadline: Instant, may_be_off: bool) -> Result<State> {
     let start = wire.observer(|observer| observer.shown().place());
     loop {
+        wire.until(deadline, |observer| observer.expects_reboot_until().map_or(Break(()), |due| Continue(Some(due))))
+            .await?;
         let woken = wake(wire, deadline).await;
+        if wire.now() < deadline && wire.observer(Observer::expects_reboot_until).is_some() {
+            continue;
+        }
         let has_no_answer = match &woken {
             Ok(state) => matches!(state, State::Running | State::Unknown),
             Err(error) => error.code == Code::Busy,

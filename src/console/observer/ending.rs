@@ -318,7 +318,7 @@ impl Observer {
             collector.ending = Some(Ending { state, exit_code: None, prompt: None, place, ruling });
         }
         if let Some(job) = &mut self.owed.job {
-            (job.is_collected, job.crashed_at) = (false, None);
+            (job.is_collected, job.crashed_at, job.has_crashed) = (false, None, true);
         }
     }
 
@@ -354,7 +354,15 @@ impl Observer {
         (self.state, self.mark, self.awaits_secret, self.ruling) = (state, None, false, None);
         self.end_question();
         let is_promptless = self.is_promptless();
+        self.restart_ordered_at = None;
         let Some(job) = self.owed.job.take() else { return };
+        if job.hints.reboots
+            && state == State::Prompt
+            && self.far_side.is_shell()
+            && exit_code.is_none_or(|code| code == 0)
+        {
+            self.restart_ordered_at = Some(self.now);
+        }
         // The prompt was that of an older command, and our Enter is still to be answered.
         if job.is_queued && self.now - job.started > STILL_PRINTING {
             self.owed.add_ahead(Some(String::new()), None);

@@ -20,6 +20,8 @@ pub(super) struct Hints {
     /// It reaches another machine, whose shell is none of ours to set up.
     pub dials_out: bool,
     pub restarts: bool,
+    /// It asks a Unix system to restart, which goes on after the command has returned.
+    pub reboots: bool,
     /// It prints a stored log, so lines in the kernel's format are its output.
     pub reads_a_log: bool,
     /// It prints stored text, in which a banner is no sign of a boot.
@@ -66,6 +68,8 @@ impl Hints {
             changes_prompt: self.changes_prompt || changes_prompt.is_match(command),
             dials_out: self.dials_out || dials_out.is_match(command),
             restarts: self.restarts || restarts.is_match(command),
+            reboots: self.reboots
+                || fixed!(r"(?:^|[;&|] *|sudo +|systemctl +)(?:reboot|shutdown +-r)(?: |$)").is_match(command),
             reads_a_log: self.reads_a_log || reads_a_log,
             quotes_text: self.quotes_text || reads_a_log || quotes_text.is_match(command),
         }

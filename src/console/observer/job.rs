@@ -71,6 +71,8 @@ pub(super) struct Job {
     /// Something has put its answer in doubt, whether or not a result has said so yet.
     pub is_doubted: bool,
     pub crashed_at: Option<Instant>,
+    /// Its crash has been reported, so a boot is what should follow.
+    pub has_crashed: bool,
     pub drawing: Drawing,
     /// Lines that may be an older line's answer, or that answer a question of our own.
     pub held: Vec<String>,
@@ -166,6 +168,7 @@ impl Job {
             is_interrupted: false,
             is_doubted: false,
             crashed_at: None,
+            has_crashed: false,
             drawing: Drawing::default(),
             held: Vec::new(),
             late_answer: None,

@@ -37,7 +37,7 @@ use std::time::{Duration, Instant};
 
 use encoding_rs::Encoding;
 
-use super::display::{Display, Place};
+use super::display::{Display, Follower, Place};
 use super::families::Families;
 use crate::error::{Error, Result};
 use crate::journal::event::{AlertKind, Event, KeyReader, Known, Options, Sender, Side, State};
@@ -95,6 +95,8 @@ pub struct Observer {
     restarted_at: Place,
     /// It has done so, or booted by itself, since the last prompt or login.
     may_have_restarted: bool,
+    /// When a shell prompted again after a command that reboots, if that is the last thing it did.
+    restart_ordered_at: Option<Instant>,
     /// Counts the login prompts that came though nobody had logged out.
     unasked_logins: u64,
     sent_lines: SentLines,
@@ -176,6 +178,7 @@ impl Observer {
             signs_seen: 0,
             restarted_at: Place::default(),
             may_have_restarted: false,
+            restart_ordered_at: None,
             unasked_logins: 0,
             sent_lines: SentLines::default(),
             state: State::Unknown,
@@ -302,6 +305,11 @@ impl Observer {
     /// Hands over what was collected since the last report.
     pub fn take_report(&mut self, now: Instant) -> Report {
         self.step(now, Self::report)
+    }
+
+    /// It changes no verdict, and so is no event.
+    pub fn keep_for(&mut self, follower: Follower) {
+        self.view.shown_mut().keep_for(follower);
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {

@@ -12,7 +12,7 @@ use super::{Alert, Observer, Preparation, SentLine, SetupDue};
 use crate::console::display::{Display, Place};
 use crate::console::families::Families;
 use crate::console::profile::Profile;
-use crate::console::timing::REPORT_SILENCE;
+use crate::console::timing::{REPORT_SILENCE, STILL_BOOTING};
 use crate::error::{Error, Result};
 use crate::journal::event::{AlertKind, Author, Editor, Options, Side, State};
 
@@ -233,6 +233,12 @@ impl Observer {
 
     pub fn is_booting(&self) -> bool {
         self.alerts.is_booting(self.now)
+    }
+
+    /// Until when a reboot is expected to begin. Its command has returned, and the prompt is about to go.
+    pub fn expects_reboot_until(&self) -> Option<Instant> {
+        let until = self.restart_ordered_at? + STILL_BOOTING;
+        if until > self.now && self.state == State::Prompt { Some(until) } else { None }
     }
 
     /// Whether Ctrl+C might stop a boot rather than a command.

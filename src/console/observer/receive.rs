@@ -10,7 +10,7 @@ use super::ruling::Rule;
 use super::typing::Typing;
 use super::{Effect, Observer};
 use crate::console::wording;
-use crate::journal::event::{Side, State};
+use crate::journal::event::{AlertKind, Side, State};
 use crate::pattern::fixed;
 use crate::term::{Event, Mark, without_sequences};
 
@@ -189,11 +189,16 @@ impl Observer {
         if message.is_some() && self.view.line.raw.is_empty() {
             self.end_at_prompt_above();
         }
+        let is_banner = sign.as_ref().is_some_and(|sign| sign.kind == AlertKind::Reboot);
         if let Some(line) = message.as_deref().or(shown_line) {
             match sign {
                 Some(sign) => self.weigh(sign, line, source),
                 None => self.alerts.add_to_report(line, self.now),
             }
+        }
+        // The prompt that the banner landed on has gone with the system that printed it.
+        if is_banner && message.is_some() && self.is_booting() {
+            self.view.line.next_line(self.now);
         }
         message
     }

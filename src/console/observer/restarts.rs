@@ -62,6 +62,7 @@ impl Observer {
         self.signs_seen += u64::from(!self.may_be_quoting());
         let is_believed = match self.far_side() {
             _ if source == Source::Message && (self.far_side.is_shell() || is_idle) => true,
+            _ if !is_crash && self.owed.job.as_ref().is_some_and(|job| job.has_crashed) => true,
             _ if self.may_be_quoting() => false,
             _ if self.alerts.is_booting(self.now) || has_just_crashed || self.hints().restarts => true,
             _ if is_crash && source != Source::Line => true,

@@ -65,6 +65,10 @@ impl View {
         self.set_aside.as_ref().unwrap_or(&self.display)
     }
 
+    pub fn shown_mut(&mut self) -> &mut Display {
+        self.set_aside.as_mut().unwrap_or(&mut self.display)
+    }
+
     /// The terminal whose cursor line is free of log messages.
     pub fn clean(&self) -> &Terminal {
         self.line.terminal.as_ref().unwrap_or(&self.display.terminal)
