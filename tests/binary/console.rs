@@ -25,7 +25,9 @@ fn commands_return_exactly_their_output_and_exit_code() {
             (r"printf '%s\n' 'a\r\x03'", r"a\r\x03", 0),
         ] {
             let expected = json!({ "status": "ok", "output": output, "state": "prompt", "exit_code": code });
-            assert_eq!(agent.send(command), expected, "{program}: {command}");
+            let mut result = agent.send(command);
+            result.as_object_mut().unwrap().shift_remove("elapsed");
+            assert_eq!(result, expected, "{program}: {command}");
         }
         let expected =
             json!({ "status": "ok", "output": "1\n2", "state": "prompt", "exit_code": 1, "failed_lines": [4] });
