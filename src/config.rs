@@ -145,9 +145,9 @@ impl ConsoleOptions {
             device: pick(self.device, "auto", &others.device),
             encoding: pick(self.encoding, "", &others.encoding),
             elf: pick(self.elf, "", &others.elf),
-            keep_open: self.keep_open.or(others.keep_open),
-            relogin: self.relogin.or(others.relogin),
-            timeout: self.timeout.or(others.timeout),
+            keep_open: self.keep_open.max(others.keep_open),
+            relogin: self.relogin.max(others.relogin),
+            timeout: self.timeout.filter(|seconds| *seconds > 0.0).or(others.timeout),
         }
     }
 }

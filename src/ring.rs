@@ -2,6 +2,9 @@
 
 use std::collections::VecDeque;
 
+const SMALL: usize = 8 * 1024;
+const LARGE: usize = 1 << 20;
+
 pub struct Ring {
     bytes: VecDeque<u8>,
     capacity: usize,
@@ -37,8 +40,9 @@ impl Ring {
         self.bytes.drain(..excess);
         let needed = self.bytes.len() + data.len();
         if needed > self.bytes.capacity() {
-            // Grows with use, but never past the capacity, as plain doubling would.
-            self.bytes.reserve_exact((needed * 2).min(self.capacity) - self.bytes.len());
+            // Each step leaves a hole in the heap, and room that is never used costs nothing.
+            let room = if needed > SMALL { (needed * 2).max(LARGE) } else { needed * 2 };
+            self.bytes.reserve_exact(room.min(self.capacity) - self.bytes.len());
         }
         self.bytes.extend(data);
     }

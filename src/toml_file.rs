@@ -37,7 +37,7 @@ pub fn line_of(text: &str, path: &[String]) -> usize {
                 table.iter().find(|(key, _)| key.get_ref() == name).map(|(key, inner)| (key.span(), inner))
             }
             DeValue::Array(items) => {
-                name.parse().ok().and_then(|index: usize| items.iter().nth(index)).map(|item| (item.span(), item))
+                name.parse().ok().and_then(|index: usize| items.get(index)).map(|item| (item.span(), item))
             }
             _ => None,
         };

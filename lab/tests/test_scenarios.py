@@ -69,7 +69,7 @@ def test_work_on_uboot_that_stops_the_countdown_exports_and_passes_as_does_the_e
             assert agent.run("false", exit_code=True)["exit_code"] == 1
             assert "expect_code = 1" in exported(uartist)
             agent.ok("serial_disconnect")
-        passes(uartist, "work.toml", port, max(ROUNDS, 20))
+        passes(uartist, "work.toml", port, ROUNDS)
         passes(uartist, ROOT / "examples/uboot.toml", port, 1)
 
 

@@ -133,8 +133,10 @@ impl Board {
 
     /// Returns whether to boot rather than reset.
     async fn bootloader(&mut self) -> Result<bool> {
+        let mut has_failed = false;
         loop {
             let answer = match self.ask("=> ", true).await?.trim() {
+                "echo $?" => format!("{}\n", u8::from(has_failed)),
                 "" => String::new(),
                 "boot" => return Ok(true),
                 "reset" => return self.say("resetting ...\n").await.map(|()| false),
@@ -143,6 +145,7 @@ impl Board {
                 "help" => "boot, help, printenv, reset, version\n".into(),
                 other => format!("Unknown command '{other}' - try 'help'\n"),
             };
+            has_failed = answer.starts_with("Unknown");
             self.say(&answer).await?;
         }
     }

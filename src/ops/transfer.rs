@@ -114,7 +114,9 @@ pub struct Transferred {
 
 /// For a caller with no process on this computer, and so no files.
 pub async fn put_content(call: Call, request: FileTransfer) -> Result<Transferred> {
-    if let Source::Content(text) = request.source()? {
+    if request.route.direction == Direction::Put
+        && let Source::Content(text) = request.source()?
+    {
         let (data, route) = (Some(BASE64.encode(text)), request.route);
         return transfer(
             call,

@@ -188,7 +188,9 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
         if is_last_step || ending != Some(Ending::Matched) {
             ending = watch.await_line_end(wire).await?;
         }
-        check_ending(ending.as_ref(), "wait_for", plan.timeout, ", so `send_data` was not sent")?;
+        let [unsent, sent] =
+            if plan.answer.is_empty() { ["", ""] } else { [", so `send_data` was not sent", "; `send_data` was sent"] };
+        check_ending(ending.as_ref(), "wait_for", plan.timeout, unsent)?;
         matched = true;
         if !plan.answer.is_empty() {
             turn = make_ready_to_answer(wire, &line_start, deadline).await?.or(turn);
@@ -199,7 +201,7 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
         if let Some(mut last) = last {
             last.wait(wire, deadline).await?;
             let ending = last.await_line_end(wire).await?;
-            check_ending(ending.as_ref(), "then_wait_for", plan.timeout, "; `send_data` was sent")?;
+            check_ending(ending.as_ref(), "then_wait_for", plan.timeout, sent)?;
         } else if !is_last_step {
             watch.await_line_end(wire).await?;
         }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
@@ -77,6 +78,8 @@ impl Port {
         tokio::time::timeout(stall, self.send_replies(writer)).await.map_err(|_| stalled(0))?;
         for piece in bytes.chunks(PIECE_BYTES) {
             let (start, unsent) = (*written, (bytes.len() - *written) as u64);
+            // The device need not wait for the journal. No read can come between the two.
+            let mut at_once = writer.write(piece).now_or_never();
             let offset = self.update(|shared| {
                 if sender.purpose == Purpose::Keys {
                     shared.attachments.forget_shown(sender.by);
@@ -85,7 +88,11 @@ impl Port {
             });
             while *written < start + piece.len() {
                 let done = *written - start;
-                let count = match tokio::time::timeout(stall, writer.write(&piece[done..])).await {
+                let result = match at_once.take() {
+                    Some(result) => Ok(result),
+                    None => tokio::time::timeout(stall, writer.write(&piece[done..])).await,
+                };
+                let count = match result {
                     Err(_) => return Err(stalled(*written)),
                     Ok(Ok(0)) => return Err(Code::Unplugged.error(format!("{} is unplugged.", self.name))),
                     Ok(Err(cause)) => return Err(Code::Unplugged.error(format!("{} failed: {cause}.", self.name))),

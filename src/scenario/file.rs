@@ -94,7 +94,7 @@ pub fn parse(text: &str, surroundings: &Surroundings) -> Result<Scenario, Mistak
 fn steps_of(top: &mut Map<String, Value>) -> Result<Vec<Map<String, Value>>, Fault> {
     if let Some(format) = top.shift_remove("format")
         && format != FORMAT
-        && format != FORMAT.to_string()
+        && format.as_str().and_then(|text| text.parse().ok()) != Some(FORMAT)
     {
         return Err(fault("format", format!("is {format}, and this version of uartist reads only {FORMAT}")));
     }

@@ -1,16 +1,19 @@
 //! One search for a wait's patterns. One that could be slow runs on a thread of its own, so that it holds up no port.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use regex::Regex;
+
+use super::wait::Cues;
 
 /// A pattern's parts times the text's bytes. At worst, this takes a third of a millisecond.
 const MOST_WORK_AT_ONCE: usize = 50_000;
 
 pub struct Search {
-    pub wanted: Option<Regex>,
-    pub failure: Option<Regex>,
+    /// Shared, since a copy of a pattern would have to learn its states anew.
+    pub cues: Arc<Cues>,
     pub text: String,
     /// The cursor's line.
     pub line: String,
@@ -44,9 +47,9 @@ impl Search {
     fn run(self) -> Found {
         let find = |pattern: &Option<Regex>, text: &str| Some(pattern.as_ref()?.find(text)?.range());
         Found {
-            wanted: find(&self.wanted, &self.text),
-            failure: find(&self.failure, &self.text),
-            is_on_line: self.wanted.as_ref().is_some_and(|wanted| wanted.is_match(&self.line)),
+            wanted: find(&self.cues.wanted, &self.text),
+            failure: find(&self.cues.failure, &self.text),
+            is_on_line: self.cues.wanted.as_ref().is_some_and(|wanted| wanted.is_match(&self.line)),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -59,7 +60,7 @@ pub enum Ending {
 
 /// Looks for its cues in what is printed from the moment that it is armed.
 pub struct Watch {
-    cues: Cues,
+    cues: Arc<Cues>,
     offset: u64,
     window: String,
     /// Lines that were sent from this place of the transcript on may have their echo in the window.
@@ -98,7 +99,7 @@ impl Watch {
             parts,
             searching: None,
             is_searched: false,
-            cues,
+            cues: cues.into(),
             offset: shown.drawn.end(),
             window: earlier.map(|place| shown.since(place).0).unwrap_or_default(),
             place: earlier.map_or(shown.line_offset(), |place| place.offset),
@@ -140,10 +141,10 @@ impl Watch {
         }
         let (printed, offset) = observer.shown().printed_since(self.offset);
         (self.offset, self.is_searched) = (offset, true);
-        let (wanted, failure) = (self.cues.wanted.clone(), self.cues.failure.clone());
+        let (wanted, failure) = (&self.cues.wanted, &self.cues.failure);
         // An editor may show a command in pieces that spell it nowhere.
         let mentions_cue = |command: &str| {
-            is_quick(self.parts, command.len()) && wanted.iter().chain(&failure).any(|cue| cue.is_match(command))
+            is_quick(self.parts, command.len()) && wanted.iter().chain(failure).any(|cue| cue.is_match(command))
         };
         if self.ending.is_none() && observer.command_being_echoed().is_some_and(mentions_cue) {
             return self.window.clear();
@@ -152,7 +153,7 @@ impl Watch {
         // The stream has text that was overwritten at once; the line has text that edits made.
         let [text, line] = [&self.window, &cursor_line(observer)]
             .map(|text| if self.cues.takes_echo { text.clone() } else { without_echoes(text, observer, self.place) });
-        match (Search { wanted, failure, text, line }).begin(self.parts) {
+        match (Search { cues: self.cues.clone(), text, line }).begin(self.parts) {
             Begun::Done(found) => self.take_found(found),
             Begun::Running(search) => self.searching = Some(search),
         }

@@ -24,10 +24,6 @@ impl Cell {
         Self { style: style.for_erasing(), ..Self::default() }
     }
 
-    fn is_plain(&self) -> bool {
-        matches!(self.glyph, ' '..='~') && self.marks[0] == 0 && self.style == Style::default()
-    }
-
     fn push_to(&self, out: &mut String) {
         match self.glyph {
             WIDE_TAIL => {}
@@ -44,6 +40,8 @@ impl Cell {
 pub struct Row {
     /// Cells past the end are empty.
     cells: Vec<Cell>,
+    /// The first cells as text, as far as they were printed as plain ASCII and have not changed since.
+    plain: String,
     /// Carries on the line of the row above.
     pub wrapped: bool,
     /// Printed in since it was last reported as a finished line.
@@ -71,6 +69,7 @@ impl Row {
         if width == 1 && col == self.cells.len() {
             return self.cells.push(cell);
         }
+        self.plain.truncate(col);
         self.split_wide_at(col);
         self.split_wide_at(col + width);
         self.pad_to(col + width);
@@ -82,6 +81,10 @@ impl Row {
 
     pub fn put_ascii(&mut self, col: usize, text: &str, style: Style) {
         self.unreported = true;
+        self.plain.truncate(col);
+        if self.plain.len() == col && style == Style::default() {
+            self.plain.push_str(text);
+        }
         self.split_wide_at(col);
         self.split_wide_at(col + text.len());
         self.pad_to(col);
@@ -94,6 +97,7 @@ impl Row {
     pub fn add_mark(&mut self, before_col: usize, mark: char) {
         let Ok(mark) = u16::try_from(u32::from(mark)) else { return };
         let end = before_col.min(self.cells.len());
+        self.plain.truncate(end.saturating_sub(1));
         let base = self.cells[..end].iter_mut().rfind(|cell| cell.glyph != WIDE_TAIL);
         if let Some(slot) = base.and_then(|cell| cell.marks.iter_mut().find(|slot| **slot == 0)) {
             *slot = mark;
@@ -116,6 +120,7 @@ impl Row {
         if from >= to {
             return;
         }
+        self.plain.truncate(from);
         self.split_wide_at(from);
         self.split_wide_at(to);
         let erased = Cell::erased(style);
@@ -128,6 +133,7 @@ impl Row {
     }
 
     pub fn insert(&mut self, col: usize, count: usize, style: Style, cols: usize) {
+        self.plain.truncate(col);
         self.split_wide_at(col);
         self.pad_to(col);
         self.cells.splice(col..col, std::iter::repeat_n(Cell::erased(style), count.min(cols)));
@@ -135,6 +141,7 @@ impl Row {
     }
 
     pub fn delete(&mut self, col: usize, count: usize) {
+        self.plain.truncate(col);
         self.split_wide_at(col);
         self.split_wide_at(col + count);
         let length = self.cells.len();
@@ -143,6 +150,7 @@ impl Row {
     }
 
     pub fn truncate(&mut self, cols: usize) {
+        self.plain.truncate(cols);
         self.split_wide_at(cols);
         self.cells.truncate(cols);
     }
@@ -193,9 +201,8 @@ impl Row {
         let used = self.cells.iter().rposition(|cell| *cell != Cell::default());
         let cells = &self.cells[..used.map_or(0, |last| last + 1)];
         // Every row that scrolls off comes through here, and most are plain throughout.
-        let (plain, rest) = cells.split_at(cells.iter().take_while(|cell| cell.is_plain()).count());
-        out.extend(plain.iter().map(|cell| char::from(cell.glyph as u8 & 0x7F)));
-        for cell in rest {
+        out.push_str(&self.plain);
+        for cell in &cells[self.plain.len()..] {
             if cell.style != style {
                 style = cell.style;
                 style.write(out);

@@ -40,6 +40,10 @@ fn call_runs_any_tool_and_exits_1_on_an_error() {
     ];
     has(&call(&stop).1, json!({ "status": "ok", "matched": true }));
     has(&call(&["serial-send", "command=printenv"]).1, json!({ "output": "baudrate=115200\nbootdelay=2" }));
+    assert_eq!(
+        [bench.run(&["send", "version"]).status.code(), bench.run(&["send", "nosuch"]).status.code()],
+        [Some(0), Some(1)]
+    );
     for (words, code) in [
         (&["serial_read", "wait_for=never"][..], "timeout"),
         (&["nosuch"], "invalid_argument"),
