@@ -40,7 +40,7 @@ class Installer:
         return Installed([str(folder / "bin/uartist")], folder)
 
     def git(self, folder: Path) -> Installed:
-        source = [f"--git={ROOT.as_uri()}", f"--rev={run('git', 'rev-parse', 'HEAD').strip()}", "uartist"]
+        source = [f"--git={ROOT.as_uri()}", f"--rev={run('git', 'rev-parse', 'HEAD').strip()}"]
         return self.cargo_install(folder, *source, path=os.environ["PATH"])
 
     def crate(self, folder: Path) -> Installed:

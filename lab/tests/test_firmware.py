@@ -35,4 +35,4 @@ def test_one_call_flashes_and_names_the_faulting_line_and_after_the_fix_returns_
         ready = agent.ok("serial_control", action="flash", wait_for="READY")
         assert ready["output"] == "sensor firmware\nREADY" and "alerts" not in ready
         night = agent.ok("serial_log", boots=True)
-        assert night["boots"] == [{"crash": "*** HardFault ***, in read_register at app.c:5"}]
+        assert [boot["crash"] for boot in night["boots"]] == ["*** HardFault ***, in read_register at app.c:5"]

@@ -67,3 +67,7 @@ def test_a_login_right_after_the_reboot_command_waits_for_the_boot(uartist, agen
             agent.run(command, timeout=0.5, on_timeout="leave")
             assert "warning" not in agent.ok("serial_connect", port=port, **login)
             assert agent.run("ls /tmp/before")["exit_code"] == 1
+        # With `relogin`, a command waits out a crash and its boot.
+        agent.ok("serial_connect", port=port, relogin=True, **login)
+        assert agent.call("serial_send", command=JOB, timeout=60)["code"] == "crashed"
+        assert agent.run("id -u", timeout=BOOT_SECONDS)["output"] == "0"

@@ -45,6 +45,9 @@ pub struct Capture {
 pub struct CaptureResult {
     #[serde(flatten)]
     captured: Captured,
+    /// The CSV file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    saved: Option<String>,
     state: State,
 }
 
@@ -152,12 +155,13 @@ impl Listener {
                 }
             }
         }
+        let saved = file.as_ref().map(|(_, path)| path.display().to_string());
         let captured = blocking(move || {
             let Some((mut temporary, path)) = file else { return tally.finish(io::sink()).map_err(unwritable) };
             let captured = tally.finish(&mut temporary).map_err(unwritable)?;
             temporary.persist(path).map(|_| captured).map_err(|failure| unwritable(failure.error))
         });
-        outcome(CaptureResult { captured: captured.await?, state: page.state }, failure)
+        outcome(CaptureResult { captured: captured.await?, saved, state: page.state }, failure)
     }
 }
 

@@ -47,7 +47,7 @@ pub struct Log {
     grep: Option<String>,
     /// An earlier result's `older`, to page back
     before: Option<String>,
-    /// Instead: boots, crashes, and how a command left running ended
+    /// Instead: the boots so far (seconds is to the first prompt), crashes, and how a command left running ended
     boots: Option<bool>,
 }
 

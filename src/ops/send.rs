@@ -103,7 +103,7 @@ async fn await_relogin(wire: &mut Handle, patience: Duration) -> Result<()> {
     let deadline = wire.now() + patience;
     while wire.port.is_relogin_ahead() {
         if wire.now() >= deadline {
-            return Err(Code::Busy.error("The board has restarted, and is not logged in again yet. Nothing was sent."));
+            return Err(Code::Busy.error("The board has crashed or is restarting, and `relogin` is waiting for its login. Nothing was sent. Give a longer `timeout`."));
         }
         wire.wait(deadline).await?;
     }

@@ -79,6 +79,8 @@ pub struct Boot {
     /// The first line of the crash that ended it, and with `elf` the place.
     #[serde(skip_serializing_if = "Option::is_none")]
     crash: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    crashed_at: Option<String>,
 }
 
 /// What befell a board during one opening of its port.
@@ -163,6 +165,7 @@ impl Boots {
                 self.boots.push(Boot::default());
             }
             if let Some(boot) = self.boots.last_mut() {
+                boot.crashed_at = Some(time_of_alert(line).unwrap_or(time.into()));
                 boot.crash = Some(crash.rsplit_once(SECONDS_AGO).map_or(crash, |parts| parts.0).into());
             }
         } else if let (Some(seconds), Some(boot)) = (text.strip_prefix(FIRST_PROMPT), self.boots.last_mut()) {

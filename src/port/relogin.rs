@@ -61,10 +61,9 @@ impl Port {
     /// Whether a command had better wait, since a login is due or will be when the boot has ended.
     pub fn is_relogin_ahead(&self) -> bool {
         self.look(|shared| {
-            let is_booting = shared
-                .observed
-                .observer()
-                .is_some_and(|observer| observer.is_booting() || observer.expects_reboot_until().is_some());
+            let is_booting = shared.observed.observer().is_some_and(|observer| {
+                observer.is_booting() || observer.is_down() || observer.expects_reboot_until().is_some()
+            });
             shared.relogin.is_under_way || shared.is_login_due() || is_booting && shared.relogin.credentials.is_some()
         })
     }

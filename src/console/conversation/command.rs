@@ -69,7 +69,9 @@ impl<'a> Command<'a> {
         let (lines, profile) = (self.lines(), observer.profile());
         let is_idle = matches!(observer.state(), State::Prompt | State::Unknown);
         if self.text.trim().is_empty() && is_idle && profile.empty_line_repeats {
-            return Err(Error::invalid("An empty line would make this bootloader repeat its last command."));
+            return Err(Error::invalid(
+                "An empty line would make this bootloader repeat its last command. Just send the command that you want.",
+            ));
         }
         if observer.is_at_login() && !wording::can_be_name(lines[0]) {
             return Err(Error::invalid(

@@ -235,6 +235,13 @@ impl Observer {
         self.alerts.is_booting(self.now)
     }
 
+    /// Whether the device has crashed, and shown no boot or prompt since.
+    pub fn is_down(&self) -> bool {
+        let last = self.alerts().rfind(|alert| alert.kind != AlertKind::Fault);
+        last.is_some_and(|alert| alert.kind == AlertKind::Crash && alert.at > self.prompted_at)
+            && matches!(self.state, State::Running | State::Unknown)
+    }
+
     /// Until when a reboot is expected to begin. Its command has returned, and the prompt is about to go.
     pub fn expects_reboot_until(&self) -> Option<Instant> {
         let until = self.restart_ordered_at? + STILL_BOOTING;

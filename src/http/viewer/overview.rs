@@ -23,7 +23,7 @@ pub fn hello(registry: &Registry, read_only: bool) -> ToPage {
     let config = registry.config().unwrap_or_default();
     // Whoever may only watch has no business with the accounts.
     let devices = if read_only { Vec::new() } else { config.devices.iter().map(named_device).collect() };
-    let profiles = profile::names(&config.profiles).into_iter().collect();
+    let profiles = profile::names(&config.profiles);
     ToPage::Hello { version: env!("CARGO_PKG_VERSION"), read_only, devices, profiles }
 }
 
