@@ -10,10 +10,12 @@ import { mountTransferDialogs } from "./dialogs/transfer.ts";
 import { byId, setText } from "./dom.ts";
 import { keepFocusOnDevice, offerFocus } from "./focus.ts";
 import { Hub } from "./hub.ts";
+import { mountExport } from "./panels/export.ts";
 import { mountHexSender } from "./panels/hex-sender.ts";
 import { HexView } from "./panels/hex.ts";
 import { LogPanel } from "./panels/log.ts";
 import { mountTimeline } from "./panels/timeline.ts";
+import { PlotPanel } from "./plot/panel.ts";
 import { Ports } from "./ports.ts";
 import { mountShortcuts } from "./shortcuts.ts";
 import { mountSplitters } from "./splitter.ts";
@@ -39,6 +41,7 @@ const terminal = mountScreen(hub, ports, settings);
 const search = new Search(terminal);
 const log = new LogPanel(hub, ports, focusDevice);
 const hex = new HexView(hub, ports);
+const plot = new PlotPanel(hub, ports);
 const connectDialog = new ConnectDialog(hub, ports);
 const requests = new Requests(hub, ports);
 const approvalCard = new ApprovalCard(requests, focusDevice);
@@ -51,7 +54,10 @@ function focusDevice(): void {
 mountInput(hub, ports, terminal, settings);
 mountSizing(hub, ports, terminal, settings);
 mountSplitters();
-mountTheme((theme) => (terminal.options.theme = PALETTES[theme]));
+mountTheme((theme) => {
+  terminal.options.theme = PALETTES[theme];
+  plot.redraw();
+});
 mountTabs(hub, ports);
 mountTitle(ports, requests);
 mountBanner(hub, ports, { connect: (port) => connectDialog.open(port), fit: () => byId("fit").click() });
@@ -64,6 +70,7 @@ mountTimeline(hub, ports, (entry) => {
   workspace.show("log");
   log.jumpTo(entry);
 });
+mountExport(hub, ports);
 mountLinesDialog(hub, ports);
 mountTransferDialogs(ports);
 mountCloseButtons();
@@ -94,7 +101,10 @@ mountShortcuts(
   },
 );
 
-workspace.onChange((isNewWatch) => hex.setShown(workspace.panel === "hex", isNewWatch));
+workspace.onChange((isNewWatch) => {
+  hex.setShown(workspace.panel === "hex", isNewWatch);
+  plot.setShown(workspace.panel === "plot");
+});
 ports.onSwitch(() => {
   search.close();
   offerFocus(focusDevice);

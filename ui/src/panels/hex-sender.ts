@@ -9,7 +9,7 @@ const MOST_REMEMBERED = 50;
 
 type Checksum = NonNullable<Args<"write">["checksum"]>;
 
-const CHECKSUM_NAMES: Partial<Record<Checksum, string>> = {
+const CHECKSUM_NAMES: Record<Checksum, string> = {
   "crc16-modbus": "CRC-16 Modbus",
   "crc16-xmodem": "CRC-16 XMODEM",
   "crc16-ccitt-false": "CRC-16 CCITT",
@@ -17,24 +17,42 @@ const CHECKSUM_NAMES: Partial<Record<Checksum, string>> = {
   crc32: "CRC-32",
   xor: "XOR",
   sum: "Sum",
+  nmea: "NMEA",
 };
 
 interface Sent {
   hex: string;
   checksum: Checksum | "";
+  framing: NonNullable<Args<"write">["framing"]> | "";
 }
 
 /** The latest first. */
 function history(): Sent[] {
-  return recallFields<{ frames: Sent[] }>("hex-history", { frames: [] }).frames;
+  const { frames } = recallFields<{ frames: Partial<Sent>[] }>("hex-history", { frames: [] });
+  return frames.map(({ hex = "", checksum = "", framing = "" }) => ({ hex, checksum, framing }));
 }
 
-/** The box that sends hex. The arrow keys bring back earlier frames, each with its checksum. */
+function argumentsOf({ hex, checksum, framing }: Sent): Omit<Args<"write">, "port"> {
+  // Nobody spells an NMEA sentence in hex, and no hex begins as one does.
+  const isSentence = checksum === "nmea" && /^[$!]/.test(hex);
+  return {
+    ...(isSentence ? { ascii: hex } : { hex }),
+    ...(checksum && { checksum }),
+    ...(framing && { framing }),
+  };
+}
+
+/** The box that sends hex. The arrow keys bring back earlier frames, each with its checksum and framing. */
 export function mountHexSender(hub: Hub, ports: Ports): void {
   const bytes = byId("hex-bytes", HTMLInputElement);
   const checksums = byId("hex-checksum", HTMLSelectElement);
   checksums.append(...Object.entries(CHECKSUM_NAMES).map(([value, name]) => new Option(name, value)));
-  const present = (): Sent => ({ hex: bytes.value, checksum: checksums.value as Sent["checksum"] });
+  const framings = byId("hex-framing", HTMLSelectElement);
+  const present = (): Sent => ({
+    hex: bytes.value,
+    checksum: checksums.value as Sent["checksum"],
+    framing: framings.value as Sent["framing"],
+  });
 
   /** The place in the history, where -1 is what was being typed. */
   let place = -1;
@@ -49,14 +67,13 @@ export function mountHexSender(hub: Hub, ports: Ports): void {
       toast("Not sent: this port is closed.", "bad");
       return;
     }
-    const { hex, checksum } = present();
-    if (!succeeded(await hub.call("write", { port: ports.current.port, hex, ...(checksum && { checksum }) })))
-      return;
-    const others = history().filter((sent) => sent.hex !== hex || sent.checksum !== checksum);
-    rememberFields("hex-history", { frames: [{ hex, checksum }, ...others].slice(0, MOST_REMEMBERED) });
-    if (bytes.value !== hex) return;
+    const sent = present();
+    if (!succeeded(await hub.call("write", { port: ports.current.port, ...argumentsOf(sent) }))) return;
+    const others = history().filter((other) => JSON.stringify(other) !== JSON.stringify(sent));
+    rememberFields("hex-history", { frames: [sent, ...others].slice(0, MOST_REMEMBERED) });
+    if (bytes.value !== sent.hex) return;
     place = 0;
-    draft = { hex: "", checksum };
+    draft = { ...sent, hex: "" };
   });
 
   bytes.addEventListener("input", () => (place = -1));
@@ -66,9 +83,10 @@ export function mountHexSender(hub: Hub, ports: Ports): void {
     if (place < 0) draft = present();
     const frames = history();
     place = clamp(place + (event.key === "ArrowUp" ? 1 : -1), -1, frames.length - 1);
-    const { hex, checksum } = frames[place] ?? draft;
+    const { hex, checksum, framing } = frames[place] ?? draft;
     bytes.value = hex;
     checksums.value = checksum;
+    framings.value = framing;
   });
-  checksums.addEventListener("change", () => bytes.focus());
+  for (const choice of [checksums, framings]) choice.addEventListener("change", () => bytes.focus());
 }

@@ -5,6 +5,7 @@ import type { Ports } from "../ports.ts";
 import { recallFields, rememberFields } from "../preferences.ts";
 import type { Chunk } from "../protocol.ts";
 import { saveFile } from "../save.ts";
+import { FrameNames, type Rows } from "./frame-names.ts";
 import { dump, extend, type Frame, spelled } from "./frames.ts";
 import { stickToEnd } from "./tail.ts";
 
@@ -21,6 +22,8 @@ export class HexView {
   readonly #list = byId("frames");
   readonly #gap = byId("hex-gap", HTMLInputElement);
   readonly #grown = stickToEnd(this.#list);
+  readonly #frames = new WeakMap<Element, Frame>();
+  readonly #names: FrameNames;
   /** Kept so that another silence can split the same traffic anew. */
   #items: Item[] = [];
   #last: { frame: Frame; row: HTMLElement } | undefined;
@@ -31,6 +34,8 @@ export class HexView {
   constructor(hub: Hub, ports: Ports) {
     this.#hub = hub;
     this.#ports = ports;
+    const rows = (): Rows => [...this.#list.children].map((row) => [row, this.#frames.get(row)]);
+    this.#names = new FrameNames(hub, ports, rows, this.#grown);
     hub.on("chunks", ({ port, chunks, skipped, next }, drawn) => {
       if (port === ports.shown?.port && next > this.#next) {
         this.#next = next;
@@ -88,6 +93,7 @@ export class HexView {
       if (frame !== this.#last?.frame) {
         this.#last = { frame, row: element("div", `frame ${frame.direction}`) };
         this.#list.append(this.#last.row);
+        this.#frames.set(this.#last.row, frame);
       }
       changed.set(this.#last.row, frame);
     }
@@ -96,6 +102,7 @@ export class HexView {
       this.#list.firstElementChild?.remove();
     for (const [row, frame] of changed) if (row.isConnected) fill(row, frame);
     this.#grown();
+    void this.#names.update();
   }
 
   #save(): void {
@@ -134,5 +141,6 @@ function fill(row: HTMLElement, frame: Frame): void {
     element("span", "bytes", bytes),
     element("span", "characters", characters),
     element("span", "measures", `${frame.hex.length / 2} B${silence}`),
+    ...row.querySelectorAll(".names"),
   );
 }

@@ -4,6 +4,7 @@ import type { Hub } from "../hub.ts";
 import type { Ports } from "../ports.ts";
 import type { Activity } from "../protocol.ts";
 import { visible } from "../visible-text.ts";
+import { forPerson } from "../wording.ts";
 import { outcomeOf } from "./outcome.ts";
 import { stickToEnd } from "./tail.ts";
 
@@ -59,7 +60,7 @@ export function mountTimeline(hub: Hub, ports: Ports, onPick: (entry: Activity) 
 }
 
 function fill(row: HTMLElement, entry: Activity): void {
-  const { kind, time, author, text, ending } = entry;
+  const { kind, time, author, text, ending, backtrace = [], warning } = entry;
   const { tone, words } = outcomeOf(entry);
   const facts = [timeOfDay(time), author, kind !== "command" && kind].filter(Boolean).join(" · ");
   row.dataset.tone = tone;
@@ -70,5 +71,7 @@ function fill(row: HTMLElement, entry: Activity): void {
     element("span", "outcome", words),
     element("span", "facts", visible(facts)),
     element("span", "duration", ending ? formatDuration(ending.duration_ms) : ""),
+    ...backtrace.map((place) => element("span", "backtrace", visible(place))),
   );
+  if (warning) row.append(element("span", "warning", visible(forPerson(warning))));
 }

@@ -1,0 +1,66 @@
+import type { Answer } from "../hub.ts";
+import { Series } from "./series.ts";
+
+export const MOST_SERIES = 32;
+/** The series share these equally. */
+export const MOST_POINTS = 1_000_000;
+const MOST_GAPS = 10_000;
+
+export type Points = Omit<Answer<"plot">, "cursor">;
+
+/** What the plot keeps of one port. Times are epoch seconds, by the hub's clock. */
+export class Readings {
+  series: Series[] = [];
+  gaps: number[] = [];
+  now = 0;
+  /** A name came when there was no room for another. */
+  hasLeftOut = false;
+
+  get first(): number {
+    return Math.min(...this.series.map(({ times }) => times[0] ?? Infinity));
+  }
+
+  get last(): number {
+    return Math.max(...this.series.map(({ times }) => times.at(-1) ?? -Infinity));
+  }
+
+  add({ series, gaps, now }: Points): void {
+    // A clock that was set back would pile all that follows on one instant.
+    if (now < this.now - 1) this.clear();
+    this.now = now;
+    // Each answer converts its times anew, so they can overlap the last one's by a little.
+    const earliest = this.last;
+    for (const gap of gaps) this.addGap(Math.max(gap, earliest));
+    for (const { name, unit, times, values } of series) {
+      const kept = this.#named(name);
+      if (!kept) continue;
+      kept.unit = unit;
+      for (const [index, value] of values.entries()) kept.add(Math.max(times[index] ?? now, earliest), value);
+    }
+    for (const kept of this.series) kept.limitTo(MOST_POINTS / this.series.length);
+  }
+
+  addGap(time: number): void {
+    this.gaps.splice(this.gaps.findLastIndex((gap) => gap <= time) + 1, 0, time);
+    if (this.gaps.length > MOST_GAPS) this.gaps.shift();
+  }
+
+  clear(): void {
+    this.series = [];
+    this.gaps = [];
+    this.hasLeftOut = false;
+  }
+
+  copy(): Readings {
+    const series = this.series.map((kept) => kept.copy());
+    return Object.assign(new Readings(), this, { series, gaps: this.gaps.slice() });
+  }
+
+  #named(name: string): Series | undefined {
+    const known = this.series.find((kept) => kept.name === name);
+    if (known) return known;
+    if (this.series.length < MOST_SERIES) this.series.push(new Series(name));
+    else this.hasLeftOut = true;
+    return this.series.find((kept) => kept.name === name);
+  }
+}
