@@ -1,12 +1,9 @@
 import uPlot from "uplot";
-import { clamp } from "../clamp.ts";
 import { formatInstant } from "../format.ts";
 import type { Column, Period } from "./columns.ts";
 
 const FONT = "11px system-ui, sans-serif";
 const DIGIT_WIDTH = 7;
-/** The difference of two larger numbers may be infinite. */
-const LARGEST = 1e300;
 
 export interface Line {
   color: string;
@@ -111,8 +108,8 @@ function timeLabels(times: number[], step: number): string[] {
 function rangeOf(lines: Line[]): [number, number] {
   let [least, most] = [Infinity, -Infinity];
   for (const column of lines.flatMap(({ columns }) => columns)) {
-    least = Math.min(least, clamp(column.least, -LARGEST, LARGEST));
-    most = Math.max(most, clamp(column.most, -LARGEST, LARGEST));
+    least = Math.min(least, column.least);
+    most = Math.max(most, column.most);
   }
   if (least > most) return [0, 1];
   const margin = Math.max((most - least) * 0.08, Math.abs(most) * 1e-12);
@@ -124,7 +121,7 @@ function paint(plot: uPlot, { lines, gaps }: Picture, gapColor: string): void {
   const { ctx: canvas, bbox } = plot;
   const pixel = uPlot.pxRatio;
   const xOf = (time: number) => plot.valToPos(time, "x", true);
-  const yOf = (value: number) => plot.valToPos(clamp(value, -LARGEST, LARGEST), "y", true);
+  const yOf = (value: number) => plot.valToPos(value, "y", true);
   canvas.save();
   canvas.beginPath();
   canvas.rect(bbox.left - 2 * pixel, bbox.top, bbox.width + 4 * pixel, bbox.height);

@@ -34,10 +34,10 @@ export class Feed {
         this.failure = "";
         on.otherPort();
       }
+      this.setWanted(this.#isWanted);
     });
   }
 
-  /** To be called after each switch too. */
   setWanted(isWanted: boolean): void {
     this.#isWanted = isWanted;
     if (isWanted && !this.#loop) void this.#poll();

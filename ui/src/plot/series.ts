@@ -2,8 +2,8 @@
 const SHORTEST_PAUSE = 0.5;
 /** A pause is long if it takes so many of the usual intervals. */
 const LONG_PAUSE = 5;
-/** The usual interval is the median of so many. */
-const NEIGHBOURS = 5;
+/** The intervals on each side of a pause that tell what is usual. */
+const NEIGHBOURS = 8;
 
 /** The index of the first number that is not below `wanted`, in a sorted list. */
 export function firstFrom(sorted: number[], wanted: number): number {
@@ -88,9 +88,11 @@ export class Series {
     return copy;
   }
 
+  /** The second longest: one other pause does not count, but the rests between regular bursts do. */
   #usualInterval(firstRead: number, lastRead: number): number {
     const times = this.times.slice(Math.max(0, firstRead), lastRead + 1);
     const intervals = times.slice(1).map((time, index) => time - (times[index] ?? time));
-    return intervals.toSorted((a, b) => a - b)[intervals.length >> 1] ?? 0;
+    const [longest = 0, second = longest] = intervals.toSorted((a, b) => b - a);
+    return second;
   }
 }

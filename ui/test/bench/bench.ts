@@ -5,10 +5,10 @@ import { existsSync } from "node:fs";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { test, type TestContext } from "node:test";
+import { after, test, type TestContext } from "node:test";
 import { fileURLToPath } from "node:url";
 import type { BrowserContext, Page } from "playwright-core";
-import { chromiumProfile } from "./browsers.ts";
+import { chromiumProfile, closeBrowsers } from "./browsers.ts";
 import type { Cable } from "./cable.ts";
 import { Device } from "./device.ts";
 import { eventually, PATIENCE_MS } from "./eventually.ts";
@@ -23,6 +23,8 @@ type Run = (bench: Bench, context: TestContext) => Promise<void>;
 
 /** A test with a hub, a folder and a browser profile of its own. Any error in the page fails it. */
 export function benchTest(name: string, run: Run, newProfile = chromiumProfile): void {
+  // Not on import, which would make a test run of the benchmark too.
+  after(closeBrowsers);
   void test(name, { timeout: 5 * PATIENCE_MS }, async (context) => {
     const bench = new Bench(await mkdtemp(join(tmpdir(), "uartist-")), await newProfile());
     context.after(() => bench.clear());

@@ -1,15 +1,14 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { after } from "node:test";
 import { chromium, firefox, type Browser, type BrowserContext } from "playwright-core";
 
 const viewport = { width: 1440, height: 900 };
 const launched: { chromium?: Promise<Browser>; firefox?: Promise<Browser> } = {};
 
-after(async () => {
+export async function closeBrowsers(): Promise<void> {
   for (const browser of Object.values(launched)) await (await browser).close();
-});
+}
 
 export async function chromiumProfile(): Promise<BrowserContext> {
   launched.chromium ??= chromium.launch({ executablePath: find("chromium", "CHROMIUM") });

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
+import { once } from "node:events";
 import { fileURLToPath } from "node:url";
-import { eventually } from "./eventually.ts";
+import { eventually, PATIENCE_MS } from "./eventually.ts";
 
 const SCRIPT = fileURLToPath(new URL("pty_device.py", import.meta.url));
 
@@ -32,6 +33,10 @@ export class Device {
 
   say(text: string | Uint8Array): void {
     this.#process.stdin.write(text);
+  }
+
+  async nextBytes(): Promise<void> {
+    await once(this.#process.stdout, "data", { signal: AbortSignal.timeout(PATIENCE_MS) });
   }
 
   /** Waits until these, and no others, are all the bytes that ever arrived. */

@@ -48,8 +48,12 @@ export class Uartist {
     this.url = address() ?? assert.fail(said);
   }
 
-  async run(...args: string[]): Promise<string> {
-    return (await promisify(execFile)(BINARY, args, { env: this.#env })).stdout;
+  run(...args: string[]): Promise<string> {
+    return this.runWith({}, ...args);
+  }
+
+  async runWith(variables: NodeJS.ProcessEnv, ...args: string[]): Promise<string> {
+    return (await promisify(execFile)(BINARY, args, { env: { ...this.#env, ...variables } })).stdout;
   }
 
   async configure(toml: string): Promise<void> {
