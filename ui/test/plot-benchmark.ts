@@ -75,7 +75,7 @@ async function measure(tab: Tab, device: Device, linesPerSecond: number) {
     keyTimes(tab, device),
   ]);
   // Once this shows, all before it has come or is lost.
-  device.say(`end:${lines}\r\n`);
+  device.say(`end:${lines}\r\n`.repeat(2));
   await tab.says(".key", new RegExp(`^end${lines}$`, "m"));
   const [header = [], ...rows] = (await savedCsv(tab)).map((line) => line.split(","));
   const columns = ["wave", "noise"].map((name) => header.indexOf(name));

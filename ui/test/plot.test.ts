@@ -44,8 +44,9 @@ benchTest(
     const tab = await bench.openTab();
     const { page } = tab;
     await tab.button("Plot").click();
+    await tab.says("#plot-empty", /No numbers yet.*temp:21\.5/s);
     await tab.enter("sensor");
-    await tab.says(".key", /temp2\d.*\nhum\d\d/);
+    await tab.says(".key", /^temp2\d.*\nhum\d\d.*$/);
     const hum = page.locator(".key", { hasText: "hum" });
     await eventually(async () => assert.ok((await piecesOf(tab, "hum")) > 0));
     await hum.click();
@@ -74,7 +75,7 @@ benchTest(
       await page.locator("#plot-clear").click();
       assert.ok(await page.locator("#plot-empty").isVisible());
     });
-    await tab.says("#plot-empty", /No numbers yet.*temp:21\.5/s);
+
     assert.match(
       await (await fetch(`${bench.uartist.url}/licenses.txt`)).text(),
       /^uplot\n\nThe MIT License/m,
@@ -86,7 +87,7 @@ benchTest(
   "a paused plot keeps its points, tells the one under the pointer, and misses none",
   async (bench) => {
     const { device, tab } = await plotting(bench);
-    device.say("v=1.5V\r\n");
+    device.say("v=0.5V\r\nv=1.5V\r\n");
     await hasLegend(tab, ["v 1.5 V"]);
     await setTimeout(1100);
     device.say("v=2.5V\r\n");
@@ -97,7 +98,7 @@ benchTest(
     await tab.shows(/3\.5V/);
     await pointAt(tab, 0);
     await hasLegend(tab, ["v 1.5 V"]);
-    assert.deepEqual(withoutTimes(await savedCsv(tab)), ["time,v", "1.5", "2.5"]);
+    assert.deepEqual(withoutTimes(await savedCsv(tab)), ["time,v", "0.5", "1.5", "2.5"]);
     await tab.button("Go live").click();
     await hasLegend(tab, ["v 3.5 V"]);
   },
@@ -121,10 +122,10 @@ benchTest(
 benchTest("a lost connection and a released port break a line, and other series do not", async (bench) => {
   const cable = new Cable();
   const { device, tab } = await plotting(bench, cable);
-  // Each point comes in a read of its own, and two points alone have no rate that a pause could be long for.
+  // Each call makes a read of its own, and two reads alone have no rate that a pause could be long for.
   async function addsPoint(name: string, value: number): Promise<void> {
     await setTimeout(300);
-    device.say(`${name}:${value}\r\n`);
+    device.say(`${name}:${value}\r\n`.repeat(2));
     await tab.says(".key", new RegExp(`${name}${value}`));
   }
   const hasPieces = (name: string, count: number) =>
@@ -147,17 +148,17 @@ benchTest("a lost connection and a released port break a line, and other series 
   device.say("\r\n");
   await addsPoint("lent", 31);
   await hasPieces("lent", 2);
-  assert.equal((await savedCsv(tab)).length, 1 + 6);
+  assert.equal((await savedCsv(tab)).length, 1 + 12);
 });
 
 benchTest("a burst reaches the plot whole, also on a read-only page", async (bench) => {
   const { device, tab } = await plotting(bench);
-  device.say("n:0\r\n");
+  device.say("n:-1\r\nn:0\r\n");
   await hasLegend(tab, ["n 0"]);
   const counts = Array.from({ length: 20_000 }, (_, index) => String(index + 1));
   device.say(printed(counts.map((count) => `n:${count}`)));
   await hasLegend(tab, ["n 20000"]);
-  assert.deepEqual(withoutTimes(await savedCsv(tab)), ["time,n", "0", ...counts]);
+  assert.deepEqual(withoutTimes(await savedCsv(tab)), ["time,n", "-1", "0", ...counts]);
 
   const watcher = await bench.openTab({ url: await bench.uartist.link("--read-only") });
   await watcher.button("Plot").click();
@@ -178,8 +179,8 @@ benchTest("the plot asks only while it shows, and only shows its own port's numb
     return polls();
   }
   await tab.page.reload();
-  first.say("\r\nfirst:1\r\n");
-  second.say("\r\nsecond:2\r\n");
+  first.say("\r\nfirst:0\r\nfirst:1\r\n");
+  second.say("\r\nsecond:0\r\nsecond:2\r\n");
   assert.equal(await pollsAfterPings(), 0);
   await tab.button("Plot").click();
   await hasLegend(tab, ["second 2"]);

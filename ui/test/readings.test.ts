@@ -64,21 +64,28 @@ void test("the oldest points go, and names past the limit are left out", () => {
     [250, 250],
   );
 
-  const crowded = readingsOf(Array.from({ length: 40 }, (_, index) => named(`n${index}`, [1])));
+  const crowded = readingsOf(Array.from({ length: 40 }, (_, index) => named(`n${index}`, [1, 2])));
   assert.deepEqual([crowded.series.length, crowded.hasLeftOut], [MOST_SERIES, true]);
+});
+
+void test("a name is drawn from its second value on, with its first", () => {
+  const readings = readingsOf(Array.from({ length: 40 }, (_, index) => named(`n${index}`, [1])));
+  assert.equal(readings.series.length, 0);
+  readings.add({ series: [named("n39", [2])], gaps: [], now: 100 });
+  assert.equal(csvOf(readings), "time,n39\n0.0000,1\n1.0000,2\n");
 });
 
 void test("the CSV has a row for each line, and empty cells where a series has no point", () => {
   const readings = readingsOf([
     named('a,"b"', [5, 5, 7], [1, 2, 3]),
     named("x;=y", [5, 6]),
-    named(";@z", [7]),
+    named(";@z", [6, 7]),
   ]);
   assert.deepEqual(csvOf(readings).split("\n"), [
     `time,"a,""b""",x =y,' @z`,
     "0.0000,1,5,",
     "0.0000,2,,",
-    "1.0000,,6,",
+    "1.0000,,6,6",
     "2.0000,3,,7",
     "",
   ]);

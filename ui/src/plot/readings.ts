@@ -5,6 +5,7 @@ export const MOST_SERIES = 32;
 /** The series share these equally. */
 export const MOST_POINTS = 1_000_000;
 const MOST_GAPS = 10_000;
+const MOST_SEEN_ONCE = 256;
 
 export type Points = Omit<Answer<"plot">, "cursor">;
 
@@ -15,6 +16,8 @@ export class Readings {
   now = 0;
   /** A name came when there was no room for another. */
   hasLeftOut = false;
+  /** A boot log is full of such, as "DRAM: 256 MiB". They would take the series' places and flatten their lines. */
+  readonly #seenOnce = new Map<string, Series>();
 
   get first(): number {
     return Math.min(...this.series.map(({ times }) => times[0] ?? Infinity));
@@ -29,13 +32,14 @@ export class Readings {
     if (now < this.now - 1) this.clear();
     this.now = now;
     // Each answer converts its times anew, so they can overlap the last one's by a little.
-    const earliest = this.last;
+    const earliest = Math.max(this.last, ...[...this.#seenOnce.values()].flatMap(({ times }) => times));
     for (const gap of gaps) this.addGap(Math.max(gap, earliest));
     for (const { name, unit, times, values } of series) {
-      const kept = this.#named(name);
-      if (!kept) continue;
+      const known = this.series.find((one) => one.name === name);
+      const kept = known ?? this.#seenOnce.get(name) ?? new Series(name);
       kept.unit = unit;
       for (const [index, value] of values.entries()) kept.add(Math.max(times[index] ?? now, earliest), value);
+      if (!known) this.#admit(kept);
     }
     for (const kept of this.series) kept.limitTo(MOST_POINTS / this.series.length);
   }
@@ -49,6 +53,7 @@ export class Readings {
     this.series = [];
     this.gaps = [];
     this.hasLeftOut = false;
+    this.#seenOnce.clear();
   }
 
   copy(): Readings {
@@ -56,11 +61,12 @@ export class Readings {
     return Object.assign(new Readings(), this, { series, gaps: this.gaps.slice() });
   }
 
-  #named(name: string): Series | undefined {
-    const known = this.series.find((kept) => kept.name === name);
-    if (known) return known;
-    if (this.series.length < MOST_SERIES) this.series.push(new Series(name));
+  #admit(series: Series): void {
+    this.#seenOnce.delete(series.name);
+    if (series.values.length < 2) this.#seenOnce.set(series.name, series);
+    else if (this.series.length < MOST_SERIES) this.series.push(series);
     else this.hasLeftOut = true;
-    return this.series.find((kept) => kept.name === name);
+    const [oldest = ""] = this.#seenOnce.keys();
+    if (this.#seenOnce.size > MOST_SEEN_ONCE) this.#seenOnce.delete(oldest);
   }
 }
