@@ -91,7 +91,7 @@ benchTest(
     await bench.uartist.agent("send", { command: "seq 400", timeout: 300 });
     await bench.uartist.agent("send", { command: "echo landmark", timeout: 300 });
     await bench.uartist.agent("send", { command: "seq 1001 3000", timeout: 300 });
-    await eventually(async () => assert.ok((await inView(tab)).includes("3000")));
+    await eventually(async () => assert.ok((await inView(tab)).includes("3000"), "the end is not in view"));
 
     await tab.page.locator(".entry", { hasText: "echo landmark" }).click();
     await tab.says("#log .marked", /echo landmark/);
@@ -99,7 +99,7 @@ benchTest(
 
     await eventually(async () => {
       await scrollLog(tab, 100_000);
-      assert.ok(await tab.button("↓ Follow").isHidden());
+      assert.ok(await tab.button("↓ Follow").isHidden(), "the log does not follow");
     });
     const counted = (await tab.logLines()).map(Number).filter((number) => number > 1000);
     assert.deepEqual(

@@ -48,12 +48,12 @@ benchTest(
     await tab.enter("sensor");
     await tab.says(".key", /^temp2\d.*\nhum\d\d.*$/);
     const hum = page.locator(".key", { hasText: "hum" });
-    await eventually(async () => assert.ok((await piecesOf(tab, "hum")) > 0));
+    await eventually(async () => assert.notEqual(await piecesOf(tab, "hum"), 0));
     await hum.click();
     await eventually(async () => assert.equal(await piecesOf(tab, "hum"), 0));
     assert.ok((await piecesOf(tab, "temp")) > 0);
     await hum.click();
-    await eventually(async () => assert.ok((await piecesOf(tab, "hum")) > 0));
+    await eventually(async () => assert.notEqual(await piecesOf(tab, "hum"), 0));
 
     await tab.button("Pause").click();
     await tab.button("Go live").waitFor();
@@ -73,7 +73,7 @@ benchTest(
     await tab.shows(/\^C/);
     await eventually(async () => {
       await page.locator("#plot-clear").click();
-      assert.ok(await page.locator("#plot-empty").isVisible());
+      assert.equal(await page.locator("#plot-empty").isVisible(), true);
     });
 
     assert.match(
@@ -110,7 +110,7 @@ benchTest(
     const { device, tab } = await plotting(bench);
     device.say(printed(['{"=1+1":1,"<b>x</b>":1e30,"time":3}', '{"=1+1":4,"<b>x</b>":-1e30,"time":6}']));
     await hasLegend(tab, ["=1+1 4", "<b>x</b> -1e+30", "time 6"]);
-    await eventually(async () => assert.ok((await piecesOf(tab, "<b>x")) > 0));
+    await eventually(async () => assert.notEqual(await piecesOf(tab, "<b>x"), 0));
     assert.deepEqual(withoutTimes(await savedCsv(tab)), [
       "time,'=1+1,<b>x</b>,device time",
       "1,1e+30,3",
@@ -175,7 +175,9 @@ benchTest("the plot asks only while it shows, and only shows its own port's numb
   const polls = () => sent.filter((message) => message.type === "call" && message.op === "plot").length;
   async function pollsAfterPings(): Promise<number> {
     const from = sent.length;
-    await eventually(() => assert.ok(sent.slice(from).filter(({ type }) => type === "ping").length >= 2));
+    await eventually(() =>
+      assert.ok(sent.slice(from).filter(({ type }) => type === "ping").length >= 2, "too few pings"),
+    );
     return polls();
   }
   await tab.page.reload();
