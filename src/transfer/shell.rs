@@ -327,6 +327,14 @@ async fn choose_source(wire: &mut impl Wire, tools: &Tools, request: &Request<'_
                 Code::Unsupported.error("The board has no tar, so a folder's files must be fetched one by one.")
             );
         }
+        // tar believes the sizes, and only those of the device tree are true.
+        let place = ask_twice(wire, r#"(cd "$_uf" && pwd -P)"#, Duration::ZERO).await?;
+        let is_under = |folder: &str| format!("{}/", place.trim()).starts_with(folder);
+        if is_under("/proc/") && !is_under("/proc/device-tree/")
+            || is_under("/sys/") && !is_under("/sys/firmware/devicetree/")
+        {
+            return Err(Code::Unsupported.error("The kernel's files under /proc and /sys must be fetched one by one."));
+        }
         // The limit is in blocks of 512 bytes, or in bash of 1024.
         let pack = format!(r#"(umask 077; ulimit -f {}; cd "$_uf" && tar -cf - . >"$_up")"#, LARGEST_FILE / 512);
         let own_file = format!("uartist-{:08x}.part", request.nonce);

@@ -14,41 +14,48 @@ use crate::error::Result;
 /// With the command around them, these fit any line editor.
 const NAMES_BYTES: usize = 500;
 
-/// The entries that the folder `$_ud` does not have as they are. Folders and links always count, and cost little.
-async fn differing(wire: &mut impl Wire, digest: Digest, entries: &[Entry]) -> Result<Vec<Entry>> {
-    let (mut differing, mut rest) = (Vec::new(), entries);
+#[derive(Clone, Copy, PartialEq)]
+enum Found {
+    Same,
+    Different,
+    Absent,
+}
+
+/// What the folder `$_ud` has in each entry's place. Links count as absent, since they cost little.
+async fn compare(wire: &mut impl Wire, digest: Digest, entries: &[Entry]) -> Result<Vec<Found>> {
+    let (mut found, mut rest) = (Vec::new(), entries);
     while !rest.is_empty() {
         let (mut names, mut count) = (String::new(), 0);
-        for entry in rest {
-            if names.len() > NAMES_BYTES {
-                break;
-            }
+        while count < rest.len() && names.len() <= NAMES_BYTES {
+            let _ = write!(names, " {}", shell::quote_plainly(&rest[count].path));
             count += 1;
-            if matches!(entry.kind, Kind::File { .. }) {
-                let _ = write!(names, " {}", quote(&entry.path));
-            }
         }
         let batch;
         (batch, rest) = rest.split_at(count);
-        let sum = format!("[ -f \"$_ud/$_ul\" ] && {} <\"$_ud/$_ul\" || echo -", digest.program());
+        let describe = format!(
+            r#"_ul=$_ud/$_ul; if [ -d "$_ul" ]; then echo d; elif [ -f "$_ul" ]; then {} <"$_ul" || echo +; elif [ -e "$_ul" ] || [ -L "$_ul" ]; then echo +; else echo -; fi"#,
+            digest.program()
+        );
         let time = time_to_read(archive::file_bytes(batch)) + Duration::from_millis(100) * count as u32;
-        let said = ask_twice(wire, &format!("for _ul in{names}; do {sum}; done 2>/dev/null"), time).await?;
+        let said = ask_twice(wire, &format!("for _ul in{names}; do {describe}; done 2>/dev/null"), time).await?;
         let batch = batch.to_vec();
-        let compare = move || {
-            let mut sums = said.lines().map(|line| line.split_whitespace().next().unwrap_or_default());
-            let differs = |entry: &Entry| match &entry.kind {
-                Kind::File { data, .. } => sums.next() != Some(&digest.of(data)),
-                _ => true,
+        let judge = move || {
+            let mut words = said.lines().map(|line| line.split_whitespace().next().unwrap_or_default());
+            let found_for = |entry: &Entry| match (&entry.kind, words.next().unwrap_or_default()) {
+                (Kind::Link(_), _) | (_, "-") => Found::Absent,
+                (Kind::Folder, "d") => Found::Same,
+                (Kind::File { data, .. }, sum) if sum == digest.of(data) => Found::Same,
+                _ => Found::Different,
             };
-            batch.into_iter().filter(differs).collect::<Vec<_>>()
+            batch.iter().map(found_for).collect::<Vec<_>>()
         };
-        differing.extend(wire.aside(compare).await?);
+        found.extend(wire.aside(judge).await?);
     }
-    Ok(differing)
+    Ok(found)
 }
 
-fn first_file(entries: &[Entry]) -> Option<&Entry> {
-    entries.iter().find(|entry| matches!(entry.kind, Kind::File { .. }))
+fn is_file(entry: &Entry) -> bool {
+    matches!(entry.kind, Kind::File { .. })
 }
 
 pub async fn put(
@@ -61,17 +68,30 @@ pub async fn put(
     let sent = async {
         silently(wire, &format!("_ud={}; mkdir -p \"$_ud\"", quote(request.remote))).await?;
         let (digest, has_checksum) = (tools.digest(), tools.digest() != Digest::Length);
-        let wanted = if has_checksum { differing(wire, digest, &entries).await? } else { entries };
-        let is_unchanged = first_file(&wanted).is_none();
-        let mut protocol = Protocol::Shell;
-        if tools.has("tar") && !wanted.is_empty() {
-            protocol = put_archive(wire, &tools, request, &wanted, progress).await?;
-            if let Some(entry) = first_file(&differing(wire, digest, &wanted).await?) {
-                return Err(failed(format!("{:?} differs on the board after unpacking.", entry.path)));
+        // tar gets only what is new. It would replace the mode and owner of what is there, and a link to it.
+        let (mut archived, mut single) = (Vec::new(), Vec::new());
+        for (found, entry) in compare(wire, digest, &entries).await?.into_iter().zip(entries) {
+            match found {
+                Found::Same if has_checksum || !is_file(&entry) => {}
+                Found::Absent if tools.has("tar") => archived.push(entry),
+                _ => single.push(entry),
             }
-        } else {
-            put_each(wire, &tools, request, &wanted, progress).await?;
         }
+        let (single_bytes, archived_bytes) = (archive::file_bytes(&single), archive::file_bytes(&archived));
+        let total = Some(single_bytes + archived_bytes);
+        let mut protocol = put_each(wire, &tools, request, &single, &mut |bytes, _| progress(bytes, total)).await?;
+        if !archived.is_empty() {
+            let mut in_file_bytes = |bytes: usize, of: Option<usize>| {
+                progress(single_bytes + bytes * archived_bytes / of.unwrap_or_default().max(bytes).max(1), total);
+            };
+            protocol = put_archive(wire, &tools, request, &archived, &mut in_file_bytes).await?;
+            for (found, entry) in compare(wire, digest, &archived).await?.into_iter().zip(&archived) {
+                if found != Found::Same && is_file(entry) {
+                    return Err(failed(format!("{:?} differs on the board after unpacking.", entry.path)));
+                }
+            }
+        }
+        let is_unchanged = !single.iter().chain(&archived).any(is_file);
         Ok(Done { is_unchanged, ..Done::new(protocol, has_checksum) })
     }
     .await;
@@ -102,8 +122,8 @@ async fn put_each(
     request: &Request<'_>,
     entries: &[Entry],
     progress: Progress<'_>,
-) -> Result<()> {
-    let (total, mut sent) = (archive::file_bytes(entries), 0);
+) -> Result<Protocol> {
+    let (mut protocol, mut sent) = (Protocol::Shell, 0);
     for Entry { path, kind } in entries {
         let remote = format!("{}/{path}", request.remote);
         match kind {
@@ -113,14 +133,15 @@ async fn put_each(
                 silently(wire, &format!("rm -f {0}; ln -s -- {target} {0}", quote(&remote))).await?;
             }
             Kind::File { data, is_executable, .. } => {
-                let request = Request { remote: &remote, is_executable: *is_executable, mode: None, ..*request };
-                shell::put_file(wire, tools, &request, data, &mut |bytes, _| progress(sent + bytes, Some(total)))
-                    .await?;
+                let is_executable = *is_executable;
+                let request = Request { remote: &remote, name: "", is_executable, mode: None, ..*request };
+                let mut with_earlier = |bytes, _| progress(sent + bytes, None);
+                protocol = shell::put_file(wire, tools, &request, data, &mut with_earlier).await?.protocol;
                 silently(wire, shell::REMOVE_PARTS.trim_end()).await?;
                 sent += data.len();
             }
             Kind::Special => {}
         }
     }
-    Ok(())
+    Ok(protocol)
 }

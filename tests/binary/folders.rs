@@ -166,3 +166,27 @@ fn a_devices_folder_never_writes_outside_its_target_or_past_the_limit() {
     assert!(text(&links["warning"]).starts_with("3 device nodes, or links"), "{links}");
     assert_eq!(bench.names_in("out"), ["a", "c", "old"]);
 }
+
+#[test]
+fn a_folder_put_keeps_the_boards_links_and_modes() {
+    let bench = Bench::new();
+    let (agent, _shell) = bench.shell("dash");
+    for name in ["overlay/lib/new.so", "overlay/etc/shadow", "overlay/etc/alias", "root/usr/lib/libc.so"] {
+        script(&bench, name, "new");
+    }
+    script(&bench, "root/etc/shadow", "old");
+    script(&bench, "root/etc/real", "old");
+    symlink("usr/lib", bench.path("root/lib")).unwrap();
+    symlink("real", bench.path("root/etc/alias")).unwrap();
+    for (name, mode) in [("root/etc/shadow", 0o600), ("root/etc", 0o700)] {
+        fs::set_permissions(bench.path(name), PermissionsExt::from_mode(mode)).unwrap();
+    }
+    has(&transfer(&agent, "put", "overlay", "root"), json!({ "verified": true }));
+    assert!(bench.path("root/lib").is_symlink() && bench.path("root/etc/alias").is_symlink());
+    for name in ["root/usr/lib/new.so", "root/lib/libc.so", "root/etc/shadow", "root/etc/real"] {
+        assert_eq!(fs::read_to_string(bench.path(name)).unwrap(), "new", "{name}");
+    }
+    assert_eq!([mode_of(&bench, "root/etc/shadow"), mode_of(&bench, "root/etc")], [0o600, 0o700]);
+    #[cfg(target_os = "linux")]
+    fails(&transfer(&agent, "get", "random", "/proc/sys/kernel/random"), "unsupported", "one by one");
+}
