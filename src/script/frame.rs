@@ -11,6 +11,8 @@ use crate::journal::Journal;
 const LONGEST_TRIED: usize = 64 * 1024;
 /// The rest of a frame comes within this time, even through a USB adapter that holds bytes back.
 const REST_OF_FRAME: Duration = Duration::from_millis(50);
+/// Frames that came together are told apart by trying every length, so only up to this many bytes.
+const LONGEST_SPLIT: usize = 1024;
 
 #[derive(Debug, Clone, Default)]
 pub struct Framing {
@@ -31,6 +33,10 @@ pub struct Seen {
     searched: usize,
     /// The first length at which the checksum agreed.
     agreed: Option<usize>,
+    last_arrival: Option<Instant>,
+    longest_pause: Duration,
+    /// The frame has this length, unless more has come by this time.
+    likely_end: Option<(usize, Instant)>,
 }
 
 impl Seen {
@@ -114,6 +120,14 @@ impl Framing {
         seen: &mut Seen,
         now: Instant,
     ) -> Progress {
+        let arrival = journal.last_arrival().unwrap_or(now);
+        if let Some((length, due)) = seen.likely_end.take()
+            && arrival > due
+        {
+            return Progress::Whole(length);
+        }
+        let pause = arrival - seen.last_arrival.replace(arrival).unwrap_or(arrival);
+        seen.longest_pause = seen.longest_pause.max(pause);
         let available = ((journal.received().end() - from) as usize).min(self.size);
         let bytes = journal.received().read(from, available.min(LONGEST_TRIED));
         let agrees = available <= LONGEST_TRIED && checksum.fault_in(&bytes).is_none();
@@ -121,9 +135,15 @@ impl Framing {
             seen.agreed.get_or_insert(available);
         }
         let Some(agreed) = seen.agreed else {
-            return if available == self.size { Progress::Whole(available) } else { Progress::Partial(None) };
+            return match () {
+                _ if available == self.size => Progress::Whole(available),
+                _ if checksum.length() == 1 || available > LONGEST_SPLIT => Progress::Partial(None),
+                _ if now < arrival + REST_OF_FRAME => Progress::Partial(Some(arrival + REST_OF_FRAME)),
+                _ => first_of_several(checksum, &bytes).map_or(Progress::Partial(None), Progress::Whole),
+            };
         };
-        let silent_at = journal.last_arrival().map_or(now, |last| last + REST_OF_FRAME);
+        // The next frame may follow soon, so the frame's own pace says how long its rest could take.
+        let silent_at = arrival + (seen.longest_pause * 3).min(REST_OF_FRAME);
         let is_over = now >= silent_at || available == self.size;
         let length = if checksum == Checksum::Modbus { modbus::reply_length(&bytes) } else { None };
         match (checksum.length(), bytes.get(agreed)) {
@@ -136,7 +156,11 @@ impl Framing {
                 Progress::Whole(available)
             }
             _ if available == self.size => Progress::Whole(agreed),
-            _ => Progress::Partial(if agrees && !is_over { Some(silent_at) } else { None }),
+            _ if agrees && length != Some(available + 1) => {
+                seen.likely_end = Some((available, silent_at));
+                Progress::Partial(Some(silent_at))
+            }
+            _ => Progress::Partial(None),
         }
     }
 
@@ -151,9 +175,44 @@ impl Framing {
     }
 }
 
+/// The length of the first frame, if `bytes` are whole frames and nothing else.
+fn first_of_several(checksum: Checksum, bytes: &[u8]) -> Option<usize> {
+    let length_at = |start: usize| {
+        (1..=bytes.len() - start).find(|length| checksum.fault_in(&bytes[start..start + length]).is_none())
+    };
+    let first = length_at(0)?;
+    let mut end = first;
+    while end < bytes.len() {
+        end += length_at(end)?;
+    }
+    Some(first)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn frames_that_only_a_checksum_ends_stay_apart() {
+        let xor = Framing { size: 64, checksum: Some(Checksum::Xor), ..Framing::default() };
+        assert_eq!(progress(xor.clone(), &[(0, "ab\x03")], 0), Progress::Whole(3));
+        let (start, mut seen) = (Instant::now(), Seen::default());
+        let (mut journal, mut looks) = (Journal::new(start), Vec::new());
+        for (ms, data) in [(0, "a"), (1, "a"), (2, "b"), (3, "b"), (20, "c")] {
+            let now = start + Duration::from_millis(ms);
+            journal.add_received(data.as_bytes(), 0, now);
+            looks.push(xor.progress(&journal, 0, &mut seen, now));
+        }
+        assert_eq!(looks.pop(), Some(Progress::Whole(4)));
+        assert!(looks.iter().all(|look| matches!(look, Progress::Partial(_))));
+
+        let [mut first, mut second] = [vec![9, 1, 2], vec![7, 5, 6]];
+        Checksum::Modbus.append_to(&mut first);
+        Checksum::Modbus.append_to(&mut second);
+        let both = [first, second].concat();
+        assert_eq!(first_of_several(Checksum::Modbus, &both), Some(5));
+        assert_eq!(first_of_several(Checksum::Modbus, &both[..9]), None);
+    }
 
     fn progress(framing: Framing, reads: &[(u64, &str)], at_ms: u64) -> Progress {
         let start = Instant::now();
