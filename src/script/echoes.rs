@@ -52,7 +52,8 @@ fn echoes_of(sent: &SentLine, text: &str, observer: &Observer) -> Vec<Range<usiz
         if is_distinctive && observer.is_shell() {
             // Its editor may draw parts of the line again, in colour.
             pieces[last].end += rest.len();
-        } else if !is_distinctive && !rest.trim().is_empty() {
+        } else if !may_be_anywhere && !rest.trim().is_empty() {
+            // A device that does not echo may begin its answer with the command's own words.
             continue;
         }
         echoes.extend(pieces);

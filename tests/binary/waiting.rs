@@ -174,6 +174,8 @@ fn an_answer_that_repeats_what_was_sent_is_no_echo() {
     let (agent, pty) = bench.console();
     for (trigger, wait_for, answer) in [
         ("LED ON GREEN\r", "LED ON", "ACK LED ON GREEN\r\n"),
+        ("STATUS\r", "STATUS OK", "STATUS OK\r\n"),
+        ("reboot\r", "rebooting", "rebooting\r\n"),
         ("h", "help", "help menu\r\n"),
         ("y", "ready", "ready"),
         ("reboot\r", "reboot", "\r\nreboot\r\nreboot: now\r\n"),
