@@ -2,12 +2,15 @@
 //!
 //! A line counts only if all of it is understood, so a message that merely has a number in it does not.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use serde_json::Value;
 
 use super::{LONGEST_LINE, prefix};
 use crate::pattern::fixed;
 
-const LONGEST_NAME: usize = 32;
+const LONGEST_NAME: usize = 64;
+const LONGEST_HEADING: usize = 32;
 const MOST_VALUES: usize = 256;
 /// Its square still fits, with room for a sum.
 const LARGEST_NUMBER: f64 = 1e100;
@@ -46,8 +49,13 @@ pub struct Cell {
     pub unit: String,
 }
 
+/// Names that differ stay different.
 fn short(name: &str) -> String {
-    name[..name.floor_char_boundary(LONGEST_NAME)].replace(char::is_control, " ")
+    let start = name[..name.floor_char_boundary(LONGEST_NAME)].replace(char::is_control, " ");
+    if name.len() <= LONGEST_NAME {
+        return start;
+    }
+    format!("{start}…{:08x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(name) as u32)
 }
 
 /// A number and perhaps its unit, and nothing else.
@@ -115,13 +123,17 @@ fn add_numbers(value: &Value, path: &str, pairs: &mut Vec<(String, f64)>) {
     }
 }
 
+fn only_counts(label: &str) -> bool {
+    fixed!(
+        r"^(?:(?i-u:sample|reading|measurement|count|loop|iteration|packet|frame|seq|tick) ?#? ?|[nt][ #]+|#)?[0-9.]+(?: ?m?s)?$"
+    )
+    .is_match(label)
+}
+
 /// The label before some values, unless it only counts them or gives their level.
 fn source_of(module: &str, label: &str) -> String {
-    let counts = fixed!(
-        r"^(?:(?i-u:sample|reading|measurement|count|loop|iteration|packet|frame|seq|tick|[nt]) ?#? ?|#)?[0-9.]+(?: ?m?s)?$"
-    );
     let label = label.trim();
-    short(if label.is_empty() || counts.is_match(label) || prefix::is_level(label) && label.len() > 1 {
+    short(if label.is_empty() || only_counts(label) || prefix::is_level(label) && label.len() > 1 {
         module
     } else {
         label
@@ -130,8 +142,8 @@ fn source_of(module: &str, label: &str) -> String {
 
 /// `name:value` and `name=value`.
 fn pairs_in(module: &str, text: &str) -> Option<Line> {
-    // A name may end in its unit: `temp(C)`.
-    let names = fixed!(r"[\pL_][\pL\pN_./-]*(?: ?(?:\([^()]{1,12}\)|\[[^\[\]]{1,12}\]))? *[:=] *");
+    // A name may end in its number or its unit: `Temp 1`, `temp(C)`.
+    let names = fixed!(r"[\pL_][\pL\pN_./-]*(?: [0-9]{1,2}: +|(?: ?(?:\([^()]{1,12}\)|\[[^\[\]]{1,12}\]))? *[:=] *)");
     let mut found = names.find_iter(text).peekable();
     let (mut label, mut source) = (&text[..found.peek()?.start()], short(module));
     let (mut pairs, mut has_decimal_comma) = (Vec::<Pair>::new(), false);
@@ -155,22 +167,34 @@ fn pairs_in(module: &str, text: &str) -> Option<Line> {
         }
         let value;
         (value, label) = split_value(rest, found.peek().is_some())?;
-        match cell_of(value) {
-            Some(Cell { number, unit }) if pairs.len() < MOST_VALUES => {
-                has_decimal_comma |= value.contains(',');
-                let (mut name, is_same) =
-                    (short(&name), |pair: &&Pair| pair.source == source && pair.name.split('#').next() == Some(&name));
-                if let earlier @ 1.. = pairs.iter().filter(is_same).count() {
-                    name = format!("{name}#{}", earlier + 1);
-                }
-                pairs.push(Pair { source: source.clone(), name, number, unit });
+        let cells = cells_of(value);
+        // A state or an address beside the numbers.
+        let is_state = !value.contains([' ', ',', '[']) || !pairs.is_empty() && fixed!(r"^\pL+ \pL+$").is_match(value);
+        if cells.is_empty() && !is_state || only_counts(&name) {
+            return None;
+        }
+        for Cell { number, unit } in cells.into_iter().take(MOST_VALUES - pairs.len()) {
+            has_decimal_comma |= value.contains(',');
+            let mut name = short(&name);
+            let is_same = |pair: &&Pair| pair.source == source && pair.name.split('#').next() == Some(&name);
+            if let earlier @ 1.. = pairs.iter().filter(is_same).count() {
+                name = format!("{name}#{}", earlier + 1);
             }
-            // A state or an address beside the numbers.
-            _ if !value.contains([' ', ',', '[']) => {}
-            _ => return None,
+            pairs.push(Pair { source: source.clone(), name, number, unit });
         }
     }
     if pairs.is_empty() { None } else { Some(Line::Pairs { pairs, has_decimal_comma }) }
+}
+
+/// One number, or the same reading in two units: `21.5°C 70.7°F`.
+fn cells_of(value: &str) -> Vec<Cell> {
+    if let Some(cell) = cell_of(value) {
+        return vec![cell];
+    }
+    match value.split_once(' ').map(|(first, second)| (cell_of(first), cell_of(second))) {
+        Some((Some(first), Some(second))) if !first.unit.is_empty() && first.unit != second.unit => vec![first, second],
+        _ => Vec::new(),
+    }
 }
 
 /// The value, and the words before the next name. A comma between digits is a decimal one.
@@ -193,6 +217,7 @@ fn columns_in(module: &str, text: &str) -> Option<Line> {
     for (open, close) in [('(', ')'), ('[', ']')] {
         text = text.strip_prefix(open).and_then(|inner| inner.strip_suffix(close)).unwrap_or(text);
     }
+    let last_sign = text.trim_end().chars().next_back();
     let text = text.trim_start_matches(['#', ' ']).trim_end_matches([',', ';', '\t', ' ']);
     let is_spaced_with_decimal_commas =
         fixed!(r"^[-+]?[0-9]+(?:,[0-9]+)?(?: +[-+]?[0-9]+(?:,[0-9]+)?)+$").is_match(text);
@@ -206,12 +231,12 @@ fn columns_in(module: &str, text: &str) -> Option<Line> {
         None if cell_of(text).is_some() => vec![text],
         None => text.split_whitespace().collect(),
     };
-    let cells: Vec<Option<Cell>> = texts.iter().take(MOST_VALUES).map(|cell| cell_of(cell)).collect();
+    let mut cells: Vec<Option<Cell>> = texts.iter().take(MOST_VALUES).map(|cell| cell_of(cell)).collect();
     let (separator, numbers) = (separator.unwrap_or(' '), cells.iter().flatten().count());
     if numbers == 0 {
         let is_name = |cell: &&str| {
             !cell.is_empty()
-                && cell.len() <= LONGEST_NAME
+                && cell.len() <= LONGEST_HEADING
                 && !cell.ends_with(['.', '!', ':'])
                 && cell.split(' ').count() <= 3
         };
@@ -234,6 +259,10 @@ fn columns_in(module: &str, text: &str) -> Option<Line> {
         source = source_of(&source, texts[0]);
     }
     let has_decimal_comma = texts.iter().zip(&cells).any(|(text, cell)| cell.is_some() && text.contains(','));
+    // The last cell may be empty only this time.
+    if last_sign == Some(separator) {
+        cells.push(None);
+    }
     Some(Line::Columns { source, cells, separator, has_decimal_comma })
 }
 
@@ -272,6 +301,20 @@ mod tests {
             ("temp:nan,hum:40", "hum=40"),
             ("温度=21.5 湿度=40", "温度=21.5 湿度=40"),
             ("T: 21 C, T: 70 F", "T=21C T#2=70F"),
+            (
+                "Humidity: 40.00%  Temperature: 21.50°C 70.70°F  Heat index: 20.76°C 69.37°F",
+                "Humidity=40% Temperature=21.5°C Temperature#2=70.7°F Heat index=20.76°C Heat index#2=69.37°F",
+            ),
+            ("Temp 1: 21.5, Temp 2: 30.5", "Temp 1=21.5 Temp 2=30.5"),
+            ("Sample 1: 512\nSample 2: 513", "1=512 1=513"),
+            ("rpm=1200 status=not ready", "rpm=1200"),
+            ("T1: temp=20\nT2: temp=80\n[3] temp=5", "temp=20 T2.temp=80 3.temp=5"),
+            ("a,b,c\n1,2,\n9,9,3", "a=1 b=2 a=9 b=9 c=3"),
+            ("a,b\n1,2,", "a=1 b=2"),
+            (
+                r#"{"sensors":{"bme280_outdoor":{"temperature_c":20,"temperature_f":68}}}"#,
+                "sensors.bme280_outdoor.temperature_c=20 sensors.bme280_outdoor.temperature_f=68",
+            ),
             ("V: 3.3 I: 0.5", "V=3.3 I=0.5"),
             ("I (1234) imu: x=1 y=2\nW (1240) imu: x=3\nI (1250) mag: x=9", "x=1 y=2 x=3 mag.x=9"),
             ("accel: x=1 gyro: x=2", "x=1 gyro.x=2"),
@@ -301,6 +344,12 @@ mod tests {
         ] {
             assert_eq!(read(lines), values, "{lines}");
         }
+    }
+
+    #[test]
+    fn long_names_stay_apart() {
+        let [one, other] = ["c", "f"].map(|end| super::short(&("x".repeat(200) + end)));
+        assert!(one != other && one.len() < 80);
     }
 
     #[test]

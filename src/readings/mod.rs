@@ -65,7 +65,9 @@ impl Reader {
             Line::Columns { source, cells, separator, has_decimal_comma } => {
                 let shape = self.shape_of(&source, cells.len());
                 let Shape { header, is_settled, .. } = &mut self.shapes[shape];
-                let names = candidate.filter(|(names, own)| names.len() == cells.len() && *own == separator);
+                // Some firmware puts a separator after every value.
+                let widths = [cells.len(), cells.len() - usize::from(cells.last() == Some(&None))];
+                let names = candidate.filter(|(names, own)| widths.contains(&names.len()) && *own == separator);
                 if let Some((names, _)) = names.filter(|_| !*is_settled) {
                     *header = Some(names);
                 }

@@ -25,8 +25,9 @@ pub fn split(mut line: &str) -> (&str, &str) {
             (source, line) = (found.get(1).map_or("", |name| name.as_str()), &line[found[0].len()..]);
         } else if let Some(found) = bracket.captures(line).filter(|found| found[0].len() < line.len()) {
             let word = found.get(1).map_or("", |word| word.as_str().trim());
-            // Arduino's logger puts a file and a line number there.
-            if word.starts_with(char::is_alphabetic) && !word.contains(':') && !is_level(word) {
+            // Arduino's logger puts a file and a line number there. One digit is a channel, and more are a time.
+            let is_name = word.starts_with(char::is_alphabetic) && !word.contains(':') && !is_level(word);
+            if is_name || found[1].len() == 1 && word.starts_with(char::is_numeric) {
                 source = word;
             }
             line = &line[found[0].len()..];
