@@ -278,6 +278,12 @@ impl BootWait {
         Some(Self { watch, has_wait_for, unseen: session.unseen(), start: session.here() })
     }
 
+    /// What has come so far no longer counts.
+    pub fn begin_anew(&mut self, session: &Session, cues: Cues) {
+        let cues = session.handle.observer(|observer| cues.starting_now(observer));
+        (self.watch, self.start) = (waiting::arm(&session.handle, cues, None), session.here());
+    }
+
     pub async fn finish(
         wait: Option<Self>,
         session: &mut Session,

@@ -19,6 +19,7 @@ use crate::link::{Address, labgrid};
 use crate::port::approval::{Confirm, Intent};
 use crate::port::{Cancel, Port};
 use crate::registry::{Exchange, Order, Report};
+use crate::script::wait::Cues;
 
 /// For a board's capacitors to drain.
 const POWER_PAUSE: Duration = Duration::from_secs(2);
@@ -81,9 +82,8 @@ async fn switch_closed_port(
     let steps = steps_of(control, &device.commands, device.port.as_deref().unwrap_or_default(), None);
     let steps = steps.ok_or_else(|| not_configured(call, control.action, name, None))?;
     let plan = Plan { verb: control.action, steps, limit: device.commands.time_limit(), exchange };
-    for step in &plan.steps {
-        plan.take(step, &call.cancel).await?;
-    }
+    let last = plan.take_all_but_last(&call.cancel).await?;
+    plan.take(last, &plan.last_cancel(&call.cancel)).await?;
     Ok(Controlled { levels: Levels::default(), seen: None, state: State::Unknown })
 }
 
@@ -165,11 +165,8 @@ async fn run(
     session.announce(CallKind::Control, &verb.to_string());
     port.note(format!("{verb} by {}", session.handle.name));
 
-    let (last, earlier) = plan.steps.split_last().expect("each action has a step");
-    for step in earlier {
-        plan.take(step, &call.cancel).await?;
-    }
-    let wait;
+    let last = plan.take_all_but_last(&call.cancel).await?;
+    let mut wait;
     if verb == Verb::Flash {
         let flashed = async {
             port.release().await.and(call.cancel.check())?;
@@ -189,14 +186,48 @@ async fn run(
         if verb != Verb::PowerOff {
             port.record(Event::Restarted);
         }
-        wait = BootWait::arm(session, cues);
-        plan.take(last, &call.cancel).await?;
+        wait = BootWait::arm(session, cues.clone());
+        let cancel = plan.last_cancel(&call.cancel);
+        let switches_off_too = verb == Verb::PowerCycle && plan.steps.len() == 1;
+        tokio::select! {
+            taken = plan.take(last, &cancel) => taken?,
+            () = skip_old_boot(session, &mut wait, cues), if switches_off_too => {}
+        }
+        call.cancel.check()?;
     }
     drop(turn);
     BootWait::finish(wait, session, control, Levels::default()).await
 }
 
+/// Never ends. A command does not say when the power was off, so its longest silence is taken for that time.
+async fn skip_old_boot(session: &Session, wait: &mut Option<BootWait>, cues: Option<Cues>) {
+    let (Some(wait), Some(cues)) = (wait, cues) else { return std::future::pending().await };
+    let (mut place, mut silence, mut longest) = (session.here(), 0, 0);
+    loop {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+        let earlier = std::mem::replace(&mut place, session.here());
+        silence = if place == earlier { silence + 1 } else { 0 };
+        if silence > longest {
+            longest = silence;
+            wait.begin_anew(session, cues.clone());
+        }
+    }
+}
+
 impl Plan {
+    async fn take_all_but_last(&self, cancel: &Cancel) -> Result<&Step> {
+        let (last, earlier) = self.steps.split_last().expect("each action has a step");
+        for step in earlier {
+            self.take(step, cancel).await?;
+        }
+        Ok(last)
+    }
+
+    /// A cycle that has switched the board off switches it on again, if its caller is still there to do it.
+    fn last_cancel(&self, cancel: &Cancel) -> Cancel {
+        if self.steps.len() > 1 && !cancel.has_vanished() { Cancel::default() } else { cancel.clone() }
+    }
+
     fn describe(&self) -> String {
         let describe = |step: &Step| match step {
             Step::Run(words) => words.join(" "),

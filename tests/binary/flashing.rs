@@ -208,6 +208,31 @@ fn a_power_cycle_is_off_a_pause_and_on_and_power_on_needs_no_port() {
 }
 
 #[test]
+fn a_power_cycle_command_does_not_match_the_old_boot() {
+    let bench = Bench::new();
+    let keys = "power_cycle = ['sh', '-c', 'touch started; until [ -e go ]; do sleep 0.01; done; sleep 2; touch on']";
+    let (agent, pty) = kit(&bench, keys);
+    let call = agent.start("serial_control", json!({ "action": "power_cycle", "wait_for": "READY" }));
+    eventually(|| bench.path("started").exists());
+    pty.prints("old READY\r\n");
+    fs::write(bench.path("go"), "").unwrap();
+    eventually(|| bench.path("on").exists());
+    pty.prints("new READY\r\n");
+    has(&agent.finish(call), json!({ "status": "ok", "output": "new READY" }));
+}
+
+#[test]
+fn a_cancelled_power_cycle_leaves_the_board_on() {
+    let bench = Bench::new();
+    let keys = "power_off = ['touch', 'off']\npower_on = ['touch', 'on']";
+    let (agent, _pty) = kit(&bench, keys);
+    let call = agent.start("serial_control", json!({ "action": "power_cycle", "ms": 1000 }));
+    eventually(|| bench.path("off").exists());
+    agent.cancel(call);
+    eventually(|| bench.path("on").exists());
+}
+
+#[test]
 fn release_prints_the_boot_and_fails_on_a_crash() {
     let bench = Bench::new();
     let (_agent, pty) = bench.console();
