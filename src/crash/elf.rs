@@ -13,6 +13,7 @@ const LARGEST_FILE: u64 = 1 << 30;
 /// With the other fields' budgets, this keeps a result under 8 KB.
 const BACKTRACE_BUDGET: usize = 800;
 const LONGEST_NAME: usize = 160;
+const LARGEST_FUNCTION: u64 = 1 << 20;
 
 #[derive(Debug, Clone, Default)]
 pub struct Decoded {
@@ -173,7 +174,11 @@ impl Firmware<'_> {
             });
         }
         // The linker leaves the functions that it has dropped at address 0, where they cover real code.
-        let is_dropped = !symbols.is_empty() && !symbols.iter().any(|symbol| symbol.contains(&outermost));
+        // A symbol spells neither a lambda's name nor a template's as the debug information does.
+        let is_comparable = !outermost.starts_with("operator") && !outermost.contains(['<', '~']);
+        let is_other =
+            is_comparable && !symbols.is_empty() && !symbols.iter().any(|symbol| symbol.contains(&outermost));
+        let is_dropped = address < LARGEST_FUNCTION && is_other;
         Ok(if frames.is_empty() || is_dropped { Vec::from_iter(by_symbol) } else { frames })
     }
 }
