@@ -47,7 +47,7 @@ def reactions(hub: Hub, neighbour: Work | None) -> list[float]:
     with Cable() as cable, hub.client(name="reacting") as client, repeating(neighbour):
         client.ok("serial_connect", port=cable.port, web_port=0)
         for _ in range(SAMPLES):
-            client.start("serial_wait_send", trigger="?", wait_for="!", send_data="y", enter=False)
+            client.start("serial_wait_send", port=cable.port, trigger="?", wait_for="!", send_data="y", enter=False)
             cable.expect(b"?")
             time.sleep(RANDOM.uniform(0.002, 0.004))
             start = time.perf_counter()
@@ -55,7 +55,7 @@ def reactions(hub: Hub, neighbour: Work | None) -> list[float]:
             cable.expect(b"y")
             times.append(time.perf_counter() - start)
             client.success()
-        client.ok("serial_disconnect")
+        client.ok("serial_disconnect", port=cable.port)
     return times
 
 
@@ -83,18 +83,18 @@ def costly_regex(cable: Cable, client: Client) -> Work:
     data = bytes(RANDOM.choices(b"ab", k=100_000))
 
     def work() -> None:
-        client.start("serial_read", wait_for="a[ab]{250}[^ab]", regex=True, timeout=0.3)
+        client.start("serial_read", port=cable.port, wait_for="a[ab]{250}[^ab]", regex=True, timeout=0.3)
         pour(cable, data)
         assert client.result()["code"] == "timeout"
 
     return work
 
 
-def log_search(_: Cable, client: Client) -> Work:
+def log_search(cable: Cable, client: Client) -> Work:
     line = time.strftime("%Y-%m-%d %H:%M:%S  ").encode() + b"drwxr-xr-x 2 root root 4096 /usr/share/doc\n"
-    with Path(client.ok("serial_status")["log_file"]).open("ab") as file:
+    with Path(client.ok("serial_status", port=cable.port)["log_file"]).open("ab") as file:
         file.write(line * 4_000_000)
-    return lambda: client.ok("serial_log", grep=r"\w{20}\s+\w{20}")
+    return lambda: client.ok("serial_log", port=cable.port, grep=r"\w{20}\s+\w{20}")
 
 
 NEIGHBOURS = {
@@ -114,6 +114,7 @@ def run() -> str:
             with Cable() as cable, hub.client() as client:
                 client.ok("serial_connect", port=cable.port, web_port=0)
                 times = reactions(hub, prepare(cable, client))
+                client.ok("serial_disconnect", port=cable.port)
             slowest = quantiles(times, n=100)[98]
             target = f"within 2 ms of that: {verdict(slowest - usual <= 0.002)}"
             rows.append([name, milliseconds(median(times)), milliseconds(slowest), target])
