@@ -116,6 +116,15 @@ impl Noted {
         {
             arguments.shift_remove("send_data");
         }
+        // A scenario would ask such a shell for the code, and might find a failure that nobody minded.
+        let is_unmarked = port.observer(|observer| observer.is_proven_shell() && !observer.has_shown_mark());
+        if call.tool == "serial_send"
+            && call.exit_code.is_none()
+            && is_unmarked == Some(true)
+            && let Some(arguments) = &mut call.arguments
+        {
+            arguments.insert("exit_code".into(), false.into());
+        }
         hide_secrets(&mut call, writes.1 != before.writes.1, port);
         port.keep_call(call, self.size);
     }

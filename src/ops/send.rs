@@ -17,6 +17,7 @@ use crate::error::{Code, Result};
 use crate::journal::event::{CallKind, Side};
 use crate::port::approval::Intent;
 use crate::port::{Handle, Port};
+use crate::registry::Role;
 use crate::script::codec;
 
 /// The least that a call waits for its turn, however short its own timeout.
@@ -82,6 +83,10 @@ pub async fn send(call: Call, request: Send) -> Result<Answer> {
             // `uartist send` always asks, so there it is no sign that the device would understand.
             Some(true) if call.caller.role.is_command_line() => AskExitCode::IfKnown,
             Some(true) => AskExitCode::Always,
+            // A test must not pass a failed command only because the shell was not set up.
+            None if call.caller.role == Role::Scenario && session.handle.observer(Observer::is_proven_shell) => {
+                AskExitCode::IfKnown
+            }
             _ => AskExitCode::Never,
         },
         budget: request.max_output.unwrap_or(OUTPUT_BUDGET),

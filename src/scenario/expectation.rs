@@ -15,6 +15,8 @@ pub struct Expectation {
     rejected: Option<Regex>,
     code: Option<u32>,
     error: Option<String>,
+    /// Lines that the step types, whose echo is in its output.
+    typed: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -80,7 +82,31 @@ impl Expectation {
                 "`expect_error` is {name:?}; use an error's code, such as timeout or crashed, or fault or uncertain."
             )));
         }
-        Ok(Self { text: compile("expect", expect)?, rejected: compile("reject", reject)?, code, error })
+        Ok(Self {
+            text: compile("expect", expect)?,
+            rejected: compile("reject", reject)?,
+            code,
+            error,
+            typed: Vec::new(),
+        })
+    }
+
+    pub fn ignore_echo_of(&mut self, keys: &str) {
+        self.typed.extend(keys.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty()).map(String::from));
+    }
+
+    fn without_echoes(&self, output: &str) -> String {
+        let mut lines: Vec<&str> = output.split('\n').collect();
+        for typed in &self.typed {
+            let before_echo = |line: &str| {
+                let before = line.trim_end().strip_suffix(typed.as_str())?;
+                if before.ends_with(char::is_alphanumeric) { None } else { Some(before.len()) }
+            };
+            if let Some(line) = lines.iter_mut().find(|line| before_echo(line).is_some()) {
+                *line = &line[..before_echo(line).unwrap_or_default()];
+            }
+        }
+        lines.join("\n")
     }
 
     pub fn check(&self, result: &Value) -> Result<(), Unmet> {
@@ -110,7 +136,13 @@ impl Expectation {
                 exit_code.map_or("no exit code".into(), |code| format!("exit code {code}")),
             );
         }
-        let output = output_of(result);
+        if let Some(line) = items(&result["failed_lines"]).next()
+            && self.code.is_none()
+            && self.error.is_none()
+        {
+            return unmet("no line that fails".into(), format!("a failure of line {line}"));
+        }
+        let output = self.without_echoes(&output_of(result));
         if let Some(text) = self.text.as_ref().filter(|text| !text.is_match(&output)) {
             return unmet(format!("output that matches {text}"), "output that does not".into());
         }

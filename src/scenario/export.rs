@@ -10,6 +10,8 @@ use serde_json::{Map, Value, json};
 
 use crate::console::State;
 
+const ONLY_FOR_OPEN: [&str; 3] = ["read_timeout", "write_timeout", "buffer_size"];
+
 /// One call of a tool, with no secret in it.
 #[derive(Debug, Clone)]
 pub struct PastCall {
@@ -176,7 +178,13 @@ impl Draft {
         if call.has_sent {
             self.items.retain(|item| matches!(item, Item::Remark(_)));
         }
-        self.top.extend(arguments);
+        // The top level takes only what `serial_connect` does.
+        let (own, shared): (Map<_, _>, Map<_, _>) =
+            arguments.into_iter().partition(|(key, _)| ONLY_FOR_OPEN.contains(&key.as_str()));
+        self.top.extend(shared);
+        if !own.is_empty() {
+            self.push("open", own);
+        }
         self.last = (call.ended, call.state_after);
     }
 

@@ -149,8 +149,13 @@ fn read_step(
         table.entry("max_output").or_insert(json!(16 << 20));
     }
     let step = step_of(operation.name, table, surroundings)?;
-    let expectation =
+    let mut expectation =
         Expectation::new(own.expect.as_deref(), own.reject.as_deref(), own.expect_code, own.expect_error.as_deref())?;
+    for key in ["trigger", "send_data"] {
+        if let Some(keys) = step.arguments[key].as_str() {
+            expectation.ignore_echo_of(&keys.replace("\\r", "\r").replace("\\n", "\n").replace("\\\\", "\\"));
+        }
+    }
     Ok(Step { name: own.name.unwrap_or(step.name.clone()), expectation, ..step })
 }
 

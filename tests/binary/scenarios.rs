@@ -179,6 +179,46 @@ fn ctrl_c_leaves_the_board_at_a_prompt() {
 }
 
 #[test]
+fn no_step_passes_by_an_unasked_code_a_blocks_last_line_or_its_own_echo() {
+    let bench = Bench::new();
+    let shell = Shell::at(bench.path("tty"), "bash");
+    for (step, wanted, words) in [
+        ("command = 'false'", 1, "exit code 1"),
+        ("command = 'false'\nexit_code = false", 0, ""),
+        ("command = \"false\\ntrue\"", 1, "line 1"),
+        ("command = \"false\\ntrue\"\nexpect_code = 0", 0, ""),
+        (
+            "tool = 'serial_wait_send'\ntrigger = 'false && echo PASS; echo $((6*7))x\\r'\nwait_for = '42x'\nexpect = 'PASS'",
+            1,
+            "PASS",
+        ),
+        (
+            "tool = 'serial_wait_send'\ntrigger = 'true && echo PASS; echo $((6*7))x\\r'\nwait_for = '42x'\nexpect = 'PASS'",
+            0,
+            "",
+        ),
+    ] {
+        // Only a shell that is set up gives each line's code.
+        let device = if step.contains("\\ntrue") { "device = 'shell'" } else { "" };
+        let file = format!("{device}\n[[step]]\ncommand = \"PS1='me@board:~# '\"\n[[step]]\n{step}");
+        let (code, said) = test(&bench, &file, &["-p", &shell.port]);
+        assert!(code == wanted && said.contains(words), "{step}\n{said}");
+    }
+}
+
+#[test]
+fn a_byte_session_exports_with_the_options_of_open() {
+    let bench = Bench::new();
+    let agent = bench.agent();
+    agent.ok("open", json!({ "port": "loop://", "read_timeout": 2 }));
+    agent.call("script", json!({ "port": "loop://", "steps": [{ "op": "write", "data": "01" }, { "op": "read" }] }));
+    let exported = String::from_utf8(bench.run(&["export"]).stdout).unwrap();
+    agent.ok("close", json!({ "port": "loop://" }));
+    let (code, said) = test(&bench, &exported, &[]);
+    assert!(code == 0 && exported.contains("read_timeout = 2"), "{exported}{said}");
+}
+
+#[test]
 fn byte_scripts_transfers_and_flashing_are_steps() {
     let bench = Bench::new();
     let script = "port = 'loop://'\n[[step]]\ntool = 'script'\nsteps = [{ op = 'write', data = '1B5B366E' }, { op = 'read', gap_ms = 100 }]\nexpect = '^1B5B366E$'";
