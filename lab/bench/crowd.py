@@ -12,7 +12,7 @@ from bench.page import Page
 from bench.report import figure, table, verdict
 from bench.usage import cpu_seconds, peak_mib
 
-PORTS = 128
+PORTS = int(os.environ.get("BENCH_PORTS", "128"))
 BYTES_PER_SECOND = 300_000
 SECONDS = 15
 TICK = 0.004
