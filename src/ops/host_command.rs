@@ -84,6 +84,7 @@ async fn switch_closed_port(
     let plan = Plan { verb: control.action, steps, limit: device.commands.time_limit(), exchange };
     let last = plan.take_all_but_last(&call.cancel).await?;
     plan.take(last, &plan.last_cancel(&call.cancel)).await?;
+    call.cancel.check()?;
     Ok(Controlled { levels: Levels::default(), seen: None, state: State::Unknown })
 }
 
@@ -217,8 +218,13 @@ async fn skip_old_boot(session: &Session, wait: &mut Option<BootWait>, cues: Opt
 impl Plan {
     async fn take_all_but_last(&self, cancel: &Cancel) -> Result<&Step> {
         let (last, earlier) = self.steps.split_last().expect("each action has a step");
+        cancel.check()?;
         for step in earlier {
-            self.take(step, cancel).await?;
+            match self.take(step, cancel).await {
+                // The power may be off already.
+                Err(error) if error.code == Code::Cancelled => break,
+                taken => taken?,
+            }
         }
         Ok(last)
     }
