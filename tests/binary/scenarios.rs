@@ -207,6 +207,16 @@ fn no_step_passes_by_an_unasked_code_a_blocks_last_line_or_its_own_echo() {
 }
 
 #[test]
+fn a_reboot_that_got_its_prompt_out_is_not_expected_to_do_so_again() {
+    let bench = Bench::new();
+    let (agent, _shell) = bench.shell("bash");
+    agent.send("reboot() { :; }");
+    has(&agent.send("reboot"), json!({ "exit_code": 0 }));
+    let exported = String::from_utf8(bench.run(&["export"]).stdout).unwrap();
+    assert!(exported.ends_with("command = \"reboot\"\ntimeout = 30\non_timeout = \"leave\"\n"), "{exported}");
+}
+
+#[test]
 fn a_byte_session_exports_with_the_options_of_open() {
     let bench = Bench::new();
     let agent = bench.agent();
