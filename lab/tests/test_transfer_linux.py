@@ -45,6 +45,7 @@ def test_200_kb_there_and_back(linux, protocol):
     not_the_kernels = r"^[^\[]*$"
     log = linux.agent.ok("serial_log", lines=3, grep=not_the_kernels)["lines"]
     result = linux.put(data, "file", protocol=protocol)
+    assert result.pop("elapsed", 1) >= 1
     assert result == {"status": "ok", "bytes": len(data), "verified": True, "protocol": protocol, "state": "prompt"}
     assert linux.get("file", protocol=protocol) == data
     lines = linux.agent.ok("serial_log", lines=5, grep=not_the_kernels)["lines"]
