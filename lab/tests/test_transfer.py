@@ -216,7 +216,7 @@ def test_a_board_that_restarts_mid_transfer_is_left_to_boot(shell, files, direct
     (files / "file").write_bytes(data)
     shell.cable.baud = 115_200
     call = (
-        shell.start_put(data, "file", protocol=protocol)
+        shell.start_put(data, "new", protocol=protocol)
         if direction == "put"
         else shell.start_get("file", protocol=protocol)
     )

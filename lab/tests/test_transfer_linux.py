@@ -173,8 +173,10 @@ def test_a_full_disk_is_an_error_and_leaves_nothing(linux, protocol):
 
 def test_the_shell_runs_no_block_when_the_receiver_is_killed(linux):
     linux.output('( (until [ -n "$(find . -size +4)" ]; do sleep 0.2; done; kill -9 $(pidof rz)) & )')
+    # Mostly random, so that it is not packed.
+    data = b"".join(b"\x03\rtouch ran\r" + random_bytes(500, seed) for seed in range(1000))
     with linux.cable.paced(115_200):
-        result = linux.start_put(b"\x03\rtouch ran\r" * 50_000, "file", protocol="ymodem").result()
+        result = linux.start_put(data, "file", protocol="ymodem").result()
     assert (result["code"], result["state"]) == ("transfer_failed", "prompt")
     assert linux.output("ls -A") == ""
 
