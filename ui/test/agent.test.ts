@@ -196,6 +196,7 @@ benchTest("closing a port during an agent's command asks first", async (bench) =
   await tab.enter("kept");
   assert.equal((await reply).status, "ok");
 
+  await tab.page.locator("#stop:disabled").waitFor({ state: "attached" });
   await tab.enter("head -n 1");
   await tab.page.locator("#stop:enabled").waitFor();
   await tab.button(`Close ${device.path}`).click();
