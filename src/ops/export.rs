@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -38,7 +38,6 @@ struct Before {
     age: Duration,
     state: State,
     line: String,
-    reboot: Option<Instant>,
     writes: (u64, u64),
 }
 
@@ -78,13 +77,7 @@ impl Noted {
             let (port, state) = (&entry.port, entry.port.state());
             let line =
                 if state == State::Login { port.observer(|observer| observer.line().into_owned()) } else { None };
-            Before {
-                age: port.age(),
-                state,
-                line: line.unwrap_or_default(),
-                writes: port.writes_by(call.caller.id),
-                reboot: expected_reboot(port),
-            }
+            Before { age: port.age(), state, line: line.unwrap_or_default(), writes: port.writes_by(call.caller.id) }
         });
         let arguments = if size <= LARGEST_CALL { Some(arguments.clone()) } else { None };
         Some(Self { tool, size: size.min(LARGEST_CALL), arguments, name, before })
@@ -115,16 +108,6 @@ impl Noted {
             trouble: trouble.map(String::from),
             exit_code: result["exit_code"].as_u64(),
         };
-        // Next time the system may go down before its prompt is out.
-        let has_ordered_reboot = expected_reboot(port).is_some_and(|until| Some(until) != before.reboot)
-            || call.state_after == State::Running && port.observer(|observer| observer.is_booting()) == Some(true);
-        if call.tool == "serial_send"
-            && has_ordered_reboot
-            && call.trouble.is_none()
-            && call.exit_code.unwrap_or(0) == 0
-        {
-            (call.state_after, call.trouble, call.exit_code) = (State::Running, Some("timeout".into()), None);
-        }
         // An answer that was never sent may have been meant as a password.
         if call.trouble.is_some()
             && call.tool == "serial_wait_send"
@@ -145,10 +128,6 @@ impl Noted {
         hide_secrets(&mut call, writes.1 != before.writes.1, port);
         port.keep_call(call, self.size);
     }
-}
-
-fn expected_reboot(port: &Port) -> Option<Instant> {
-    port.observer(|observer| observer.expects_reboot_until()).flatten()
 }
 
 /// In their proper types, and without those that say nothing.

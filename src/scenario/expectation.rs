@@ -129,7 +129,10 @@ impl Expectation {
             return unmet(expected, if came.is_empty() { "no error".into() } else { came });
         }
         let exit_code = result["exit_code"].as_u64();
-        let wanted_code = self.code.or(if exit_code.is_some() && result["code"].is_null() { Some(0) } else { None });
+        // A system that goes down kills the command that told it to.
+        let is_going_down = items(&result["alerts"]).any(|alert| alert["kind"] == "reboot");
+        let is_judged = exit_code.is_some_and(|code| code < 128 || !is_going_down) && result["code"].is_null();
+        let wanted_code = self.code.or(if is_judged { Some(0) } else { None });
         if let Some(wanted) = wanted_code.filter(|&wanted| exit_code != Some(wanted.into())) {
             return unmet(
                 format!("exit code {wanted}"),

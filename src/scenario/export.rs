@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use crate::console::State;
+use crate::console::observer::orders_reboot;
 
 const ONLY_FOR_OPEN: [&str; 3] = ["read_timeout", "write_timeout", "buffer_size"];
 
@@ -54,7 +55,7 @@ pub fn scenario_of<'a>(port: &str, calls: impl Iterator<Item = &'a PastCall>, dr
         draft.items.push(Item::Remark(format!("{dropped} earlier calls are no longer kept.")));
     }
     for call in calls {
-        draft.add(call);
+        draft.add(unawaited_reboot(call).as_ref().unwrap_or(call));
     }
     draft.last_step()?;
     let mut text = String::from("format = 1\n");
@@ -69,6 +70,27 @@ pub fn scenario_of<'a>(port: &str, calls: impl Iterator<Item = &'a PastCall>, dr
         }
     }
     Some(text)
+}
+
+/// `reboot` ends by chance at a prompt, by a signal or at the next login. So the next step does the waiting.
+fn unawaited_reboot(call: &PastCall) -> Option<PastCall> {
+    let mut arguments = call.arguments.clone()?;
+    let command = arguments.get("command")?.as_str()?.trim();
+    let has_failed =
+        matches!(call.exit_code, Some(1..128)) || !matches!(call.trouble.as_deref(), None | Some("timeout"));
+    if call.tool != "serial_send" || has_failed || command.contains('\n') || !orders_reboot(command) {
+        return None;
+    }
+    arguments.shift_remove("exit_code");
+    arguments.insert("timeout".into(), 0.into());
+    Some(PastCall {
+        arguments: Some(arguments),
+        ended: call.began,
+        state_after: State::Running,
+        trouble: Some("timeout".into()),
+        exit_code: None,
+        ..call.clone()
+    })
 }
 
 fn write_keys(text: &mut String, keys: &Map<String, Value>) {

@@ -213,7 +213,7 @@ fn a_reboot_that_got_its_prompt_out_is_not_expected_to_do_so_again() {
     agent.send("reboot() { :; }");
     has(&agent.send("reboot"), json!({ "exit_code": 0 }));
     let exported = String::from_utf8(bench.run(&["export"]).stdout).unwrap();
-    assert!(exported.ends_with("command = \"reboot\"\ntimeout = 30\non_timeout = \"leave\"\n"), "{exported}");
+    assert!(exported.ends_with("command = \"reboot\"\ntimeout = 0\non_timeout = \"leave\"\n"), "{exported}");
 }
 
 #[test]

@@ -28,6 +28,10 @@ pub(super) struct Hints {
     pub quotes_text: bool,
 }
 
+pub fn orders_reboot(command: &str) -> bool {
+    fixed!(r"(?:^|[;&|] *|sudo +|systemctl +)(?:reboot|shutdown +-r)(?: |$)").is_match(command)
+}
+
 impl Hints {
     /// These and the hints of `command`, which answers or continues the command that gave these.
     pub fn and(self, command: &str) -> Self {
@@ -68,8 +72,7 @@ impl Hints {
             changes_prompt: self.changes_prompt || changes_prompt.is_match(command),
             dials_out: self.dials_out || dials_out.is_match(command),
             restarts: self.restarts || restarts.is_match(command),
-            reboots: self.reboots
-                || fixed!(r"(?:^|[;&|] *|sudo +|systemctl +)(?:reboot|shutdown +-r)(?: |$)").is_match(command),
+            reboots: self.reboots || orders_reboot(command),
             reads_a_log: self.reads_a_log || reads_a_log,
             quotes_text: self.quotes_text || reads_a_log || quotes_text.is_match(command),
         }

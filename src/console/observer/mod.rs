@@ -49,6 +49,7 @@ pub use echo::EchoFault;
 pub use erasure::EraseEffect;
 use far_side::FarSide;
 pub use far_side::SetupDue;
+pub use hints::orders_reboot;
 use input_line::InputLine;
 use log_messages::KernelClock;
 use marks::Sighted;
