@@ -135,7 +135,12 @@ def timings() -> Iterator[Row]:
         for tool, ours in [("script", script), ("serial_wait_send", console)]:
             ratio = f"{figure(ours / floor)}x the floor of {milliseconds(floor)}"
             times = map(milliseconds, [*peers, ours])
-            yield [f"Device's byte to our reply, `{tool}`", *times, ratio, f"within 1.5x: {verdict(ours <= 1.5 * floor)}"]
+            yield [
+                f"Device's byte to our reply, `{tool}`",
+                *times,
+                ratio,
+                f"within 1.5x: {verdict(ours <= 1.5 * floor)}",
+            ]
         costs = medians([partial(round_trip, *pair) for pair in pairs[:3]], SAMPLES)
         yield lead("One call: write, then read the reply", costs, milliseconds, 10)
         costs = medians([partial(bulk_read, *pair) for pair in pairs[:3]], SLOW_SAMPLES)
