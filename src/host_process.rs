@@ -1,9 +1,11 @@
 //! Runs a program on this computer, and ends it with all that it has started.
 
 use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
 use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
 use crate::term::without_sequences;
@@ -30,15 +32,22 @@ pub struct Identity {
 }
 
 impl HostProcess {
+    /// On Unix the program runs only after `proceed`, and never if this process ends first. So whoever is to end it
+    /// in our place can be told of it beforehand.
     pub fn start(program: &str, arguments: &[String]) -> std::io::Result<Self> {
-        let output = tempfile::tempfile()?;
-        let mut command = Command::new(program);
-        command.args(arguments).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
-        #[cfg(unix)]
-        command.process_group(0);
+        let (output, program) = (tempfile::tempfile()?, which::which(program).map_err(std::io::Error::other)?);
+        let mut command = held_back(&program);
+        command.args(arguments).stdout(output.try_clone()?).stderr(output.try_clone()?);
         let child = command.spawn()?;
         let pid = child.id().unwrap_or_default();
         Ok(Self { child, identity: Identity { pid, session: session_of(pid) }, output })
+    }
+
+    pub async fn proceed(&mut self) {
+        if let Some(mut input) = self.child.stdin.take() {
+            // If it has been killed meanwhile, its exit code says so.
+            let _ = input.write_all(b"\n").await;
+        }
     }
 
     /// None if a signal ended it.
@@ -68,6 +77,21 @@ impl HostProcess {
         let text = lines.join("\n");
         text[text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_BUDGET))..].to_owned()
     }
+}
+
+#[cfg(unix)]
+fn held_back(program: &Path) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", r#"read -r _ && exec "$0" "$@" </dev/null"#]).arg(program);
+    command.stdin(Stdio::piped()).process_group(0);
+    command
+}
+
+#[cfg(windows)]
+fn held_back(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.stdin(Stdio::null());
+    command
 }
 
 #[cfg(unix)]

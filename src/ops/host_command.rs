@@ -271,6 +271,8 @@ impl Plan {
         } else if !has_ended {
             exchange.orders.send_modify(|orders| orders.push(Order::Stop));
             ending(STOP_PATIENCE).await;
+            // The caller may have died before it had carried that out.
+            self.outlive_caller(Instant::now()).await;
         }
         let report = exchange.report.borrow().clone();
         let (exit_code, output) = match report {

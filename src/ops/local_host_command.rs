@@ -93,6 +93,7 @@ impl Runner {
             Err(cause) => return Report::NotStarted(cause.to_string()),
         };
         self.report(Report::Started(process.identity)).await;
+        process.proceed().await;
         // With the hub gone no order comes, and a flash had better finish.
         let exit_code = tokio::select! {
             exit_code = process.exit_code() => exit_code,

@@ -144,6 +144,19 @@ fn a_flasher_that_hangs_or_is_cancelled_leaves_no_process() {
 }
 
 #[test]
+fn a_flasher_is_ended_though_its_caller_dies_as_it_starts_or_while_ending_it() {
+    for death in ["trap '' TERM; kill -9 $PPID", "trap 'kill -9 $PPID' TERM"] {
+        let bench = Bench::new();
+        let flasher = format!("{death}; echo $$ >pids.new; mv pids.new pids; while :; do sleep 0.1; done");
+        let (agent, _pty) = kit(&bench, &format!("{}\ncommand_timeout = 2", flash_by(&flasher)));
+        let _keeps_the_hub = bench.agent();
+        agent.start("serial_control", json!({ "action": "flash" }));
+        let started = processes(&bench);
+        eventually(|| have_ended(&started));
+    }
+}
+
+#[test]
 fn a_long_flash_carries_on_and_a_read_gets_its_result() {
     let bench = Bench::new();
     let (agent, pty) = kit(&bench, &flash_by(FLASHER));
