@@ -92,7 +92,8 @@ impl Expectation {
     }
 
     pub fn ignore_echo_of(&mut self, keys: &str) {
-        self.typed.extend(keys.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty()).map(String::from));
+        self.typed
+            .extend(keys.split(char::is_control).map(str::trim).filter(|line| !line.is_empty()).map(String::from));
     }
 
     fn without_echoes(&self, output: &str) -> String {

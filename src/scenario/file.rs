@@ -9,6 +9,7 @@ use crate::arguments::{self, Fault};
 use crate::config::Config;
 use crate::error::{Code, Error};
 use crate::ops::catalog::{self, Family, Operation};
+use crate::script::codec;
 use crate::toml_file::{self, Mistake};
 
 pub const LARGEST_FILE: u64 = 16 << 20;
@@ -153,7 +154,8 @@ fn read_step(
         Expectation::new(own.expect.as_deref(), own.reject.as_deref(), own.expect_code, own.expect_error.as_deref())?;
     for key in ["trigger", "send_data"] {
         if let Some(keys) = step.arguments[key].as_str() {
-            expectation.ignore_echo_of(&keys.replace("\\r", "\r").replace("\\n", "\n").replace("\\\\", "\\"));
+            let keys = codec::unescape(key, keys, &[], |plain| Ok(plain.into()))?;
+            expectation.ignore_echo_of(&String::from_utf8_lossy(&keys));
         }
     }
     Ok(Step { name: own.name.unwrap_or(step.name.clone()), expectation, ..step })

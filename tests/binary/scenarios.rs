@@ -193,6 +193,11 @@ fn no_step_passes_by_an_unasked_code_a_blocks_last_line_or_its_own_echo() {
             "PASS",
         ),
         (
+            "tool = 'serial_wait_send'\ntrigger = 'false \\x26& echo PASS\\x0decho $((6*7))x\\r'\nwait_for = '42x'\nexpect = 'PASS'",
+            1,
+            "PASS",
+        ),
+        (
             "tool = 'serial_wait_send'\ntrigger = 'true && echo PASS; echo $((6*7))x\\r'\nwait_for = '42x'\nexpect = 'PASS'",
             0,
             "",
