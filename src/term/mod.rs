@@ -55,21 +55,26 @@ impl Terminal {
     /// Returns what happened, and appends what viewers must draw to `drawn`.
     pub fn feed(&mut self, text: &str, drawn: &mut String) -> Vec<Event> {
         std::mem::swap(&mut self.interpreter.drawn, drawn);
-        for segment in text.split_inclusive('\n') {
-            self.advance(segment.strip_suffix('\n').unwrap_or(segment));
-            if segment.ends_with('\n') {
-                let line_feeds = self.interpreter.line_feeds;
-                self.advance("\n");
-                // No sequence outlives its line: one that noise began would swallow all that follows.
-                self.end_sequence();
-                if self.interpreter.line_feeds == line_feeds {
-                    self.interpreter.execute(b'\r');
-                    self.interpreter.execute(b'\n');
-                }
-            }
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', text.as_bytes()) {
+            self.advance(&text[start..end]);
+            self.end_line();
+            start = end + 1;
         }
+        self.advance(&text[start..]);
         std::mem::swap(&mut self.interpreter.drawn, drawn);
         std::mem::take(&mut self.interpreter.screen.lines.events)
+    }
+
+    fn end_line(&mut self) {
+        let line_feeds = self.interpreter.line_feeds;
+        self.advance("\n");
+        // No sequence outlives its line: one that noise began would swallow all that follows.
+        self.end_sequence();
+        if self.interpreter.line_feeds == line_feeds {
+            self.interpreter.execute(b'\r');
+            self.interpreter.execute(b'\n');
+        }
     }
 
     /// Drops the start of a sequence whose end will not come.
@@ -87,7 +92,7 @@ impl Terminal {
             let taken = match first {
                 _ if interpreter.is_in_sequence => parser.advance_until_terminated(interpreter, text.as_bytes()),
                 ' '..='~' => {
-                    let length = text.bytes().position(|byte| !matches!(byte, b' '..=b'~')).unwrap_or(text.len());
+                    let length = printable_ascii_length(text.as_bytes());
                     interpreter.print_ascii(&text[..length]);
                     length
                 }
@@ -250,6 +255,14 @@ impl Terminal {
     pub fn remove_rows_above(&mut self, count: usize) {
         self.interpreter.screen.remove_rows_above(count);
     }
+}
+
+fn printable_ascii_length(bytes: &[u8]) -> usize {
+    let is_printable = |byte: &u8| matches!(byte, b' '..=b'~');
+    // A test of a whole block, with no early exit, compiles to a few vector instructions.
+    let is_whole = |block: &&[u8; 16]| block.iter().fold(true, |all, byte| all & is_printable(byte));
+    let in_blocks = bytes.as_chunks().0.iter().take_while(is_whole).count() * 16;
+    in_blocks + bytes[in_blocks..].iter().take_while(|byte| is_printable(byte)).count()
 }
 
 /// Text without its escape sequences, and without the effect that they would have.

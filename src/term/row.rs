@@ -1,5 +1,6 @@
 //! One row of the screen.
 
+use std::borrow::Cow;
 use std::time::Instant;
 
 use super::style::Style;
@@ -24,6 +25,10 @@ impl Cell {
         Self { style: style.for_erasing(), ..Self::default() }
     }
 
+    fn of_ascii(byte: u8, style: Style) -> Self {
+        Self { glyph: byte.into(), marks: [0; 2], style }
+    }
+
     fn push_to(&self, out: &mut String) {
         match self.glyph {
             WIDE_TAIL => {}
@@ -38,10 +43,10 @@ impl Cell {
 
 #[derive(Debug, Clone, Default)]
 pub struct Row {
-    /// Cells past the end are empty.
-    cells: Vec<Cell>,
-    /// The first cells as text, as far as they were printed as plain ASCII and have not changed since.
+    /// All of a row that was printed from left to right in plain ASCII. Most are, and never need cells.
     plain: String,
+    /// Empty while `plain` is not. Cells past the end are empty.
+    cells: Vec<Cell>,
     /// Carries on the line of the row above.
     pub wrapped: bool,
     /// Printed in since it was last reported as a finished line.
@@ -52,6 +57,7 @@ pub struct Row {
 
 impl Row {
     pub fn clear(&mut self, style: Style, cols: usize) {
+        self.plain.clear();
         self.erase(0, cols, style, cols);
         self.wrapped = false;
         self.unreported = false;
@@ -59,17 +65,17 @@ impl Row {
     }
 
     pub fn is_blank(&self) -> bool {
-        self.cells.iter().all(|cell| cell.glyph <= ' ')
+        self.plain.bytes().all(|byte| byte == b' ') && self.cells.iter().all(|cell| cell.glyph <= ' ')
     }
 
     #[inline]
     pub fn put(&mut self, col: usize, glyph: char, width: usize, style: Style) {
         self.unreported = true;
+        self.turn_into_cells();
         let cell = Cell { glyph, marks: [0; 2], style };
         if width == 1 && col == self.cells.len() {
             return self.cells.push(cell);
         }
-        self.plain.truncate(col);
         self.split_wide_at(col);
         self.split_wide_at(col + width);
         self.pad_to(col + width);
@@ -81,23 +87,24 @@ impl Row {
 
     pub fn put_ascii(&mut self, col: usize, text: &str, style: Style) {
         self.unreported = true;
-        self.plain.truncate(col);
-        if self.plain.len() == col && style == Style::default() {
-            self.plain.push_str(text);
+        if self.cells.is_empty() && col == self.plain.len() && style == Style::default() {
+            return self.plain.push_str(text);
         }
+        self.turn_into_cells();
         self.split_wide_at(col);
         self.split_wide_at(col + text.len());
         self.pad_to(col);
-        let cell = |byte: &u8| Cell { glyph: char::from(*byte), marks: [0; 2], style };
         let (over, beyond) = text.as_bytes().split_at(text.len().min(self.cells.len() - col));
-        self.cells[col..].iter_mut().zip(over).for_each(|(old, byte)| *old = cell(byte));
-        self.cells.extend(beyond.iter().map(cell));
+        for (cell, byte) in self.cells[col..].iter_mut().zip(over) {
+            *cell = Cell::of_ascii(*byte, style);
+        }
+        self.cells.extend(beyond.iter().map(|byte| Cell::of_ascii(*byte, style)));
     }
 
     pub fn add_mark(&mut self, before_col: usize, mark: char) {
         let Ok(mark) = u16::try_from(u32::from(mark)) else { return };
+        self.turn_into_cells();
         let end = before_col.min(self.cells.len());
-        self.plain.truncate(end.saturating_sub(1));
         let base = self.cells[..end].iter_mut().rfind(|cell| cell.glyph != WIDE_TAIL);
         if let Some(slot) = base.and_then(|cell| cell.marks.iter_mut().find(|slot| **slot == 0)) {
             *slot = mark;
@@ -106,6 +113,7 @@ impl Row {
 
     /// Remembers that a tab skipped these cells, if nothing shows in them.
     pub fn mark_tab(&mut self, from: usize, to: usize) {
+        self.turn_into_cells();
         self.pad_to(to);
         let skipped = &mut self.cells[from..to];
         if skipped.iter().all(|cell| cell.glyph == EMPTY) {
@@ -120,7 +128,7 @@ impl Row {
         if from >= to {
             return;
         }
-        self.plain.truncate(from);
+        self.turn_into_cells();
         self.split_wide_at(from);
         self.split_wide_at(to);
         let erased = Cell::erased(style);
@@ -133,7 +141,7 @@ impl Row {
     }
 
     pub fn insert(&mut self, col: usize, count: usize, style: Style, cols: usize) {
-        self.plain.truncate(col);
+        self.turn_into_cells();
         self.split_wide_at(col);
         self.pad_to(col);
         self.cells.splice(col..col, std::iter::repeat_n(Cell::erased(style), count.min(cols)));
@@ -141,7 +149,7 @@ impl Row {
     }
 
     pub fn delete(&mut self, col: usize, count: usize) {
-        self.plain.truncate(col);
+        self.turn_into_cells();
         self.split_wide_at(col);
         self.split_wide_at(col + count);
         let length = self.cells.len();
@@ -158,12 +166,13 @@ impl Row {
     /// Appends the text, without the empty cells at its end.
     pub fn push_text(&self, out: &mut String) {
         let used = self.cells.iter().rposition(|cell| cell.glyph != EMPTY);
-        self.push_text_to(used.map_or(0, |last| last + 1), out);
+        self.push_text_to(used.map_or(self.plain.len(), |last| last + 1), out);
     }
 
     /// Appends the text left of `end`, with empty cells as spaces.
     pub fn push_text_to(&self, end: usize, out: &mut String) {
-        let cells = &self.cells[..end.min(self.cells.len())];
+        let (plain, cells) = (&self.plain[..end.min(self.plain.len())], &self.cells[..end.min(self.cells.len())]);
+        out.push_str(plain);
         let mut col = 0;
         while col < cells.len() {
             if cells[col].glyph == '\t' {
@@ -178,14 +187,15 @@ impl Row {
             cells[col].push_to(out);
             col += 1;
         }
-        out.extend(std::iter::repeat_n(' ', end - cells.len()));
+        out.extend(std::iter::repeat_n(' ', end - plain.len() - cells.len()));
     }
 
     /// The text from `col` to the first two blanks, if it has the default style or its neighbour's.
     pub fn text_from(&self, col: usize) -> String {
-        let own_style = col.checked_sub(1).and_then(|left| self.cells.get(left)).map(|cell| cell.style);
+        let cells = self.as_cells();
+        let own_style = col.checked_sub(1).and_then(|left| cells.get(left)).map(|cell| cell.style);
         let mut text = String::new();
-        for cell in self.cells.iter().skip(col) {
+        for cell in cells.iter().skip(col) {
             if cell.style != Style::default() && Some(cell.style) != own_style || text.ends_with("  ") {
                 break;
             }
@@ -199,10 +209,8 @@ impl Row {
     pub fn draw(&self, out: &mut String) {
         let mut style = Style::default();
         let used = self.cells.iter().rposition(|cell| *cell != Cell::default());
-        let cells = &self.cells[..used.map_or(0, |last| last + 1)];
-        // Every row that scrolls off comes through here, and most are plain throughout.
         out.push_str(&self.plain);
-        for cell in &cells[self.plain.len()..] {
+        for cell in &self.cells[..used.map_or(0, |last| last + 1)] {
             if cell.style != style {
                 style = cell.style;
                 style.write(out);
@@ -215,7 +223,22 @@ impl Row {
     }
 
     pub fn is_full(&self, cols: usize) -> bool {
-        self.cells.get(cols - 1).is_some_and(|cell| *cell != Cell::default())
+        self.plain.len() >= cols || self.cells.get(cols - 1).is_some_and(|cell| *cell != Cell::default())
+    }
+
+    fn as_cells(&self) -> Cow<'_, [Cell]> {
+        if self.plain.is_empty() {
+            return Cow::Borrowed(&self.cells);
+        }
+        self.plain.bytes().map(|byte| Cell::of_ascii(byte, Style::default())).collect()
+    }
+
+    #[inline]
+    fn turn_into_cells(&mut self) {
+        if !self.plain.is_empty() {
+            self.cells.extend(self.plain.bytes().map(|byte| Cell::of_ascii(byte, Style::default())));
+            self.plain.clear();
+        }
     }
 
     fn pad_to(&mut self, length: usize) {

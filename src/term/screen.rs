@@ -178,14 +178,18 @@ impl Screen {
     /// Moves the rows from `top` to the region's end up; `keep` sends those that leave to history.
     pub fn scroll_up(&mut self, top: usize, count: usize, keep: bool) {
         for _ in 0..count.min(self.region.1 + 1 - top) {
-            let Some(mut row) = self.rows.remove(top) else { return };
+            let Some(mut row) = (if top == 0 { self.rows.pop_front() } else { self.rows.remove(top) }) else { return };
             if keep && self.covered.is_none() {
                 let carries_on = self.rows.front().is_some_and(|next| next.wrapped);
                 self.lines.scrolled_off(&row, carries_on);
                 self.remember(&row, carries_on);
             }
             row.clear(self.cursor.style, self.cols);
-            self.rows.insert(self.region.1, row);
+            if self.region.1 == self.rows.len() {
+                self.rows.push_back(row)
+            } else {
+                self.rows.insert(self.region.1, row)
+            }
         }
     }
 
