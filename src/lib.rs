@@ -26,6 +26,7 @@ mod registry;
 pub mod ring;
 pub mod scenario;
 pub mod script;
+mod sieve;
 pub mod term;
 mod toml_file;
 pub mod transfer;

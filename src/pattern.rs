@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
+use crate::sieve::Sieve;
 
 const LONGEST_PATTERN: usize = 4096;
 const LARGEST_PROGRAM: usize = 2 << 20;
@@ -92,7 +93,14 @@ fn check_length(argument: &str, source: &str) -> Result<()> {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "String", into = "String")]
 #[schemars(with = "String")]
-pub struct Pattern(Arc<(String, OnceLock<Option<Regex>>)>);
+pub struct Pattern(Arc<Forms>);
+
+#[derive(Debug, Default)]
+struct Forms {
+    source: String,
+    sieve: OnceLock<Option<Sieve>>,
+    regex: OnceLock<Option<Regex>>,
+}
 
 impl Pattern {
     /// One that matches whatever any of these does.
@@ -119,33 +127,39 @@ impl Pattern {
     }
 
     fn source(&self) -> &str {
-        &self.0.0
+        &self.0.source
     }
 
     /// Refuses a user's pattern, given as `key`, that is wrong or past the limits.
     pub fn check(&self, key: &str) -> Result<()> {
-        if self.0.1.get().is_none() {
-            let _ = self.0.1.set(Some(compile(key, self.source())?));
+        if self.0.regex.get().is_none() {
+            let _ = self.0.regex.set(Some(compile(key, self.source())?));
         }
         Ok(())
     }
 
-    fn regex(&self) -> Option<&Regex> {
-        self.0.1.get_or_init(|| RegexBuilder::new(self.source()).multi_line(true).build().ok()).as_ref()
+    /// None if it can't match `text`.
+    fn regex_for(&self, text: &str) -> Option<&Regex> {
+        if let Some(sieve) = self.0.sieve.get_or_init(|| Sieve::for_regex(self.source()))
+            && !sieve.lets_through(text)
+        {
+            return None;
+        }
+        self.0.regex.get_or_init(|| RegexBuilder::new(self.source()).multi_line(true).build().ok()).as_ref()
     }
 
     pub fn is_match(&self, text: &str) -> bool {
-        self.regex().is_some_and(|regex| regex.is_match(text))
+        self.regex_for(text).is_some_and(|regex| regex.is_match(text))
     }
 
     pub fn find_iter<'a>(&'a self, text: &'a str) -> impl Iterator<Item = regex::Match<'a>> {
-        self.regex().into_iter().flat_map(move |regex| regex.find_iter(text))
+        self.regex_for(text).into_iter().flat_map(move |regex| regex.find_iter(text))
     }
 }
 
 impl From<String> for Pattern {
     fn from(source: String) -> Self {
-        Self(Arc::new((source, OnceLock::new())))
+        Self(Arc::new(Forms { source, ..Forms::default() }))
     }
 }
 
