@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from functools import partial
 from statistics import median, quantiles
 
@@ -49,39 +50,34 @@ def command_times() -> list[float]:
         return medians([partial(direct, False), partial(direct, True), idle_call, sent], SAMPLES)
 
 
-def viewer_times() -> list[float]:
+def to_viewer(number: int, cable: Cable, page: Page) -> None:
+    byte = bytes([ord("a") + number % 26])
+    cable.write(byte)
+    page.drawn_until(byte)
+
+
+def to_device(number: int, cable: Cable, page: Page) -> None:
+    key = "abc\r"[number % 4]
+    page.send(type="keys", port=cable.port, text=key)
+    cable.expect(key.encode())
+
+
+def page_times(cross: Callable[[int, Cable, Page], None]) -> list[float]:
     times = []
     with Cable() as cable, private_hub() as hub, hub.client() as client:
         web_url = client.ok("serial_connect", port=cable.port, web_port=0)["web_url"]
         with Page(web_url, cable.port) as page:
             for number in range(BYTES_TIMED):
-                byte = bytes([ord("a") + number % 26])
                 time.sleep(0.003)
                 start = time.perf_counter()
-                cable.write(byte)
-                page.drawn_until(byte)
-                times.append(time.perf_counter() - start)
-    return times
-
-
-def key_times() -> list[float]:
-    times = []
-    with Cable() as cable, private_hub() as hub, hub.client() as client:
-        web_url = client.ok("serial_connect", port=cable.port, web_port=0)["web_url"]
-        with Page(web_url, cable.port) as page:
-            for number in range(BYTES_TIMED):
-                key = "abc\r"[number % 4]
-                time.sleep(0.003)
-                start = time.perf_counter()
-                page.send(type="keys", port=cable.port, text=key)
-                cable.expect(key.encode())
+                cross(number, cable, page)
                 times.append(time.perf_counter() - start)
     return times
 
 
 def run() -> str:
-    (direct, checked, idle_call, sent), times = command_times(), viewer_times()
-    keys = key_times()
+    (direct, checked, idle_call, sent), times = command_times(), page_times(to_viewer)
+    keys = page_times(to_device)
     slowest, slowest_key = quantiles(times, n=100)[98], quantiles(keys, n=100)[98]
     rows = [
         [
