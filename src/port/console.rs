@@ -186,9 +186,10 @@ impl Shared {
     }
 
     pub(super) fn apply_effects(&mut self) {
+        let now = jiff::Timestamp::now();
         for effect in self.observed.take_effects(Instant::now()) {
             match (effect, &mut self.log) {
-                (Effect::Log(line), Some(log)) => log.line(&line),
+                (Effect::Log(line), Some(log)) => log.line(&line, now),
                 (Effect::Reply(reply), _) => {
                     let is_wanted = !self.claims.is_exclusive() && self.attachments.hold_console();
                     if is_wanted && self.replies.len() < MOST_REPLY_BYTES {

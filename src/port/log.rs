@@ -106,11 +106,11 @@ impl Log {
         log_reader::file_of(&self.folder, ZonedDateTime::now().date())
     }
 
-    pub fn line(&mut self, text: &str) {
+    pub fn line(&mut self, text: &str, now: Timestamp) {
         let text = text.trim_end();
         // A trailing space, which no other line has, tells MicroPython's prompt from our events.
         let looks_like_event = text.starts_with(EVENT_MARK);
-        self.append(Timestamp::now(), [text, if looks_like_event { " " } else { "" }]);
+        self.append(now, [text, if looks_like_event { " " } else { "" }]);
     }
 
     pub fn event(&mut self, text: &str) {
@@ -151,9 +151,12 @@ impl Log {
             queue.days.push((*day, Vec::new()));
             self.mailbox.wake.notify_one();
         }
-        for part in [&gap, stamp, parts[0], parts[1], "\n"] {
-            queue.bytes += part.len();
-            queue.days.last_mut().into_iter().for_each(|last| last.1.extend(part.as_bytes()));
+        let Queue { days, bytes, .. } = &mut *queue;
+        if let Some((_, text)) = days.last_mut() {
+            for part in [&gap, stamp, parts[0], parts[1], "\n"] {
+                *bytes += part.len();
+                text.extend_from_slice(part.as_bytes());
+            }
         }
         self.version += 1;
     }
@@ -327,7 +330,7 @@ mod tests {
         let mut log = Log::start(FolderClaim::take(folder.path().into()).unwrap(), None, 0);
         for number in 0..6 {
             log.mark(number);
-            log.line(&format!("line {number}"));
+            log.line(&format!("line {number}"), Timestamp::now());
             if number % 2 == 1 {
                 log.flush().await;
             }

@@ -154,16 +154,14 @@ impl Observer {
         let (mut shown, mut clean) = self.feed("\n");
         // The line waits until we know whether a message is in it.
         let shown_line = take_last_line(&mut shown);
-        let clean_line = match &mut clean {
-            Some(events) => take_last_line(events),
-            None => shown_line.clone(),
-        };
+        let own_line = clean.as_mut().map(take_last_line);
+        let clean_line = own_line.as_ref().unwrap_or(&shown_line).as_deref();
         self.interpret(shown, clean);
 
         self.has_had_line_feed = true;
-        let message = self.take_message(clean_line.as_deref(), shown_line.as_deref());
+        let message = self.take_message(clean_line, shown_line.as_deref());
         if message.is_none() {
-            if let Some(line) = &clean_line {
+            if let Some(line) = clean_line {
                 self.take_line(line, false);
                 self.view.keep_last_line(line);
             }
