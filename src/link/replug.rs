@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use super::list::{self, Found, Usb};
 use super::{Address, serial};
 
+#[derive(Clone)]
 pub enum Identity {
     Usb(Adapter),
     /// A symlink to a pseudo-terminal, and when it was made. The system hands a closed terminal's
@@ -18,6 +19,7 @@ pub enum Identity {
     Fixed(Address),
 }
 
+#[derive(Clone)]
 pub struct Adapter {
     path: String,
     /// With only what tells it from others.
@@ -33,7 +35,7 @@ fn link_version(path: &Path) -> Option<(SystemTime, PathBuf)> {
 }
 
 impl Identity {
-    /// Of a device that is plugged in. Blocks.
+    /// To be taken before the device is opened: once open, it may go at any moment and leave only its name. Blocks.
     pub fn of(address: &Address) -> Self {
         let (Address::Serial(path), Address::Serial(resolved)) = (address, address.resolved()) else {
             return Self::Fixed(address.clone());
@@ -45,15 +47,24 @@ impl Identity {
             .map_or_else(|| Self::Fixed(address.clone()), Self::Usb)
     }
 
-    /// Where the device is now, if it is back. Blocks.
-    pub fn find(&self) -> Option<Address> {
+    /// For a device that has been opened, and may have appeared only just before that. Blocks.
+    pub fn completed(self) -> Self {
+        if let Self::Fixed(address) = &self { Self::of(address) } else { self }
+    }
+
+    /// Where the device is now, if it is back, and how it is known there. Blocks.
+    pub fn find(&self) -> Option<(Address, Self)> {
         match self {
-            Self::Usb(wanted) => pick(wanted, &list::ports().ok()?).map(|path| Address::Serial(path.into())),
-            Self::Link(path, old) => {
-                (path.exists() && link_version(path) != *old).then(|| Address::Serial(path.clone()))
+            Self::Usb(wanted) => {
+                let adapter = returned(wanted, &list::ports().ok()?)?;
+                Some((Address::Serial(adapter.path.clone().into()), Self::Usb(adapter)))
             }
-            Self::Unrepeatable => None,
-            Self::Fixed(address) => Some(address.clone()),
+            Self::Link(path, old) if path.exists() && link_version(path) != *old => {
+                let address = Address::Serial(path.clone());
+                Some((address, Self::Link(path.clone(), link_version(path))))
+            }
+            Self::Link(..) | Self::Unrepeatable => None,
+            Self::Fixed(address) => Some((address.clone(), self.clone())),
         }
     }
 
@@ -100,6 +111,12 @@ fn ports_like<'a>(adapter: &Adapter, present: &'a [Found]) -> Vec<(&'a str, &'a 
 
 fn is_one_unit(ports: &[(&str, &Usb)]) -> bool {
     ports.windows(2).all(|pair| pair[0].1.location == pair[1].1.location)
+}
+
+/// The adapter as it is in this list, which may lack those of its ports that have yet to appear.
+fn returned(adapter: &Adapter, present: &[Found]) -> Option<Adapter> {
+    let found = usb_identity(Path::new(pick(adapter, present)?), present)?;
+    Some(Adapter { ports: found.ports.max(adapter.ports), ..found })
 }
 
 /// The one port that is this adapter's.
@@ -228,6 +245,14 @@ mod tests {
         assert_eq!(port_returns_as("B", &before, &before[..1]), None);
         assert_eq!(port_returns_as("B", &before, &moved[..1]), None, "took the first port for the second");
         assert_eq!(port_returns_as("B", &before, &moved).as_deref(), Some("C"));
+    }
+
+    #[test]
+    fn an_adapter_that_returns_is_known_by_its_new_socket_and_by_all_its_ports() {
+        let ports = |socket| ["A", "B"].map(|name| adapter(name, Some("MOS42"), socket, 0));
+        let first = usb_identity(Path::new("A"), &ports("1-1")).unwrap();
+        let again = returned(&first, &ports("1-2")[..1]).unwrap();
+        assert_eq!((again.path.as_str(), again.usb.location.as_deref(), again.ports), ("A", Some("1-2"), 2));
     }
 
     #[test]

@@ -37,6 +37,7 @@ use crate::journal::event::Event;
 use crate::journal::{Entry, Journal};
 use crate::line::{Outputs, Settings, Signal};
 use crate::link::list::{self, Usb};
+use crate::link::replug::Identity;
 use crate::link::{Address, Control, Writer};
 use attachment::Attachments;
 pub use attachment::{Inherit, Reading, Vanished};
@@ -121,11 +122,9 @@ struct Shared {
 
 impl Port {
     pub async fn open(name: String, address: Address, settings: Settings, outputs: Outputs) -> Result<Arc<Self>> {
-        let mut usb = None;
-        if address.is_hardware() {
-            let address = address.clone();
-            usb = tokio::task::spawn_blocking(move || list::usb_at(&address)).await.map_err(Error::of_panic)?;
-        }
+        let device = address.clone();
+        let identify = move || (Identity::of(&device), if device.is_hardware() { list::usb_at(&device) } else { None });
+        let (identity, usb) = tokio::task::spawn_blocking(identify).await.map_err(Error::of_panic)?;
         let link = address.open(settings, outputs).await?;
         let opened = Instant::now();
         let shared = Shared {
@@ -175,7 +174,7 @@ impl Port {
             past_calls: Mutex::default(),
             last_decoding: Default::default(),
         });
-        tokio::spawn(pump::run(port.clone(), link.reader, outputs));
+        tokio::spawn(pump::run(port.clone(), link.reader, identity, outputs));
         Ok(port)
     }
 

@@ -18,12 +18,12 @@ const SMALLEST_READ: usize = 64;
 const TIME_SLICE: Duration = Duration::from_micros(300);
 const SHORT_LIFE: Duration = Duration::from_secs(2);
 
-pub async fn run(port: Arc<Port>, mut reader: Reader, outputs: Outputs) {
-    let (mut address, mut short_lives) = (port.address.clone(), 0);
+pub async fn run(port: Arc<Port>, mut reader: Reader, mut identity: Identity, outputs: Outputs) {
+    let mut short_lives = 0;
     loop {
         let opened = Instant::now();
         // Beside the reading, which must not wait for a list of ports.
-        let identifying = tokio::task::spawn_blocking(move || Identity::of(&address));
+        let identifying = tokio::task::spawn_blocking(move || identity.completed());
         tokio::select! {
             failure = receive(&port, &mut reader) => if let Some(cause) = failure {
                 diagnostics::error(format!("{} was lost: {cause}.", port.name));
@@ -31,13 +31,14 @@ pub async fn run(port: Arc<Port>, mut reader: Reader, outputs: Outputs) {
             () = port.answer_queries() => {}
         }
         let was_released = take_down(&port, reader).await;
-        let Ok(identity) = identifying.await else { return };
+        let Ok(completed) = identifying.await else { return };
+        identity = completed;
         short_lives = if opened.elapsed() < SHORT_LIFE { short_lives + 1 } else { 0 };
         let watch = ReturnWatch::new(&identity).backed_off(short_lives);
-        let returning = await_return(&port, Arc::new(identity), watch, was_released, outputs);
-        let Some((link, found)) = returning.await else { return };
+        let returning = await_return(&port, &mut identity, watch, was_released, outputs);
+        let Some((link, address)) = returning.await else { return };
         *port.writer.lock().await = Some(link.writer);
-        (reader, address) = (link.reader, found);
+        reader = link.reader;
         port.update(|shared| {
             shared.control = Some(link.control);
             (shared.node, shared.outputs, shared.is_breaking) = (address.resolved(), outputs, false);
@@ -85,7 +86,9 @@ fn next_slice(slice: usize, count: usize, taken: Duration) -> usize {
     if taken <= TIME_SLICE || count < slice.min(1024) {
         return slice;
     }
-    ((count as f64 * TIME_SLICE.div_duration_f64(taken)) as usize).clamp(SMALLEST_READ, READ_BYTES)
+    // The time may have gone to another process, and a port that is cut to a trickle for that would fall behind.
+    let fitting = (count as f64 * TIME_SLICE.div_duration_f64(taken)) as usize;
+    fitting.max(count / 4).clamp(SMALLEST_READ, READ_BYTES)
 }
 
 async fn sleep_until(due: Option<Instant>) {
@@ -147,10 +150,10 @@ async fn take_down(port: &Port, reader: Reader) -> bool {
     wanted == Wanted::Released
 }
 
-/// None once the port has been closed.
+/// None once the port has been closed. It renews `identity`.
 async fn await_return(
     port: &Port,
-    identity: Arc<Identity>,
+    identity: &mut Identity,
     mut watch: ReturnWatch,
     was_released: bool,
     outputs: Outputs,
@@ -160,16 +163,19 @@ async fn await_return(
     loop {
         let wanted = port.look(|shared| shared.wanted);
         tokio::select! {
-            () = port.steer.notified(), if wanted != Wanted::Closed => watch = ReturnWatch::new(&identity),
+            () = port.steer.notified(), if wanted != Wanted::Closed => watch = ReturnWatch::new(identity),
             () = watch.next_chance(), if wanted == Wanted::Open => {}
             else => return None,
         }
         if port.look(|shared| shared.wanted) != Wanted::Open {
             continue;
         }
-        let identity = identity.clone();
-        let found = tokio::task::spawn_blocking(move || identity.find()).await.ok()?;
-        let Some(address) = found.or(is_unchanged.then(|| port.address.clone())) else { continue };
+        let known = identity.clone();
+        let (address, renewed) = match tokio::task::spawn_blocking(move || known.find()).await.ok()? {
+            Some(found) => found,
+            None if is_unchanged => (port.address.clone(), identity.clone()),
+            None => continue,
+        };
         let settings = port.update(|shared| {
             shared.holds_device = true;
             shared.settings
@@ -184,7 +190,10 @@ async fn await_return(
             }
         };
         let error = match opened {
-            Ok(link) => return Some((link, address)),
+            Ok(link) => {
+                *identity = renewed;
+                return Some((link, address));
+            }
             Err(error) => error,
         };
         diagnostics::error(format!("{} could not be reopened. {error}", port.name));
