@@ -9,6 +9,10 @@ use crate::console::observer::SentLine;
 const DISTINCTIVE: usize = 6;
 /// Log messages may land in an echo, each with its line ending.
 const MOST_BREAKS: usize = 3;
+/// A shorter line does not reach the margin, even after a long prompt.
+const SHORTEST_SCROLLED: usize = 32;
+/// An editor that scrolls sideways shows at least twice this many keys in a row.
+const FRAGMENT: usize = 12;
 
 /// `text`, with a NUL for each byte that echoes a line which was sent at `place` or later.
 pub fn without_echoes(text: &str, observer: &Observer, place: u64) -> String {
@@ -58,7 +62,20 @@ fn echoes_of(sent: &SentLine, text: &str, observer: &Observer) -> Vec<Range<usiz
         }
         echoes.extend(pieces);
     }
+    let is_spelled = echoes.iter().map(Range::len).sum::<usize>() >= keys.len();
+    if !is_spelled && may_be_anywhere && observer.echoes() != Some(false) && keys.len() >= SHORTEST_SCROLLED {
+        echoes.extend(first_line_with_fragment(text, &sent.text));
+    }
     echoes
+}
+
+/// An editor that scrolls sideways never shows a long line whole.
+fn first_line_with_fragment(text: &str, sent: &str) -> Option<Range<usize>> {
+    let fragments = sent.as_bytes().chunks_exact(FRAGMENT);
+    let at = fragments.filter_map(|fragment| memchr::memmem::find(text.as_bytes(), fragment)).min()?;
+    let (before, after) = text.as_bytes().split_at(at);
+    let start = memchr::memrchr(b'\n', before).map_or(0, |end| end + 1);
+    Some(start..at + memchr::memchr(b'\n', after).unwrap_or(after.len()))
 }
 
 /// The pieces of `text` from `start` on that spell `keys`, or as many of them as have been echoed so far.
@@ -70,7 +87,8 @@ fn pieces_from(text: &str, start: usize, keys: &[char]) -> Option<Vec<Range<usiz
             spelled += 1;
             at += next.len_utf8();
             piece.end = at;
-        } else if next.is_whitespace() {
+        } else if next.is_whitespace() || spelled >= DISTINCTIVE && next == keys[spelled - 1] {
+            // To make the terminal wrap, readline prints the first key of a row, returns, and prints it again.
             at += next.len_utf8();
         } else if pieces.len() < MOST_BREAKS && keys.len() >= DISTINCTIVE {
             at += text[at..].find('\n')? + 1;

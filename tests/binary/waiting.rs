@@ -169,6 +169,23 @@ fn no_wait_matches_the_echo_of_what_was_sent() {
 }
 
 #[test]
+fn no_wait_matches_an_echo_that_wraps_or_scrolls_sideways() {
+    let bench = Bench::new();
+    let (agent, _shell) = bench.shell("bash");
+    let words: String = (0..50).map(|number| format!("w{number}_")).collect();
+    for scrolls in ["off", "on"] {
+        agent.send(&format!("bind 'set horizontal-scroll-mode {scrolls}'"));
+        for (program, is_printed) in [("false", false), ("true", true)] {
+            let trigger = format!("{program} {words} && echo PASS\\r");
+            let timeout = if is_printed { 30.0 } else { 0.7 };
+            let waited =
+                agent.call("serial_wait_send", json!({ "trigger": trigger, "wait_for": "PASS", "timeout": timeout }));
+            has(&waited, json!({ "matched": is_printed }));
+        }
+    }
+}
+
+#[test]
 fn an_answer_that_repeats_what_was_sent_is_no_echo() {
     let bench = Bench::new();
     let (agent, pty) = bench.console();
