@@ -4,6 +4,8 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::process::Stdio;
 
+#[cfg(unix)]
+use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
@@ -59,8 +61,11 @@ impl HostProcess {
     pub async fn end(&mut self) {
         #[cfg(unix)]
         {
-            self.identity.signal_group(rustix::process::Signal::TERM);
+            // Now, since a child can't be traced once its parent has ended.
+            let groups = self.identity.groups();
+            signal(&groups, Signal::TERM);
             let _ = tokio::time::timeout(GRACE, self.child.wait()).await;
+            signal(&groups, Signal::KILL);
         }
         self.identity.kill().await;
         let _ = self.child.kill().await;
@@ -118,18 +123,43 @@ impl Identity {
         self.session.is_some() && session_of(self.pid) == self.session
     }
 
+    /// Its own, and on Linux those that its descendants have made, as `timeout` and `setsid` do.
     #[cfg(unix)]
-    fn signal_group(self, signal: rustix::process::Signal) {
-        if let Some(group) = rustix::process::Pid::from_raw(self.pid as i32) {
-            let _ = rustix::process::kill_process_group(group, signal);
-        }
+    fn groups(self) -> Vec<i32> {
+        #[cfg(target_os = "linux")]
+        return groups_descended_from(self.pid as i32);
+        #[cfg(not(target_os = "linux"))]
+        vec![self.pid as i32]
     }
 
     /// Ends the process, and those that it has started.
     pub async fn kill(self) {
         #[cfg(unix)]
-        self.signal_group(rustix::process::Signal::KILL);
+        signal(&self.groups(), Signal::KILL);
         #[cfg(windows)]
         let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &self.pid.to_string()]).output().await;
     }
+}
+
+#[cfg(unix)]
+fn signal(groups: &[i32], signal: Signal) {
+    for group in groups.iter().copied().filter_map(rustix::process::Pid::from_raw) {
+        let _ = rustix::process::kill_process_group(group, signal);
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn groups_descended_from(group: i32) -> Vec<i32> {
+    let all = procfs::process::all_processes().into_iter().flatten().flatten();
+    let mut others: Vec<_> = all.filter_map(|process| process.stat().ok()).collect();
+    let (mut groups, mut members) = (vec![group], Vec::new());
+    while let Some(at) = others.iter().position(|other| groups.contains(&other.pgrp) || members.contains(&other.ppid)) {
+        let member = others.swap_remove(at);
+        members.push(member.pid);
+        // One that has joined a stranger's group does not make that group ours.
+        if member.pgrp == member.pid && !groups.contains(&member.pgrp) {
+            groups.push(member.pgrp);
+        }
+    }
+    groups
 }

@@ -10,8 +10,9 @@ use crate::rig::{Agent, Bench, Pty, eventually, fails, has, text};
 /// It proves that it has the port to itself, and ends when the test says so.
 const FLASHER: &str =
     r#"flock -n "$0" true && echo "$0" >new && mv new started; until [ -e go ]; do sleep 0.01; done; rm go started"#;
-/// It ignores SIGTERM, and so does its child.
-const HANGING: &str = "trap '' TERM; echo erasing; sleep 600 & echo $$ $! >pids.new; mv pids.new pids; wait";
+/// It ignores SIGTERM, and so do its children, of which one has left its process group.
+const HANGING: &str = "trap '' TERM; echo erasing; sleep 600 & export near=\"$$ $!\"; \
+                       setsid sh -c 'echo $near $$ >pids.new; mv pids.new pids; exec sleep 600' & wait";
 const CRASH: &str = "Guru Meditation Error: Core  0 panic'ed (LoadProhibited).\r\nBacktrace: 0x400d1231:0x3ffb5c40\r\n";
 
 fn kit(bench: &Bench, keys: &str) -> (Agent, Pty) {
