@@ -157,13 +157,14 @@ impl Firmware<'_> {
             return Ok(Vec::new());
         }
         let symbols = self.symbols_at(address);
-        let by_symbol = symbols.first().map(|name| addr2line::demangle_auto((*name).into(), None).into_owned());
+        let by_symbol = symbols.first().map(|name| demangled(name));
         let (mut found, mut frames, mut outermost) =
             (self.lines.find_frames(address).skip_all_loads()?, Vec::new(), String::new());
         while let Some(frame) = found.next()? {
             let mut name = by_symbol.clone().unwrap_or_else(|| format!("{address:#010x}"));
             if let Some(function) = &frame.function {
-                (name, outermost) = (function.demangle()?.into_owned(), function.raw_name()?.into_owned());
+                outermost = function.raw_name()?.into_owned();
+                name = demangled(&outermost);
             }
             name.truncate(name.floor_char_boundary(LONGEST_NAME));
             frames.push(match frame.location {
@@ -180,5 +181,21 @@ impl Firmware<'_> {
             is_comparable && !symbols.is_empty() && !symbols.iter().any(|symbol| symbol.contains(&outermost));
         let is_dropped = address < LARGEST_FUNCTION && is_other;
         Ok(if frames.is_empty() || is_dropped { Vec::from_iter(by_symbol) } else { frames })
+    }
+}
+
+fn demangled(name: &str) -> String {
+    // The demangler would take a plain name for the code of a type, such as `rx` for `long long restrict`.
+    let is_mangled = name.starts_with("_Z") || name.starts_with("_R");
+    if is_mangled { addr2line::demangle_auto(name.into(), None).into_owned() } else { name.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_mangled_name_is_demangled() {
+        for (name, shown) in [("rx", "rx"), ("f", "f"), ("_Reset", "_Reset"), ("_ZN4Uart2rxEi", "Uart::rx(int)")] {
+            assert_eq!(super::demangled(name), shown);
+        }
     }
 }
