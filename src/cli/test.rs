@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::test_report::{Failure, Tally, describe_failure, tail_of};
-use super::{Cli, printable, say, text, told_to_end};
+use super::{Cli, items, printable, say, text, told_to_end};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::ops::catalog::Family;
@@ -109,6 +109,15 @@ impl Runner<'_> {
         (self.cli.service.call(step.operation.name, step.arguments.clone(), cancel).await, began.elapsed())
     }
 
+    async fn add_new_alerts(&self, port: &Value, result: &mut Value) {
+        // It fails on a port that is closed or is no console, which has no alerts.
+        let Ok(news) = self.cli.call("new_alerts", json!({ "port": port })).await else { return };
+        let last = if let Value::Array(steps) = result { steps.last_mut() } else { Some(result) };
+        if let Some(last) = last.filter(|_| !news["alerts"].is_null()) {
+            last["alerts"] = items(&last["alerts"]).chain(items(&news["alerts"])).cloned().collect();
+        }
+    }
+
     async fn run_once(&self, path: &Path, scenario: &Scenario, tally: &mut Tally) -> Run {
         tally.runs += 1;
         let number = if self.repeat > 1 { format!(", run {} of {}", tally.runs, self.repeat) } else { String::new() };
@@ -119,9 +128,13 @@ impl Runner<'_> {
             let name = if index == 0 { "connect".into() } else { step.name.clone() };
             let mut case = Case { name, time: Duration::ZERO, verdict: Verdict::NotRun, output: String::new() };
             if !has_failed {
-                let result;
+                let mut result;
                 (result, case.time) = self.call(step).await;
                 case.output = tail_of(&output_of(&result));
+                // Some tools tell of no crash, and after the last step no other would.
+                if step.operation.name == "serial_capture" || index == scenario.steps.len() {
+                    self.add_new_alerts(step.arguments.get("port").unwrap_or(port), &mut result).await;
+                }
                 case.verdict = self.judge(path, (index, step), &case, &result, tally).await;
                 has_failed = !matches!(case.verdict, Verdict::Passed);
                 if step.operation.family == Family::Bytes && step.arguments["port"] == *port {

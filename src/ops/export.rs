@@ -107,6 +107,7 @@ impl Noted {
             has_sent: writes.0 != before.writes.0 || caller.role.is_person() && self.tool.name == "write",
             trouble: trouble.map(String::from),
             exit_code: result["exit_code"].as_u64(),
+            has_failed_lines: !result["failed_lines"][0].is_null(),
         };
         // An answer that was never sent may have been meant as a password.
         if call.trouble.is_some()

@@ -84,9 +84,7 @@ pub async fn send(call: Call, request: Send) -> Result<Answer> {
             Some(true) if call.caller.role.is_command_line() => AskExitCode::IfKnown,
             Some(true) => AskExitCode::Always,
             // A test must not pass a failed command only because the shell was not set up.
-            None if call.caller.role == Role::Scenario && session.handle.observer(Observer::is_proven_shell) => {
-                AskExitCode::IfKnown
-            }
+            None if call.caller.role == Role::Scenario => AskExitCode::IfShell,
             _ => AskExitCode::Never,
         },
         budget: request.max_output.unwrap_or(OUTPUT_BUDGET),

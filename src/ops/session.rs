@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{Call, alerts};
@@ -156,16 +157,7 @@ impl Session {
     /// The news up to `place`, which the caller has then seen, unless the result will never reach it.
     pub fn news(&self, unseen: String, place: Place) -> News {
         let Some(mut reading) = self.handle.port.reading(self.caller) else { return News::default() };
-        let alerts: Vec<Alert> = self.handle.observer(|observer| {
-            observer
-                .alerts()
-                .filter(|alert| alert.number > reading.alerts && alert.from < place.offset + place.seen.len() as u64)
-                .cloned()
-                .collect()
-        });
-        reading.alerts = alerts.last().map_or(reading.alerts, |last| last.number);
-        let restart = self.handle.observer(|observer| observer.restarted_at().offset);
-        let (alerts, elf_warning) = alerts::for_result(alerts, restart, &self.handle.port);
+        let (alerts, elf_warning) = self.alerts_before(&place, &mut reading);
         let warnings: Vec<String> = elf_warning.into_iter().chain(warning(&self.handle.port, &mut reading)).collect();
         let warning = if warnings.is_empty() { None } else { Some(warnings.join(" ")) };
         if self.shows_state {
@@ -180,6 +172,28 @@ impl Session {
         News { unseen, alerts, warning }
     }
 
+    /// The alerts that the caller has not been told of, and what is wrong with the ELF file.
+    fn alerts_before(&self, place: &Place, reading: &mut Reading) -> (Vec<Alert>, Option<String>) {
+        let alerts: Vec<Alert> = self.handle.observer(|observer| {
+            observer
+                .alerts()
+                .filter(|alert| alert.number > reading.alerts && alert.from < place.offset + place.seen.len() as u64)
+                .cloned()
+                .collect()
+        });
+        reading.alerts = alerts.last().map_or(reading.alerts, |last| last.number);
+        let restart = self.handle.observer(|observer| observer.restarted_at().offset);
+        alerts::for_result(alerts, restart, &self.handle.port)
+    }
+
+    /// As [`Session::news`], but the text stays unread.
+    pub fn take_alerts(&self) -> Vec<Alert> {
+        let mut reading = self.reading();
+        let (alerts, _) = self.alerts_before(&self.here(), &mut reading);
+        self.change_reading(|own| own.alerts = reading.alerts);
+        alerts
+    }
+
     /// Puts the call on the page's timeline, until [`Session::finish`].
     pub fn announce(&mut self, kind: CallKind, text: &str) {
         self.activity = Some(self.handle.port.begin_call(kind, &self.handle.name, text));
@@ -191,7 +205,15 @@ impl Session {
             let error = result.as_ref().err().map(|error| error.code);
             self.handle.port.end_call(began, exit_code, error);
         }
-        result.map_err(|error| error.with(serde_json::json!({ "state": self.state() })))
+        result.map_err(|mut error| {
+            // It is why the console is not where the caller left it, and the same password must not be tried again.
+            if !error.fields.contains_key("warning")
+                && let Some(refusal) = self.handle.port.take_relogin_refusal()
+            {
+                error = error.with(json!({ "warning": refusal }));
+            }
+            error.with(json!({ "state": self.state() }))
+        })
     }
 }
 

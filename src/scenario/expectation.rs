@@ -1,13 +1,15 @@
 //! What a step expects of its result, and whether that holds. Pure.
 
 use regex::Regex;
+use serde::Deserialize;
 use serde_json::Value;
 
+use crate::console::State;
 use crate::error::{Code, Error, Result};
 use crate::pattern;
 
 /// These fail a step as an error does, though their result is ok.
-const OTHER_TROUBLES: [&str; 2] = ["fault", "uncertain"];
+const OTHER_TROUBLES: [&str; 3] = ["fault", "uncertain", "unfinished"];
 
 #[derive(Default)]
 pub struct Expectation {
@@ -17,6 +19,8 @@ pub struct Expectation {
     error: Option<String>,
     /// Lines that the step types, whose echo is in its output.
     typed: Vec<String>,
+    /// The states in which the step must not leave its command.
+    unfinished: Vec<State>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -79,7 +83,7 @@ impl Expectation {
             && serde_json::from_value::<Code>(name.as_str().into()).is_err()
         {
             return Err(Error::invalid(format!(
-                "`expect_error` is {name:?}; use an error's code, such as timeout or crashed, or fault or uncertain."
+                "`expect_error` is {name:?}; use an error's code, such as timeout or crashed, or fault, uncertain or unfinished."
             )));
         }
         Ok(Self {
@@ -87,8 +91,28 @@ impl Expectation {
             rejected: compile("reject", reject)?,
             code,
             error,
-            typed: Vec::new(),
+            ..Self::default()
         })
+    }
+
+    /// A shell that waits for the rest of a command would swallow the later steps, and each would pass.
+    pub fn require_whole_command(&mut self) {
+        self.unfinished.push(State::Continuation);
+    }
+
+    /// For a command that no later step answers.
+    pub fn require_no_question(&mut self) {
+        self.unfinished.extend([State::Question, State::Password]);
+    }
+
+    fn unfinished_in(&self, result: &Value) -> Option<(&str, String)> {
+        let state = State::deserialize(&result["state"]).ok().filter(|state| self.unfinished.contains(state))?;
+        let words = match state {
+            _ if result["status"] != "ok" => return None,
+            State::Continuation => "an unfinished command: the device waits for the rest, as after an open quote",
+            _ => "an unfinished command: it asks a question, and no step answers",
+        };
+        Some(("unfinished", words.into()))
     }
 
     pub fn ignore_echo_of(&mut self, keys: &str) {
@@ -112,7 +136,8 @@ impl Expectation {
 
     pub fn check(&self, result: &Value) -> Result<(), Unmet> {
         let unmet = |expected: String, came: String| Err(Unmet { expected, came });
-        let troubles = troubles_in(result);
+        let mut troubles = troubles_in(result);
+        troubles.extend(self.unfinished_in(result));
         // A crash's report has faults in it, and an error's output is in doubt anyway.
         let is_excused = |name: &str| match self.error.as_deref() {
             Some(expected) => {

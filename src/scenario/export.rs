@@ -12,6 +12,8 @@ use crate::console::State;
 use crate::console::observer::orders_reboot;
 
 const ONLY_FOR_OPEN: [&str; 3] = ["read_timeout", "write_timeout", "buffer_size"];
+const NO_EXIT_CODES: &str =
+    "The shell gave no exit codes, so none is checked. Delete `exit_code = false` where a command must succeed.";
 
 /// One call of a tool, with no secret in it.
 #[derive(Debug, Clone)]
@@ -30,6 +32,7 @@ pub struct PastCall {
     /// The error's code, or else "crashed" or "fault" for such an alert.
     pub trouble: Option<String>,
     pub exit_code: Option<u64>,
+    pub has_failed_lines: bool,
 }
 
 enum Item {
@@ -57,7 +60,14 @@ pub fn scenario_of<'a>(port: &str, calls: impl Iterator<Item = &'a PastCall>, dr
     for call in calls {
         draft.add(unawaited_reboot(call).as_ref().unwrap_or(call));
     }
-    draft.last_step()?;
+    let is_asking = matches!(draft.last.1, State::Question | State::Password);
+    let last = draft.last_step()?;
+    if is_asking && !last.contains_key("tool") {
+        last.entry("expect_error").or_insert("unfinished".into());
+    }
+    if draft.items.iter().any(|item| matches!(item, Item::Step(keys) if keys.get("exit_code") == Some(&json!(false)))) {
+        draft.items.insert(0, Item::Remark(NO_EXIT_CODES.into()));
+    }
     let mut text = String::from("format = 1\n");
     write_keys(&mut text, &draft.top);
     for item in &draft.items {
@@ -150,6 +160,7 @@ impl Draft {
                     .push(Item::Remark(format!("Left out: a call of {} that failed with {code}.", call.tool)));
             }
             Some(_) => return,
+            None if call.tool == "serial_send" && call.state_after == State::Continuation => Some("unfinished"),
             None => None,
         };
         match call.tool {
@@ -178,7 +189,10 @@ impl Draft {
         if call.has_sent {
             self.await_unseen_login(call);
         }
-        if let Some(code) = call.exit_code.filter(|_| trouble.is_none()) {
+        // `expect_code` would forgive a failure of a block's earlier lines.
+        let is_block = arguments.get("command").and_then(Value::as_str).is_some_and(|text| text.trim().contains('\n'));
+        let is_sound_block = is_block && call.exit_code == Some(0) && !call.has_failed_lines;
+        if let Some(code) = call.exit_code.filter(|_| trouble.is_none() && !is_sound_block) {
             arguments.insert("expect_code".into(), code.into());
         }
         if let Some(trouble) = trouble {

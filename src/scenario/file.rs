@@ -82,9 +82,9 @@ pub fn parse(text: &str, surroundings: &Surroundings) -> Result<Scenario, Mistak
     let opening = step_of("serial_connect", top.clone(), surroundings).map_err(|error| mistake(&[], error))?;
     // Finding a line parses the file, which a long one can't afford for each step.
     let mut headers = (1..).zip(text.lines()).filter(|(_, line)| line.replace(' ', "").starts_with("[[step]]"));
-    let mut steps = Vec::new();
+    let (mut steps, count) = (Vec::new(), tables.len());
     for (index, table) in tables.into_iter().enumerate() {
-        let step = read_step(table, &top, surroundings)
+        let step = read_step(table, &top, index + 1 == count, surroundings)
             .map_err(|error| mistake(&["step".into(), index.to_string()], error))?;
         steps.push(Step { line: headers.next().map_or(1, |header| header.0), ..step });
     }
@@ -125,6 +125,7 @@ fn as_open(mut opening: Step) -> Step {
 fn read_step(
     mut table: Map<String, Value>,
     top: &Map<String, Value>,
+    is_last: bool,
     surroundings: &Surroundings,
 ) -> Result<Step, Error> {
     let own = OWN_KEYS.into_iter().filter_map(|key| Some((key.to_owned(), table.shift_remove(key)?)));
@@ -152,6 +153,12 @@ fn read_step(
     let step = step_of(operation.name, table, surroundings)?;
     let mut expectation =
         Expectation::new(own.expect.as_deref(), own.reject.as_deref(), own.expect_code, own.expect_error.as_deref())?;
+    if operation.name == "serial_send" {
+        expectation.require_whole_command();
+        if is_last {
+            expectation.require_no_question();
+        }
+    }
     for key in ["trigger", "send_data"] {
         if let Some(keys) = step.arguments[key].as_str() {
             let keys = codec::unescape(key, keys, &[], |plain| Ok(plain.into()))?;

@@ -212,6 +212,54 @@ fn no_step_passes_by_an_unasked_code_a_blocks_last_line_or_its_own_echo() {
 }
 
 #[test]
+fn the_first_step_is_checked_and_no_step_passes_with_its_command_unfinished() {
+    let asking = "command = \"read -p 'Go on? [y/N] ' x\"";
+    for (steps, wanted, words) in [
+        (vec!["command = 'false'"], 1, "exit code 1"),
+        (vec!["command = \"echo it's\"", "command = 'true'"], 1, "the rest"),
+        (vec!["command = 'true'", "command = 'cat <<END'\nexpect_error = 'unfinished'", "command = 'END'"], 0, ""),
+        (vec![asking], 1, "no step answers"),
+        (vec![asking, "command = 'y'"], 0, ""),
+    ] {
+        let bench = Bench::new();
+        let shell = Shell::at(bench.path("tty"), "bash");
+        let file: String = steps.iter().map(|step| format!("[[step]]\n{step}\n")).collect();
+        let (code, said) = test(&bench, &file, &["-p", &shell.port]);
+        assert!(code == wanted && said.contains(words), "{file}\n{said}");
+    }
+}
+
+#[test]
+fn a_crash_fails_a_capture() {
+    let bench = Bench::new();
+    let pty = bench.pty();
+    let file = "[[step]]\ntool = 'serial_raw'\ndata = 'go'\n[[step]]\ntool = 'serial_capture'\nseconds = 3";
+    let (code, said) = std::thread::scope(|scope| {
+        let run = scope.spawn(|| test(&bench, file, &["-p", &pty.port]));
+        pty.receives("go");
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        pty.prints("t=1\r\nGuru Meditation Error: Core  0 panic'ed (LoadProhibited).\r\n");
+        run.join().unwrap()
+    });
+    assert!(code == 1 && said.contains("FAIL  serial_capture") && said.contains("a crash"), "{said}");
+}
+
+#[test]
+fn an_export_forgives_a_blocks_line_only_if_it_failed_and_passes_with_a_command_in_several_calls() {
+    let bench = Bench::new();
+    let (agent, _shell) = bench.shell("bash");
+    fs::write(bench.path("flag"), "").unwrap();
+    let block = format!("cat {}\ntrue", bench.path("flag").display());
+    for command in ["false\ntrue", "cat <<END", "END", &block] {
+        agent.send(command);
+    }
+    let exported = String::from_utf8(bench.run(&["export"]).stdout).unwrap();
+    assert_eq!(test(&bench, &exported, &[]).0, 0, "{exported}");
+    fs::remove_file(bench.path("flag")).unwrap();
+    assert_eq!(test(&bench, &exported, &[]).0, 1, "{exported}");
+}
+
+#[test]
 fn a_reboot_that_got_its_prompt_out_is_not_expected_to_do_so_again() {
     let bench = Bench::new();
     let (agent, _shell) = bench.shell("bash");

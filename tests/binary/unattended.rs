@@ -50,23 +50,24 @@ fn answer_login(pty: &Pty, verdict: &str) {
 
 #[test]
 fn a_refused_password_is_not_tried_again() {
-    let bench = Bench::new();
-    let (agent, pty) = bench.console();
-    pty.prints(BOOT);
-    agent.await_status(|status| status["state"] == "login");
-    let login =
-        json!({ "port": pty.port, "login_user": "root", "login_pass": "s3cret!", "relogin": true, "device": "zephyr" });
-    let connecting = agent.start("serial_connect", login);
-    answer_login(&pty, "\r\nuart:~$ ");
-    has(&agent.finish(connecting), json!({ "status": "ok" }));
-    pty.prints(BOOT);
-    answer_login(&pty, "\r\nLogin incorrect\r\nboard login: ");
-    eventually(|| agent.log().iter().any(|line| line.contains("could not log in again")));
-    pty.prints(BOOT);
-    let read = agent.ok("serial_read", json!({}));
-    assert!(text(&read["warning"]).contains("`relogin` is off"), "{read}");
-    agent.await_status(|status| status["state"] == "login");
-    pty.receives_nothing();
+    for (tool, arguments) in [("serial_read", json!({})), ("serial_send", json!({ "command": "uname -a" }))] {
+        let bench = Bench::new();
+        let (agent, pty) = bench.console();
+        pty.prints(BOOT);
+        agent.await_status(|status| status["state"] == "login");
+        let login = json!({ "port": pty.port, "login_user": "root", "login_pass": "s3cret!", "relogin": true, "device": "zephyr" });
+        let connecting = agent.start("serial_connect", login);
+        answer_login(&pty, "\r\nuart:~$ ");
+        has(&agent.finish(connecting), json!({ "status": "ok" }));
+        pty.prints(BOOT);
+        answer_login(&pty, "\r\nLogin incorrect\r\nboard login: ");
+        eventually(|| agent.log().iter().any(|line| line.contains("could not log in again")));
+        pty.prints(BOOT);
+        let next = agent.call(tool, arguments);
+        assert!(text(&next["warning"]).contains("`relogin` is off"), "{next}");
+        agent.await_status(|status| status["state"] == "login");
+        pty.receives_nothing();
+    }
 }
 
 #[test]

@@ -46,6 +46,7 @@ pub async fn enter_lines(wire: &mut impl Wire, command: &Command<'_>) -> Result<
     let asks = match command.ask_exit_code {
         AskExitCode::Never => false,
         AskExitCode::IfKnown => wire.observer(has_exit_codes),
+        AskExitCode::IfShell => wire.observer(|observer| observer.is_proven_shell() && has_exit_codes(observer)),
         AskExitCode::Always => true,
     };
     if asks && wire.observer(|observer| observer.far_side() != Side::MarkedShell) {

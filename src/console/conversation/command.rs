@@ -28,6 +28,8 @@ pub enum AskExitCode {
     Never,
     /// Only of a device that can be expected to understand.
     IfKnown,
+    /// Only of what has proven to be a Unix shell by the command's end.
+    IfShell,
     Always,
 }
 
