@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::checksum::Checksum;
-use super::modbus;
 use super::stuffing::Stuffing;
+use super::{modbus, nmea};
 use crate::journal::Journal;
 
 /// A frame's checksum is tried anew as each piece comes, so only up to this length.
@@ -74,7 +74,11 @@ impl Framing {
             if let Some(at) =
                 memchr::memmem::find(&journal.received().read(from + start as u64, length - start), delimiter)
             {
-                return Progress::Whole(start + at + delimiter.len());
+                let length = start + at + delimiter.len();
+                if self.checksum == Some(Checksum::Nmea) {
+                    return Progress::Whole(nmea::first_sentence_length(&journal.received().read(from, length)));
+                }
+                return Progress::Whole(length);
             }
             seen.searched = length;
         }
@@ -136,6 +140,7 @@ impl Framing {
         }
         let Some(agreed) = seen.agreed else {
             return match () {
+                _ if let Some(length) = whole_reply_in(checksum, &bytes) => Progress::Whole(length),
                 _ if available == self.size => Progress::Whole(available),
                 _ if checksum.length() == 1 || available > LONGEST_SPLIT => Progress::Partial(None),
                 _ if now < arrival + REST_OF_FRAME => Progress::Partial(Some(arrival + REST_OF_FRAME)),
@@ -175,10 +180,20 @@ impl Framing {
     }
 }
 
+/// The length of the Modbus reply that `bytes` begin with, whatever follows it.
+fn whole_reply_in(checksum: Checksum, bytes: &[u8]) -> Option<usize> {
+    let reply = bytes.get(..modbus::reply_length(bytes)?)?;
+    if checksum == Checksum::Modbus && checksum.fault_in(reply).is_none() { Some(reply.len()) } else { None }
+}
+
 /// The length of the first frame, if `bytes` are whole frames and nothing else.
 fn first_of_several(checksum: Checksum, bytes: &[u8]) -> Option<usize> {
     let length_at = |start: usize| {
-        (1..=bytes.len() - start).find(|length| checksum.fault_in(&bytes[start..start + length]).is_none())
+        let rest = &bytes[start..];
+        let agreed = (1..=rest.len()).find(|length| checksum.fault_in(&rest[..*length]).is_none())?;
+        // A CRC of 16 bits agrees one byte early if it ends in 00.
+        let is_early = checksum.length() == 2 && rest.get(agreed) == Some(&0);
+        Some(whole_reply_in(checksum, rest).unwrap_or(agreed + usize::from(is_early)))
     };
     let first = length_at(0)?;
     let mut end = first;
@@ -212,6 +227,28 @@ mod tests {
         let both = [first, second].concat();
         assert_eq!(first_of_several(Checksum::Modbus, &both), Some(5));
         assert_eq!(first_of_several(Checksum::Modbus, &both[..9]), None);
+    }
+
+    #[test]
+    fn frames_that_came_together_stay_apart_whatever_their_crcs_end_in() {
+        for checksum in [Checksum::Modbus, Checksum::Xmodem, Checksum::CcittFalse] {
+            for (function, value) in [3, 43].into_iter().flat_map(|code| (0..=255).map(move |value| (code, value))) {
+                let [mut varied, mut other] = [vec![1, function, 2, 0, value], vec![2, function, 2, 0, 1]];
+                checksum.append_to(&mut varied);
+                checksum.append_to(&mut other);
+                for both in [[&varied[..], &other].concat(), [&other[..], &varied].concat()] {
+                    assert_eq!(first_of_several(checksum, &both), Some(7), "{checksum:?} {both:02X?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_sentence_that_was_cut_off_ends_where_the_next_begins() {
+        let nmea =
+            Framing { size: 99, until: Some(b"\n".into()), checksum: Some(Checksum::Nmea), ..Framing::default() };
+        assert_eq!(progress(nmea.clone(), &[(0, "$GPGLL,$GPGLL,1,N*2F\r\n")], 0), Progress::Whole(7));
+        assert_eq!(progress(nmea, &[(0, "gps: $GPGLL,1,N*2F\r\n")], 0), Progress::Whole(20));
     }
 
     fn progress(framing: Framing, reads: &[(u64, &str)], at_ms: u64) -> Progress {

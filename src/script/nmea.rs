@@ -31,6 +31,14 @@ pub fn with_checksums(text: &[u8]) -> Vec<u8> {
     sentences
 }
 
+/// All of the line, unless a sentence was cut off and the next begins in it.
+pub fn first_sentence_length(line: &[u8]) -> usize {
+    match memchr::memchr2_iter(b'$', b'!', line).nth(1) {
+        Some(next) if fault_in(line).is_some() => next,
+        _ => line.len(),
+    }
+}
+
 pub fn fault_in(line: &[u8]) -> Option<String> {
     let (sentence, Some(digits)) = split(without_ending(line)) else {
         return Some("The sentence does not end in `*` and a checksum.".into());
