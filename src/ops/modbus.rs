@@ -20,6 +20,8 @@ const TURNAROUND: Duration = Duration::from_millis(100);
 const END_OF_FRAME: Duration = Duration::from_millis(30);
 /// How long a copy of the request may be followed by the real reply, while it is unknown whether the adapter echoes.
 const SECOND_COPY: Duration = Duration::from_millis(200);
+const MAY_BE_ECHO: &str =
+    "The reply is a copy of the request, as an adapter's echo would be. If yours echoes, read the value back.";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ModbusOptions {
@@ -79,9 +81,13 @@ pub async fn exchange(channel: &mut Channel, request: &Request, timeout: Duratio
     if request.is_broadcast() {
         return channel.handle.sleep(TURNAROUND).await.map(|()| json!({}));
     }
+    let knew_of_echo = channel.echo(|echo| echo.is_heard).flatten().is_some();
     let (bytes, reply) = await_reply(channel, request, timeout).await?;
+    let may_be_echo =
+        !knew_of_echo && bytes == request.frame && channel.echo(|echo| echo.is_heard) == Some(Some(false));
     let data = json!({ "data": Format::Hex.encode(&bytes) });
     match reply {
+        Some(Reply::Values(_)) if may_be_echo => Ok(json!({ "warning": MAY_BE_ECHO })),
         Some(Reply::Values(values)) if values.is_empty() => Ok(json!({})),
         Some(Reply::Values(values)) => Ok(json!({ "values": values })),
         Some(Reply::Exception(code)) => {
