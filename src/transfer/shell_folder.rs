@@ -1,5 +1,6 @@
 //! Folders to and from a Unix shell.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -21,23 +22,57 @@ enum Found {
     Absent,
 }
 
+/// Runs `command` for as many entries as fit a line, each in `$_ul`. Returns those, which leave `rest`, and the output.
+async fn ask_about_some<'a>(
+    wire: &mut impl Wire,
+    rest: &mut &'a [Entry],
+    command: &str,
+) -> Result<(&'a [Entry], String)> {
+    let (mut names, mut count) = (String::new(), 0);
+    while count < rest.len() && names.len() <= NAMES_BYTES {
+        let _ = write!(names, " {}", shell::quote_plainly(&rest[count].path));
+        count += 1;
+    }
+    let batch;
+    (batch, *rest) = rest.split_at(count);
+    let time = time_to_read(archive::file_bytes(batch)) + Duration::from_millis(100) * count as u32;
+    let each = format!("for _ul in{names}; do _ul=$_ud/$_ul; {command}; done 2>/dev/null");
+    Ok((batch, ask_twice(wire, &each, time).await?))
+}
+
+/// Links on the board may make one file of two that differ here. The later would then overwrite the earlier.
+async fn refuse_shared_files(wire: &mut impl Wire, entries: &[Entry]) -> Result<()> {
+    let (mut by_place, mut rest) = (HashMap::new(), entries);
+    while !rest.is_empty() {
+        let (batch, places) = ask_about_some(wire, &mut rest, r#"readlink -f "$_ul" || echo -"#).await?;
+        // A name with a line break in it has put the lines out of step.
+        if places.lines().count() != batch.len() {
+            continue;
+        }
+        for (Entry { path, kind }, place) in batch.iter().zip(places.lines()) {
+            if let Kind::File { data, .. } = kind
+                && place.starts_with('/')
+                && let Some((other, others_data)) = by_place.insert(place.to_owned(), (path, data))
+                && data != others_data
+            {
+                return Err(failed(format!(
+                    "{other:?} and {path:?} differ here, but a link on the board makes them one file. No file was sent."
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// What the folder `$_ud` has in each entry's place. Links count as absent, since they cost little.
 async fn compare(wire: &mut impl Wire, digest: Digest, entries: &[Entry]) -> Result<Vec<Found>> {
     let (mut found, mut rest) = (Vec::new(), entries);
+    let describe = format!(
+        r#"if [ -d "$_ul" ]; then echo d; elif [ -f "$_ul" ]; then {} <"$_ul" || echo +; elif [ -e "$_ul" ] || [ -L "$_ul" ]; then echo +; else echo -; fi"#,
+        digest.program()
+    );
     while !rest.is_empty() {
-        let (mut names, mut count) = (String::new(), 0);
-        while count < rest.len() && names.len() <= NAMES_BYTES {
-            let _ = write!(names, " {}", shell::quote_plainly(&rest[count].path));
-            count += 1;
-        }
-        let batch;
-        (batch, rest) = rest.split_at(count);
-        let describe = format!(
-            r#"_ul=$_ud/$_ul; if [ -d "$_ul" ]; then echo d; elif [ -f "$_ul" ]; then {} <"$_ul" || echo +; elif [ -e "$_ul" ] || [ -L "$_ul" ]; then echo +; else echo -; fi"#,
-            digest.program()
-        );
-        let time = time_to_read(archive::file_bytes(batch)) + Duration::from_millis(100) * count as u32;
-        let said = ask_twice(wire, &format!("for _ul in{names}; do {describe}; done 2>/dev/null"), time).await?;
+        let (batch, said) = ask_about_some(wire, &mut rest, &describe).await?;
         let batch = batch.to_vec();
         let judge = move || {
             let mut words = said.lines().map(|line| line.split_whitespace().next().unwrap_or_default());
@@ -70,7 +105,11 @@ pub async fn put(
         let (digest, has_checksum) = (tools.digest(), tools.digest() != Digest::Length);
         // tar gets only what is new. It would replace the mode and owner of what is there, and a link to it.
         let (mut archived, mut single) = (Vec::new(), Vec::new());
-        for (found, entry) in compare(wire, digest, &entries).await?.into_iter().zip(entries) {
+        let found = compare(wire, digest, &entries).await?;
+        if found.contains(&Found::Different) {
+            refuse_shared_files(wire, &entries).await?;
+        }
+        for (found, entry) in found.into_iter().zip(entries) {
             match found {
                 Found::Same if has_checksum || !is_file(&entry) => {}
                 Found::Absent if tools.has("tar") => archived.push(entry),

@@ -190,3 +190,14 @@ fn a_folder_put_keeps_the_boards_links_and_modes() {
     #[cfg(target_os = "linux")]
     fails(&transfer(&agent, "get", "random", "/proc/sys/kernel/random"), "unsupported", "one by one");
 }
+
+#[test]
+fn two_files_that_a_link_makes_one_on_the_board_are_refused() {
+    let bench = Bench::new();
+    let (agent, _shell) = bench.shell("bash");
+    agent.send("mkdir here there; echo usual >there/default; cp there/default here; echo own >here/app");
+    agent.send("ln -s default there/app");
+    let refused = agent.call("serial_transfer", json!({ "direction": "put", "local": "here", "remote": "there" }));
+    fails(&refused, "transfer_failed", "one file");
+    assert_eq!(fs::read_to_string(bench.path("there/default")).unwrap(), "usual\n");
+}
