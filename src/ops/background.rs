@@ -110,6 +110,13 @@ pub async fn raw_during(call: LocalCall<'_>) -> Result<Value> {
     if work.iter().any(|(work, was_running)| *was_running && work.kind != Kind::Transfer) {
         let mut answer = json!({ "status": "ok", "bytes_written": 0, "state": port_status(&call).await["state"] });
         add_progress(&call, work.into_iter().map(|work| work.0).collect(), &mut answer).await;
+        // This is how a capture is ended early, so it has not failed.
+        if let Some(Value::Object(result)) = answer.get_mut("capture_result")
+            && result.get("code") == Some(&json!("cancelled"))
+        {
+            result.retain(|field, _| field != "code" && field != "message");
+            result.insert("status".into(), "ok".into());
+        }
         return Ok(answer);
     }
     Ok(with_progress(&call, work.into_iter().map(|work| work.0).collect()).await)

@@ -2,6 +2,7 @@
 //!
 //! A line counts only if all of it is understood, so a message that merely has a number in it does not.
 
+use std::borrow::Cow;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde_json::Value;
@@ -85,7 +86,7 @@ pub fn parse(line: &str) -> Line {
 fn json_in(source: &str, text: &str) -> Option<Line> {
     let (label, object) = text.split_at(text.find('{')?);
     let mut pairs = Vec::new();
-    add_numbers(&serde_json::from_str(object).ok()?, "", &mut pairs);
+    add_numbers(&serde_json::from_str(&as_json(object)).ok()?, "", &mut pairs);
     let source = source_of(source, label.trim_end_matches([' ', ':', '=']));
     let pair = |(name, number): (String, f64)| Pair {
         source: source.clone(),
@@ -98,6 +99,14 @@ fn json_in(source: &str, text: &str) -> Option<Line> {
     } else {
         Some(Line::Pairs { pairs: pairs.into_iter().map(pair).collect(), has_decimal_comma: false })
     }
+}
+
+/// Python prints a dictionary nearly as JSON.
+fn as_json(object: &str) -> Cow<'_, str> {
+    if !object.starts_with("{'") {
+        return object.into();
+    }
+    fixed!(r"(: )(?:True|False|None|-?inf|nan)").replace_all(object, "${1}null").replace('\'', "\"").into()
 }
 
 fn add_numbers(value: &Value, path: &str, pairs: &mut Vec<(String, f64)>) {
@@ -124,7 +133,8 @@ fn add_numbers(value: &Value, path: &str, pairs: &mut Vec<(String, f64)>) {
 }
 
 fn only_counts(label: &str) -> bool {
-    fixed!(
+    // One digit is a channel, as it is in brackets.
+    !fixed!(r"^#?[0-9]$").is_match(label) && fixed!(
         r"^(?:(?i-u:sample|reading|measurement|count|loop|iteration|packet|frame|seq|tick) ?#? ?|[nt][ #]+|#)?[0-9.]+(?: ?m?s)?$"
     )
     .is_match(label)
@@ -143,10 +153,15 @@ fn source_of(module: &str, label: &str) -> String {
 /// `name:value` and `name=value`.
 fn pairs_in(module: &str, text: &str) -> Option<Line> {
     // A name may end in its number or its unit: `Temp 1`, `temp(C)`.
-    let names = fixed!(r"[\pL_][\pL\pN_./-]*(?: [0-9]{1,2}: +|(?: ?(?:\([^()]{1,12}\)|\[[^\[\]]{1,12}\]))? *[:=] *)");
+    let names = fixed!(
+        r"[\pL_][\pL\pN_./-]*(?: [0-9]{1,2}(?:\.[0-9])?: +|(?: ?(?:\([^()]{1,12}\)|\[[^\[\]]{1,12}\]))? *[:=] *)"
+    );
     let mut found = names.find_iter(text).peekable();
     let (mut label, mut source) = (&text[..found.peek()?.start()], short(module));
     let (mut pairs, mut has_decimal_comma) = (Vec::<Pair>::new(), false);
+    // In `accel x=1 y=2 gyro x=3`, its return shows that a word before it is a label and no unit.
+    let labelled_name =
+        found.peek().map(|first| first.as_str()).filter(|_| label.trim().ends_with(char::is_alphabetic));
     while let Some(head) = found.next() {
         let mut name = head.as_str().trim_end_matches([' ', ':', '=']).to_owned();
         let rest = &text[head.end()..found.peek().map_or(text.len(), |next| next.start())];
@@ -165,8 +180,15 @@ fn pairs_in(module: &str, text: &str) -> Option<Line> {
             (source, label) = (source_of(module, &name), "");
             continue;
         }
-        let value;
+        let mut value;
         (value, label) = split_value(rest, found.peek().is_some())?;
+        if label.is_empty()
+            && found.peek().is_some_and(|next| Some(next.as_str()) == labelled_name)
+            && let Some((before, word)) = value.rsplit_once(' ')
+            && word.len() > 1
+        {
+            (value, label) = (before, word);
+        }
         let cells = cells_of(value);
         // A state or an address beside the numbers.
         let is_state = !value.contains([' ', ',', '[']) || !pairs.is_empty() && fixed!(r"^\pL+ \pL+$").is_match(value);
@@ -210,7 +232,7 @@ fn split_value(rest: &str, has_next: bool) -> Option<(&str, &str)> {
 
 fn columns_in(module: &str, text: &str) -> Option<Line> {
     let (mut source, mut text) = (short(module), text);
-    if let Some(label) = fixed!(r"^([\pL_][\pL\pN_.#-]*(?: [\pL\pN_.#-]+)?) ?[:=] *").captures(text) {
+    if let Some(label) = fixed!(r"^([\pL_][\pL\pN_.#/-]*(?: [\pL\pN_.#-]+)?) ?[:=] *\t?").captures(text) {
         (source, text) = (source_of(module, &label[1]), &text[label[0].len()..]);
     }
     // Python prints a tuple or a list.
@@ -226,7 +248,8 @@ fn columns_in(module: &str, text: &str) -> Option<Line> {
     let texts: Vec<&str> = match separator {
         // A comma and a tab together are one separator.
         Some(separator) => {
-            text.split(separator).map(|cell| cell.trim().trim_end_matches(',').trim_matches('"')).collect()
+            let cells = split_outside_quotes(text, separator);
+            cells.map(|cell| cell.trim().trim_end_matches(',').trim_matches('"')).collect()
         }
         None if cell_of(text).is_some() => vec![text],
         None => text.split_whitespace().collect(),
@@ -264,6 +287,15 @@ fn columns_in(module: &str, text: &str) -> Option<Line> {
         cells.push(None);
     }
     Some(Line::Columns { source, cells, separator, has_decimal_comma })
+}
+
+fn split_outside_quotes(text: &str, separator: char) -> impl Iterator<Item = &str> {
+    // A lone one stands for inches or seconds.
+    let (has_quotes, mut is_quoted) = (text.starts_with('"') || text.contains(&format!("{separator}\"")), false);
+    text.split(move |sign| {
+        is_quoted ^= has_quotes && sign == '"';
+        sign == separator && !is_quoted
+    })
 }
 
 fn distinct(names: &[&str]) -> Vec<String> {
@@ -315,6 +347,14 @@ mod tests {
                 r#"{"sensors":{"bme280_outdoor":{"temperature_c":20,"temperature_f":68}}}"#,
                 "sensors.bme280_outdoor.temperature_c=20 sensors.bme280_outdoor.temperature_f=68",
             ),
+            ("0: t=20\n1: t=80\n#2 t=5", "t=20 1.t=80 #2.t=5"),
+            ("120: t=20\n121: t=80", "t=20 t=80"),
+            ("\"t\",\"h\"\n\"1\",\"2,5\"", "t=1 h=2.5"),
+            ("Inside temp: 20 C Outside temp: 5 C", "Inside temp=20C Outside temp=5C"),
+            ("accel x=1 y=2 gyro x=3 y=4", "x=1 y=2 gyro.x=3 gyro.y=4"),
+            ("a/g:\t1\t2\t3", "1=1 2=2 3=3"),
+            ("PM 1.0: 3\tPM 2.5: 1\tPM 10: 9", "PM 1.0=3 PM 2.5=1 PM 10=9"),
+            ("{'t': 1, 'ok': True, 'h': 2.5}", "t=1 h=2.5"),
             ("V: 3.3 I: 0.5", "V=3.3 I=0.5"),
             ("I (1234) imu: x=1 y=2\nW (1240) imu: x=3\nI (1250) mag: x=9", "x=1 y=2 x=3 mag.x=9"),
             ("accel: x=1 gyro: x=2", "x=1 gyro.x=2"),

@@ -51,6 +51,8 @@ pub struct Reader {
     candidate: Option<(Vec<String>, char)>,
     /// The last line was a row of columns.
     is_among_rows: bool,
+    /// The last line that looked like a new header for columns that had one. It may as well have been a message.
+    pub ignored_header: Option<Vec<String>>,
 }
 
 impl Reader {
@@ -68,8 +70,12 @@ impl Reader {
                 // Some firmware puts a separator after every value.
                 let widths = [cells.len(), cells.len() - usize::from(cells.last() == Some(&None))];
                 let names = candidate.filter(|(names, own)| widths.contains(&names.len()) && *own == separator);
-                if let Some((names, _)) = names.filter(|_| !*is_settled) {
-                    *header = Some(names);
+                match names {
+                    Some((names, _)) if !*is_settled => *header = Some(names),
+                    Some((names, _)) if header.as_ref().is_some_and(|own| *own != names) => {
+                        self.ignored_header = Some(names);
+                    }
+                    _ => {}
                 }
                 (*is_settled, self.is_among_rows) = (true, true);
                 let value = |(index, cell): (usize, Option<Cell>)| {
@@ -109,7 +115,7 @@ impl Reader {
 
     /// Lets the next header replace those so far. With `forgets` they go at once, as after a pause or a restart.
     pub fn begin_anew(&mut self, forgets: bool) {
-        self.is_among_rows = false;
+        (self.is_among_rows, self.ignored_header) = (false, None);
         for shape in &mut self.shapes {
             shape.is_settled = false;
             shape.header.take_if(|_| forgets);

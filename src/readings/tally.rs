@@ -136,6 +136,12 @@ impl Tally {
             spool.write_to(target, &columns)?;
         }
         summary.remarks.extend(self.first_break);
+        if let Some(names) = self.reader.ignored_header {
+            let first = names.first().map_or("", String::as_str);
+            summary
+                .remarks
+                .push(format!("Another header, with {first:?}, came among the rows; all count under the first."));
+        }
         if self.has_decimal_comma {
             summary.remarks.push("A comma between digits was read as a decimal comma: 21,5 as 21.5.".into());
         } else if self.integer_pairs * 2 > self.rows {
@@ -166,4 +172,20 @@ fn is_end_of(first: &Row, second: &Row) -> bool {
     };
     let (own, whole) = (names(first), names(second));
     first.shape.is_none() && own != whole && whole.ends_with(own.trim_start())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_header_is_pointed_out_unless_it_is_the_same() {
+        for (second, is_pointed_out) in [("volt;amp", true), ("a;b", false)] {
+            let mut tally = Tally::default();
+            for line in ["a;b", "1;2", second, "100;200"] {
+                tally.add_line(0.0, line).unwrap();
+            }
+            assert_eq!(tally.finish(io::sink()).unwrap().warning.is_some(), is_pointed_out);
+        }
+    }
 }

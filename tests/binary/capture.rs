@@ -15,6 +15,7 @@ fn capture(bench: &Bench, agent: &Agent, pty: &Pty, mut arguments: Value, lines:
     agent.await_status(|status| status["rx_bytes"] == expected);
     let result = agent.ok("serial_raw", json!({ "data": "\\x03" }))["capture_result"].take();
     assert_eq!(bench.names_in("out"), ["data.csv"]);
+    has(&result, json!({ "status": "ok", "code": null }));
     result
 }
 
