@@ -1,6 +1,7 @@
 //! The caller's side of a transfer: its file or folder.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -11,11 +12,14 @@ use super::caller_side::LocalCall;
 use super::export::AS_CALLED;
 use super::host_file::{self, Permission};
 use super::transfer::{FileTransfer, Source};
-use super::{host_folder, seconds, take_data};
+use super::{approval, host_folder, seconds, take_data};
 use crate::arguments;
 use crate::error::{Error, Result, from_json, to_json};
 use crate::port::status::Direction;
 use crate::transfer::archive;
+
+/// The hub's wait for an approval ends just after the call's own time.
+const LATE_REFUSAL: Duration = Duration::from_secs(1);
 
 /// Where a download goes. Only its result tells which of the two it is.
 struct Target {
@@ -30,6 +34,8 @@ pub async fn transfer_file(call: LocalCall<'_>) -> Result<Value> {
     let (mut request, mut target, mode) = (json!(asked.route), None, asked.route.mode()?);
     request[AS_CALLED] = call.as_called();
     let permission = call.side.permission()?;
+    let patience = call.patience(seconds(asked.timeout, 50.0));
+    request["timeout"] = patience.min(approval::PATIENCE).as_secs_f64().into();
     match asked.source()? {
         Source::Content(text) => (request["data"], request["is_content"]) = (BASE64.encode(text).into(), true.into()),
         Source::Local(local) if asked.route.direction == Direction::Put => {
@@ -49,10 +55,16 @@ pub async fn transfer_file(call: LocalCall<'_>) -> Result<Value> {
         }
     })
     .await;
-    if let Some(result) = work.result_within(call.patience(seconds(asked.timeout, 50.0))).await {
+    if let Some(result) = work.result_within(patience).await {
         return Ok(result);
     }
-    let bytes = port_status(&call).await["transfer"]["bytes"].as_u64().unwrap_or(0);
+    let progress = port_status(&call).await["transfer"].take();
+    if progress.is_null()
+        && let Some(result) = work.result_within(LATE_REFUSAL).await
+    {
+        return Ok(result);
+    }
+    let bytes = progress["bytes"].as_u64().unwrap_or(0);
     Ok(work.carry_on(call.side, json!({ "bytes": bytes, "verified": false })))
 }
 

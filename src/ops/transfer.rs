@@ -126,6 +126,7 @@ pub async fn put_content(call: Call, request: FileTransfer) -> Result<Transferre
                 modified: None,
                 is_executable: None,
                 is_folder: None,
+                timeout: request.timeout,
                 is_content: Some(true),
                 data,
             },
@@ -151,6 +152,8 @@ pub struct Transfer {
     is_content: Option<bool>,
     /// Base64.
     data: Option<String>,
+    /// Of the tool's call. No approval comes after it.
+    timeout: Option<Seconds>,
 }
 
 pub async fn transfer(call: Call, request: Transfer) -> Result<Transferred> {
@@ -162,7 +165,7 @@ pub async fn transfer(call: Call, request: Transfer) -> Result<Transferred> {
 async fn run(
     call: &Call,
     session: &mut Session,
-    Transfer { route, name, modified, is_executable, is_folder, is_content, data }: Transfer,
+    Transfer { route, name, modified, is_executable, is_folder, is_content, data, timeout }: Transfer,
 ) -> Result<Transferred> {
     let (mode, is_folder) = (route.mode()?, is_folder == Some(true));
     let data =
@@ -184,11 +187,12 @@ async fn run(
     let verb = if route.direction == Direction::Put { "put" } else { "get" };
     let what = format!("{verb} {remote}").trim_end().to_owned();
     let port = session.handle.port.clone();
+    let patience = super::seconds(timeout, approval::PATIENCE.as_secs_f64()).min(approval::PATIENCE);
     let intent = |port: &Port| match route.direction {
         Direction::Put => intent_to_put(port, name.as_deref().unwrap_or("a file"), size, &remote),
         Direction::Get => Intent::new("fetch a file", &remote, false),
     };
-    approval::obtain(call, &mut session.handle, approval::PATIENCE, intent).await?;
+    approval::obtain(call, &mut session.handle, patience, intent).await?;
     let _turn = session.handle.take_exclusive_turn(&what, TURN_PATIENCE).await?;
     session.handle.await_person(TURN_PATIENCE).await?;
     // A receiver that was started by hand counts as running, and is what XMODEM is there to talk to.

@@ -128,6 +128,27 @@ fn with_no_answer_nothing_is_sent_then_or_later() {
 }
 
 #[test]
+fn a_transfer_that_nobody_allows_in_time_does_not_carry_on() {
+    let bench = Bench::new();
+    let (agent, pty) = guarded(&bench, "confirm = 'all'");
+    let put = json!({ "direction": "put", "content": "x", "remote": "0x100", "timeout": 0.3 });
+    fails(&agent.call("serial_transfer", put), "needs_approval", "web_url");
+    pty.receives_nothing();
+}
+
+#[test]
+fn another_profile_does_not_make_a_bootloaders_command_harmless() {
+    let bench = Bench::new();
+    let (agent, pty) = guarded(&bench, "confirm = 'risky'");
+    agent.connect(&pty.port, json!({ "device": "zephyr" }));
+    has(
+        &agent.call("serial_send", json!({ "command": "saveenv", "timeout": 0.3 })),
+        json!({ "code": "needs_approval" }),
+    );
+    pty.receives_nothing();
+}
+
+#[test]
 fn no_agent_can_answer_or_undo_the_persons_choice() {
     let bench = Bench::new();
     let (agent, pty) = bench.console();

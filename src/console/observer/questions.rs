@@ -131,7 +131,11 @@ impl Observer {
         }
         // With no prompt waiting, any program may be the one that reads it.
         let may_be_any = self.profile().side == Side::Unknown || self.state != State::Prompt;
-        self.profile().is_risky(&command) || may_be_any && self.families().is_risky_anywhere(&command)
+        // The caller may have named the wrong profile.
+        let shown = self.families().of_prompt(self.prompt().unwrap_or(&self.line()));
+        self.profile().is_risky(&command)
+            || shown.is_some_and(|family| family.is_risky(&command))
+            || may_be_any && self.families().is_risky_anywhere(&command)
     }
 
     pub fn is_fullscreen(&self) -> bool {
