@@ -18,6 +18,8 @@ use crate::diagnostics;
 pub(super) const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 /// Lines are gathered for this long, so that a flood costs few writes.
 const BATCH: Duration = Duration::from_millis(100);
+/// At 3 Mbaud.
+const USUAL_BATCH_BYTES: usize = 40 * 1024;
 const RETRY: Duration = Duration::from_secs(1);
 /// Held while the disk is slow or full. Beyond it lines are counted and dropped.
 const MOST_QUEUED: usize = 16 << 20;
@@ -29,6 +31,8 @@ const MOST_MARKS: usize = 600;
 struct Queue {
     days: Vec<(Date, Vec<u8>)>,
     bytes: usize,
+    /// The next is likely to be as large, and growing it would copy it again and again.
+    last_batch_bytes: usize,
     /// Lines that wait here or in the writer. One that counts lost lines stands for those.
     lines: u64,
     /// Where the bytes that wait will go.
@@ -148,7 +152,8 @@ impl Log {
             lines => format!("{stamp}{EVENT_MARK}{lines} lines were lost while the log could not be written\n"),
         };
         if queue.days.last().is_none_or(|last| last.0 != *day) {
-            queue.days.push((*day, Vec::new()));
+            let room = std::mem::take(&mut queue.last_batch_bytes);
+            queue.days.push((*day, Vec::with_capacity(room + room / 8)));
             self.mailbox.wake.notify_one();
         }
         let Queue { days, bytes, .. } = &mut *queue;
@@ -212,6 +217,7 @@ impl Writer {
             if queue.is_closed && queue.fault.is_some() {
                 return;
             }
+            queue.last_batch_bytes = queue.days.last().map_or(0, |day| day.1.len().min(USUAL_BATCH_BYTES));
             unwritten.append(&mut queue.days);
             let (flushes, is_closed) = (std::mem::take(&mut queue.flushes), queue.is_closed);
             drop(queue);

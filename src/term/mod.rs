@@ -5,6 +5,7 @@ mod lines;
 mod repaint;
 mod row;
 mod screen;
+mod scrollback;
 mod style;
 
 use std::borrow::Cow;
@@ -249,7 +250,7 @@ impl Terminal {
     }
 
     pub fn keep_scrollback(&mut self, rows: usize) {
-        self.interpreter.screen.scrollback_limit = rows;
+        self.interpreter.screen.scrollback.most_rows = rows;
     }
 
     pub fn remove_rows_above(&mut self, count: usize) {

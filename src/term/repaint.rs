@@ -19,11 +19,12 @@ impl Screen {
     /// With `now`, each line comes with its age.
     pub fn repaint(&self, now: Option<Instant>) -> String {
         let mut out = String::new();
-        for (index, row) in self.scrollback.iter().enumerate() {
-            out.push_str(&row.drawing);
+        let mut past = self.scrollback.rows();
+        while let Some((row, drawing)) = past.next() {
+            out.push_str(&drawing);
             draw_age(row.ended, now, &mut out);
             // The screen's top row must start a row of its own, whatever the width was then.
-            if !row.carries_on || index + 1 == self.scrollback.len() {
+            if !row.carries_on || past.len() == 0 {
                 out.push_str("\r\n");
             }
         }

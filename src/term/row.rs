@@ -58,7 +58,10 @@ pub struct Row {
 impl Row {
     pub fn clear(&mut self, style: Style, cols: usize) {
         self.plain.clear();
-        self.erase(0, cols, style, cols);
+        self.cells.clear();
+        if style != Style::default() {
+            self.erase(0, cols, style, cols);
+        }
         self.wrapped = false;
         self.unreported = false;
         self.ended = None;

@@ -5,10 +5,8 @@ use std::time::Instant;
 
 use super::lines::Lines;
 use super::row::Row;
+use super::scrollback::Scrollback;
 use super::style::Style;
-
-/// For a page that is opened later.
-const SCROLLBACK_ROWS: usize = 2000;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Cursor {
@@ -18,23 +16,12 @@ pub struct Cursor {
     pub style: Style,
 }
 
-/// A row that has left the top of the screen.
-#[derive(Default)]
-pub struct PastRow {
-    /// The text that draws it.
-    pub drawing: String,
-    /// Its line goes on in the row below.
-    pub carries_on: bool,
-    pub ended: Option<Instant>,
-}
-
 pub struct Screen {
     pub cols: usize,
     pub rows: VecDeque<Row>,
     /// The normal screen, while the alternate one shows.
     pub covered: Option<(VecDeque<Row>, Cursor)>,
-    pub scrollback: VecDeque<PastRow>,
-    pub scrollback_limit: usize,
+    pub scrollback: Scrollback,
     /// How many rows have ever gone there.
     pub rows_scrolled: usize,
     /// When the text that is being drawn arrived.
@@ -58,8 +45,7 @@ impl Screen {
             cols,
             rows: vec![Row::default(); rows].into(),
             covered: None,
-            scrollback: VecDeque::new(),
-            scrollback_limit: SCROLLBACK_ROWS,
+            scrollback: Scrollback::default(),
             rows_scrolled: 0,
             now: None,
             cursor: Cursor::default(),
@@ -182,7 +168,8 @@ impl Screen {
             if keep && self.covered.is_none() {
                 let carries_on = self.rows.front().is_some_and(|next| next.wrapped);
                 self.lines.scrolled_off(&row, carries_on);
-                self.remember(&row, carries_on);
+                self.scrollback.push(&row, carries_on);
+                self.rows_scrolled += 1;
             }
             row.clear(self.cursor.style, self.cols);
             if self.region.1 == self.rows.len() {
@@ -191,15 +178,6 @@ impl Screen {
                 self.rows.insert(self.region.1, row)
             }
         }
-    }
-
-    fn remember(&mut self, row: &Row, carries_on: bool) {
-        let is_full = self.scrollback.len() >= self.scrollback_limit;
-        let mut drawing = self.scrollback.pop_front_if(|_| is_full).unwrap_or_default().drawing;
-        drawing.clear();
-        row.draw(&mut drawing);
-        self.scrollback.push_back(PastRow { drawing, carries_on, ended: row.ended });
-        self.rows_scrolled += 1;
     }
 
     pub fn is_laid_out(&self) -> bool {
@@ -216,7 +194,7 @@ impl Screen {
         self.rows.drain(first - on_screen..first);
         self.rows.resize(height, Row::default());
         self.cursor.row -= on_screen;
-        self.scrollback.truncate(self.scrollback.len().saturating_sub(count - on_screen));
+        self.scrollback.remove_last(count - on_screen);
     }
 
     pub fn scroll_down(&mut self, top: usize, count: usize) {

@@ -24,6 +24,15 @@ fn take_last_line(events: &mut Vec<Event>) -> Option<String> {
     }
 }
 
+/// As `split_inclusive`, which is several times slower.
+fn lines_with_endings(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let line;
+        (line, text) = text.split_at(memchr::memchr(b'\n', text.as_bytes()).map_or(text.len(), |at| at + 1));
+        if line.is_empty() { None } else { Some(line) }
+    })
+}
+
 /// Ends each piece where the text before it may have to be taken back or ended, before more is printed.
 fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
@@ -52,7 +61,7 @@ impl Observer {
     pub(super) fn receive_text(&mut self, text: &str) {
         self.look_at_keys();
         (self.last_received, self.resumed_at) = (self.now, None);
-        for mut segment in text.split_inclusive('\n') {
+        for mut segment in lines_with_endings(text) {
             if std::mem::take(&mut self.return_may_follow) && segment.starts_with('\r') {
                 self.view.display.feed("\r");
                 segment = &segment[1..];
