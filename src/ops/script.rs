@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::TURN_PATIENCE;
 use super::bytes::{FrameOptions, payload};
-use super::channel::Channel;
+use super::channel::{Channel, Data};
 use super::control::{self, Details, Verb, refuse_strays};
 use super::modbus::ModbusOptions;
 use super::{Call, Seconds, approval, milliseconds, seconds};
@@ -231,28 +231,59 @@ pub async fn script(call: Call, request: Script) -> Result<Vec<Map<String, Value
     let (mut results, levels, mut failure) = (Vec::new(), signals::levels(&channel.handle), None);
     let names = request.steps.iter().take(50).map(StepRequest::name).collect::<Vec<_>>().join(", ");
     let began = channel.handle.port.begin_call(CallKind::Script, &channel.handle.name, &names);
-    for (index, (step, asked)) in steps.iter().zip(&request.steps).enumerate() {
+    for step in &steps {
         let result = run(&mut channel, step, format).await;
         failure = result.as_ref().err().map(|error| error.code);
         if failure == Some(Code::Cancelled) {
             signals::restore(&mut channel.handle, levels).await;
         }
-        let mut fields = Map::from_iter([("op".into(), asked.name().into()), ("step".into(), index.into())]);
-        if let Value::Object(rest) = to_json(result) {
-            fields.extend(rest);
-        }
-        results.push(fields);
+        results.push(result);
         if failure.is_some() {
             break;
         }
     }
     channel.handle.port.end_call(began, None, failure);
-    Ok(results)
+    // Only now, so that no answer to the device waits for it.
+    let spell = |(index, (result, asked)): (usize, (Result<Done>, &StepRequest))| {
+        let mut fields = Map::from_iter([("op".into(), asked.name().into()), ("step".into(), index.into())]);
+        if let Value::Object(rest) = to_json(result) {
+            fields.extend(rest);
+        }
+        fields
+    };
+    Ok(results.into_iter().zip(&request.steps).enumerate().map(spell).collect())
 }
 
-async fn run(channel: &mut Channel, step: &Step, format: Format) -> Result<Value> {
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Done {
+    Read(ReadDone),
+    Fields(Value),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Frame {
+    Sound(Data),
+    Damaged(Value),
+}
+
+#[derive(Serialize)]
+struct ReadDone {
+    #[serde(flatten)]
+    frame: Frame,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    matched: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expected: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped: Option<u64>,
+}
+
+async fn run(channel: &mut Channel, step: &Step, format: Format) -> Result<Done> {
     channel.handle.check_not_stopped()?;
-    match step {
+    let fields = match step {
+        Step::Read(step) => return Ok(Done::Read(read(channel, step, format).await?)),
         Step::Write(bytes) => channel.write(bytes).await.map(|()| json!({ "bytes_written": bytes.len() })),
         Step::Wait(ms) => {
             let given = if ms.fract() == 0.0 { json!(*ms as u64) } else { json!(ms) };
@@ -260,11 +291,11 @@ async fn run(channel: &mut Channel, step: &Step, format: Format) -> Result<Value
         }
         Step::Flush => channel.flush().await.map(|()| json!({})),
         Step::Control(action) => control::perform(&mut channel.handle, *action).await.map(|levels| json!(levels)),
-        Step::Read(step) => read(channel, step, format).await,
         Step::Modbus(request, timeout) => {
             super::modbus::exchange(channel, request, timeout_of(channel, *timeout)).await
         }
-    }
+    };
+    fields.map(Done::Fields)
 }
 
 /// A port's `read_timeout` may lengthen a step's second, and never shortens it.
@@ -272,17 +303,18 @@ fn timeout_of(channel: &Channel, given: Option<Seconds>) -> Duration {
     seconds(given, channel.options.read_timeout.as_secs_f64().max(1.0))
 }
 
-async fn read(channel: &mut Channel, step: &ReadStep, format: Format) -> Result<Value> {
+async fn read(channel: &mut Channel, step: &ReadStep, format: Format) -> Result<ReadDone> {
     let deadline = Instant::now() + timeout_of(channel, step.timeout);
     let (skips, mut skipped) = (step.on_mismatch == OnMismatch::Skip, 0);
     loop {
         let (bytes, read) = channel.read(&step.framing, format, channel.handle.time_until(deadline), true).await;
-        let (mut fields, mut mismatch) = match read {
-            Ok(data) => (json!(data), None),
-            Err(error) if error.code == Code::Mismatch => (json!(error.fields), Some(error.message)),
+        let (frame, mut mismatch) = match read {
+            Ok(data) => (Frame::Sound(data), None),
+            Err(error) if error.code == Code::Mismatch => (Frame::Damaged(json!(error.fields)), Some(error.message)),
             Err(error) if skips => return Err(error.with(json!({ "skipped": skipped }))),
             Err(error) => return Err(error),
         };
+        let mut done = ReadDone { frame, matched: None, expected: None, skipped: skips.then_some(skipped) };
         if let Some((spelled, expected)) = &step.expected {
             let matched = if skips { bytes.starts_with(expected) } else { bytes == *expected };
             if skips && !matched {
@@ -297,15 +329,12 @@ async fn read(channel: &mut Channel, step: &ReadStep, format: Format) -> Result<
                     .error(format!("No frame began with {spelled} in time."))
                     .with(json!({ "skipped": skipped })));
             }
-            (fields["matched"], fields["expected"]) = (matched.into(), spelled.as_str().into());
+            (done.matched, done.expected) = (Some(matched), Some(spelled.clone()));
             mismatch = mismatch.or((!matched).then(|| format!("Expect mismatch: expected {spelled}")));
         }
-        if skips {
-            fields["skipped"] = skipped.into();
-        }
         return match mismatch.filter(|_| step.on_mismatch != OnMismatch::Continue) {
-            Some(message) => Err(Code::Mismatch.error(message).with(fields)),
-            None => Ok(fields),
+            Some(message) => Err(Code::Mismatch.error(message).with(done)),
+            None => Ok(done),
         };
     }
 }
