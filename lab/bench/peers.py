@@ -15,6 +15,8 @@ from bench.servers import Carrot, Crate, OurConsole, Ours, Server
 from bench.usage import MIB, cpu_seconds, pss_mib
 
 SAMPLES = 60
+# These times differ by less than they vary.
+REACTION_SAMPLES = 200
 SLOW_SAMPLES = 9
 IDLE_SECONDS = 10
 MANY_PORTS = 64
@@ -131,7 +133,7 @@ def lead(label: str, costs: Sequence[float], show: Callable[[float], str], facto
 def timings() -> Iterator[Row]:
     with plugged(Carrot, Crate, Ours, OurConsole) as pairs, Cable() as bare, copying(bare.host, bare.host):
         measures = [partial(reaction, *pair) for pair in pairs]
-        floor, *peers, script, console = medians([partial(bare_reaction, bare), *measures], SAMPLES)
+        floor, *peers, script, console = medians([partial(bare_reaction, bare), *measures], REACTION_SAMPLES)
         for tool, ours in [("script", script), ("serial_wait_send", console)]:
             ratio = f"{figure(ours / floor)}x the floor of {milliseconds(floor)}"
             times = map(milliseconds, [*peers, ours])

@@ -41,7 +41,7 @@ pub fn main() -> ! {
         matches!(arguments.command, Some(Command::Send { .. })),
     );
     let is_a_check = matches!(arguments.command, Some(Command::Replay { .. } | Command::Test { .. }));
-    // One thread: the work is all waiting, and a byte's way to its answer then crosses no thread.
+    // One thread: the work is nearly all waiting, and a byte's way to its answer then crosses no thread.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("the OS gives a runtime");
     let code = runtime.block_on(run(arguments)).unwrap_or_else(|error| {
         let code = match error.code {
