@@ -41,3 +41,19 @@ pub async fn take_in(port: &Arc<Port>) -> Option<Duration> {
     QUEUE.as_ref()?.try_send(Job { port: port.clone(), runtime: Handle::current(), done }).ok()?;
     taken.await.ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::link::Address;
+
+    #[tokio::test]
+    async fn a_read_is_taken_in_once_and_before_any_look_whichever_thread_is_first() {
+        let port = Port::open("port".into(), Address::Loop, Default::default(), Default::default()).await.unwrap();
+        for count in 1..=200 {
+            port.shared.lock().last_read.push(b'x');
+            let received = async { port.journal(|journal| journal.received().end()) };
+            assert_eq!(tokio::join!(take_in(&port), received).1, count);
+        }
+    }
+}
