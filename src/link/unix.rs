@@ -20,9 +20,6 @@ use super::{Control, Link, driver, occupant, refused_settings};
 use crate::error::{Code, Error, Result};
 use crate::line::{Inputs, Outputs, Parity, Settings, Signal, StopBits};
 
-/// More is part of a stream, for which a few microseconds don't matter.
-const LONGEST_ANSWER: usize = 64;
-
 pub fn path_of(port: &str, folder: Option<&Path>) -> PathBuf {
     let path = folder.unwrap_or(Path::new("/dev")).join(port);
     // People say "ttyUSB0" for short.
@@ -190,14 +187,7 @@ impl AsyncWrite for Handle {
         // A terminal reports room only when nearly empty, but takes bytes as soon as it has any.
         match rustix::io::write(&self.0.port, bytes) {
             Err(rustix::io::Errno::AGAIN) => {}
-            written => {
-                // A UART's driver starts to send at once. A pseudo-terminal's leaves that to a kernel thread, which
-                // often waits behind this one.
-                if self.0.is_pseudo && bytes.len() <= LONGEST_ANSWER {
-                    std::thread::yield_now();
-                }
-                return Poll::Ready(Ok(written?));
-            }
+            written => return Poll::Ready(Ok(written?)),
         }
         loop {
             let mut guard = ready!(self.0.port.poll_write_ready(cx))?;
