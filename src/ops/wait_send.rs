@@ -141,7 +141,7 @@ async fn make_ready_to_answer(wire: &mut Handle, start: &Place, deadline: Instan
     // The question's colon may not have come yet, or a line ending may have followed it.
     let shown = wire.observer(|observer| observer.shown().since(start).0);
     let last_line = shown.trim_end().lines().next_back().unwrap_or_default();
-    if asks_for_password(last_line) || !shown.ends_with('\n') && asks_for_password(&format!("{last_line}:")) {
+    if asks_for_password(last_line) || !shown.ends_with('\n') && asks_for_password(&[last_line, ":"].concat()) {
         wire.record(Event::SecretExpected);
     }
     Ok(turn)

@@ -15,8 +15,7 @@ const SHORTEST_SCROLLED: usize = 32;
 const FRAGMENT: usize = 12;
 
 /// `text`, with a NUL for each byte that echoes a line which was sent at `place` or later.
-pub fn without_echoes(text: &str, observer: &Observer, place: u64) -> String {
-    let mut text = text.to_owned();
+pub fn without_echoes(mut text: String, observer: &Observer, place: u64) -> String {
     for sent in observer.sent_since(place) {
         for piece in echoes_of(sent, &text, observer) {
             text.replace_range(piece.clone(), &"\0".repeat(piece.len()));

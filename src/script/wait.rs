@@ -90,6 +90,12 @@ impl Watch {
         let shown = observer.shown();
         let (line, parts) =
             (cursor_line(observer), cues.wanted.iter().chain(&cues.failure).map(pattern::parts_of).sum());
+        // A pattern's first search allocates, which the answer to a cue should not wait for.
+        for cue in cues.wanted.iter().chain(&cues.failure) {
+            if is_quick(parts, cue.as_str().len()) {
+                cue.find(cue.as_str());
+            }
+        }
         Self {
             // A line that is too long to search now can still match in the window.
             is_line_stale: cues
@@ -151,8 +157,8 @@ impl Watch {
         }
         self.window.push_str(&printed);
         // The stream has text that was overwritten at once; the line has text that edits made.
-        let [text, line] = [&self.window, &cursor_line(observer)]
-            .map(|text| if self.cues.takes_echo { text.clone() } else { without_echoes(text, observer, self.place) });
+        let [text, line] = [self.window.clone(), cursor_line(observer)]
+            .map(|text| if self.cues.takes_echo { text } else { without_echoes(text, observer, self.place) });
         match (Search { cues: self.cues.clone(), text, line }).begin(self.parts) {
             Begun::Done(found) => self.take_found(found),
             Begun::Running(search) => self.searching = Some(search),
