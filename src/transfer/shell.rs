@@ -148,7 +148,9 @@ fn guarded(receiver: String) -> String {
 pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progress: Progress<'_>) -> Result<Done> {
     let tools = Tools::probe(wire).await?;
     let sent = put_file(wire, &tools, request, data, progress).await;
-    clean_up(wire, sent, REMOVE_PARTS).await
+    // The part has become the file.
+    let remove = if sent.is_ok() { "" } else { REMOVE_PARTS };
+    clean_up(wire, sent, remove).await
 }
 
 /// The protocol for `size` bytes, and the command that starts its receiver.
