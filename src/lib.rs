@@ -14,6 +14,7 @@ mod host_process;
 pub mod http;
 mod hub;
 pub mod journal;
+mod json_text;
 pub mod line;
 pub mod link;
 mod mcp;

@@ -80,11 +80,18 @@ enum Request {
     Cancel { id: u64 },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Response {
     id: u64,
     /// None in a beat.
     result: Option<Value>,
+}
+
+impl Response {
+    fn into_line(self) -> Vec<u8> {
+        let fields = Value::from_iter([("id", Value::from(self.id)), ("result", self.result.into())]);
+        (crate::json_text::of(&fields) + "\n").into_bytes()
+    }
 }
 
 /// How long a caller bears the hub's silence. One that is ready to wait for its device also sits out a

@@ -142,10 +142,10 @@ async fn serve(service: Arc<Local>, mut reader: BufReader<OwnedReadHalf>, writer
                 let cancel = calls.lock().entry(id).or_default().clone();
                 let (service, lines, calls, running) = (service.clone(), lines.clone(), calls.clone(), running.clone());
                 tokio::spawn(async move {
-                    let beat = || drop(lines.send(line_of(&Response { id, result: None })));
+                    let beat = || drop(lines.send(Response { id, result: None }.into_line()));
                     let result = call_with_beats(&service, &operation, arguments, sent_at, cancel, beat).await;
                     calls.lock().remove(&id);
-                    let _ = lines.send(line_of(&Response { id, result: Some(result) }));
+                    let _ = lines.send(Response { id, result: Some(result) }.into_line());
                     drop(running);
                 });
             }

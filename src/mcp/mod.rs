@@ -14,6 +14,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use crate::json_text;
 use crate::ops::catalog::{self, Family, Operation};
 use crate::ops::{Cancel, Service};
 
@@ -103,7 +104,7 @@ impl ServerHandler for Server {
         };
         // As in the package that they replace, the byte tools' errors are ordinary results.
         let is_error = operation.family == Family::Console && result["status"] == "error";
-        let mut answer = CallToolResult::success(vec![ContentBlock::text(result.to_string())]);
+        let mut answer = CallToolResult::success(vec![ContentBlock::text(json_text::of(&result))]);
         answer.structured_content = Some(if result.is_array() { json!({ "result": result }) } else { result });
         answer.is_error = Some(is_error);
         Ok(answer.into())
