@@ -148,9 +148,7 @@ fn guarded(receiver: String) -> String {
 pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progress: Progress<'_>) -> Result<Done> {
     let tools = Tools::probe(wire).await?;
     let sent = put_file(wire, &tools, request, data, progress).await;
-    // The part has become the file.
-    let remove = if sent.is_ok() { "" } else { REMOVE_PARTS };
-    clean_up(wire, sent, remove).await
+    clean_up(wire, sent, REMOVE_PARTS).await
 }
 
 /// The protocol for `size` bytes, and the command that starts its receiver.
