@@ -180,6 +180,21 @@ fn pairs_in(module: &str, text: &str) -> Option<Line> {
             (source, label) = (source_of(module, &name), "");
             continue;
         }
+        // Alone on its line, it is a row of columns.
+        if (found.peek().is_some() || !pairs.is_empty())
+            && let Some(cells) = vector_in(rest)
+        {
+            for (index, Cell { number, unit }) in cells.into_iter().enumerate().take(MOST_VALUES - pairs.len()) {
+                pairs.push(Pair {
+                    source: source.clone(),
+                    name: short(&format!("{name}.{}", index + 1)),
+                    number,
+                    unit,
+                });
+            }
+            label = "";
+            continue;
+        }
         let mut value;
         (value, label) = split_value(rest, found.peek().is_some())?;
         if label.is_empty()
@@ -206,6 +221,18 @@ fn pairs_in(module: &str, text: &str) -> Option<Line> {
         }
     }
     if pairs.is_empty() { None } else { Some(Line::Pairs { pairs, has_decimal_comma }) }
+}
+
+/// The axes of one reading, with their common unit: `1, 2, 3 g` or `(1, 2)`. Without brackets, two numbers could be one
+/// with a decimal comma.
+fn vector_in(text: &str) -> Option<Vec<Cell>> {
+    let text = text.trim_end_matches([',', ';', '|', '\t', ' ']);
+    let parts =
+        fixed!(r"^([(\[])?([-+.0-9][-+.0-9eE]*(?:[,\t ]+[-+.0-9][-+.0-9eE]*)+)[)\]]? ?([^ ,]*)$").captures(text)?;
+    let numbers = parts[2].split([',', '\t', ' ']).filter(|number| !number.is_empty());
+    let cells: Vec<Cell> = numbers.map(|number| cell_of(&format!("{number} {}", &parts[3]))).collect::<Option<_>>()?;
+    let has_decimal_commas = parts[2].contains(' ') && fixed!(r",[0-9]").is_match(&parts[2]);
+    if has_decimal_commas || cells.len() < 3 && parts.get(1).is_none() { None } else { Some(cells) }
 }
 
 /// One number, or the same reading in two units: `21.5°C 70.7°F`.
@@ -252,7 +279,7 @@ fn columns_in(module: &str, text: &str) -> Option<Line> {
             cells.map(|cell| cell.trim().trim_end_matches(',').trim_matches('"')).collect()
         }
         None if cell_of(text).is_some() => vec![text],
-        None => text.split_whitespace().collect(),
+        None => split_at_spaces(text),
     };
     let mut cells: Vec<Option<Cell>> = texts.iter().take(MOST_VALUES).map(|cell| cell_of(cell)).collect();
     let (separator, numbers) = (separator.unwrap_or(' '), cells.iter().flatten().count());
@@ -287,6 +314,14 @@ fn columns_in(module: &str, text: &str) -> Option<Line> {
         cells.push(None);
     }
     Some(Line::Columns { source, cells, separator, has_decimal_comma })
+}
+
+/// In `21.5 C 40 %` each number keeps its unit. A longer word would make a sentence: `3 sent 2 lost`.
+fn split_at_spaces(text: &str) -> Vec<&str> {
+    if fixed!(r"^(?:[-+]?[0-9.]+ [^ 0-9]{1,3}(?: +|$))+$").is_match(text) {
+        return fixed!(r"[^ ]+ [^ ]+").find_iter(text).map(|cell| cell.as_str()).collect();
+    }
+    text.split_whitespace().collect()
 }
 
 fn split_outside_quotes(text: &str, separator: char) -> impl Iterator<Item = &str> {
@@ -355,6 +390,11 @@ mod tests {
             ("a/g:\t1\t2\t3", "1=1 2=2 3=3"),
             ("PM 1.0: 3\tPM 2.5: 1\tPM 10: 9", "PM 1.0=3 PM 2.5=1 PM 10=9"),
             ("{'t': 1, 'ok': True, 'h': 2.5}", "t=1 h=2.5"),
+            ("acc=1,20,30 gyro=-4,5.5,6", "acc.1=1 acc.2=20 acc.3=30 gyro.1=-4 gyro.2=5.5 gyro.3=6"),
+            ("acc: 1, 2, 3 g, temp: 21,5", "acc.1=1g acc.2=2g acc.3=3g temp=21.5"),
+            ("t=7 pos=(1.5, 2) mag=[3,4,5] uT", "t=7 pos.1=1.5 pos.2=2 mag.1=3uT mag.2=4uT mag.3=5uT"),
+            ("A: 1 2 3 G: 4 5 6", "A.1=1 A.2=2 A.3=3 G.1=4 G.2=5 G.3=6"),
+            ("21.5 C 40 %  1013 hPa", "1=21.5C 2=40% 3=1013hPa"),
             ("V: 3.3 I: 0.5", "V=3.3 I=0.5"),
             ("I (1234) imu: x=1 y=2\nW (1240) imu: x=3\nI (1250) mag: x=9", "x=1 y=2 x=3 mag.x=9"),
             ("accel: x=1 gyro: x=2", "x=1 gyro.x=2"),
@@ -400,6 +440,8 @@ mod tests {
             "Error 42: sensor busy",
             "booting v1.2.3",
             "retry 3",
+            "3 sent 2 lost",
+            "a=1,5 2,5 b=3,5 4,5",
             "retrying in 5 s",
             "failed to read the sensor: 5",
             "I (88) wifi: state: run -> init (0)",
