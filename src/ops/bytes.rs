@@ -54,7 +54,7 @@ pub async fn open(call: Call, request: Open) -> Result<Opened> {
     let options = config.device(&request.port).map_or(request.line, |(_, device)| request.line.or(device.line));
     let target = call.registry.target(&config, &call.caller, &request.port).await?;
     call.cancel.check()?;
-    let port = call.registry.open(&config, &target, options).await?;
+    let port = call.registry.open(&config, &call.caller, &target, options).await?;
     port.control()?;
     Session::join(&call, &port);
     // What a second `open` leaves out stays as it is.

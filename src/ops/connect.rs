@@ -116,7 +116,7 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
         }
         _ => Some(registry.web_port(asked, access)?),
     };
-    let port = registry.open(&config, &target, connect.line.or(device.line)).await?;
+    let port = registry.open(&config, caller, &target, connect.line.or(device.line)).await?;
     let mut warnings = Vec::new();
     if port.is_console() {
         port.record(Event::Configured(chosen.into()));

@@ -163,7 +163,7 @@ pub async fn open_binary(call: Call, request: OpenBinary) -> Result<OpenedBinary
     let config = registry.config()?;
     let options = config.device(&request.port).map_or(request.line, |(_, device)| request.line.or(device.line));
     let target = registry.target(&config, caller, &request.port).await?;
-    let port = registry.open(&config, &target, options).await?;
+    let port = registry.open(&config, &call.caller, &target, options).await?;
     Session::join(&call, &port);
     port.hold_console(caller.id);
     if let Some(served) = caller.web_port.and_then(|number| registry.web_port_numbered(number)) {

@@ -38,6 +38,25 @@ pub struct Closing {
     pub warning: Option<String>,
 }
 
+/// Settings act on a device too: 1200 baud restarts an Arduino, RTS holds an ESP32 in reset, and XON/XOFF sends bytes.
+async fn check_read_only(config: &Config, caller: &Caller, target: &Target, options: LineOptions) -> Result<()> {
+    for (name, device) in config.devices.iter().filter(|(_, device)| device.read_only) {
+        let (asked, configured) = (options.or(device.line), device.line);
+        let is_as_configured = asked.over(Settings::default())? == configured.over(Settings::default())?
+            && asked.outputs == configured.outputs;
+        if !is_as_configured
+            && let Ok((_, address)) = locate(config, caller, name).await
+            && address.resolved() == target.address.resolved()
+        {
+            return Err(Code::Forbidden.error(format!(
+                "{name} is `read_only` in config.toml, so it opens only with the line settings that it has there. \
+                 Leave them out. The port was not opened."
+            )));
+        }
+    }
+    Ok(())
+}
+
 impl Registry {
     async fn gate(&self, address: &Address) -> OwnedMutexGuard<()> {
         let gate = {
@@ -73,7 +92,16 @@ impl Registry {
 
     /// Opens the port, or checks that the open one is as asked. Nothing has
     /// been read from a new one until the caller next awaits.
-    pub async fn open(&self, config: &Config, target: &Target, options: LineOptions) -> Result<Arc<Port>> {
+    pub async fn open(
+        &self,
+        config: &Config,
+        caller: &Caller,
+        target: &Target,
+        options: LineOptions,
+    ) -> Result<Arc<Port>> {
+        if caller.role.may_be_agent() && self.already_open(target).is_none() {
+            check_read_only(config, caller, target, options).await?;
+        }
         let port = self.open_or_attach(target, options).await?;
         self.configure_approvals(config, &port);
         Ok(port)

@@ -180,3 +180,17 @@ fn a_read_only_device_refuses_agents_but_not_the_person() {
     agent.web().page(&pty.port).types("x");
     pty.receives("x");
 }
+
+#[test]
+fn an_agent_opens_a_read_only_device_only_with_its_own_settings() {
+    let bench = Bench::new();
+    let (agent, pty, other) = (bench.agent(), bench.pty(), Pty::at(bench.path("other")));
+    bench.configure(&format!("[devices.kit]\nport = '{}'\nbaudrate = 9600\nread_only = true", pty.port));
+    for (setting, value) in [("baudrate", json!(1200)), ("rts", json!(true)), ("flow_control", json!("xonxoff"))] {
+        for (tool, port) in [("open", "kit"), ("open", &pty.port), ("serial_connect", "kit")] {
+            fails(&agent.call(tool, json!({ "port": port, setting: value })), "forbidden", "line settings");
+        }
+    }
+    agent.ok("open", json!({ "port": other.port, "baudrate": 1200 }));
+    has(&agent.ok("open", json!({ "port": "kit", "baudrate": 9600, "parity": "N" })), json!({ "baudrate": 9600 }));
+}
