@@ -76,6 +76,17 @@ pub struct Watch {
     searching: Option<JoinHandle<Found>>,
     /// The window has been searched as it is.
     is_searched: bool,
+    has_searched_aside: bool,
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        // The states that a costly pattern has learnt take milliseconds to free.
+        if self.has_searched_aside {
+            let cues = std::mem::take(&mut self.cues);
+            let _ = std::thread::Builder::new().spawn(|| drop(cues));
+        }
+    }
 }
 
 /// Its end, which is as far back as a match may begin.
@@ -105,6 +116,7 @@ impl Watch {
             parts,
             searching: None,
             is_searched: false,
+            has_searched_aside: false,
             cues: cues.into(),
             offset: shown.drawn.end(),
             window: earlier.map(|place| shown.since(place).0).unwrap_or_default(),
@@ -161,7 +173,7 @@ impl Watch {
             .map(|text| if self.cues.takes_echo { text } else { without_echoes(text, observer, self.place) });
         match (Search { cues: self.cues.clone(), text, line }).begin(self.parts) {
             Begun::Done(found) => self.take_found(found),
-            Begun::Running(search) => self.searching = Some(search),
+            Begun::Running(search) => (self.searching, self.has_searched_aside) = (Some(search), true),
         }
     }
 
