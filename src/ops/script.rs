@@ -27,9 +27,6 @@ use crate::script::signals::{self, Action};
 
 /// For looking through the frames that had come by the timeout.
 const SKIPPING_GRACE: Duration = Duration::from_millis(100);
-/// A pseudo-terminal's or socket's bytes are delivered by work that would queue behind the spelling of the results.
-/// The timer rounds this up to its next millisecond.
-const ANSWERS_HEAD_START: Duration = Duration::from_micros(100);
 
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -246,7 +243,7 @@ pub async fn script(call: Call, request: Script) -> Result<Vec<Map<String, Value
         }
     }
     if matches!(steps[..], [.., Step::Read(_), Step::Write(_)]) {
-        tokio::time::sleep(ANSWERS_HEAD_START).await;
+        channel.handle.let_answer_leave().await;
     }
     channel.handle.port.end_call(began, None, failure);
     // Only now, so that no answer to the device waits for it.

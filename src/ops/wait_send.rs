@@ -198,6 +198,7 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
         let last = plan.then_wait_for.map(|wanted| waiting::arm(wire, Cues { wanted: Some(wanted), ..cues }, None));
         wire.write(&plan.answer).await?;
         drop(turn);
+        wire.let_answer_leave().await;
         if let Some(mut last) = last {
             last.wait(wire, deadline).await?;
             let ending = last.await_line_end(wire).await?;

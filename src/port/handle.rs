@@ -20,6 +20,8 @@ const WRITE_STALL: Duration = Duration::from_secs(5);
 const LATE_WAKING: Duration = Duration::from_millis(20);
 /// Time for the pump to read what the driver holds.
 const CATCHING_UP: Duration = Duration::from_millis(5);
+/// The timer rounds this up to its next millisecond.
+const ANSWERS_HEAD_START: Duration = Duration::from_micros(100);
 
 pub(super) fn cancelled() -> Error {
     Code::Cancelled.error("The call was cancelled, or a person stopped it in the browser; ask before trying again.")
@@ -67,6 +69,11 @@ impl Handle {
     pub async fn await_drain(&self) -> Result<()> {
         self.cancel.token.run_until_cancelled(self.port.drain()).await;
         self.cancel.check()
+    }
+
+    /// A pseudo-terminal's or socket's bytes are delivered by work that would queue behind whatever is done next.
+    pub async fn let_answer_leave(&self) {
+        tokio::time::sleep(ANSWERS_HEAD_START).await;
     }
 
     /// Whether this caller may act on the device at all.
