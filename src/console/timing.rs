@@ -35,6 +35,8 @@ pub const KEY_EFFECT: Duration = ms(700);
 pub const ERASE_SILENCE: Duration = ms(30);
 /// The pauses after each piece, on the second and third try to type a line.
 pub const SLOWER_TYPING: [Duration; 2] = [ms(2), ms(5)];
+/// For those tries together, beside the line's own time. Several MCP clients give up on a call at 60 s.
+pub const RETYPING: Duration = ms(25_000);
 /// Bytes that may begin a secret's echo are held back until this much silence shows that they don't.
 pub const SECRET_HOLD: Duration = ms(200);
 /// A device that echoes a secret has done so by then, even behind a slow login's delay.

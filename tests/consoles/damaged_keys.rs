@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use uartist::console::conversation::command::Command;
 
-use crate::device::Device;
-use crate::replay::{replay, replay_marked};
+use crate::device::{Device, SHORT_PAUSE};
+use crate::replay::{replay, replay_cut, replay_marked};
 
 #[test]
 fn a_doubled_last_byte_makes_the_result_uncertain() {
@@ -219,4 +219,19 @@ fn a_shell_that_answers_nothing_is_given_no_command() {
             assert_eq!(wire.device.ran, ["mark", " "]);
         },
     );
+}
+
+#[test]
+fn typing_again_on_a_sluggish_editor_ends_before_a_client_gives_up() {
+    let mut device = Device::showing("~ # ").on("true\r", "\r\n~ # ").on("uname\r", "\r\nLinux\r\n~ # ");
+    device.loses = vec![8];
+    device.draws = Some(|line| SHORT_PAUSE.to_string().repeat(usize::from(line.len() > 260)) + &line[line.len() - 1..]);
+    replay_cut([0], "auto", device, |wire| {
+        wire.output("true");
+        let result = wire.send(&format!("echo {}", "abcdefghi ".repeat(70)));
+        assert!(result["message"].as_str().is_some_and(|message| message.contains("too long. Send")), "{result}");
+        assert!(wire.took < Duration::from_secs(40), "{:?}", wire.took);
+        assert_eq!(wire.output("uname"), "Linux");
+        assert_eq!(wire.device.ran, ["true", "uname"]);
+    });
 }

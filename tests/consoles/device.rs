@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 /// In what a device prints, this stands for a second's pause.
 pub const PAUSE: char = '⏸';
+/// And this for a fifth of one.
+pub const SHORT_PAUSE: char = '⏯';
 
 #[derive(Clone, Default)]
 pub struct Device {

@@ -16,7 +16,7 @@ use uartist::journal::event::{Event, Known, Options, Purpose, Sender};
 use uartist::line::Signal;
 use uartist::recording;
 
-use crate::device::{Device, PAUSE};
+use crate::device::{Device, PAUSE, SHORT_PAUSE};
 
 const CHUNKINGS: u64 = 24;
 
@@ -87,10 +87,10 @@ pub fn replay_marked(script: impl FnOnce(Device) -> Device, story: impl Fn(&mut 
 impl Replay {
     pub fn prints(&mut self, output: impl AsRef<[u8]>) {
         let mut at = self.coming.back().map_or(self.now, |last| last.0.max(self.now));
-        let (mut rest, pause) = (output.as_ref(), PAUSE.to_string());
+        let (mut rest, pauses) = (output.as_ref(), [(PAUSE.to_string(), 1000), (SHORT_PAUSE.to_string(), 200)]);
         while !rest.is_empty() {
-            if let Some(after) = rest.strip_prefix(pause.as_bytes()) {
-                (rest, at) = (after, at + Duration::from_secs(1));
+            if let Some((sign, millis)) = pauses.iter().find(|(sign, _)| rest.starts_with(sign.as_bytes())) {
+                (rest, at) = (&rest[sign.len()..], at + Duration::from_millis(*millis));
                 continue;
             }
             let length = match self.seed {
@@ -98,7 +98,8 @@ impl Replay {
                 1 => 1,
                 _ => self.random.usize(1..=rest.len().min(12)),
             };
-            let length = memchr::memmem::find(rest, pause.as_bytes()).map_or(length, |pause| pause.min(length));
+            let next_pauses = pauses.iter().filter_map(|(sign, _)| memchr::memmem::find(rest, sign.as_bytes()));
+            let length = next_pauses.fold(length, usize::min);
             at += Duration::from_micros(self.random.u64(10..200));
             self.coming.push_back((at, rest[..length].into()));
             rest = &rest[length..];

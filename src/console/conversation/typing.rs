@@ -1,7 +1,7 @@
 //! Types one line, and presses Enter only once its echo shows that the device has exactly that line.
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Wire;
 use super::erase::{clear_for, erase, surely_erases};
@@ -10,7 +10,7 @@ use super::respell::is_plain;
 use super::silence::{check_link, erase_unseen};
 use crate::console::observer::{EchoFault, ends_in_run};
 use crate::console::profile::matches;
-use crate::console::timing::{BRIEF, ECHO_STALL, LONGEST_ECHO, RECOVERY, SHORT, SLOWER_TYPING};
+use crate::console::timing::{BRIEF, ECHO_STALL, LONGEST_ECHO, RECOVERY, RETYPING, SHORT, SLOWER_TYPING};
 use crate::console::{Author, Observer, State};
 use crate::error::{Code, Error, Result};
 use crate::journal::event::{Echo, Event, Line, Purpose};
@@ -23,6 +23,19 @@ const MOST_RETYPINGS: usize = 2;
 const REPAINT_BYTES: usize = 64;
 const PASTE_START: &str = "\x1b[200~";
 const PASTE_END: &str = "\x1b[201~";
+
+#[derive(Clone, Copy)]
+struct Pace {
+    piece_size: usize,
+    pause: Duration,
+    give_up_at: Option<Instant>,
+}
+
+impl Pace {
+    fn has_run_out(self, wire: &impl Wire) -> bool {
+        self.give_up_at.is_some_and(|end| wire.now() >= end)
+    }
+}
 
 /// Why a line was not entered.
 pub enum Refusal {
@@ -143,11 +156,16 @@ async fn type_checked(wire: &mut impl Wire, asked: &Line, char_delay: Duration) 
         (observer.profile().chunk, has_echoed, has_echoed && observer.is_shell() || should_echo)
     });
     let first = (if char_delay.is_zero() { chunk } else { 1 }, char_delay);
-    let mut was_altered = false;
+    let (mut was_altered, mut give_up_at) = (false, None);
     let (mut shown, signs_before) = (String::new(), wire.observer(Observer::signs_seen));
     for (attempt, (size, pause)) in [first].into_iter().chain(SMALLER_PIECES.into_iter().zip(SLOWER_TYPING)).enumerate()
     {
-        let outcome = attempt_unmixed_line(wire, text, size.min(first.0), pause.max(char_delay)).await?;
+        // A caller who asks for pauses is ready to wait.
+        if attempt == 1 && char_delay.is_zero() {
+            give_up_at = Some(wire.now() + RETYPING + wire.byte_time() * (text.len() * REPAINT_BYTES) as u32);
+        }
+        let pace = Pace { piece_size: size.min(first.0), pause: pause.max(char_delay), give_up_at };
+        let outcome = attempt_unmixed_line(wire, text, pace).await?;
         // Its Enter would go to the boot, and its text to nobody.
         if wire.observer(Observer::signs_seen) > signs_before {
             let message = "The line was not run: the device showed a crash or a boot while it was being typed.";
@@ -199,6 +217,11 @@ async fn type_checked(wire: &mut impl Wire, asked: &Line, char_delay: Duration) 
             wire.record(Event::Dropped { may_have_run: false });
             discard_line(wire).await?;
             break;
+        }
+        if pace.has_run_out(wire) {
+            let message = "The line was not run: its echo was wrong, and typing it more slowly was taking too long. \
+                           Send a shorter line, or give `char_delay_ms` to wait for it.";
+            return Err(Code::EchoMismatch.error(message).into());
         }
         if is_final {
             return Err(Refusal::Unfit(mismatch(text, &shown)));
@@ -272,16 +295,11 @@ fn mismatch(text: &str, shown: &str) -> Error {
 
 /// As [`attempt_line`]. Another program's line in the echo may begin with just the key that the cable lost or
 /// doubled, so a shell gets the line again.
-async fn attempt_unmixed_line(
-    wire: &mut impl Wire,
-    text: &str,
-    size: usize,
-    pause: Duration,
-) -> Result<Option<(usize, EchoFault)>> {
+async fn attempt_unmixed_line(wire: &mut impl Wire, text: &str, pace: Pace) -> Result<Option<(usize, EchoFault)>> {
     let (signs_before, was_in_doubt) =
         wire.observer(|observer| (observer.signs_seen(), observer.may_have_run_leftover()));
     for _ in 0..MOST_RETYPINGS {
-        let outcome = attempt_line(wire, text, size, pause).await?;
+        let outcome = attempt_line(wire, text, pace).await?;
         let is_at_shell = wire.observer(|observer| {
             let is_waiting = matches!(observer.state(), State::Prompt | State::Continuation);
             is_waiting && surely_erases(observer) && observer.signs_seen() == signs_before
@@ -294,22 +312,20 @@ async fn attempt_unmixed_line(
             return Ok(Some((text.len(), EchoFault::Broken(String::new()))));
         }
     }
-    attempt_line(wire, text, size, pause).await
+    attempt_line(wire, text, pace).await
 }
 
 /// None if all was echoed; otherwise how much was sent, and what is wrong.
-async fn attempt_line(
-    wire: &mut impl Wire,
-    text: &str,
-    size: usize,
-    pause: Duration,
-) -> Result<Option<(usize, EchoFault)>> {
+async fn attempt_line(wire: &mut impl Wire, text: &str, pace: Pace) -> Result<Option<(usize, EchoFault)>> {
     let mut sent = 0;
     while sent < text.len() {
-        if sent > 0 && size <= SMALLER_PIECES[0] && wire.is_person_waiting() {
+        if sent > 0 && pace.piece_size <= SMALLER_PIECES[0] && wire.is_person_waiting() {
             return Err(Code::Busy.error("A person began to type, so the command was erased and not run."));
         }
-        let room = size.min(wire.observer(|observer| observer.room_for_piece(&text[..sent])));
+        if sent > 0 && pace.has_run_out(wire) {
+            return Ok(Some((sent, EchoFault::Altered(text[..sent].into()))));
+        }
+        let room = pace.piece_size.min(wire.observer(|observer| observer.room_for_piece(&text[..sent])));
         let piece = &text[sent..text.ceil_char_boundary(sent + room)];
         let (keys, echoed_before) =
             wire.observer(|observer| (observer.encode(&as_keys(observer, piece)), observer.echo_length()));
@@ -342,7 +358,7 @@ async fn attempt_line(
             let fault = wire.observer(|observer| observer.echo_fault(typed, sent > piece.len()));
             return Ok(Some((sent, fault)));
         }
-        wire.sleep(pause).await?;
+        wire.sleep(pace.pause).await?;
     }
     Ok(None)
 }
