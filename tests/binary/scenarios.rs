@@ -163,9 +163,10 @@ fn repeat_says_how_many_runs_failed_and_where_even_with_the_web_port_taken() {
 
 #[test]
 fn ctrl_c_leaves_the_board_at_a_prompt() {
+    // One process does both. A Ctrl+C that reaches `touch` as it exits is lost, and bash goes on to the next command.
     for step in [
-        "command = 'touch began; sleep 600'\ntimeout = 600",
-        "command = 'touch began; sleep 600'\ntimeout = 0\non_timeout = 'leave'\n[[step]]\ntool = 'serial_read'\nwait_for = 'never'\ntimeout = 600",
+        "command = 'sh -c \": >began; exec sleep 600\"'\ntimeout = 600",
+        "command = 'sh -c \": >began; exec sleep 600\"'\ntimeout = 0\non_timeout = 'leave'\n[[step]]\ntool = 'serial_read'\nwait_for = 'never'\ntimeout = 600",
     ] {
         let bench = Bench::new();
         let (agent, _shell) = bench.shell("bash");
