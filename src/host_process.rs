@@ -30,7 +30,7 @@ pub struct HostProcess {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Identity {
     pid: u32,
-    session: Option<i32>,
+    fingerprint: Option<u64>,
 }
 
 impl HostProcess {
@@ -41,8 +41,8 @@ impl HostProcess {
         let mut command = held_back(&program);
         command.args(arguments).stdout(output.try_clone()?).stderr(output.try_clone()?);
         let child = command.spawn()?;
-        let pid = child.id().unwrap_or_default();
-        Ok(Self { child, identity: Identity { pid, session: session_of(pid) }, output })
+        let identity = Identity::of(child.id().unwrap_or_default());
+        Ok(Self { child, identity, output })
     }
 
     pub async fn proceed(&mut self) {
@@ -99,28 +99,33 @@ fn held_back(program: &Path) -> Command {
     command
 }
 
-#[cfg(unix)]
-fn session_of(pid: u32) -> Option<i32> {
+/// When a running process began. Its session would not do, since in a container it may have none.
+#[cfg(target_os = "linux")]
+fn fingerprint_of(pid: u32) -> Option<u64> {
+    let stat = procfs::process::Process::new(pid.try_into().ok()?).ok()?.stat().ok()?;
+    if stat.state == 'Z' { None } else { Some(stat.starttime) }
+}
+
+/// A running process's session.
+#[cfg(all(unix, not(target_os = "linux")))]
+fn fingerprint_of(pid: u32) -> Option<u64> {
     let pid = nix::unistd::Pid::from_raw(pid.try_into().ok().filter(|pid| *pid > 0)?);
-    nix::unistd::getsid(Some(pid)).ok().map(nix::unistd::Pid::as_raw).filter(|session| *session > 0)
+    nix::unistd::getsid(Some(pid)).ok()?.as_raw().try_into().ok()
 }
 
 #[cfg(windows)]
-fn session_of(_: u32) -> Option<i32> {
+fn fingerprint_of(_: u32) -> Option<u64> {
     None
 }
 
 impl Identity {
+    fn of(pid: u32) -> Self {
+        Self { pid, fingerprint: fingerprint_of(pid) }
+    }
+
     /// False where that can't be told.
     pub fn is_running(self) -> bool {
-        #[cfg(target_os = "linux")]
-        if procfs::process::Process::new(self.pid as i32)
-            .and_then(|process| process.stat())
-            .is_ok_and(|stat| stat.state == 'Z')
-        {
-            return false;
-        }
-        self.session.is_some() && session_of(self.pid) == self.session
+        self.fingerprint.is_some() && fingerprint_of(self.pid) == self.fingerprint
     }
 
     /// Its own, and on Linux those that its descendants have made, as `timeout` and `setsid` do.
@@ -162,4 +167,24 @@ fn groups_descended_from(group: i32) -> Vec<i32> {
         }
     }
     groups
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+    use tokio::io::AsyncReadExt;
+
+    #[tokio::test]
+    async fn a_process_is_known_whatever_its_session_and_only_while_it_runs() {
+        let mut command = Command::new("sh");
+        command.args(["-c", "read -r _; exec setsid sh -c 'echo; read -r _'"]);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let identity = Identity::of(child.id().unwrap());
+        child.stdin.as_mut().unwrap().write_all(b"\n").await.unwrap();
+        child.stdout.as_mut().unwrap().read_u8().await.unwrap();
+        assert!(identity.is_running());
+        assert!(!Identity { fingerprint: identity.fingerprint.map(|began| began + 1), ..identity }.is_running());
+        child.wait().await.unwrap();
+        assert!(!identity.is_running());
+    }
 }
