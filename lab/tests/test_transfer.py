@@ -119,6 +119,24 @@ def test_a_sender_that_is_already_waiting_does_not_choose_the_path(device, files
     assert sorted(os.listdir(uartist.folder)) == ["download.bin", "home"]
 
 
+@pytest.mark.parametrize("protocol", ["xmodem", "ymodem"])
+def test_a_sender_that_is_slow_to_start_is_called_once(device, files, protocol):
+    board = device([*USUAL, "sleep"])
+    (files / "file").write_bytes(DATA)
+    board.output('sz() { sleep 1.2; command sz "$@"; }')
+    assert board.get("file", protocol=protocol) == DATA
+    calls = board.cable.to_device.carried.split(b"\x06")[0].rsplit(b"\r", 1)[1]
+    assert calls.count(b"C") == 1
+
+
+def test_a_file_that_keeps_growing_is_refused_before_it_is_sent(shell, files):
+    (files / "file").write_bytes(DATA)
+    shell.output('wc() { command wc "$@"; echo more >>file; }')
+    result = shell.start_get("file").result()
+    assert result["code"] == "transfer_failed" and "keeps changing" in result["message"], result
+    assert b"sz --" not in shell.cable.to_device.carried
+
+
 def test_no_more_blocks_go_to_a_device_that_echoes_them(device):
     board = device(command=["/bin/dash", "-c", "stty raw; printf C; cat >/dev/null"])
     result = board.start_put(b"\x06some text of a file " * 500, "", protocol="xmodem").result()

@@ -86,7 +86,11 @@ pub async fn silently(wire: &mut impl Wire, text: &str) -> Result<()> {
 /// `extra` is added to the usual timeout.
 pub async fn silently_within(wire: &mut impl Wire, text: &str, extra: Duration) -> Result<()> {
     let answer = ask(wire, text, extra, |output| output.trim().is_empty().then_some(())).await?;
-    answer.map_err(|output| failed(format!("The device said: {}", brief(&output))))
+    answer.map_err(|output| device_said(&output))
+}
+
+pub fn device_said(output: &str) -> Error {
+    failed(format!("The device said: {}", brief(output)))
 }
 
 pub fn brief(output: &str) -> &str {

@@ -8,6 +8,8 @@ mod pieces;
 mod python;
 mod shell;
 mod shell_folder;
+mod shell_get;
+mod shell_put;
 mod shell_text;
 mod stream;
 mod uboot;
@@ -161,7 +163,7 @@ impl Request<'_> {
 
 pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progress: Progress<'_>) -> Result<Done> {
     match request.far_side(wire).await? {
-        FarSide::Shell => shell::put(wire, request, data, progress).await,
+        FarSide::Shell => shell_put::put(wire, request, data, progress).await,
         FarSide::Python => python::put(wire, request, data, progress).await,
         FarSide::Uboot => uboot::put(wire, request, data, progress).await,
         FarSide::Waiting => {
@@ -190,7 +192,7 @@ pub async fn put_folder(
 
 pub async fn get(wire: &mut impl Wire, request: &Request<'_>, progress: Progress<'_>) -> Result<(Vec<u8>, Done)> {
     match request.far_side(wire).await? {
-        FarSide::Shell => shell::get(wire, request, progress).await,
+        FarSide::Shell => shell_get::get(wire, request, progress).await,
         FarSide::Python => python::get(wire, request, progress).await,
         FarSide::Uboot => uboot::get(wire, request, progress).await,
         FarSide::Waiting => {

@@ -8,6 +8,7 @@ use super::archive::{self, Entry, Kind};
 use super::board::{ask_twice, silently, time_to_read};
 use super::digest::Digest;
 use super::shell::{self, Tools, quote};
+use super::shell_put::put_file;
 use super::{Done, Progress, Protocol, Request, failed};
 use crate::console::conversation::Wire;
 use crate::error::Result;
@@ -134,8 +135,8 @@ pub async fn put(
         Ok(Done { is_unchanged, ..Done::new(protocol, has_checksum) })
     }
     .await;
-    let remove = format!("rm -f \"$_ud/uartist-{:08x}.tar\" 2>/dev/null; ", request.nonce);
-    shell::clean_up(wire, sent, &format!("{}{remove}", shell::REMOVE_PARTS)).await
+    let remove = format!("rm -f \"$_ud/uartist-{:08x}.tar\" 2>/dev/null", request.nonce);
+    shell::clean_up(wire, sent, &format!("{}; {remove}", shell::REMOVE_PARTS)).await
 }
 
 async fn put_archive(
@@ -148,7 +149,7 @@ async fn put_archive(
     let (name, entries) = (format!("uartist-{:08x}.tar", request.nonce), entries.to_vec());
     let archive = wire.aside(move || archive::pack(&entries)).await??;
     let done =
-        shell::put_file(wire, tools, &Request { name: &name, mode: None, ..*request }, &archive, progress).await?;
+        put_file(wire, tools, &Request { name: &name, mode: None, ..*request }, &archive, "true", progress).await?;
     // -m, since a board's clock is often wrong; -o, so that the files are its user's. A small tar has neither.
     let unpack = format!("(cd \"$_ud\" && {{ tar -xmof {name} 2>/dev/null || tar -xf {name}; }})");
     super::board::silently_within(wire, &unpack, time_to_read(archive.len()) * 5).await?;
@@ -175,8 +176,8 @@ async fn put_each(
                 let is_executable = *is_executable;
                 let request = Request { remote: &remote, name: "", is_executable, mode: None, ..*request };
                 let mut with_earlier = |bytes, _| progress(sent + bytes, None);
-                protocol = shell::put_file(wire, tools, &request, data, &mut with_earlier).await?.protocol;
-                silently(wire, shell::REMOVE_PARTS.trim_end()).await?;
+                protocol =
+                    put_file(wire, tools, &request, data, shell::REMOVE_PARTS, &mut with_earlier).await?.protocol;
                 sent += data.len();
             }
             Kind::Special => {}

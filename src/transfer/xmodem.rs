@@ -226,7 +226,8 @@ enum Check {
     Either,
 }
 
-async fn packet(stream: &mut Stream<'_, impl Wire>, check: &mut Check) -> Result<Packet> {
+/// An EOT may be noise, unless the file `is_whole`.
+async fn packet(stream: &mut Stream<'_, impl Wire>, check: &mut Check, is_whole: bool) -> Result<Packet> {
     let deadline = stream.wire.now() + ANSWER_TIMEOUT;
     let mut first = stream.byte(ANSWER_TIMEOUT).await?;
     // Kernel messages come between blocks.
@@ -236,7 +237,7 @@ async fn packet(stream: &mut Stream<'_, impl Wire>, check: &mut Check) -> Result
     let size = match first {
         Some(SOH) => 128,
         Some(STX) => 1024,
-        Some(EOT) if stream.is_alone().await? => return Ok(Packet::End),
+        Some(EOT) if is_whole || stream.is_alone().await? => return Ok(Packet::End),
         Some(CAN) if stream.byte(stream.lull()).await? == Some(CAN) => {
             return Err(failed("The sender gave up."));
         }
@@ -271,8 +272,8 @@ async fn receive_blocks(
     mut size: Option<usize>,
     progress: Progress<'_>,
 ) -> Result<Vec<u8>> {
-    // The sender's banner comes first, and it discards what is typed before it is ready.
-    stream.purge(8).await?;
+    // A sender's banner comes first, and it may discard what is typed before it is ready. lrzsz, which we start, does not.
+    stream.purge(if stream.is_ours { 2 } else { 8 }).await?;
     stream.check_started()?;
     stream.deafen();
     let (mut data, mut awaits_header, mut has_ended) = (Vec::new(), is_ymodem, false);
@@ -280,7 +281,12 @@ async fn receive_blocks(
     let mut check = Check::Crc;
     loop {
         stream.wire.write(&reply).await?;
-        let packet = packet(stream, &mut check).await?;
+        if reply == [WANT_CRC] {
+            // Its echo is no damaged block. The call then waits for a sender that is slow to start.
+            stream.takes_next(WANT_CRC, stream.lull()).await?;
+        }
+        let is_whole = !awaits_header && size.is_some_and(|size| data.len() >= size);
+        let packet = packet(stream, &mut check, is_whole).await?;
         failures = if matches!(packet, Packet::Block(got, _) if got == number) { 0 } else { failures + 1 };
         // A lone EOT may be noise; a sender repeats a true one.
         let had_ended = std::mem::replace(&mut has_ended, matches!(packet, Packet::End));
@@ -322,7 +328,8 @@ async fn receive_blocks(
     if is_ymodem {
         stream.wire.write(&[WANT_CRC]).await?;
         // The file is whole by now, however this goodbye fares. A second file is declined.
-        let is_last = !matches!(packet(stream, &mut check).await, Ok(Packet::Block(_, header)) if header[0] != 0);
+        let is_last =
+            !matches!(packet(stream, &mut check, false).await, Ok(Packet::Block(_, header)) if header[0] != 0);
         stream.wire.write(if is_last { &[ACK] } else { &[CAN; 8] }).await?;
     }
     let length = size.unwrap_or_else(|| data.iter().rposition(|&byte| byte != PADDING).map_or(0, |last| last + 1));
