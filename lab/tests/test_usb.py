@@ -174,6 +174,13 @@ def test_named_adapters_that_swap_names_and_sockets_keep_their_devices(board, ag
     board.configure("")
 
 
+def test_read_only_guards_each_adapter_that_a_device_matches(board, agent, device, other_device):
+    board.configure('devices = { kit = { usb = "0403:6001", read_only = true } }')
+    for name in [board.plug("FT42", device.path), board.plug("FT99", other_device.path, usb_socket=2)]:
+        assert agent.call("open", port=name, baudrate=1200)["code"] == "forbidden"
+    board.configure("")
+
+
 def test_a_modem_whose_driver_keeps_its_rate_opens_with_a_warning(board, agent, device):
     board.run("rmmod ftdi_sio; insmod /modules/usb_wwan.ko; insmod /modules/option.ko")
     try:

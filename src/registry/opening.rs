@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::OwnedMutexGuard;
 
-use super::locate::{device_hint, is_allowed, locate};
+use super::locate::{device_hint, is_allowed, locate, may_be_at};
 use super::web_port::WebPort;
 use super::{Caller, Entry, Registry};
 use crate::config::Config;
@@ -39,15 +39,12 @@ pub struct Closing {
 }
 
 /// Settings act on a device too: 1200 baud restarts an Arduino, RTS holds an ESP32 in reset, and XON/XOFF sends bytes.
-async fn check_read_only(config: &Config, caller: &Caller, target: &Target, options: LineOptions) -> Result<()> {
+async fn check_read_only(config: &Config, target: &Target, options: LineOptions) -> Result<()> {
     for (name, device) in config.devices.iter().filter(|(_, device)| device.read_only) {
         let (asked, configured) = (options.or(device.line), device.line);
         let is_as_configured = asked.over(Settings::default())? == configured.over(Settings::default())?
             && asked.outputs == configured.outputs;
-        if !is_as_configured
-            && let Ok((_, address)) = locate(config, caller, name).await
-            && address.resolved() == target.address.resolved()
-        {
+        if !is_as_configured && may_be_at(device, &target.address).await? {
             return Err(Code::Forbidden.error(format!(
                 "{name} is `read_only` in config.toml, so it opens only with the line settings that it has there. \
                  Leave them out. The port was not opened."
@@ -100,7 +97,7 @@ impl Registry {
         options: LineOptions,
     ) -> Result<Arc<Port>> {
         if caller.role.may_be_agent() && self.already_open(target).is_none() {
-            check_read_only(config, caller, target, options).await?;
+            check_read_only(config, target, options).await?;
         }
         let port = self.open_or_attach(target, options).await?;
         self.configure_approvals(config, &port);
