@@ -26,6 +26,7 @@ pub mod recording;
 mod registry;
 pub mod ring;
 pub mod scenario;
+mod scheduling;
 pub mod script;
 mod sieve;
 pub mod term;

@@ -1,5 +1,6 @@
 //! The last bytes of an endless stream, addressed by their offset from its start.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 const SMALL: usize = 8 * 1024;
@@ -47,6 +48,17 @@ impl Ring {
         self.bytes.extend(data);
     }
 
+    /// As [`Ring::read`] to the end, but with no copy where the bytes lie together.
+    pub fn since(&self, from: u64) -> Cow<'_, [u8]> {
+        let count = (self.end - from.clamp(self.start(), self.end)) as usize;
+        let (front, back) = self.bytes.as_slices();
+        let last = if back.is_empty() { front } else { back };
+        match last.len().checked_sub(count) {
+            Some(first) => last[first..].into(),
+            None => self.read(from, count).into(),
+        }
+    }
+
     /// Up to `most` bytes from `from`, or from the oldest byte if that has gone.
     pub fn read(&self, from: u64, most: usize) -> Vec<u8> {
         let first = (from.clamp(self.start(), self.end) - self.start()) as usize;
@@ -74,6 +86,7 @@ mod tests {
             let stream = chunks.concat();
             let first = (from as usize).clamp(stream.len().saturating_sub(capacity), stream.len());
             prop_assert_eq!(ring.read(from, most), &stream[first..(first + most).min(stream.len())]);
+            prop_assert_eq!(ring.since(from), &stream[first..]);
         }
     }
 }

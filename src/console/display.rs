@@ -1,8 +1,10 @@
 //! What a person sees: the terminal, the stream that viewers follow, and the transcript of lines.
 
+use std::borrow::Cow;
+
 use super::capture::{Capture, Excerpt, fitting};
 use crate::ring::Ring;
-use crate::term::{Event, Terminal, without_sequences};
+use crate::term::{Event, Terminal, between_sequences};
 
 /// While nobody follows the stream. Most of a large bench's ports are only logged.
 const DRAWN_BYTES: usize = 32 * 1024;
@@ -71,18 +73,18 @@ impl Display {
         self.transcript.end()
     }
 
-    fn unfinished(&self) -> String {
-        if self.terminal.is_alternate() { String::new() } else { self.terminal.cursor_line().into_owned() }
+    pub fn unfinished(&self) -> Cow<'_, str> {
+        if self.terminal.is_alternate() { "".into() } else { self.terminal.cursor_line() }
     }
 
     pub fn place(&self) -> Place {
-        Place { offset: self.transcript.end(), seen: self.unfinished() }
+        Place { offset: self.transcript.end(), seen: self.unfinished().into_owned() }
     }
 
     /// Everything after `place`, and how many bytes of it are no longer held.
     pub fn since(&self, place: &Place) -> (String, u64) {
         let lost = self.transcript.start().saturating_sub(place.offset);
-        let mut text = String::from_utf8_lossy(&self.transcript.read(place.offset, usize::MAX)).into_owned();
+        let mut text = String::from_utf8_lossy(&self.transcript.since(place.offset)).into_owned();
         text.push_str(&self.unfinished());
         // An edited line is recorded without its trailing spaces.
         let seen = [place.seen.as_str(), place.seen.trim_end()].into_iter().find(|seen| text.starts_with(seen));
@@ -113,10 +115,10 @@ impl Display {
         (text.to_owned(), start + text.len() as u64)
     }
 
-    /// The characters printed from `offset` of the drawn stream on, and the stream's end.
-    pub fn printed_since(&self, offset: u64) -> (String, u64) {
-        let mut text = without_sequences(&String::from_utf8_lossy(&self.drawn.read(offset, usize::MAX)));
-        text.retain(|c| c != '\r' && c != '\x08');
-        (text, self.drawn.end())
+    /// Adds the characters printed from `offset` of the drawn stream on.
+    pub fn push_printed_since(&self, offset: u64, text: &mut String) {
+        let drawn = self.drawn.since(offset);
+        let drawn = String::from_utf8_lossy(&drawn);
+        text.extend(between_sequences(&drawn).flat_map(|piece| piece.split(['\r', '\x08'])));
     }
 }

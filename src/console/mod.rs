@@ -21,4 +21,4 @@ mod wording;
 pub use crate::journal::event::{Author, State};
 pub use observed_journal::ObservedJournal;
 pub use observer::{Observer, Report};
-pub use wording::asks_for_password;
+pub use wording::{asks_for_password, begins_to_ask_for_password};

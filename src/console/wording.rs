@@ -1,6 +1,8 @@
 //! What the words on the cursor's line say, whatever the device.
 
-use crate::pattern::fixed;
+use std::sync::LazyLock;
+
+use crate::pattern::{Pattern, fixed};
 
 pub fn asks_for_name(line: &str) -> bool {
     fixed!(
@@ -26,14 +28,25 @@ pub fn ends_in_colon(line: &str) -> bool {
     line.trim_end().ends_with([':', '：'])
 }
 
+/// What follows each word for a password in `line`. A pattern's sieve spares most lines the regex.
+fn after_password_words(line: &str) -> impl Iterator<Item = &str> {
+    const WORDS: &str = concat!(
+        r"(?i-u:pass ?(?:word|phrase|code)|passwort|kennwort|mot de passe|wachtwoord|passord|adgangskode|salasana",
+        r"|\b(?:senha|heslo|parola)\b)|[Cc]ontraseña|[Ll]ösenord|[Hh]asło|[Jj]elszó|[Şş]ifre|[Пп]ароль",
+        r"|口令|密码|密碼|パスワード|암호|비밀번호",
+    );
+    static PATTERN: LazyLock<Pattern> = LazyLock::new(|| WORDS.to_owned().into());
+    PATTERN.find_iter(line).map(|word| &line[word.end()..])
+}
+
 /// Also while asterisks are appearing after it.
 pub fn asks_for_password(line: &str) -> bool {
-    fixed!(
-        r"(?:(?i-u:pass ?(?:word|phrase|code)|passwort|kennwort|mot de passe|wachtwoord|passord|adgangskode|salasana",
-        r"|\b(?:senha|heslo|parola)\b)|[Cc]ontraseña|[Ll]ösenord|[Hh]asło|[Jj]elszó|[Şş]ifre|[Пп]ароль",
-        r"|口令|密码|密碼|パスワード|암호|비밀번호)[^:：]{0,80}[:：][ *]*$",
-    )
-    .is_match(line)
+    after_password_words(line).any(|rest| fixed!(r"^[^:：]{0,80}[:：][ *]*$").is_match(rest))
+}
+
+/// As [`asks_for_password`], though the colon may not have come yet.
+pub fn begins_to_ask_for_password(line: &str) -> bool {
+    after_password_words(line).any(|rest| fixed!(r"^[^:：]{0,80}(?:[:：][ *]*)?$").is_match(rest))
 }
 
 /// A request to choose a password, which must never be answered with the stored one.
@@ -140,6 +153,7 @@ mod tests {
         );
         check(asks_for_password, &["Passwort: ", "Mot de passe : ", "Пароль: "], &["desenhar: "]);
         check(can_be_name, &["root", "", "lab\\bob", "admin+ct", "a@b.c"], &["uname -a", "/bin/true", "a;b"]);
+        check(begins_to_ask_for_password, &["Password", "Password for a", "Password: *"], &["Pass", "password: x"]);
         check(asks_to_change_password, &["New password:", "新密码：", "(current) UNIX password: "], &["Password: "]);
     }
 

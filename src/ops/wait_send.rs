@@ -15,8 +15,8 @@ use super::waiting::{self, Seen, WaitOptions, check_ending};
 use super::{Call, Seconds, seconds};
 use crate::config::Config;
 use crate::console::conversation::Wire;
-use crate::console::display::Place;
-use crate::console::{Observer, asks_for_password};
+use crate::console::display::{Display, Place};
+use crate::console::{Observer, asks_for_password, begins_to_ask_for_password};
 use crate::error::{Code, Error, Result};
 use crate::journal::event::{CallKind, Event};
 use crate::port::approval::Intent;
@@ -75,6 +75,7 @@ struct Plan {
     trigger: Vec<u8>,
     repeat: Vec<u8>,
     answer: Vec<u8>,
+    is_answer_secret: bool,
     timeout: Duration,
 }
 
@@ -92,6 +93,7 @@ impl Plan {
             trigger: keys("trigger", &request.trigger)?,
             repeat: keys("repeat", &request.repeat)?,
             answer,
+            is_answer_secret: begins_to_ask_for_password(request.wait_for.trim_end_matches([':', ' '])),
             timeout: seconds(request.timeout, 60.0),
         })
     }
@@ -110,8 +112,7 @@ impl Plan {
             steps.push(format!("keep pressing {}", spelled(&self.repeat)));
         }
         steps.push(format!("wait for {}", request.wait_for));
-        let cue = request.wait_for.trim_end_matches([':', ' ']);
-        if !self.answer.is_empty() && asks_for_password(&format!("{cue}:")) {
+        if !self.answer.is_empty() && self.is_answer_secret {
             steps.push("then enter (a password)".into());
         } else if !self.answer.is_empty() {
             steps.push(format!("then send {}", spelled(&self.answer)));
@@ -129,22 +130,30 @@ pub async fn wait_send(call: Call, request: WaitSend) -> Result<Seen> {
 
 /// An answer may cut into a command, which is often what printed the cue, but not into a script or
 /// a line that is being typed. If the device has moved on while those were awaited, it comes too late.
-async fn make_ready_to_answer(wire: &mut Handle, start: &Place, deadline: Instant) -> Result<Option<Turn>> {
+async fn await_free_line(wire: &mut Handle, deadline: Instant) -> Result<Option<Turn>> {
+    let is_free = |observer: &Observer| !observer.is_typing() && !observer.person_is_typing();
+    let is_exclusive = wire.port.is_exclusive();
+    if !is_exclusive && wire.observer(is_free) {
+        return Ok(None);
+    }
     let patience = || deadline.saturating_duration_since(Instant::now()).min(TURN_PATIENCE);
     let cue = wire.observer(|observer| observer.shown().place());
-    let is_exclusive = wire.port.is_exclusive();
     let turn = if is_exclusive { Some(wire.take_turn("an answer", patience()).await?) } else { None };
-    let is_free = |observer: &Observer| !observer.is_typing() && !observer.person_is_typing();
     if !wire.holds_within(patience(), is_free).await? || wire.observer(|observer| observer.shown().place() != cue) {
         return Err(Code::Busy.error("`wait_for` came while someone else was typing, so `send_data` was not sent."));
     }
-    // The question's colon may not have come yet, or a line ending may have followed it.
-    let shown = wire.observer(|observer| observer.shown().since(start).0);
-    let last_line = shown.trim_end().lines().next_back().unwrap_or_default();
-    if asks_for_password(last_line) || !shown.ends_with('\n') && asks_for_password(&[last_line, ":"].concat()) {
-        wire.record(Event::SecretExpected);
-    }
     Ok(turn)
+}
+
+/// The question's colon may not have come yet, or a line ending may have followed it.
+fn has_asked_for_password(shown: &Display, start: &Place) -> bool {
+    let unfinished = shown.unfinished();
+    if !unfinished.trim().is_empty() {
+        return begins_to_ask_for_password(unfinished.trim_end());
+    }
+    let text = shown.since(start).0;
+    let last_line = text.trim_end().lines().next_back().unwrap_or_default();
+    if text.ends_with('\n') { asks_for_password(last_line) } else { begins_to_ask_for_password(last_line) }
 }
 
 async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<Seen> {
@@ -193,12 +202,17 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
         check_ending(ending.as_ref(), "wait_for", plan.timeout, unsent)?;
         matched = true;
         if !plan.answer.is_empty() {
-            turn = make_ready_to_answer(wire, &line_start, deadline).await?.or(turn);
+            turn = await_free_line(wire, deadline).await?.or(turn);
+            if wire.observer(|observer| has_asked_for_password(observer.shown(), &line_start)) {
+                wire.record(Event::SecretExpected);
+            }
         }
         let last = plan.then_wait_for.map(|wanted| waiting::arm(wire, Cues { wanted: Some(wanted), ..cues }, None));
         wire.write(&plan.answer).await?;
         drop(turn);
-        wire.let_answer_leave().await;
+        if !plan.answer.is_empty() {
+            wire.let_answer_leave().await;
+        }
         if let Some(mut last) = last {
             last.wait(wire, deadline).await?;
             let ending = last.await_line_end(wire).await?;

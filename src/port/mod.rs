@@ -28,7 +28,7 @@ mod write;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, watch};
 
 use crate::console::conversation::setup::Setup;
@@ -199,12 +199,16 @@ impl Port {
         shared.take_in_last_read();
         let result = change(&mut shared);
         shared.apply_effects();
+        self.announce_change(shared);
+        result
+    }
+
+    fn announce_change(&self, shared: MutexGuard<'_, Shared>) {
         if !shared.replies.is_empty() {
             self.has_replies.notify_one();
         }
         drop(shared);
         self.changed.send_replace(());
-        result
     }
 
     pub fn changes(&self) -> watch::Receiver<()> {

@@ -92,8 +92,9 @@ async fn receive(port: &Arc<Port>, reader: &mut Reader) -> Option<String> {
 
 impl Port {
     pub(super) fn time_to_take_in(&self) -> Duration {
-        let began = Instant::now();
-        self.update(Shared::take_in_last_read);
+        let (began, mut shared) = (Instant::now(), self.shared.lock());
+        shared.take_in_last_read();
+        self.announce_change(shared);
         began.elapsed()
     }
 }

@@ -1,5 +1,6 @@
 //! Blots out the echo of what was sent, so that a wait does not take it for the device's own words.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::console::Observer;
@@ -15,10 +16,10 @@ const SHORTEST_SCROLLED: usize = 32;
 const FRAGMENT: usize = 12;
 
 /// `text`, with a NUL for each byte that echoes a line which was sent at `place` or later.
-pub fn without_echoes(mut text: String, observer: &Observer, place: u64) -> String {
+pub fn without_echoes<'a>(mut text: Cow<'a, str>, observer: &Observer, place: u64) -> Cow<'a, str> {
     for sent in observer.sent_since(place) {
         for piece in echoes_of(sent, &text, observer) {
-            text.replace_range(piece.clone(), &"\0".repeat(piece.len()));
+            text.to_mut().replace_range(piece.clone(), &"\0".repeat(piece.len()));
         }
     }
     text
@@ -26,8 +27,12 @@ pub fn without_echoes(mut text: String, observer: &Observer, place: u64) -> Stri
 
 fn echoes_of(sent: &SentLine, text: &str, observer: &Observer) -> Vec<Range<usize>> {
     // An editor adds spaces and line breaks at the margin.
-    let keys: Vec<char> = sent.text.chars().filter(|key| !key.is_whitespace()).collect();
-    let Some(&first) = keys.first() else { return Vec::new() };
+    let keys = sent.text.chars().filter(|key| !key.is_whitespace());
+    let Some(first) = keys.clone().next() else { return Vec::new() };
+    if sent.text.len() < SHORTEST_SCROLLED && !text.contains(first) {
+        return Vec::new();
+    }
+    let keys: Vec<char> = keys.collect();
     let is_distinctive = keys.len() >= DISTINCTIVE;
     if !is_distinctive && observer.echoes() == Some(false) {
         return Vec::new();

@@ -1,5 +1,6 @@
 //! Waiting for text to appear.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,9 +18,12 @@ use crate::console::{Observer, State};
 use crate::error::{Code, Result};
 use crate::journal::event::AlertKind;
 use crate::pattern;
+use crate::scheduling::make_way_for_ports;
 
 /// How far back a match may begin.
 const WINDOW_BYTES: usize = 8192;
+/// Made beforehand, so that the answer to a cue does not wait for it.
+const FIRST_ROOM: usize = 256;
 /// Lets the keys that were repeated just too late reach the prompt.
 const STRAGGLERS: Duration = Duration::from_millis(60);
 
@@ -84,15 +88,21 @@ impl Drop for Watch {
         // The states that a costly pattern has learnt take milliseconds to free.
         if self.has_searched_aside {
             let cues = std::mem::take(&mut self.cues);
-            let _ = std::thread::Builder::new().spawn(|| drop(cues));
+            let _ = std::thread::Builder::new().spawn(|| {
+                make_way_for_ports();
+                drop(cues);
+            });
         }
     }
 }
 
 /// Its end, which is as far back as a match may begin.
-fn cursor_line(observer: &Observer) -> String {
+fn cursor_line(observer: &Observer) -> Cow<'_, str> {
     let line = observer.shown().terminal.cursor_line();
-    line[line.ceil_char_boundary(line.len().saturating_sub(WINDOW_BYTES))..].to_owned()
+    if line.len() <= WINDOW_BYTES {
+        return line;
+    }
+    line[line.ceil_char_boundary(line.len() - WINDOW_BYTES)..].to_owned().into()
 }
 
 impl Watch {
@@ -107,6 +117,8 @@ impl Watch {
                 cue.find(cue.as_str());
             }
         }
+        let mut window = earlier.map(|place| shown.since(place).0).unwrap_or_default();
+        window.reserve(FIRST_ROOM);
         Self {
             // A line that is too long to search now can still match in the window.
             is_line_stale: cues
@@ -119,7 +131,7 @@ impl Watch {
             has_searched_aside: false,
             cues: cues.into(),
             offset: shown.drawn.end(),
-            window: earlier.map(|place| shown.since(place).0).unwrap_or_default(),
+            window,
             place: earlier.map_or(shown.line_offset(), |place| place.offset),
             ending: None,
             is_line_open: false,
@@ -157,8 +169,8 @@ impl Watch {
         if self.searching.is_some() || is_up_to_date || self.ending.is_some() && !self.is_line_open {
             return;
         }
-        let (printed, offset) = observer.shown().printed_since(self.offset);
-        (self.offset, self.is_searched) = (offset, true);
+        let unseen = std::mem::replace(&mut self.offset, observer.shown().drawn.end());
+        self.is_searched = true;
         let (wanted, failure) = (&self.cues.wanted, &self.cues.failure);
         // An editor may show a command in pieces that spell it nowhere.
         let mentions_cue = |command: &str| {
@@ -167,9 +179,9 @@ impl Watch {
         if self.ending.is_none() && observer.command_being_echoed().is_some_and(mentions_cue) {
             return self.window.clear();
         }
-        self.window.push_str(&printed);
+        observer.shown().push_printed_since(unseen, &mut self.window);
         // The stream has text that was overwritten at once; the line has text that edits made.
-        let [text, line] = [self.window.clone(), cursor_line(observer)]
+        let [text, line] = [self.window.as_str().into(), cursor_line(observer)]
             .map(|text| if self.cues.takes_echo { text } else { without_echoes(text, observer, self.place) });
         match (Search { cues: self.cues.clone(), text, line }).begin(self.parts) {
             Begun::Done(found) => self.take_found(found),

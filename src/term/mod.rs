@@ -268,14 +268,18 @@ fn printable_ascii_length(bytes: &[u8]) -> usize {
 
 /// Text without its escape sequences, and without the effect that they would have.
 pub fn without_sequences(drawn: &str) -> String {
+    between_sequences(drawn).collect()
+}
+
+/// The pieces of [`without_sequences`].
+pub fn between_sequences(drawn: &str) -> impl Iterator<Item = &str> {
     let mut pieces = drawn.split('\x1b');
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
+    let first = pieces.next();
+    first.into_iter().chain(pieces.map(|piece| {
         let sequence = piece.strip_prefix('[').unwrap_or(piece);
         let end = if piece.starts_with(']') { piece.find('\x07') } else { sequence.find(|c| ('@'..='~').contains(&c)) };
-        text.push_str(end.map_or("", |end| &sequence[end + 1..]));
-    }
-    text
+        end.map_or("", |end| &sequence[end + 1..])
+    }))
 }
 
 #[cfg(test)]
