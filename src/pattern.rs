@@ -30,6 +30,16 @@ macro_rules! fixed {
 }
 pub(crate) use fixed;
 
+/// As [`fixed`], for a pattern that the end of every read meets and few match. Its sieve spares most of them the regex.
+macro_rules! sieved {
+    ($($part:literal),+ $(,)?) => {{
+        static PATTERN: std::sync::LazyLock<$crate::pattern::Pattern> =
+            std::sync::LazyLock::new(|| String::from(concat!("(?-m)", $($part),+)).into());
+        &*PATTERN
+    }};
+}
+pub(crate) use sieved;
+
 /// Compiles what was given as `argument`. `^` and `$` match at each line.
 pub fn compile(argument: &str, source: &str) -> Result<Regex> {
     check_length(argument, source)?;
@@ -89,7 +99,7 @@ fn check_length(argument: &str, source: &str) -> Result<()> {
     Ok(())
 }
 
-/// A profile's regex. Most are never needed, so each is compiled on first use.
+/// A profile's regex, or one of ours. Most are never needed, so each is compiled on first use.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "String", into = "String")]
 #[schemars(with = "String")]

@@ -1,11 +1,9 @@
 //! What the words on the cursor's line say, whatever the device.
 
-use std::sync::LazyLock;
-
-use crate::pattern::{Pattern, fixed};
+use crate::pattern::{fixed, sieved};
 
 pub fn asks_for_name(line: &str) -> bool {
-    fixed!(
+    sieved!(
         r"(?:(?i-u:(?:^|[ .])(?:login(?: as)?|user ?name|user|anmeldung|benutzername|identifiant|usuario))",
         r"|[Лл]огин|[Ии]мя пользователя|登录名?|登入|用户名?|ログイン名?|ユーザー?名|로그인) ?[:：] *$",
     )
@@ -28,15 +26,14 @@ pub fn ends_in_colon(line: &str) -> bool {
     line.trim_end().ends_with([':', '：'])
 }
 
-/// What follows each word for a password in `line`. A pattern's sieve spares most lines the regex.
+/// What follows each word for a password in `line`.
 fn after_password_words(line: &str) -> impl Iterator<Item = &str> {
-    const WORDS: &str = concat!(
+    let words = sieved!(
         r"(?i-u:pass ?(?:word|phrase|code)|passwort|kennwort|mot de passe|wachtwoord|passord|adgangskode|salasana",
         r"|\b(?:senha|heslo|parola)\b)|[Cc]ontraseña|[Ll]ösenord|[Hh]asło|[Jj]elszó|[Şş]ifre|[Пп]ароль",
         r"|口令|密码|密碼|パスワード|암호|비밀번호",
     );
-    static PATTERN: LazyLock<Pattern> = LazyLock::new(|| WORDS.to_owned().into());
-    PATTERN.find_iter(line).map(|word| &line[word.end()..])
+    words.find_iter(line).map(|word| &line[word.end()..])
 }
 
 /// Also while asterisks are appearing after it.
@@ -59,10 +56,10 @@ pub fn asks_to_change_password(line: &str) -> bool {
 }
 
 pub fn asks_question(line: &str, command: &str) -> bool {
-    let is_question = fixed!(
-        r"(?i-u:[\[(<] ?\[?(?:y(?:es)?|no?)\]?(?: ?[/|,] ?| or )\[?(?:y(?:es)?|no?)\b[ -~]{0,40}|\[confirm\] ?",
-        r"|\b(?:enter|input|type|choose|select|choice|please)\b[ -~]{0,80}: ?",
-        r"|\bpress (?:any key|enter|return|<enter>)[ -~]{0,60})$",
+    let is_question = sieved!(
+        r"(?i-u:[\[(<] ?\[?(?:y(?:es)?|no?)\]?(?: ?[/|,] ?| or )\[?(?:y(?:es)?|no?)\b[ -~]{0,40}$|\[confirm\] ?$",
+        r"|\b(?:enter|input|type|choose|select|choice|please)\b[ -~]{0,80}: ?$",
+        r"|\bpress (?:any key|enter|return|<enter>)[ -~]{0,60}$)",
         r"|[^ ?？] ?[?？] ?(?:[\[(][^\])]{0,60}[\])][ :?]{0,3})?$|请(?:输入|选择).{0,40}[:：] ?$",
     );
     is_question.is_match(line)
@@ -115,8 +112,11 @@ pub fn is_header_shaped(line: &str) -> bool {
 /// Ends as most prompts do, and not as a progress bar or an arrow does.
 pub fn is_prompt_shaped(line: &str) -> bool {
     line.len() <= 160
-        && fixed!(r"(?:[#$>❯»]|[^0-9 ]%|[^0-9] %) ?$|^% $|^\[[~*]?[A-Za-z][-A-Za-z0-9_./:]*\]$|^\([A-Za-z][-\w]*\) $")
-            .is_match(line)
+        && sieved!(
+            r"[#$>❯»] ?$|[^0-9 ]% ?$|[^0-9] % ?$|^% $",
+            r"|^\[[~*]?[A-Za-z][-A-Za-z0-9_./:]*\]$|^\([A-Za-z][-\w]*\) $"
+        )
+        .is_match(line)
         && !fixed!(r"(?:##|==>|-->) ?$").is_match(line)
 }
 
@@ -127,7 +127,7 @@ pub fn is_shell_shaped(prompt: &str) -> bool {
 
 /// The prompt of a well-known program that has no profile.
 pub fn is_famous_prompt(line: &str) -> bool {
-    fixed!(r"^(?:\(Pdb\) |sqlite> |(?:ba|z|da)?sh-[0-9.]+[#$] )$").is_match(line)
+    sieved!(r"^(?:\(Pdb\) |sqlite> |(?:ba|z|da)?sh-[0-9.]+[#$] )$").is_match(line)
 }
 
 #[cfg(test)]

@@ -177,8 +177,8 @@ impl Prompts {
         let clues = Clues { editor: clues.editor && (is_shaped || line.ends_with([' ', ':'])), ..clues };
         let Some(current) = self.current() else {
             // "user@host:~ $ " is one prompt; "abc~ # " is not.
-            let glued = fixed!(r"[[:alnum:]](~ [#$] |uart:~\$ |nsh> )$").captures(line).and_then(|found| found.get(1));
-            let at = glued.map_or(0, |prompt| prompt.start());
+            let glued = ["~ # ", "~ $ ", "uart:~$ ", "nsh> "].into_iter().find_map(|prompt| line.strip_suffix(prompt));
+            let at = glued.filter(|before| before.ends_with(|c: char| c.is_ascii_alphanumeric())).map_or(0, str::len);
             let confidence = if is_shaped || clues.editor { Confidence::Likely } else { Confidence::Doubtful };
             return (line.len() <= 160 && !line.ends_with(['.', '=', '#']) || is_shaped)
                 .then_some(Sighting { at, confidence });
