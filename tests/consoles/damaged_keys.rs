@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use uartist::console::conversation::Wire;
 use uartist::console::conversation::command::Command;
 
 use crate::device::{Device, SHORT_PAUSE};
@@ -24,6 +25,20 @@ fn a_letter_that_became_enter_is_admitted_and_nothing_is_typed_again() {
         let result = wire.send("show foo");
         assert!(result["code"] == "echo_mismatch" && result["uncertain"].is_string(), "{result}");
         assert_eq!(wire.sent_text().matches("show").count(), 1);
+    });
+}
+
+#[test]
+fn a_statement_that_a_stray_enter_left_open_is_cancelled_and_its_prompt_is_not_learnt() {
+    let script = |mut device: Device| {
+        device.changes = vec![(12, b'\r')];
+        device.on("(true;\r", "\r\n> ").on("\x03", format!("^C\r\n{}", Device::marked_prompt(130)))
+    };
+    replay_marked(script, |wire| {
+        let result = wire.send("(true; uname)");
+        assert!(result["code"] == "echo_mismatch" && result["uncertain"].is_string(), "{result}");
+        assert!(wire.sent_text().ends_with('\x03'), "{:?}", wire.sent_text());
+        assert!(wire.observer(|observer| observer.is_shell() && !observer.is_prompt("> ")));
     });
 }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Observer;
 use super::job::{EchoPhase, Job};
+use super::owed::Lost;
 use super::prompts::{Clues, Confidence, Sighting};
 use super::ruling::Rule;
 use crate::console::profile::matches;
@@ -231,6 +232,9 @@ impl Observer {
                 return Some(self.after(BRIEF, Finding::Waiting(State::Question), Rule::Question));
             }
         }
+        if self.may_be_in_open_statement(line) {
+            return None;
+        }
         let awaits_prompt = matches!(self.last_key, Some((at, true)) if self.view.line.began_at > at);
         if self.state == State::Prompt && !awaits_prompt || self.input.has_keys_at_prompt() {
             return None;
@@ -247,6 +251,14 @@ impl Observer {
         }
         let guess = prompts.guess(line, clues).filter(|sighting| sighting.confidence != Confidence::Doubtful)?;
         Some(self.prompt_verdict(guess, line))
+    }
+
+    /// The start of a line may have run unasked, and the shell's wish for the rest is no new prompt.
+    fn may_be_in_open_statement(&self, line: &str) -> bool {
+        let prompts = &self.far_side.prompts;
+        let is_strange = prompts.current().is_some() && !prompts.is_known(line);
+        let has_lost_shell = self.far_side.is_shell() && self.owed.lost() == Some(Lost::Unaccounted);
+        has_lost_shell && is_strange && wording::is_continuation(line)
     }
 
     fn judge_job(&self, job: &Job, line: &str) -> Option<Verdict> {
