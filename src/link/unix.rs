@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use rustix::termios;
 use tokio::io::unix::AsyncFd;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 
 use super::driver_call::in_driver;
 use super::{Control, Link, driver, occupant, refused_settings};
@@ -42,22 +42,32 @@ struct Device {
 #[derive(Clone)]
 struct Handle(Arc<Device>);
 
+/// A terminal reports room each time that bytes have left. That would wake the hub after every write, so room is
+/// watched on a descriptor of its own, and only while a write waits for it.
+struct Writer {
+    room: Option<AsyncFd<Arc<File>>>,
+    file: Arc<File>,
+}
+
 pub async fn open(path: PathBuf, settings: Settings, outputs: Outputs) -> Result<Link> {
-    let (port, is_pseudo, warning) = in_driver(move || {
+    let (port, for_writing, is_pseudo, warning) = in_driver(move || {
         let (file, is_pseudo) = open_exclusively(&path)?;
+        let for_writing = file.try_clone().map_err(|cause| Error::io("open the port for writing", &cause))?;
         let port = serial2::SerialPort::from(OwnedFd::from(file));
         // First, because the kernel has just raised both, and a board may be held in reset by that.
         outputs.levels().try_for_each(|(signal, level)| driver::set_pin(&port, signal, level))?;
         let warning = configure(&port, settings)?;
         #[cfg(target_os = "linux")]
         linux::ask_for_low_latency(&port);
-        Ok((port, is_pseudo, warning))
+        Ok((port, for_writing, is_pseudo, warning))
     })
     .await?;
     // SAFETY: `port` owns its descriptor, and never swaps or closes it before it is dropped.
-    let port = unsafe { AsyncFd::register(port) }.map_err(|cause| Error::io("watch the port", &cause.into()))?;
+    let port = unsafe { AsyncFd::register_with_interest(port, Interest::READABLE) }
+        .map_err(|cause| Error::io("watch the port", &cause.into()))?;
     let handle = Handle(Arc::new(Device { port, is_pseudo, warning: warning.into() }));
-    Ok(Link { reader: Box::new(handle.clone()), writer: Box::new(handle.clone()), control: Arc::new(handle) })
+    let writer = Writer { room: None, file: Arc::new(for_writing) };
+    Ok(Link { reader: Box::new(handle.clone()), writer: Box::new(writer), control: Arc::new(handle) })
 }
 
 fn open_exclusively(path: &Path) -> Result<(File, bool)> {
@@ -182,21 +192,30 @@ impl AsyncRead for Handle {
     }
 }
 
-impl AsyncWrite for Handle {
+impl AsyncWrite for Writer {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        // A terminal reports room only when nearly empty, but takes bytes as soon as it has any.
-        match rustix::io::write(&self.0.port, bytes) {
-            Err(rustix::io::Errno::AGAIN) => {}
-            written => return Poll::Ready(Ok(written?)),
-        }
+        let Self { room, file } = self.get_mut();
         loop {
-            let mut guard = ready!(self.0.port.poll_write_ready(cx))?;
+            // First, since a terminal reports room only when nearly empty, but takes bytes as soon as it has any.
+            match rustix::io::write(&file, bytes) {
+                Err(rustix::io::Errno::AGAIN) => {}
+                written => {
+                    if written == Ok(bytes.len()) {
+                        *room = None;
+                    }
+                    return Poll::Ready(Ok(written?));
+                }
+            }
+            let watch = match room {
+                Some(watch) => watch,
+                // SAFETY: the file is neither swapped nor closed while the watch holds it.
+                None => room.insert(unsafe { AsyncFd::register_with_interest(file.clone(), Interest::WRITABLE) }?),
+            };
+            let mut guard = ready!(watch.poll_write_ready(cx))?;
             if guard.ready().is_write_closed() {
                 return Poll::Ready(Err(ErrorKind::BrokenPipe.into()));
             }
-            if let Ok(count) = guard.try_io(|port| Ok(rustix::io::write(port, bytes)?)) {
-                return Poll::Ready(count);
-            }
+            guard.clear_ready();
         }
     }
 
