@@ -11,7 +11,7 @@ use uartist::console::{Author, State};
 use uartist::journal::event::{Editor, Event, Known, Line, LineRole, Options, Purpose, Side};
 
 use crate::device::Device;
-use crate::replay::{finish, replay, replay_from, replay_marked};
+use crate::replay::{Replay, finish, replay, replay_from, replay_marked};
 
 #[test]
 fn text_right_of_the_cursor_is_erased_too() {
@@ -366,6 +366,41 @@ fn a_persons_keys_are_kept_when_a_line_covers_them_before_the_marked_prompt_is_b
         wire.idle(2.0);
         assert!(wire.observer(|observer| observer.person_is_typing()));
     });
+}
+
+/// Leaves a command running, at which a person types `keys` unseen. Its prompt follows.
+fn type_ahead_unseen(wire: &mut Replay, keys: &str) {
+    wire.run(&Command { leave_running: true, ..Command::new("sleep 1", Duration::from_millis(100)) });
+    wire.device.is_silent = true;
+    wire.presses(Author::Person, keys);
+    wire.device.is_silent = false;
+    wire.prints(Device::marked_prompt(0));
+}
+
+#[test]
+fn a_persons_keys_are_kept_when_the_link_holds_their_echo_back() {
+    replay_marked(
+        |device| device.on("sleep 1\r", "\r\n"),
+        |wire| {
+            type_ahead_unseen(wire, "echo ");
+            wire.prints("⏸⏸echo ");
+            assert_eq!(wire.send("cat keep.txt")["code"], "busy");
+            assert_eq!(wire.send("cat keep.txt")["code"], "busy");
+            assert_eq!(wire.sent_text(), "sleep 1\recho  \x7f");
+        },
+    );
+}
+
+#[test]
+fn a_persons_key_that_a_program_has_read_keeps_no_command_out() {
+    let answer = format!("\r\nNEW\r\n{}", Device::marked_prompt(0));
+    replay_marked(
+        |device| device.on("sleep 1\r", "\r\n").on("q", "").on("echo NEW\r", answer),
+        |wire| {
+            type_ahead_unseen(wire, "q");
+            assert_eq!(wire.output("echo NEW"), "NEW");
+        },
+    );
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Automatic login.
 
 use encoding_rs::{Encoding, GBK, SHIFT_JIS, UTF_8};
+use uartist::console::conversation::Wire;
 use uartist::console::conversation::login::log_in;
 use uartist::error::{Code, Result};
 use uartist::journal::event::Options;
@@ -39,6 +40,25 @@ fn in_each_language_and_encoding() {
             assert_eq!(wire.output("echo 中"), "中");
             // This device echoes a password unless it was asked for in plain English.
             assert!(!wire.log.concat().contains("s3cret"), "{:?}", wire.log);
+        });
+    }
+}
+
+#[test]
+fn what_stands_behind_the_login_prompt_is_no_part_of_the_name() {
+    let device = Device::showing("login: ").on("root\r", "\r\nPassword: ").on("s3cret!\r", "\r\n~ # ");
+    for (keys, is_noise) in [("~x", true), ("adm", false), (" ", false)] {
+        replay("auto", device.clone(), |wire| {
+            wire.idle(1.0);
+            if is_noise {
+                let echo: Vec<u8> = keys.bytes().flat_map(|key| wire.device.key(key)).collect();
+                wire.prints(echo);
+            } else {
+                wire.presses(wire.author(), keys);
+            }
+            wire.idle(1.0);
+            assert!(attempt(wire).is_ok_and(|is_new| is_new), "{:?}", wire.sent_text());
+            assert_eq!(wire.device.ran, ["root", "s3cret!"]);
         });
     }
 }

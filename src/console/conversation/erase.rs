@@ -5,10 +5,12 @@ use std::time::Duration;
 use super::Wire;
 use crate::console::Observer;
 use crate::console::observer::{EraseEffect, Leftover};
-use crate::console::timing::{ECHO_STALL, ERASE_SILENCE, SHORT};
+use crate::console::timing::{ECHO_STALL, ERASE_SILENCE, LONGEST_STALL, SHORT};
 use crate::error::{Code, Error, Result};
 use crate::journal::event::{Event, Purpose, Side};
 
+/// Editors take Backspace as well, but a terminal driver takes only this.
+const DELETE: &[u8] = b"\x7f";
 const ERASE_TO_END: &str = "\x0b";
 /// How much a line that we know nothing of may hold, for the time that its erasure takes to show.
 const UNKNOWN_LENGTH: usize = 1024;
@@ -32,6 +34,10 @@ pub async fn clear_for(wire: &mut impl Wire, text: &str) -> Result<()> {
             let shown = wire.observer(|observer| observer.line().chars().count());
             erase_within(wire, shown, SHORT).await?;
         }
+        Leftover::UnshownKeys => {
+            make_way_for_unshown_keys(wire).await?;
+            erase_within(wire, 1, SHORT).await?;
+        }
         Leftover::Certain(length) => {
             if !erase(wire, length).await? {
                 let message = "The line holds earlier keys, which would not erase. Clear it with serial_raw.";
@@ -48,6 +54,22 @@ pub async fn clear_for(wire: &mut impl Wire, text: &str) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// Types a space, whose echo comes behind any that the link has held back. If a person's keys show then, the space
+/// is taken back and the line is theirs.
+async fn make_way_for_unshown_keys(wire: &mut impl Wire) -> Result<()> {
+    let before = wire.observer(Observer::echo_length);
+    wire.send(b" ", Purpose::Edit).await?;
+    if wire.holds_within(LONGEST_STALL, |observer| observer.echo_length() > before).await? {
+        wire.await_silence(ERASE_SILENCE, ECHO_STALL).await?;
+    }
+    if !wire.observer(Observer::person_is_typing) {
+        return Ok(());
+    }
+    wire.record(Event::Dropped { may_have_run: false });
+    wire.send(DELETE, Purpose::Edit).await?;
+    Err(Code::Busy.error("A person has a half-typed line in the terminal, so the command was not sent."))
 }
 
 /// Erases up to `length` characters that are known to be there. Returns whether they have gone.

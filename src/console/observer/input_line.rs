@@ -166,6 +166,11 @@ impl InputLine {
         matches!(&self.content, Content::Keys(keys) if !matches!(keys.effect, Effect::Offered { .. }))
     }
 
+    /// Whether `author` has sent keys to a running program, and no prompt has shown them since.
+    pub fn has_keys_offered_by(&self, author: Author) -> bool {
+        matches!(&self.content, Content::Keys(keys) if keys.by == author && keys.effect != Effect::OnLine)
+    }
+
     pub fn has_text_at_prompt(&self) -> bool {
         self.has_keys_at_prompt() || matches!(self.content, Content::Command { .. })
     }

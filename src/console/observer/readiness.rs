@@ -26,6 +26,8 @@ pub enum Leftover {
     None,
     /// Perhaps something, and the erase key does no harm.
     Possible,
+    /// A person's keys that have not shown. A program has read them, unless the link is holding their echo back.
+    UnshownKeys,
     /// Up to this many characters, which must be seen to go.
     Certain(usize),
     /// Part of a command, on a device that neither echoes nor erases.
@@ -276,9 +278,18 @@ impl Observer {
         let far_side = &self.far_side;
         let is_at_prompt = matches!(self.state, State::Prompt | State::Continuation);
         let can_erase = far_side.profile().echo && (far_side.is_shell() || far_side.echoes() != Some(false));
+        // Noise or keys behind a login's prompt would become part of the name.
+        let spoils_name = self.state == State::Login
+            && !text.is_empty()
+            && (self.input.has_keys() || !wording::asks_for_name(&self.line()));
+        let awaits_persons_echo = self.input.has_keys_offered_by(Author::Person)
+            && self.state == State::Prompt
+            && far_side.is_proven_shell()
+            && self.shows_only_prompt();
         match self.holder() {
             Holder::Command { .. } if !can_erase => Leftover::Unerasable,
             Holder::Command { length } => Leftover::Certain(length),
+            _ if spoils_name && can_erase => Leftover::Possible,
             Holder::Keys { length, .. }
                 if self.state == State::Unknown && !text.is_empty() && can_erase && far_side.is_proven_shell() =>
             {
@@ -295,6 +306,7 @@ impl Observer {
                 Leftover::None
             }
             Holder::Keys { length, .. } => Leftover::Certain(length),
+            Holder::Unknown if can_erase && awaits_persons_echo => Leftover::UnshownKeys,
             Holder::Unknown if can_erase && self.may_hold_unseen_text() => Leftover::Possible,
             Holder::Unknown | Holder::Nobody => {
                 // Line noise that the device took for typing shows after its prompt.
