@@ -53,6 +53,15 @@ def test_a_wrong_password_fails_once_and_the_port_stays_connected(linux):
     assert (status["connected"], status["state"]) == (True, "login")
 
 
+@pytest.mark.parametrize("keys", ["adm", " ", "x\\x1b[A"])
+def test_keys_behind_the_login_prompt_do_not_spoil_the_login(linux, keys):
+    agent, port, _ = linux
+    agent.ok("serial_raw", data=keys)
+    log_in(agent, port)
+    assert outcome(agent.run("id -un")) == ("root", "prompt", 0)
+    log_out(agent)
+
+
 def test_commands_return_exactly_their_output(shell):
     kernel = shell.run("cat /proc/sys/kernel/osrelease /proc/sys/kernel/version")["output"].replace("\n", " ")
     for command, output, code in [
