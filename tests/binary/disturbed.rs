@@ -66,6 +66,30 @@ fn output_that_covers_a_persons_half_line_does_not_free_it() {
 }
 
 #[test]
+fn a_persons_half_line_is_kept_though_the_link_stalls_between_the_prompt_and_its_echo() {
+    at_each_shell(|bench, agent, shell, _| {
+        let job = "until [ -e go ]; do sleep 0.1; done";
+        agent.call("serial_send", json!({ "command": job, "timeout": 0.5, "on_timeout": "leave" }));
+        shell.hold_output();
+        std::fs::write(bench.path("go"), "").unwrap();
+        eventually(|| shell.held_output().contains("board$ "));
+        let (prompt_length, mut page) = (shell.held_output().len(), agent.web().page(&shell.port));
+        page.types("echo ");
+        eventually(|| shell.held_output().ends_with("echo "));
+        shell.pass_output(prompt_length);
+        let call = agent.start("serial_send", json!({ "command": "touch other", "timeout": 20 }));
+        // The call's first key has reached the shell.
+        eventually(|| !shell.held_output().ends_with("echo "));
+        shell.release_output();
+        fails(&agent.finish(call), "busy", "half-typed");
+        page.types("MINE >mine\r");
+        eventually(|| std::fs::read_to_string(bench.path("mine")).is_ok_and(|text| text == "MINE\n"));
+        prints(agent, "cat mine", "MINE");
+        assert!(!bench.path("other").exists());
+    });
+}
+
+#[test]
 fn a_line_that_a_killed_hub_left_half_typed_is_cleared() {
     at_each_shell(|bench, agent, shell, options| {
         agent.start("serial_send", json!({ "command": format!("touch {}", "ran".repeat(50)), "char_delay_ms": 50 }));

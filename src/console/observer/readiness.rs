@@ -284,7 +284,7 @@ impl Observer {
             && (self.input.has_keys() || !wording::asks_for_name(&self.line()));
         let awaits_persons_echo = self.input.has_keys_offered_by(Author::Person)
             && self.state == State::Prompt
-            && far_side.is_proven_shell()
+            && (far_side.is_shell() || far_side.knows_erase_key())
             && self.shows_only_prompt();
         match self.holder() {
             Holder::Command { .. } if !can_erase => Leftover::Unerasable,

@@ -5,8 +5,10 @@ use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, ptsname, unlockpt};
 use rustix::termios::{OptionalActions, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
@@ -97,6 +99,7 @@ impl Pty {
 
 pub struct Shell {
     pub port: String,
+    output: Arc<Mutex<Lane>>,
     _line: File,
     _process: Process,
 }
@@ -121,12 +124,49 @@ impl Shell {
         };
         // SAFETY: only system calls are made between fork and exec.
         let process = Process(unsafe { command.pre_exec(take_terminal) }.spawn().unwrap());
-        for (mut from, mut to) in [(copy(&line), copy(&master)), (master, line)] {
+        let output = Arc::new(Mutex::new(Lane { to: copy(&line), held: None }));
+        let input = Arc::new(Mutex::new(Lane { to: copy(&master), held: None }));
+        for (mut from, lane) in [(line, input), (master, output.clone())] {
             std::thread::spawn(move || {
                 let mut buffer = [0; 4096];
-                while from.read(&mut buffer).is_ok_and(|count| count > 0 && to.write_all(&buffer[..count]).is_ok()) {}
+                while from.read(&mut buffer).is_ok_and(|count| count > 0 && lane.lock().carry(&buffer[..count])) {}
             });
         }
-        Self { port, _line: slave, _process: process }
+        Self { port, output, _line: slave, _process: process }
+    }
+
+    /// Stalls the link from the shell.
+    pub fn hold_output(&self) {
+        self.output.lock().held = Some(Vec::new());
+    }
+
+    pub fn held_output(&self) -> String {
+        String::from_utf8(self.output.lock().held.clone().unwrap()).unwrap()
+    }
+
+    /// Lets this many of the held bytes through, and goes on holding the rest.
+    pub fn pass_output(&self, count: usize) {
+        let Lane { to, held } = &mut *self.output.lock();
+        to.write_all(held.as_mut().unwrap().drain(..count).as_slice()).unwrap();
+    }
+
+    pub fn release_output(&self) {
+        let mut lane = self.output.lock();
+        let held = lane.held.take().unwrap();
+        assert!(lane.carry(&held));
+    }
+}
+
+/// One direction of a shell's cable.
+struct Lane {
+    to: File,
+    held: Option<Vec<u8>>,
+}
+
+impl Lane {
+    fn carry(&mut self, bytes: &[u8]) -> bool {
+        let Some(held) = &mut self.held else { return self.to.write_all(bytes).is_ok() };
+        held.extend(bytes);
+        true
     }
 }
