@@ -404,6 +404,24 @@ fn a_persons_key_that_a_program_has_read_keeps_no_command_out() {
 }
 
 #[test]
+fn no_command_goes_to_a_login_that_shows_only_as_the_line_is_cleared() {
+    let boot = "\r\nU-Boot 2024.01 (Jan 08 2024 - 12:00:00 +0000)\r\nStarting kernel ...\r\n";
+    for (before, code) in [(boot, "echo_mismatch"), ("timed out waiting for input\r\n", "mismatch")] {
+        replay_marked(
+            |device| device.on("\x15", format!("{before}\r\nboard login: ")),
+            |wire| {
+                wire.types_part("rm");
+                let result = wire.send("cat keep.txt");
+                assert_eq!(result["code"], code, "{result}");
+                wire.idle(1.0);
+                assert!(wire.observer(|observer| observer.is_at_login()));
+                assert_eq!(wire.device.ran, ["mark"]);
+            },
+        );
+    }
+}
+
+#[test]
 fn a_reply_that_was_typed_out_is_erased_before_the_first_command() {
     for (greeting, junk) in [("\x1b[?2004h# ", "n"), ("# ", "^[[0n")] {
         let device =

@@ -99,7 +99,9 @@ pub fn begin(wire: &impl Wire, line: Line) -> Result<()> {
 
 async fn type_and_enter(wire: &mut impl Wire, line: &Line, char_delay: Duration) -> Result<(), Refusal> {
     let text = line.text.as_str();
+    let signs_before = wire.observer(Observer::signs_seen);
     clear_for(wire, text).await?;
+    check_no_restart(wire, signs_before)?;
     if text.is_empty() {
         // With no echo to wait for, a query that trails the prompt would be answered too late.
         wire.await_silence(SHORT / 4, SHORT).await?;
@@ -124,6 +126,15 @@ async fn type_and_enter(wire: &mut impl Wire, line: &Line, char_delay: Duration)
         observer.encode(&if observer.is_pasting_in_brackets() { as_keys(observer, &keys) } else { keys })
     })?;
     Ok(wire.send(&keys, Purpose::Enter).await?)
+}
+
+/// After a crash or a boot, the line's Enter would go to the boot, and its text to nobody.
+fn check_no_restart(wire: &impl Wire, signs_before: u64) -> Result<()> {
+    if wire.observer(Observer::signs_seen) > signs_before {
+        let message = "The line was not run: the device showed a crash or a boot while it was being typed.";
+        return Err(Code::EchoMismatch.error(message));
+    }
+    Ok(())
 }
 
 /// The keys that put this text on the line.
@@ -166,10 +177,9 @@ async fn type_checked(wire: &mut impl Wire, asked: &Line, char_delay: Duration) 
         }
         let pace = Pace { piece_size: size.min(first.0), pause: pause.max(char_delay), give_up_at };
         let outcome = attempt_unmixed_line(wire, text, pace).await?;
-        // Its Enter would go to the boot, and its text to nobody.
-        if wire.observer(Observer::signs_seen) > signs_before {
-            let message = "The line was not run: the device showed a crash or a boot while it was being typed.";
-            return Err(Code::EchoMismatch.error(message).into());
+        check_no_restart(wire, signs_before)?;
+        if wire.observer(|observer| observer.is_at_stray_login(text)) {
+            return Err(give_up_at_login(wire, text).await?.into());
         }
         if wire.observer(Observer::has_lost_question) {
             return Err(give_up_answer(wire, text).await?.into());
@@ -263,6 +273,14 @@ async fn give_up_answer(wire: &mut impl Wire, text: &str) -> Result<Error> {
     Ok(Code::Mismatch.error("The question ended while this was being typed, so it was erased and not entered."))
 }
 
+/// The login would take the line for a name.
+async fn give_up_at_login(wire: &mut impl Wire, text: &str) -> Result<Error> {
+    erase(wire, text.chars().count()).await?;
+    wire.record(Event::Dropped { may_have_run: false });
+    wire.holds_within(ECHO_STALL, Observer::is_at_login).await?;
+    Ok(Code::Mismatch.error("The line was not run: the device logged out while it was being typed. Log in again."))
+}
+
 /// The line would become part of a statement that the cable has left open.
 async fn give_up_block(wire: &mut impl Wire, text: &str) -> Result<Error> {
     erase(wire, text.chars().count()).await?;
@@ -282,6 +300,8 @@ fn mismatch(text: &str, shown: &str) -> Error {
     let (count, end) = (shown.chars().count(), &shown[shown.ceil_char_boundary(shown.len().saturating_sub(60))..]);
     let cause = if text.contains('\t') {
         "Tab may complete there."
+    } else if text.is_ascii() && shown.is_empty() {
+        "The device may hang, or the link may have stalled."
     } else if text.is_ascii() {
         "It may be too long for the device, or hold a key that acts at once, such as `?`."
     } else {

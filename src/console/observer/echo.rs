@@ -177,6 +177,15 @@ impl Observer {
         !self.far_side.prompts.is_empty() && !self.far_side.prompts.is_known(before) && wording::is_continuation(before)
     }
 
+    /// Whether a line that is meant for a prompt shows behind a login's request for a name.
+    pub fn is_at_stray_login(&self, typed: &str) -> bool {
+        let line = self.line();
+        let Some(before) = line.strip_suffix(typed) else { return false };
+        matches!(self.state, State::Prompt | State::Continuation)
+            && !self.far_side.prompts.is_known(before)
+            && wording::asks_for_name(before)
+    }
+
     pub fn is_pasting_in_brackets(&self) -> bool {
         self.typing.as_ref().is_some_and(Typing::is_pasted) && self.view.display.terminal.wants_bracketed_paste()
     }
