@@ -198,3 +198,10 @@ def test_a_symlink_is_followed(linux):
     linux.output("echo old >real; ln -s real link")
     linux.put(b"new", "link")
     assert linux.output("readlink link; cat real") == "real\nnew"
+
+
+def test_the_editors_query_behind_a_transfers_last_prompt_leaves_no_text(linux):
+    # Whether the transfer ends inside that query depends on how the line cuts it into reads.
+    for length in range(12):
+        linux.put(b"same", "n" * (length + 1))
+        assert "unseen" not in linux.agent.run("true")

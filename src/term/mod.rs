@@ -48,6 +48,9 @@ pub struct Terminal {
     interpreter: Interpreter,
 }
 
+/// The start of an escape sequence whose rest is still to come.
+pub struct OpenSequence(vte::Parser);
+
 impl Terminal {
     pub fn new(cols: usize, rows: usize) -> Self {
         Self { parser: vte::Parser::new(), interpreter: Interpreter::new(Screen::new(cols, rows)) }
@@ -80,8 +83,20 @@ impl Terminal {
 
     /// Drops the start of a sequence whose end will not come.
     pub fn end_sequence(&mut self) {
+        self.take_open_sequence();
+    }
+
+    /// Takes the start of a sequence out, so that other text can be drawn before its rest comes.
+    pub fn take_open_sequence(&mut self) -> Option<OpenSequence> {
         if std::mem::take(&mut self.interpreter.is_in_sequence) {
-            self.parser = vte::Parser::new();
+            return Some(OpenSequence(std::mem::take(&mut self.parser)));
+        }
+        None
+    }
+
+    pub fn resume_sequence(&mut self, open: Option<OpenSequence>) {
+        if let Some(OpenSequence(parser)) = open {
+            (self.parser, self.interpreter.is_in_sequence) = (parser, true);
         }
     }
 

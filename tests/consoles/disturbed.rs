@@ -422,6 +422,27 @@ fn no_command_goes_to_a_login_that_shows_only_as_the_line_is_cleared() {
 }
 
 #[test]
+fn a_sequence_that_a_transfers_start_or_end_cuts_leaves_no_text() {
+    let events = [Event::Hidden, Event::Revealed { note: Some("sent".into()) }, Event::Drawn(String::new())];
+    for cut in 1..4 {
+        replay_marked(
+            |device| device,
+            |wire| {
+                for event in &events {
+                    let (start, rest) = "\x1b[6n".split_at(cut);
+                    wire.prints(start);
+                    wire.idle(0.01);
+                    wire.record(event.clone());
+                    wire.prints(rest);
+                    wire.idle(0.01);
+                    assert_eq!(wire.observer(|observer| observer.line().into_owned()), "~ # ");
+                }
+            },
+        );
+    }
+}
+
+#[test]
 fn a_reply_that_was_typed_out_is_erased_before_the_first_command() {
     for (greeting, junk) in [("\x1b[?2004h# ", "n"), ("# ", "^[[0n")] {
         let device =

@@ -130,12 +130,14 @@ impl View {
     /// Draws text of our own where people see it. Lines that it finishes are logged.
     pub fn show(&mut self, text: &str) {
         let display = self.set_aside.as_mut().unwrap_or(&mut self.display);
+        let open = display.terminal.take_open_sequence();
         for event in display.feed(text) {
             if let Event::Line { text, carries_on } = event {
                 display.record(&text, carries_on);
                 self.effects.push(Effect::Log(text));
             }
         }
+        display.terminal.resume_sequence(open);
     }
 
     /// Keeps what follows off the screen and out of the log, but for log messages.
@@ -143,6 +145,7 @@ impl View {
         if self.set_aside.is_none() {
             let mut private = Display::new(self.display.terminal.size(), 0);
             private.feed(&self.display.terminal.before_cursor());
+            private.terminal.resume_sequence(self.display.terminal.take_open_sequence());
             self.set_aside = Some(std::mem::replace(&mut self.display, private));
         }
     }
@@ -155,6 +158,7 @@ impl View {
             shown.feed(&format!("\r\x1b[K[uartist] {note}\r\n"));
         }
         let line = self.clean().before_cursor().into_owned();
+        shown.terminal.resume_sequence(self.display.terminal.take_open_sequence());
         self.display = shown;
         self.show(&format!("\r\x1b[K{line}"));
     }
