@@ -3,6 +3,7 @@
 //! `serial_capture` and the page's plot both read through [`Reader`].
 
 pub mod csv;
+mod header;
 pub mod line;
 mod prefix;
 pub mod statistics;
@@ -10,6 +11,7 @@ pub mod tally;
 
 use serde::{Deserialize, Serialize};
 
+use header::Candidates;
 use line::{Cell, Line, Pair};
 
 /// Longer ones are no readings.
@@ -47,18 +49,20 @@ struct Shape {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Reader {
     shapes: Vec<Shape>,
-    /// The last line, if it could be a header, and its separator.
-    candidate: Option<(Vec<String>, char)>,
+    candidates: Candidates,
     /// The last line was a row of columns.
     is_among_rows: bool,
     /// The last line that looked like a new header for columns that had one. It may as well have been a message.
     pub ignored_header: Option<Vec<String>>,
+    /// A header that was taken though it may have been a message.
+    pub doubtful_header: Option<Vec<String>>,
 }
 
 impl Reader {
     /// None for a line that holds no readings.
     pub fn read(&mut self, text: &str) -> Option<Row> {
-        let (candidate, was_among_rows) = (self.candidate.take(), std::mem::take(&mut self.is_among_rows));
+        let (candidates, was_among_rows) =
+            (std::mem::take(&mut self.candidates), std::mem::take(&mut self.is_among_rows));
         match line::parse(text) {
             Line::Pairs { pairs, has_decimal_comma } => {
                 let value = |Pair { source, name, number, unit }| Value { source, name, number, unit };
@@ -69,9 +73,11 @@ impl Reader {
                 let Shape { header, is_settled, .. } = &mut self.shapes[shape];
                 // Some firmware puts a separator after every value.
                 let widths = [cells.len(), cells.len() - usize::from(cells.last() == Some(&None))];
-                let names = candidate.filter(|(names, own)| widths.contains(&names.len()) && *own == separator);
-                match names {
-                    Some((names, _)) if !*is_settled => *header = Some(names),
+                match candidates.best_for(text, widths, separator) {
+                    Some((names, is_doubtful)) if !*is_settled => {
+                        self.doubtful_header = if is_doubtful { Some(names.clone()) } else { None };
+                        *header = Some(names);
+                    }
                     Some((names, _)) if header.as_ref().is_some_and(|own| *own != names) => {
                         self.ignored_header = Some(names);
                     }
@@ -93,9 +99,10 @@ impl Reader {
                 })
             }
             Line::Words { names, separator } => {
+                self.candidates = candidates;
                 // A message among rows may well have as many words as they have columns.
                 if !was_among_rows || separator != ' ' {
-                    self.candidate = Some((names, separator));
+                    self.candidates.add(text, names, separator);
                 }
                 None
             }
@@ -116,6 +123,9 @@ impl Reader {
     /// Lets the next header replace those so far. With `forgets` they go at once, as after a pause or a restart.
     pub fn begin_anew(&mut self, forgets: bool) {
         (self.is_among_rows, self.ignored_header) = (false, None);
+        if forgets {
+            self.doubtful_header = None;
+        }
         for shape in &mut self.shapes {
             shape.is_settled = false;
             shape.header.take_if(|_| forgets);

@@ -31,6 +31,8 @@ struct Field {
     last: f64,
     unit: String,
     has_other_unit: bool,
+    /// The numbers of the other fields in its first line.
+    first_neighbours: Vec<usize>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -107,7 +109,7 @@ impl Statistics {
     pub fn add(&mut self, row: Row) -> Vec<(usize, f64)> {
         let source = row.values.first().map(|value| value.source.as_str()).unwrap_or_default();
         self.rows.entry(row.shape).or_insert_with(|| (0, source.into())).0 += 1;
-        let mut counted = Vec::with_capacity(row.values.len());
+        let (mut counted, known) = (Vec::with_capacity(row.values.len()), self.fields.len());
         for Value { source, name, number, unit } in row.values {
             let key = Key { shape: row.shape, source, name };
             let place = match self.places.get(&key) {
@@ -129,6 +131,7 @@ impl Statistics {
                         last: 0.0,
                         unit,
                         has_other_unit: false,
+                        first_neighbours: Vec::new(),
                     });
                     self.fields.len() - 1
                 }
@@ -136,7 +139,25 @@ impl Statistics {
             self.fields[place].add(number, &unit);
             counted.push((place, number));
         }
+        for field in &mut self.fields[known..] {
+            field.first_neighbours = counted.iter().map(|(place, _)| *place).collect();
+        }
         counted
+    }
+
+    /// A line that is one of a kind may hold settings, which spoil a reading of the same name. Yet it may also hold
+    /// the one reading that matters, beside an alarm, so it counts.
+    fn remark_on_odd_line(&self, fields: &[(usize, String, Figures)]) -> Option<String> {
+        for (place, name, _) in fields.iter().filter(|(.., figures)| figures.count == 1) {
+            let neighbours = &self.fields[*place].first_neighbours;
+            let mut common = fields.iter().filter(|(.., figures)| figures.count >= RARITY);
+            if let Some((_, shared, _)) = common.find(|(other, ..)| neighbours.contains(other)) {
+                return Some(format!(
+                    "A line that is the only one with {name} counts for {shared} too. If it is no reading, use `grep`."
+                ));
+            }
+        }
+        None
     }
 
     /// Of one source's columns only the commonest width is real. The others are halves of lines, or other text.
@@ -174,6 +195,7 @@ impl Statistics {
         if let Some((_, name, _)) = fields.iter().find(|(place, ..)| self.fields[*place].has_other_unit) {
             remarks.push(format!("{name} came in more than one unit, and was not converted."));
         }
+        remarks.extend(self.remark_on_odd_line(&fields));
         let rows_that = |is_real: bool| {
             self.rows.iter().filter(|(shape, _)| self.is_real(**shape) == is_real).map(|(_, rows)| rows.0).sum()
         };

@@ -142,6 +142,10 @@ impl Tally {
                 .remarks
                 .push(format!("Another header, with {first:?}, came among the rows; all count under the first."));
         }
+        if let Some(names) = self.reader.doubtful_header.filter(|_| !summary.fields.is_empty()) {
+            let first = names.first().map_or("", String::as_str);
+            summary.remarks.push(format!("The line with {first:?} was read as the header, but may be a message."));
+        }
         if self.has_decimal_comma {
             summary.remarks.push("A comma between digits was read as a decimal comma: 21,5 as 21.5.".into());
         } else if self.integer_pairs * 2 > self.rows {
@@ -177,6 +181,41 @@ fn is_end_of(first: &Row, second: &Row) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn captured(lines: &[&str]) -> (String, String) {
+        let mut tally = Tally::default();
+        for line in lines {
+            tally.add_line(0.0, line).unwrap();
+        }
+        let Captured { fields, warning, .. } = tally.finish(io::sink()).unwrap();
+        (fields.keys().cloned().collect::<Vec<_>>().join("|"), warning.unwrap_or_default())
+    }
+
+    #[test]
+    fn a_banner_does_not_take_the_headers_place_unnoticed() {
+        let banner = "Sensor ok, SD ok, logging";
+        for (before, names, is_doubted) in [
+            (&["ms,temp,hum", banner][..], "ms|temp|hum", false),
+            (&[banner, "ms,temp,hum"], "ms|temp|hum", false),
+            (&["t (ms), T (C), H (%)", "Ready, starting, now"], "t (ms)|T (C)|H (%)", false),
+            (&["ms,temp,hum", "all is well", "so it begins"], "ms|temp|hum", false),
+            (&["Hello, dear, world", "so it begins"], "1|2|3", false),
+            (&["ms, temp, hum"], "ms|temp|hum", false),
+            (&[banner], "Sensor ok|SD ok|logging", true),
+            (&["a,b,c", "x,y,z"], "x|y|z", true),
+        ] {
+            let (found, warning) = captured(&[before, &["0,20.5,40", "50,21.5,41"]].concat());
+            assert_eq!((found.as_str(), warning.contains("may be a message")), (names, is_doubted), "{before:?}");
+        }
+    }
+
+    #[test]
+    fn a_line_of_settings_that_shares_a_name_with_the_readings_is_pointed_out() {
+        for (first, is_pointed_out) in [("rate=20 temp=85", true), ("rate=20", false), ("temp=85", false)] {
+            let (_, warning) = captured(&[&["Logger v2", first][..], &["temp=20 hum=40"; 20]].concat());
+            assert_eq!(warning.contains("the only one with rate"), is_pointed_out, "{first}: {warning}");
+        }
+    }
 
     #[test]
     fn a_second_header_is_pointed_out_unless_it_is_the_same() {
