@@ -54,7 +54,7 @@ pub fn line_error(cause: io::Error) -> Error {
     if matches!(cause.raw_os_error(), Some(libc::EIO | libc::ENODEV | libc::ENXIO | libc::EPROTO | libc::ESHUTDOWN)) {
         return Error::io("reach the adapter's lines", &cause);
     }
-    Code::Unsupported.error(format!("This port has no such line, as pseudo-terminals have none: {cause}."))
+    Code::Unsupported.error(format!("This port has no such line ({cause}). A pseudo-terminal has none."))
 }
 
 /// Judges the rate that a driver has chosen as the nearest to the one that was asked for.

@@ -236,7 +236,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             Console,
             "serial_transfer",
             transfer::put_content,
-            "Copy a file, a folder or content to (put) or from (get) a Unix shell, U-Boot or MicroPython, checksum-verified. A long one carries on; follow it with serial_read.",
+            "Copy a file, a folder or content to (put) or from (get) a Unix shell, U-Boot or MicroPython, checksum-verified. A folder's contents go into the target, so name it in full. A long one carries on; follow it with serial_read.",
         ).checked_by(transfer::FileTransfer::check).in_caller(|call| Box::pin(transfer_file(call))),
         Operation::new(
             Console,

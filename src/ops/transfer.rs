@@ -34,7 +34,7 @@ pub struct Route {
     /// Bytes to get from U-Boot
     #[schemars(range(max = 67_108_864))]
     size: Option<usize>,
-    /// Such as "755"
+    /// Such as "600". Without it a new file keeps only its executable bit
     mode: Option<String>,
     pub port: Option<String>,
 }
@@ -55,7 +55,7 @@ impl Route {
 pub struct FileTransfer {
     #[serde(flatten)]
     pub route: Route,
-    /// A file or folder under the working folder
+    /// A file or folder under the working folder; a get needs it
     pub local: Option<String>,
     /// Text to put, in place of local
     #[schemars(length(max = 16_777_216))]
@@ -76,7 +76,10 @@ impl FileTransfer {
             (None, Some(_)) if self.route.direction == Direction::Put => {
                 Err(Error::invalid("`remote` must name the file that `content` is for."))
             }
-            (None, _) => Err(Error::invalid("`local` is missing.")),
+            (None, _) if self.route.direction == Direction::Get => {
+                Err(Error::invalid("`local` is missing: a get saves a file. To read text, use serial_send with cat."))
+            }
+            (None, _) => Err(Error::invalid("`local` is missing. Give it, or `content`.")),
         }
     }
 

@@ -61,6 +61,20 @@ fn a_panic_without_timestamps_is_believed_once_ctrl_c_brings_nothing() {
 }
 
 #[test]
+fn a_board_that_hangs_after_its_panic_is_said_to_need_a_reset() {
+    replay_marked(
+        |device| device.on("./load\r", "\r\n[   9.000000] Kernel panic - not syncing: Fatal exception\r\n"),
+        |wire| {
+            assert_eq!(wire.send("./load")["code"], "crashed");
+            wire.device.is_silent = true;
+            let result = wire.send("uname");
+            assert!(result["message"].as_str().unwrap().contains("has crashed"), "{result}");
+            assert_eq!(wire.device.ran, ["mark", "./load"]);
+        },
+    );
+}
+
+#[test]
 fn a_panic_behind_a_full_screen_program_is_logged() {
     let message = "[   9.000000] Kernel panic - not syncing: sysrq";
     replay("auto", Device::showing(format!("\x1b[?1049h\x1b[3;3Hmenu{message}\r\n")), |wire| {

@@ -56,6 +56,12 @@ pub async fn make_ready(wire: &mut impl Wire, patience: Duration) -> Result<()> 
     if wire.observer(|observer| observer.running_command().is_none()) {
         wire.record(Event::Synchronised);
     }
+    if wire.observer(Observer::is_down_after_crash) {
+        return Err(Code::Busy.error(
+            "The device has crashed, and has shown no prompt or boot since, so no command was sent. Reset it, or \
+             cycle its power, with serial_control or by hand.",
+        ));
+    }
     Err(Code::Busy.error(
         "The device was out of sight, and shows no prompt now. It may be off, or in a program that doesn't echo: \
          look with serial_screen, or send \\x03 with serial_raw. The command was not sent.",

@@ -44,6 +44,12 @@ impl Observer {
         self.far_side.sign_in(line)
     }
 
+    /// Whether neither a prompt nor a boot has followed the last crash.
+    pub fn is_down_after_crash(&self) -> bool {
+        let last = self.alerts.all().rfind(|alert| alert.kind != AlertKind::Fault);
+        last.is_some_and(|alert| alert.kind == AlertKind::Crash && alert.at > self.prompted_at)
+    }
+
     pub(super) fn may_be_quoting(&self) -> bool {
         let job = self.owed.job.as_ref();
         let command = self.typed().or(job.map(Job::command)).unwrap_or_default();
