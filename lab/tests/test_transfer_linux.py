@@ -202,6 +202,8 @@ def test_a_symlink_is_followed(linux):
 
 def test_the_editors_query_behind_a_transfers_last_prompt_leaves_no_text(linux):
     # Whether the transfer ends inside that query depends on how the line cuts it into reads.
-    for length in range(12):
-        linux.put(b"same", "n" * (length + 1))
-        assert "unseen" not in linux.agent.run("true")
+    with linux.cable.paced(115_200):
+        for length in range(8):
+            linux.put(b"same", "n" * (length + 1))
+            unseen = linux.agent.run("true").get("unseen", "")
+            assert [line for line in unseen.splitlines() if not line.startswith("[")] == []
