@@ -493,6 +493,21 @@ fn a_persons_open_quote_behind_a_new_prompt_is_not_the_callers_own() {
 }
 
 #[test]
+fn a_persons_open_quote_behind_a_prompt_that_was_not_recognised_is_no_new_prompt() {
+    let device = Device::showing("board # \x1b[6n").on("true\r", "\r\nboard # \x1b[6n").on("cat x\r", "\r\n");
+    replay("auto", device, |wire| {
+        wire.send("true");
+        wire.run(&Command { leave_running: true, ..Command::new("cat x", Duration::from_millis(10)) });
+        // The file leaves the line-drawing letters on.
+        wire.prints("\x1b)0\x0eboard # \x1b[6n");
+        wire.presses(Author::Person, "echo 'a\r");
+        wire.prints("\r\n> \x1b[6n");
+        let result = wire.send("reboot");
+        assert!(result["code"] == "busy" && result["message"].as_str().unwrap().contains("person"), "{result}");
+    });
+}
+
+#[test]
 fn the_late_echo_of_a_killed_hubs_line_is_no_question() {
     let device = Device::default().on("true\r", "\r\n# ");
     let options = Options { device: Some("auto".into()), ..Options::default() };

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::job::Job;
+use crate::console::spelling::{Dialect, statements};
 use crate::journal::event::Author;
 
 const MOST_AHEAD: usize = 64;
@@ -95,6 +96,17 @@ impl Owed {
 
     pub fn has_ahead(&self) -> bool {
         !self.ahead.is_empty()
+    }
+
+    /// Whether a shell would ask for more after the lines that were entered ahead.
+    pub fn has_open_statement_ahead(&self) -> bool {
+        let lines: Vec<&str> = self.ahead.iter().filter_map(|line| line.text.as_deref()).collect();
+        let mut rest = &lines[..];
+        while !rest.is_empty() {
+            let Some(length) = statements::length_of_first(rest, Dialect::Posix) else { return true };
+            rest = &rest[length..];
+        }
+        false
     }
 
     /// Takes the oldest line that was entered ahead, as a job.

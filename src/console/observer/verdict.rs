@@ -372,7 +372,9 @@ impl Observer {
         // With no prompt to compare it with, `> ` may be a REPL's first one, unless a shell would want more.
         let is_other_prompt =
             || prompts.current().is_some() || statements::length_of_first(&[job.command()], Dialect::Posix).is_none();
-        if is_unmarked_continuation && (is_named || !job.has_output && is_other_prompt()) {
+        // The prompt before it may have changed, and so have passed for output.
+        let is_for_line_ahead = || self.far_side.is_shell() && self.owed.has_open_statement_ahead();
+        if is_unmarked_continuation && (is_named || !job.has_output && is_other_prompt() || is_for_line_ahead()) {
             let silence = if job.line.has_more { BRIEF } else { SHORT };
             return Some(self.after(silence, Finding::Waiting(State::Continuation), Rule::Continuation));
         }
