@@ -12,6 +12,8 @@ const FOLLOWED_DRAWN_BYTES: usize = 512 * 1024;
 /// As many as the page keeps, so that a repaint takes none from it.
 const PAGES_SCROLLBACK: usize = 10_000;
 const TRANSCRIPT_BYTES: usize = 1024 * 1024;
+/// It is white space, and ends no line.
+pub const CURSOR_MOVED: char = '\r';
 
 /// How far a caller has read the transcript.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -84,7 +86,7 @@ impl Display {
     /// Everything after `place`, and how many bytes of it are no longer held.
     pub fn since(&self, place: &Place) -> (String, u64) {
         let lost = self.transcript.start().saturating_sub(place.offset);
-        let mut text = String::from_utf8_lossy(&self.transcript.since(place.offset)).into_owned();
+        let mut text = self.lines_since(place.offset);
         text.push_str(&self.unfinished());
         // An edited line is recorded without its trailing spaces.
         let seen = [place.seen.as_str(), place.seen.trim_end()].into_iter().find(|seen| text.starts_with(seen));
@@ -115,10 +117,38 @@ impl Display {
         (text.to_owned(), start + text.len() as u64)
     }
 
-    /// Adds the characters printed from `offset` of the drawn stream on.
-    pub fn push_printed_since(&self, offset: u64, text: &mut String) {
+    /// Adds the characters printed from `offset` of the drawn stream on, with a [`CURSOR_MOVED`] between those that
+    /// are no neighbours on the screen. Returns whether the finished lines may read otherwise.
+    pub fn push_printed_since(&self, offset: u64, text: &mut String) -> bool {
         let drawn = self.drawn.since(offset);
-        let drawn = String::from_utf8_lossy(&drawn);
-        text.extend(between_sequences(&drawn).flat_map(|piece| piece.split(['\r', '\x08'])));
+        let (drawn, mut is_edited) = (String::from_utf8_lossy(&drawn), false);
+        for (action, piece) in between_sequences(&drawn) {
+            is_edited |= action.is_some_and(|action| action != b'm');
+            // Not at a move to a row and column, by which some firmware places each letter of a word.
+            if matches!(action, Some(b'A'..=b'D' | b'G')) {
+                push_move(text);
+            }
+            for (index, part) in piece.split(['\r', '\x08']).enumerate() {
+                if part.starts_with('\n') {
+                    text.truncate(text.trim_end_matches(CURSOR_MOVED).len());
+                } else if index > 0 {
+                    is_edited = true;
+                    push_move(text);
+                }
+                text.push_str(part);
+            }
+        }
+        is_edited
+    }
+
+    /// The finished lines from `offset` on.
+    pub fn lines_since(&self, offset: u64) -> String {
+        String::from_utf8_lossy(&self.transcript.since(offset)).into_owned()
+    }
+}
+
+fn push_move(text: &mut String) {
+    if !text.is_empty() && !text.ends_with(['\n', CURSOR_MOVED]) {
+        text.push(CURSOR_MOVED);
     }
 }

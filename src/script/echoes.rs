@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::console::Observer;
+use crate::console::display::CURSOR_MOVED;
 use crate::console::observer::SentLine;
 
 /// Shorter text turns up by chance, so it is an echo only where it has a line to itself.
@@ -14,6 +15,7 @@ const MOST_BREAKS: usize = 3;
 const SHORTEST_SCROLLED: usize = 32;
 /// An editor that scrolls sideways shows at least twice this many keys in a row.
 const FRAGMENT: usize = 12;
+const LONGEST_PROMPT: usize = 400;
 
 /// `text`, with a NUL for each byte that echoes a line which was sent at `place` or later.
 pub fn without_echoes<'a>(mut text: Cow<'a, str>, observer: &Observer, place: u64) -> Cow<'a, str> {
@@ -47,10 +49,14 @@ fn echoes_of(sent: &SentLine, text: &str, observer: &Observer) -> Vec<Range<usiz
         if echoes.last().is_some_and(|last| start < last.end) {
             continue;
         }
-        let before = &text[line_start..start];
+        let mut before = Cow::from(&text[line_start..start]);
+        // No prompt is so long, and a copy for each key would take quadratic time.
+        if before.len() <= LONGEST_PROMPT && before.contains(CURSOR_MOVED) {
+            before = before.replace(CURSOR_MOVED, "").into();
+        }
         // A line that was typed ahead is shown again at the next prompt.
-        let is_at_prompt = !before.is_empty() && observer.is_prompt(before);
-        let is_at_cursor = sent.shown_before.ends_with(before);
+        let is_at_prompt = !before.is_empty() && observer.is_prompt(&before);
+        let is_at_cursor = sent.shown_before.ends_with(&*before);
         if !(is_at_prompt || echoes.is_empty() && (is_at_cursor || may_be_anywhere)) {
             continue;
         }

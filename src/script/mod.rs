@@ -3,6 +3,7 @@
 pub mod checksum;
 pub mod codec;
 mod echoes;
+mod edited_lines;
 pub mod frame;
 pub mod frame_names;
 pub mod modbus;

@@ -16,15 +16,24 @@ const MOST_WORK_AT_ONCE: usize = 50_000;
 pub struct Search<'a> {
     /// Shared, since a copy of a pattern would have to learn its states anew.
     pub cues: Arc<Cues>,
+    /// All that was printed, also what was overwritten at once.
     pub text: Cow<'a, str>,
+    /// The finished lines as the terminal shows them, if edits may have made other text of them.
+    pub edited_lines: Cow<'a, str>,
     /// The cursor's line.
     pub line: Cow<'a, str>,
 }
 
 #[derive(Default)]
-pub struct Found {
+pub struct Matches {
     pub wanted: Option<Range<usize>>,
     pub failure: Option<Range<usize>>,
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub in_text: Matches,
+    pub in_edited_lines: Matches,
     pub is_on_line: bool,
 }
 
@@ -40,11 +49,11 @@ pub fn is_quick(parts: usize, bytes: usize) -> bool {
 impl Search<'_> {
     /// `parts` are those of both patterns.
     pub fn begin(self, parts: usize) -> Begun {
-        if is_quick(parts, self.text.len() + self.line.len()) {
+        if is_quick(parts, self.text.len() + self.edited_lines.len() + self.line.len()) {
             return Begun::Done(self.run());
         }
-        let search =
-            Search { cues: self.cues, text: self.text.into_owned().into(), line: self.line.into_owned().into() };
+        let [text, edited_lines, line] = [self.text, self.edited_lines, self.line].map(|text| text.into_owned().into());
+        let search = Search { cues: self.cues, text, edited_lines, line };
         Begun::Running(std::thread::spawn(|| {
             make_way_for_ports();
             search.run()
@@ -53,9 +62,15 @@ impl Search<'_> {
 
     fn run(self) -> Found {
         let find = |pattern: &Option<Regex>, text: &str| Some(pattern.as_ref()?.find(text)?.range());
+        let matches_in =
+            |text| Matches { wanted: find(&self.cues.wanted, text), failure: find(&self.cues.failure, text) };
         Found {
-            wanted: find(&self.cues.wanted, &self.text),
-            failure: find(&self.cues.failure, &self.text),
+            in_text: matches_in(&self.text),
+            in_edited_lines: if self.edited_lines.is_empty() {
+                Matches::default()
+            } else {
+                matches_in(&self.edited_lines)
+            },
             is_on_line: self.cues.wanted.as_ref().is_some_and(|wanted| wanted.is_match(&self.line)),
         }
     }

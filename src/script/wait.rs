@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 use regex::Regex;
 
 use super::echoes::without_echoes;
-use super::search::{Begun, Found, Search, is_quick};
+use super::edited_lines::EditedLines;
+use super::search::{Begun, Found, Matches, Search, is_quick};
 use crate::console::conversation::Wire;
-use crate::console::display::Place;
+use crate::console::display::{CURSOR_MOVED, Place};
 use crate::console::observer::Alert;
 use crate::console::{Observer, State};
 use crate::error::{Code, Result};
@@ -21,7 +22,7 @@ use crate::pattern;
 use crate::scheduling::make_way_for_ports;
 
 /// How far back a match may begin.
-const WINDOW_BYTES: usize = 8192;
+pub(super) const WINDOW_BYTES: usize = 8192;
 /// Made beforehand, so that the answer to a cue does not wait for it.
 const FIRST_ROOM: usize = 256;
 /// Lets the keys that were repeated just too late reach the prompt.
@@ -67,6 +68,7 @@ pub struct Watch {
     cues: Arc<Cues>,
     offset: u64,
     window: String,
+    edited_lines: EditedLines,
     /// Lines that were sent from this place of the transcript on may have their echo in the window.
     place: u64,
     /// The cursor's line matched before it was armed, and has ever since.
@@ -119,12 +121,13 @@ impl Watch {
         }
         let mut window = earlier.map(|place| shown.since(place).0).unwrap_or_default();
         window.reserve(FIRST_ROOM);
+        // A line that is too long to search now can still match in the window.
+        let is_on_line =
+            |cue: &Option<Regex>| cue.as_ref().is_some_and(|cue| !is_quick(parts, line.len()) || cue.is_match(&line));
+        let is_line_stale = is_on_line(&cues.wanted);
         Self {
-            // A line that is too long to search now can still match in the window.
-            is_line_stale: cues
-                .wanted
-                .as_ref()
-                .is_some_and(|wanted| !is_quick(parts, line.len()) || wanted.is_match(&line)),
+            is_line_stale,
+            edited_lines: EditedLines::from_here(shown, is_line_stale || is_on_line(&cues.failure)),
             parts,
             searching: None,
             is_searched: false,
@@ -177,31 +180,34 @@ impl Watch {
             is_quick(self.parts, command.len()) && wanted.iter().chain(failure).any(|cue| cue.is_match(command))
         };
         if self.ending.is_none() && observer.command_being_echoed().is_some_and(mentions_cue) {
+            self.edited_lines.skip_line(observer.shown());
             return self.window.clear();
         }
-        observer.shown().push_printed_since(unseen, &mut self.window);
-        // The stream has text that was overwritten at once; the line has text that edits made.
-        let [text, line] = [self.window.as_str().into(), cursor_line(observer)]
-            .map(|text| if self.cues.takes_echo { text } else { without_echoes(text, observer, self.place) });
-        match (Search { cues: self.cues.clone(), text, line }).begin(self.parts) {
+        let is_edited = observer.shown().push_printed_since(unseen, &mut self.window);
+        self.edited_lines.follow(observer.shown(), is_edited);
+        let [text, edited_lines, line] =
+            [self.window.as_str().into(), self.edited_lines.text.as_str().into(), cursor_line(observer)]
+                .map(|text| if self.cues.takes_echo { text } else { without_echoes(text, observer, self.place) });
+        match (Search { cues: self.cues.clone(), text, edited_lines, line }).begin(self.parts) {
             Begun::Done(found) => self.take_found(found),
             Begun::Running(search) => (self.searching, self.has_searched_aside) = (Some(search), true),
         }
     }
 
-    fn take_found(&mut self, Found { wanted, failure: failed, is_on_line }: Found) {
+    fn take_found(&mut self, Found { mut in_text, in_edited_lines, is_on_line }: Found) {
         self.is_line_stale &= is_on_line;
-        let match_end = match wanted {
-            Some(found) => Some(line_around(&self.window, found).end),
-            None if is_on_line && !self.is_line_stale => Some(self.window.len()),
-            None => None,
+        if is_on_line && !self.is_line_stale && in_text.wanted.is_none() {
+            in_text.wanted = Some(self.window.len()..self.window.len());
+        }
+        // Only text that has both cues tells which came first. Otherwise a failure must not be missed.
+        let weight = |matches: &Matches| (matches.failure.is_some(), matches.wanted.is_some());
+        let ending = if weight(&in_edited_lines) > weight(&in_text) {
+            ending_in(&self.edited_lines.text, in_edited_lines)
+        } else {
+            ending_in(&self.window, in_text)
         };
-        if let Some(failed) = failed.filter(|failed| match_end.is_none_or(|end| failed.start < end)) {
-            let line = line_around(&self.window, failed);
-            self.is_line_open = line.end == self.window.len();
-            self.ending = Some(Ending::Failed(self.window[line].trim().to_owned()));
-        } else if let Some(end) = match_end {
-            (self.ending, self.is_line_open) = (Some(Ending::Matched), end == self.window.len());
+        if let Some((ending, is_line_open)) = ending {
+            (self.ending, self.is_line_open) = (Some(ending), is_line_open);
         } else if self.window.len() > 2 * WINDOW_BYTES {
             let cut = self.window.ceil_char_boundary(self.window.len() - WINDOW_BYTES);
             // At a line's start if there is one near, so that `^` can't match in the middle of one.
@@ -282,6 +288,20 @@ impl Watch {
         }
         Ok(Some(Ending::Matched))
     }
+}
+
+/// Also whether the line in which the deciding pattern matched is still open.
+fn ending_in(text: &str, Matches { wanted, failure }: Matches) -> Option<(Ending, bool)> {
+    let match_end = wanted.map(|found| line_around(text, found).end);
+    let Some(failed) = failure.filter(|failed| match_end.is_none_or(|end| failed.start < end)) else {
+        return Some((Ending::Matched, match_end? == text.len()));
+    };
+    let line = line_around(text, failed.clone());
+    // What was printed over it is no part of it.
+    let start = text[line.start..failed.start].rfind(CURSOR_MOVED).map_or(line.start, |at| line.start + at);
+    let rest = failed.end.min(line.end);
+    let end = text[rest..line.end].find(CURSOR_MOVED).map_or(line.end, |at| rest + at);
+    Some((Ending::Failed(text[start..end].trim().replace(CURSOR_MOVED, " ")), line.end == text.len()))
 }
 
 /// The whole lines that `found` lies in, without the last one's ending.

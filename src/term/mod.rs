@@ -283,17 +283,17 @@ fn printable_ascii_length(bytes: &[u8]) -> usize {
 
 /// Text without its escape sequences, and without the effect that they would have.
 pub fn without_sequences(drawn: &str) -> String {
-    between_sequences(drawn).collect()
+    between_sequences(drawn).map(|(_, text)| text).collect()
 }
 
-/// The pieces of [`without_sequences`].
-pub fn between_sequences(drawn: &str) -> impl Iterator<Item = &str> {
+/// The pieces of [`without_sequences`], each with the last character of the sequence before it.
+pub fn between_sequences(drawn: &str) -> impl Iterator<Item = (Option<u8>, &str)> {
     let mut pieces = drawn.split('\x1b');
-    let first = pieces.next();
+    let first = pieces.next().map(|text| (None, text));
     first.into_iter().chain(pieces.map(|piece| {
         let sequence = piece.strip_prefix('[').unwrap_or(piece);
         let end = if piece.starts_with(']') { piece.find('\x07') } else { sequence.find(|c| ('@'..='~').contains(&c)) };
-        end.map_or("", |end| &sequence[end + 1..])
+        end.map_or((None, ""), |end| (Some(sequence.as_bytes()[end]), &sequence[end + 1..]))
     }))
 }
 

@@ -238,6 +238,35 @@ fn fail_on_and_on_crash_end_any_wait_and_nothing_is_answered() {
 }
 
 #[test]
+fn a_wait_reads_lines_as_the_terminal_shows_them_and_joins_nothing_that_stands_apart() {
+    let bench = Bench::new();
+    let (agent, pty) = bench.console();
+    for (printed, wait_for, fail_on, code, words) in [
+        ("[      ] net\r[FAILED\r\nDONE\r\n", "DONE", r"\[FAILED\] net", "mismatch", "\"[FAILED] net\""),
+        ("a\x1b[1Cb\r\nDONE\r\n", "DONE", "a b", "mismatch", "\"a b\""),
+        ("test FAIL\r\x1b[Ktest retry\r\n", "DONE", "FAIL", "mismatch", "\"test FAIL\""),
+        ("Result:\x1b[5CPASS\r\n", "Result:PASS", "never", "timeout", ""),
+        ("10\r20\r\n", "1020", "never", "timeout", ""),
+        ("Result:\x1b[5CPASS\r\n", "Result: {5}PASS", "never", "", ""),
+        ("net\x1b[20G[ OK ]\r\nnext FAILED\r\n", r"net +\[ OK \]", "FAILED", "", ""),
+        ("DONE\r\na\x1b[1Cb\r\n", "DONE", "a b", "", ""),
+        ("one\r\r\n\rtwo\n\r", r"^one\ntwo$", "never", "", ""),
+    ] {
+        let timeout = if code == "timeout" { 1 } else { 30 };
+        let call = arm(&agent, json!({ "wait_for": wait_for, "fail_on": fail_on, "regex": true, "timeout": timeout }));
+        pty.prints(printed);
+        let result = agent.finish(call);
+        if code.is_empty() {
+            has(&result, json!({ "status": "ok" }))
+        } else {
+            fails(&result, code, words)
+        }
+        pty.prints("END\r\n");
+        agent.ok("serial_read", json!({ "wait_for": "END" }));
+    }
+}
+
+#[test]
 fn the_output_has_the_rest_of_the_line_but_the_answer_does_not_wait_for_it() {
     let bench = Bench::new();
     let (agent, pty) = bench.console();
