@@ -29,7 +29,9 @@ struct Runner<'a> {
 }
 
 pub async fn run(cli: &Cli<'_>, paths: &[PathBuf], repeat: u32, junit_path: Option<&Path>) -> Result<i32> {
-    let scenarios = read_all(cli, paths).await?;
+    if let Some(path) = junit_path {
+        check_is_no_scenario(path, paths)?;
+    }
     let write_junit = |runs: &[Run]| {
         let Some(path) = junit_path else { return Ok(()) };
         let written = std::fs::create_dir_all(path.parent().unwrap_or(path))
@@ -38,6 +40,10 @@ pub async fn run(cli: &Cli<'_>, paths: &[PathBuf], repeat: u32, junit_path: Opti
     };
     // Now, so that a wrong path costs no run, and no older report passes for this one.
     write_junit(&[])?;
+    let scenarios = match read_all(cli, paths).await {
+        Ok(scenarios) => scenarios,
+        Err(error) => return write_junit(&[Run::refused(&error.message)]).and(Err(error)),
+    };
     let folder = junit_path.and_then(Path::parent).unwrap_or(Path::new(""));
     let runner = Runner { cli, interrupted: CancellationToken::new(), folder, repeat };
     let (ended, interrupted) = (told_to_end(), runner.interrupted.clone());
@@ -67,6 +73,20 @@ pub async fn run(cli: &Cli<'_>, paths: &[PathBuf], repeat: u32, junit_path: Opti
         json!({ "status": "ok", "passed": !has_failed && !runner.interrupted.is_cancelled(), "files": tallies });
     cli.print(&summary, || tallies.iter().map(Tally::describe).collect());
     Ok(if runner.interrupted.is_cancelled() { EXIT_INTERRUPTED } else { i32::from(has_failed) })
+}
+
+/// With the report's name forgotten, `--junit *.toml` would write over the first scenario.
+fn check_is_no_scenario(report: &Path, scenarios: &[PathBuf]) -> Result<()> {
+    let is_given = report
+        .canonicalize()
+        .is_ok_and(|real| scenarios.iter().flat_map(|path| path.canonicalize()).any(|path| path == real));
+    if is_given || report.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) {
+        let report = report.display();
+        return Err(Error::invalid(format!(
+            "--junit would write over the scenario {report}. Name a report, such as report.xml."
+        )));
+    }
+    Ok(())
 }
 
 /// Every file is checked before any is run.

@@ -10,6 +10,15 @@ pub struct Run {
     pub cases: Vec<Case>,
 }
 
+impl Run {
+    /// Stands for files of which none ran, because one was wrong.
+    pub fn refused(reason: &str) -> Self {
+        let verdict = Verdict::Failed { summary: reason.into(), report: String::new() };
+        let case = Case { name: "check the files".into(), time: Duration::ZERO, verdict, output: String::new() };
+        Self { name: "scenarios".into(), cases: vec![case] }
+    }
+}
+
 pub struct Case {
     pub name: String,
     pub time: Duration,

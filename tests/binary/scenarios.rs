@@ -355,3 +355,23 @@ fn the_demos_example_passes() {
     let (code, said) = test(&Bench::new(), include_str!("../../examples/demo.toml"), &[]);
     assert_eq!(code, 0, "{said}");
 }
+
+#[test]
+fn a_report_replaces_no_scenario_and_an_old_one_does_not_outlive_a_wrong_file() {
+    let bench = Bench::new();
+    let scenario = "port = 'loop://'\n[[step]]\ncommand = 'x'\nexpct = 'x'\n";
+    for name in ["a.toml", "b.txt", "report.xml"] {
+        fs::write(bench.path(name), scenario).unwrap();
+    }
+    for (report, file) in [("a.toml", "b.txt"), ("./b.txt", "b.txt")] {
+        let output = bench.run(&["test", "--junit", report, file]);
+        assert!(String::from_utf8_lossy(&output.stderr).contains("would write over"), "{output:?}");
+        assert_eq!(
+            (output.status.code(), fs::read_to_string(bench.path(report)).unwrap().as_str()),
+            (Some(2), scenario)
+        );
+    }
+    assert_eq!(bench.run(&["test", "a.toml", "--junit", "report.xml"]).status.code(), Some(2));
+    let xml = fs::read_to_string(bench.path("report.xml")).unwrap();
+    assert!(xml.contains("<failure") && xml.contains("a.toml, line 4"), "{xml}");
+}
