@@ -11,6 +11,11 @@ pub fn asks_for_name(line: &str) -> bool {
         && !tells_of_last_login(line)
 }
 
+/// A getty's prompt, with a few keys or noise behind it.
+pub fn has_noise_after_login(line: &str) -> bool {
+    sieved!(r"^(?:[-.()0-9A-Za-z_]+ )?login: +[^ ]{1,16} *$").is_match(line) && !tells_of_last_login(line)
+}
+
 pub fn tells_of_last_login(line: &str) -> bool {
     fixed!(r"(?i-u:last (?:failed |successful )?login|letzte)|上次|上一次|最后|最近|最終|最後|前回").is_match(line)
 }

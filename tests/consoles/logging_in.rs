@@ -64,6 +64,22 @@ fn what_stands_behind_the_login_prompt_is_no_part_of_the_name() {
 }
 
 #[test]
+fn a_boot_ends_at_a_login_prompt_that_noise_follows_at_once() {
+    let device = Device::default().on("root\r", "\r\nPassword: ").on("s3cret!\r", "\r\n~ # ");
+    for noise in [&b"\xff"[..], b"~x"] {
+        replay("auto", device.clone(), |wire| {
+            wire.prints("U-Boot 2023.01 (Jan 1 2023)\r\nStarting kernel ...\r\n⏸box login: ");
+            let echo: Vec<u8> = noise.iter().flat_map(|&key| wire.device.key(key)).collect();
+            wire.prints(echo);
+            wire.idle(3.0);
+            assert!(wire.observer(|observer| observer.is_at_login()));
+            assert!(attempt(wire).is_ok_and(|is_new| is_new), "{:?}", wire.sent_text());
+            assert_eq!(wire.device.ran, ["root", "s3cret!"]);
+        });
+    }
+}
+
+#[test]
 fn a_refusal_is_not_tried_again() {
     let device =
         Device::showing("login: ").on("root\r", "\r\nPassword: ").on("s3cret!\r", "\r\n⏸⏸⏸Login incorrect\r\nlogin: ");

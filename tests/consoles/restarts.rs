@@ -75,6 +75,49 @@ fn a_board_that_hangs_after_its_panic_is_said_to_need_a_reset() {
 }
 
 #[test]
+fn a_crash_report_is_whole_though_the_prompt_is_drawn_after_each_line() {
+    let prompt = "\x1b[1;32muart:~$ \x1b[m";
+    let lines = [
+        "***** MPU FAULT *****",
+        "Faulting instruction address (r15/pc): 0x00000420",
+        ">>> ZEPHYR FATAL ERROR 19: Unknown error on CPU 0",
+        "Halting system",
+    ];
+    let draw = |line| format!("\x1b[8D\x1b[J[00:00:01.000,000] \x1b[1;31m<err> os: {line}\x1b[0m\r\n{prompt}");
+    let report = lines.map(draw).concat();
+    let idle = Device::showing(format!("*** Booting Zephyr OS build v3.6.0 ***\r\n{prompt}"));
+    for is_in_command in [false, true] {
+        let device = if is_in_command { idle.clone().on("boom\r", format!("\r\n{report}")) } else { idle.clone() };
+        replay("auto", device, |wire| {
+            wire.idle(1.0);
+            if is_in_command {
+                assert_eq!(wire.send("boom")["code"], "crashed");
+            } else {
+                wire.prints(&report);
+                wire.idle(1.0);
+            }
+            let alerts = wire.alerts();
+            let [_boot, crash] = &alerts[..] else { panic!("{alerts:?}") };
+            assert!(lines[1..].iter().all(|line| crash.report.contains(line)), "{crash:?}");
+        });
+    }
+}
+
+#[test]
+fn a_task_watchdog_is_a_crash_only_if_it_aborts() {
+    let fault = "E (5310) task_wdt: Task watchdog got triggered.\r\nE (5310) task_wdt:  - IDLE0 (CPU 0)\r\n";
+    let backtrace = "Backtrace: 0x400d1234:0x3ffb0000";
+    for (last, kinds) in [("task_wdt: Aborting.", "[Fault, Crash]"), ("ota: Aborting.", "[Fault]")] {
+        replay("auto", Device::showing(format!("{fault}E (5310) {last}\r\n\r\n{backtrace}\r\n")), |wire| {
+            wire.idle(1.0);
+            let alerts = wire.alerts();
+            assert_eq!(format!("{:?}", alerts.iter().map(|alert| alert.kind).collect::<Vec<_>>()), kinds);
+            assert!(alerts.last().unwrap().report.contains(backtrace), "{alerts:?}");
+        });
+    }
+}
+
+#[test]
 fn a_panic_behind_a_full_screen_program_is_logged() {
     let message = "[   9.000000] Kernel panic - not syncing: sysrq";
     replay("auto", Device::showing(format!("\x1b[?1049h\x1b[3;3Hmenu{message}\r\n")), |wire| {

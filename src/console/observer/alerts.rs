@@ -115,6 +115,10 @@ impl Alerts {
         }
     }
 
+    pub fn is_reporting(&self, now: Instant) -> bool {
+        self.report_until.is_some_and(|until| now <= until)
+    }
+
     pub fn end_report(&mut self) {
         self.report_until = None;
     }

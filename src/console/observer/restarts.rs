@@ -27,7 +27,7 @@ impl Observer {
     /// The sign in the line just received. `starts` are the places in it that begin as a message does.
     pub(super) fn sign_in_line(&mut self, starts: &[Range<usize>], line: Option<&str>) -> Option<Sign> {
         let sign = match starts.last() {
-            Some(start) => self.sign_in(without_sequences(&self.view.line.raw[start.end..]).trim())?,
+            Some(start) => self.sign_in_message(start)?,
             None => {
                 let prompt = self.far_side.prompts.current().unwrap_or_default();
                 self.sign_in(line?.strip_prefix(prompt).or(line)?.trim_end())?
@@ -37,6 +37,15 @@ impl Observer {
             self.clock = Default::default();
         }
         Some(sign)
+    }
+
+    fn sign_in_message(&self, prefix: &Range<usize>) -> Option<Sign> {
+        let sign_from = |at: usize| self.sign_in(without_sequences(&self.view.line.raw[at..]).trim());
+        match sign_from(prefix.end) {
+            // A fault's report may turn fatal in words that mean so only with their tag.
+            None if self.alerts.is_reporting(self.now) => sign_from(prefix.start),
+            sign => sign,
+        }
     }
 
     /// What the line would be a sign of, on this device.

@@ -11,7 +11,7 @@ use super::ruling::Rule;
 use crate::console::profile::matches;
 use crate::console::spelling::{Dialect, statements};
 use crate::console::timing::{
-    ALWAYS_DRAWING, BRIEF, LONG, LONGEST_REPORT, NO_PROMPT, PICTURE, QUESTION, REPORT_SILENCE, SHORT,
+    ALWAYS_DRAWING, BRIEF, LONG, LONGEST_REPORT, NO_PROMPT, PICTURE, QUESTION, REPORT_SILENCE, SHORT, STILL_PRINTING,
 };
 use crate::console::wording;
 use crate::journal::event::State;
@@ -76,7 +76,14 @@ impl Observer {
         if self.typing.is_some() || self.is_binary {
             return None;
         }
-        let verdict = self.judge_line().filter(|verdict| self.is_change(&verdict.finding));
+        let mut verdict = self.judge_line().filter(|verdict| self.is_change(&verdict.finding));
+        // Zephyr draws its prompt again after each line of a crash report.
+        if let Some(Verdict { finding: Finding::Prompt(_), due, .. }) = &mut verdict
+            && !self.far_side.is_shell()
+            && self.alerts.is_reporting(self.now)
+        {
+            *due = (*due).max(self.last_received + self.quiet(SHORT));
+        }
         let Some(crashed_at) = self.owed.job.as_ref().and_then(|job| job.crashed_at) else { return verdict };
         let due = (self.last_received + self.quiet(REPORT_SILENCE)).min(crashed_at + LONGEST_REPORT);
         match verdict {
@@ -407,6 +414,8 @@ impl Observer {
             Some(self.after(SHORT, Finding::Waiting(State::Password), Rule::Credential))
         } else if wording::asks_for_name(line) {
             Some(self.after(SHORT, Finding::Login, Rule::Credential))
+        } else if self.alerts.is_booting(self.now) && wording::has_noise_after_login(line) {
+            Some(self.after(STILL_PRINTING, Finding::Login, Rule::Credential))
         } else {
             None
         }
