@@ -1,6 +1,7 @@
 //! What a person sees: the terminal, the stream that viewers follow, and the transcript of lines.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 
 use super::capture::{Capture, Excerpt, fitting};
 use crate::ring::Ring;
@@ -12,6 +13,7 @@ const FOLLOWED_DRAWN_BYTES: usize = 512 * 1024;
 /// As many as the page keeps, so that a repaint takes none from it.
 const PAGES_SCROLLBACK: usize = 10_000;
 const TRANSCRIPT_BYTES: usize = 1024 * 1024;
+const EDITOR_ENDS_KEPT: usize = 16;
 /// It is white space, and ends no line.
 pub const CURSOR_MOVED: char = '\r';
 
@@ -31,12 +33,22 @@ pub enum Follower {
     Viewer,
 }
 
+/// Where a line editor let go of its line, so that nothing after it is echo.
+#[derive(Clone, Copy)]
+pub struct EditorEnd {
+    pub drawn_offset: u64,
+    pub line_offset: u64,
+    /// The echo's last row was still to be ended.
+    pub is_within_line: bool,
+}
+
 pub struct Display {
     pub terminal: Terminal,
     /// What viewers draw. Waits match on it too, so text that was overwritten at once still counts.
     pub drawn: Ring,
     transcript: Ring,
     scratch: String,
+    editor_ends: VecDeque<EditorEnd>,
 }
 
 impl Display {
@@ -47,6 +59,7 @@ impl Display {
             drawn: Ring::new(DRAWN_BYTES),
             transcript: Ring::starting_at(offset, TRANSCRIPT_BYTES),
             scratch: String::new(),
+            editor_ends: VecDeque::new(),
         }
     }
 
@@ -59,7 +72,19 @@ impl Display {
 
     pub(super) fn feed(&mut self, text: &str) -> Vec<Event> {
         self.scratch.clear();
+        let was_within_line = self.terminal.is_editing() && !self.terminal.cursor_line().is_empty();
         let events = self.terminal.feed(text, &mut self.scratch);
+        if let Some(length) = self.terminal.take_editors_end() {
+            if self.editor_ends.len() == EDITOR_ENDS_KEPT {
+                self.editor_ends.pop_front();
+            }
+            let has_printed = between_sequences(&self.scratch[..length]).any(|(_, text)| !text.trim().is_empty());
+            self.editor_ends.push_back(EditorEnd {
+                drawn_offset: self.drawn.end() + length as u64,
+                line_offset: self.line_offset(),
+                is_within_line: was_within_line || has_printed,
+            });
+        }
         self.drawn.push(self.scratch.as_bytes());
         events
     }
@@ -69,6 +94,15 @@ impl Display {
         if !carries_on {
             self.transcript.push(b"\n");
         }
+    }
+
+    pub fn knows_editor_ends_after(&self, drawn_offset: u64) -> bool {
+        self.editor_ends.len() < EDITOR_ENDS_KEPT || self.editor_ends[0].drawn_offset < drawn_offset
+    }
+
+    /// The first since that much had been drawn.
+    pub fn editor_end_after(&self, drawn_offset: u64) -> Option<EditorEnd> {
+        self.editor_ends.iter().find(|end| end.drawn_offset >= drawn_offset).copied()
     }
 
     pub fn line_offset(&self) -> u64 {

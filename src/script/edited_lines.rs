@@ -2,7 +2,7 @@
 //! text that was never printed in one piece.
 
 use super::wait::WINDOW_BYTES;
-use crate::console::display::{Display, Place};
+use crate::console::display::{Display, EditorEnd, Place};
 
 #[derive(Default)]
 pub struct EditedLines {
@@ -19,6 +19,11 @@ pub struct EditedLines {
 impl EditedLines {
     pub fn from_here(shown: &Display, skips_first: bool) -> Self {
         Self { start: shown.place(), skips_first, end: shown.line_offset(), ..Self::default() }
+    }
+
+    pub fn from_editors_end(end: EditorEnd) -> Self {
+        let start = Place { offset: end.line_offset, seen: String::new() };
+        Self { start, skips_first: end.is_within_line, end: end.line_offset, ..Self::default() }
     }
 
     /// Leaves out all so far, and the rest of the cursor's line.

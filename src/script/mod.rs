@@ -4,6 +4,7 @@ pub mod checksum;
 pub mod codec;
 mod echoes;
 mod edited_lines;
+mod editor_echo;
 pub mod frame;
 pub mod frame_names;
 pub mod modbus;

@@ -11,6 +11,7 @@ use regex::Regex;
 
 use super::echoes::without_echoes;
 use super::edited_lines::EditedLines;
+use super::editor_echo::editor_echoes;
 use super::search::{Begun, Found, Matches, Search, is_quick};
 use crate::console::conversation::Wire;
 use crate::console::display::{CURSOR_MOVED, Place};
@@ -83,6 +84,10 @@ pub struct Watch {
     /// The window has been searched as it is.
     is_searched: bool,
     has_searched_aside: bool,
+    /// The numbers of the sent lines whose echo was passed over whole.
+    passed_lines: Vec<u64>,
+    /// An editor is drawing a line that mentions a cue, and is waited for until then.
+    held_until: Option<Instant>,
 }
 
 impl Drop for Watch {
@@ -119,13 +124,13 @@ impl Watch {
                 cue.find(cue.as_str());
             }
         }
-        let mut window = earlier.map(|place| shown.since(place).0).unwrap_or_default();
-        window.reserve(FIRST_ROOM);
         // A line that is too long to search now can still match in the window.
         let is_on_line =
             |cue: &Option<Regex>| cue.as_ref().is_some_and(|cue| !is_quick(parts, line.len()) || cue.is_match(&line));
         let is_line_stale = is_on_line(&cues.wanted);
-        Self {
+        let mut watch = Self {
+            passed_lines: Vec::new(),
+            held_until: None,
             is_line_stale,
             edited_lines: EditedLines::from_here(shown, is_line_stale || is_on_line(&cues.failure)),
             parts,
@@ -134,10 +139,44 @@ impl Watch {
             has_searched_aside: false,
             cues: cues.into(),
             offset: shown.drawn.end(),
-            window,
+            window: earlier.map(|place| shown.since(place).0).unwrap_or_default(),
             place: earlier.map_or(shown.line_offset(), |place| place.offset),
             ending: None,
             is_line_open: false,
+        };
+        for echo in editor_echoes(observer, watch.place, |command| watch.mentions_cue(command)) {
+            if echo.end.is_some() || echo.awaited_until(observer).is_some() {
+                echo.blot(&mut watch.window, shown);
+            }
+            if echo.end.is_some() {
+                watch.passed_lines.push(echo.number);
+            }
+        }
+        watch.window.reserve(FIRST_ROOM);
+        watch
+    }
+
+    fn mentions_cue(&self, command: &str) -> bool {
+        let mut cues = self.cues.wanted.iter().chain(&self.cues.failure);
+        is_quick(self.parts, command.len()) && cues.any(|cue| cue.is_match(command))
+    }
+
+    /// Moves past the echo of a line that mentions a cue, or holds new text back while an editor is drawing one.
+    fn pass_editor_echoes(&mut self, observer: &Observer) {
+        self.held_until = None;
+        if self.ending.is_some() {
+            return;
+        }
+        for echo in editor_echoes(observer, self.place, |command| self.mentions_cue(command)) {
+            match echo.end {
+                None => self.held_until = echo.awaited_until(observer),
+                Some(end) if end.drawn_offset > self.offset => {
+                    self.window.clear();
+                    (self.offset, self.edited_lines) = (end.drawn_offset, EditedLines::from_editors_end(end));
+                    self.passed_lines.push(echo.number);
+                }
+                Some(_) => {}
+            }
         }
     }
 
@@ -161,7 +200,7 @@ impl Watch {
 
     /// When to ask for the ending again, though nothing more is printed.
     pub fn next_look(&self, observer: &Observer) -> Option<Instant> {
-        self.searching.as_ref().map(|_| observer.now() + SEARCH_POLL)
+        if self.searching.is_some() { Some(observer.now() + SEARCH_POLL) } else { self.held_until }
     }
 
     fn look(&mut self, observer: &Observer) {
@@ -172,22 +211,28 @@ impl Watch {
         if self.searching.is_some() || is_up_to_date || self.ending.is_some() && !self.is_line_open {
             return;
         }
-        let unseen = std::mem::replace(&mut self.offset, observer.shown().drawn.end());
-        self.is_searched = true;
-        let (wanted, failure) = (&self.cues.wanted, &self.cues.failure);
+        self.pass_editor_echoes(observer);
         // An editor may show a command in pieces that spell it nowhere.
-        let mentions_cue = |command: &str| {
-            is_quick(self.parts, command.len()) && wanted.iter().chain(failure).any(|cue| cue.is_match(command))
-        };
-        if self.ending.is_none() && observer.command_being_echoed().is_some_and(mentions_cue) {
+        if self.ending.is_none() && observer.command_being_echoed().is_some_and(|command| self.mentions_cue(command)) {
+            (self.offset, self.is_searched, self.held_until) = (observer.shown().drawn.end(), true, None);
             self.edited_lines.skip_line(observer.shown());
             return self.window.clear();
         }
-        let is_edited = observer.shown().push_printed_since(unseen, &mut self.window);
-        self.edited_lines.follow(observer.shown(), is_edited);
-        let [text, edited_lines, line] =
-            [self.window.as_str().into(), self.edited_lines.text.as_str().into(), cursor_line(observer)]
-                .map(|text| if self.cues.takes_echo { text } else { without_echoes(text, observer, self.place) });
+        let mut line = Cow::from("");
+        if self.held_until.is_none() {
+            let unseen = std::mem::replace(&mut self.offset, observer.shown().drawn.end());
+            let is_edited = observer.shown().push_printed_since(unseen, &mut self.window);
+            self.edited_lines.follow(observer.shown(), is_edited);
+            line = cursor_line(observer);
+        }
+        self.is_searched = self.held_until.is_none();
+        let blotted = |text, passed: &[u64]| {
+            if self.cues.takes_echo { text } else { without_echoes(text, observer, self.place, passed) }
+        };
+        let text = blotted(self.window.as_str().into(), &self.passed_lines);
+        let edited_lines = blotted(self.edited_lines.text.as_str().into(), &self.passed_lines);
+        // The cursor may still be in the echo's last row.
+        let line = blotted(line, &[]);
         match (Search { cues: self.cues.clone(), text, edited_lines, line }).begin(self.parts) {
             Begun::Done(found) => self.take_found(found),
             Begun::Running(search) => (self.searching, self.has_searched_aside) = (Some(search), true),
@@ -195,7 +240,7 @@ impl Watch {
     }
 
     fn take_found(&mut self, Found { mut in_text, in_edited_lines, is_on_line }: Found) {
-        self.is_line_stale &= is_on_line;
+        self.is_line_stale &= is_on_line || self.held_until.is_some();
         if is_on_line && !self.is_line_stale && in_text.wanted.is_none() {
             in_text.wanted = Some(self.window.len()..self.window.len());
         }

@@ -20,6 +20,10 @@ pub struct Interpreter {
     pub line_feeds: u64,
     /// The parser may be in the middle of a sequence.
     pub is_in_sequence: bool,
+    /// How much of `drawn` there was when a line editor first let go.
+    pub editor_left_at: Option<usize>,
+    /// A shell has marked its prompt's start itself, and will mark its command's start too.
+    is_in_own_prompt: bool,
     /// Whether G0 and G1 hold the line-drawing set, and which of them is in use.
     draws_lines: [bool; 2],
     charset: usize,
@@ -35,6 +39,8 @@ impl Interpreter {
             drawn: String::new(),
             line_feeds: 0,
             is_in_sequence: false,
+            editor_left_at: None,
+            is_in_own_prompt: false,
             draws_lines: [false; 2],
             charset: 0,
             last_glyph: None,
@@ -83,7 +89,19 @@ impl Interpreter {
         self.drawn.push('\n');
     }
 
+    /// Whether a line editor has announced itself: by bracketed paste, by the cursor keys' mode, or by a mark.
+    pub fn is_editing(&self) -> bool {
+        self.is_in_own_prompt || [1, 2004].iter().any(|mode| self.screen.viewer_modes.contains(mode))
+    }
+
+    fn notice_editors_end(&mut self, was_editing: bool) {
+        if was_editing && !self.is_editing() {
+            self.editor_left_at.get_or_insert(self.drawn.len());
+        }
+    }
+
     fn set_private_mode(&mut self, mode: u16, on: bool) {
+        let was_editing = self.is_editing();
         match mode {
             7 => self.screen.autowrap = on,
             47 | 1047 | 1049 => {
@@ -102,6 +120,7 @@ impl Interpreter {
             self.emit(Event::BracketedPaste { is_on: on, before: self.screen.before_cursor().into_owned() });
         }
         let _ = write!(self.drawn, "\x1b[?{mode}{}", if on { 'h' } else { 'l' });
+        self.notice_editors_end(was_editing);
     }
 
     fn answer(&mut self, action: char, request: usize) {
@@ -217,7 +236,7 @@ impl Interpreter {
         screen.scrollback = std::mem::take(&mut old.scrollback);
         (screen.rows_scrolled, screen.now) = (old.rows_scrolled, old.now);
         self.screen = screen;
-        (self.charset, self.draws_lines) = (0, [false; 2]);
+        (self.charset, self.draws_lines, self.is_in_own_prompt) = (0, [false; 2], false);
         // A soft reset and a clear: a real reset would take the person's scrollback with it.
         self.drawn.push_str("\x1b[?1049l\x1b[!p\x1b[H\x1b[2J");
     }
@@ -310,6 +329,11 @@ impl vte::Perform for Interpreter {
 
     fn osc_dispatch(&mut self, params: &[&[u8]], _ended_by_bell: bool) {
         let [b"133", letter, options @ ..] = params else { return };
+        if matches!(*letter, b"A" | b"C") {
+            let was_editing = self.is_editing();
+            self.is_in_own_prompt = *letter == b"A";
+            return self.notice_editors_end(was_editing);
+        }
         // A prompt's definition, as `set` prints it, has `$?` and the like where the numbers belong.
         if options.iter().any(|option| option.contains(&b'$') || option.contains(&b'%')) {
             return;

@@ -125,6 +125,16 @@ impl Terminal {
         }
     }
 
+    /// Whether a line editor has announced itself, and has not let go since.
+    pub fn is_editing(&self) -> bool {
+        self.interpreter.is_editing()
+    }
+
+    /// If a line editor let go in the last [`Terminal::feed`], the length of what had been drawn by then.
+    pub fn take_editors_end(&mut self) -> Option<usize> {
+        self.interpreter.editor_left_at.take()
+    }
+
     /// The cursor's line, up to the cursor: where a prompt is looked for.
     pub fn before_cursor(&self) -> Cow<'_, str> {
         self.interpreter.screen.before_cursor()

@@ -169,6 +169,29 @@ fn no_wait_matches_the_echo_of_what_was_sent() {
 }
 
 #[test]
+fn a_read_from_the_start_finds_no_echo_of_earlier_commands_and_loses_no_output_between_them() {
+    let bench = Bench::new();
+    let (agent, _shell) = bench.shell("bash");
+    let read =
+        |wait_for| agent.call("serial_read", json!({ "wait_for": wait_for, "regex": true, "from": 0, "timeout": 0.5 }));
+    for command in ["false && echo PASS", "false && echo PASS again", "echo FINE", "false && echo FINE PASS"] {
+        agent.send(command);
+    }
+    has(&read("PASS"), json!({ "code": "timeout" }));
+    has(&read("^FINE"), json!({ "matched": true }));
+    has(&read("FINE"), json!({ "matched": true }));
+}
+
+#[test]
+fn an_editors_mode_that_a_program_left_on_hides_no_output() {
+    let bench = Bench::new();
+    let (agent, _shell) = bench.shell("dash");
+    agent.send(r"printf '\033[?2004h\033]133;A\007'");
+    agent.ok("serial_wait_send", json!({ "trigger": "true && echo PASS\r", "wait_for": "PASS", "timeout": 30 }));
+    agent.ok("serial_read", json!({ "wait_for": "PASS", "from": 0, "timeout": 5 }));
+}
+
+#[test]
 fn no_wait_matches_an_echo_that_wraps_or_scrolls_sideways() {
     let bench = Bench::new();
     let (agent, _shell) = bench.shell("bash");

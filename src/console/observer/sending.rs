@@ -17,7 +17,9 @@ impl Observer {
         }
         if by != Author::Terminal && purpose != Purpose::Page {
             let (keys, shown) = (self.view.encoding().decode_without_bom_handling(bytes).0, self.view.shown());
-            self.sent_lines.add(&keys, shown.line_offset(), &shown.terminal.cursor_line());
+            let is_editing = self.state == State::Prompt && self.far_side.is_shell() && shown.terminal.is_editing();
+            let editor_began_at = if is_editing { Some(shown.drawn.end()) } else { None };
+            self.sent_lines.add(&keys, shown.line_offset(), &shown.terminal.cursor_line(), editor_began_at, self.now);
         }
         match purpose {
             // What becomes of a reply was settled when the query came.

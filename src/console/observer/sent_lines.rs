@@ -1,11 +1,18 @@
 //! The last lines that were sent, so that a wait can tell their echo from the device's own words.
 
 use std::collections::VecDeque;
+use std::time::Instant;
 
 const LINES_KEPT: usize = 16;
 const LONGEST_LINE: usize = 4096;
 
 pub struct SentLine {
+    /// Counts from 1.
+    pub number: u64,
+    /// When its last key was sent.
+    pub at: Instant,
+    /// If it went to a shell's editor that will say when it has the line, how much had been drawn by then.
+    pub editor_began_at: Option<u64>,
     /// Where the cursor's line began in the transcript when the last key was sent.
     pub place: u64,
     /// That line, before the first key.
@@ -21,18 +28,30 @@ pub(super) struct SentLines {
 }
 
 impl SentLines {
-    pub fn add(&mut self, keys: &str, place: u64, cursor_line: &str) {
+    pub fn add(&mut self, keys: &str, place: u64, cursor_line: &str, mut editor_began_at: Option<u64>, at: Instant) {
         for key in keys.chars() {
+            // What follows is typed ahead.
+            if matches!(key, '\r' | '\n') {
+                editor_began_at = None;
+            }
             if !self.is_open && !key.is_control() {
                 if self.lines.len() == LINES_KEPT {
                     self.lines.pop_front();
                 }
                 let shown_before = cursor_line[..cursor_line.floor_char_boundary(LONGEST_LINE)].to_owned();
-                self.lines.push_back(SentLine { place, shown_before, text: String::new() });
+                let number = self.lines.back().map_or(1, |last| last.number + 1);
+                self.lines.push_back(SentLine {
+                    number,
+                    at,
+                    editor_began_at,
+                    place,
+                    shown_before,
+                    text: String::new(),
+                });
                 self.is_open = true;
             }
             let Some(line) = self.lines.back_mut().filter(|_| self.is_open) else { continue };
-            line.place = place;
+            (line.place, line.at) = (place, at);
             match key {
                 '\x08' | '\x7f' => _ = line.text.pop(),
                 '\t' => {}
