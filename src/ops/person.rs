@@ -16,6 +16,8 @@ use crate::line::LineOptions;
 use crate::port::Handle;
 use crate::term::without_sequences;
 
+/// Ctrl+C, Ctrl+S, Ctrl+Z and Ctrl+\.
+const STOPPING_KEYS: &[u8] = b"\x03\x13\x1a\x1c";
 /// An agent's line is entered, or erased, well within this.
 pub(super) const MAKE_WAY: Duration = Duration::from_secs(3);
 /// Small enough for the smallest receive buffers.
@@ -135,6 +137,9 @@ pub(super) async fn press(wire: &mut Handle, keys: &[u8], echo: &str) -> Result<
     }
     if !wire.await_end_of_typing(MAKE_WAY).await? {
         return Err(Code::Busy.error("An agent's line is still being typed. Try again."));
+    }
+    if keys.iter().any(|key| STOPPING_KEYS.contains(key)) && wire.observer(Observer::is_taking_line) {
+        wire.await_taking_of_line().await?;
     }
     // What is drawn is logged too, so a password shows nothing.
     let shows = !echo.is_empty() && !wire.observer(Observer::is_at_password);

@@ -10,6 +10,7 @@ use super::handle::{Handle, cancelled};
 use super::{Cancel, Port, Shared};
 use crate::console::conversation::Wire;
 use crate::console::conversation::resync::await_free_line;
+use crate::console::timing::SHORT;
 use crate::console::{Author, Observer};
 use crate::error::{Code, Result};
 use crate::journal::event::Event;
@@ -187,6 +188,15 @@ impl Handle {
         let has_ended = self.holds_within(patience, |observer| !observer.is_typing()).await;
         self.port.update(|shared| shared.waiting_keys -= 1);
         has_ended
+    }
+
+    /// Readline that gets a signal on the heels of Enter runs the line without its first character. No agent begins
+    /// another line meanwhile.
+    pub async fn await_taking_of_line(&mut self) -> Result<()> {
+        self.port.update(|shared| shared.waiting_keys += 1);
+        let waited = self.holds_within(SHORT, |observer| !observer.is_taking_line()).await;
+        self.port.update(|shared| shared.waiting_keys -= 1);
+        waited.map(drop)
     }
 
     /// Waits until no person has a half-typed line.

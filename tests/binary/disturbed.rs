@@ -90,6 +90,28 @@ fn a_persons_half_line_is_kept_though_the_link_stalls_between_the_prompt_and_its
 }
 
 #[test]
+fn a_persons_ctrl_c_does_not_follow_on_the_heels_of_an_agents_enter() {
+    let bench = Bench::new();
+    let (agent, pty) = bench.console();
+    let prompt = "\x1b[?2004hroot@board:~# ";
+    pty.prints(prompt);
+    agent.await_status(|status| status["state"] == "prompt");
+    let (mut page, call) = (agent.web().page(&pty.port), agent.start("serial_send", json!({ "command": "sleep 9" })));
+    pty.receives("sleep 9");
+    page.types("\x03");
+    pty.prints("sleep 9");
+    pty.receives("\r\x03");
+    pty.prints(format!("\r\n\x1b[?2004l\r^C\r\n{prompt}"));
+    agent.finish(call);
+    bench.stdout(&["record", "r.jsonl"]);
+    let recording = std::fs::read_to_string(bench.path("r.jsonl")).unwrap();
+    let entries: Vec<Value> = recording.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let sent_at = |keys| entries.iter().find(|entry| entry["sent"] == keys).unwrap()["at"].as_f64().unwrap();
+    // This device did not show that it had the line, so the key was held for as long as it may be.
+    assert!(sent_at("\x03") - sent_at("\r") >= 0.09, "{recording}");
+}
+
+#[test]
 fn a_line_that_a_killed_hub_left_half_typed_is_cleared() {
     at_each_shell(|bench, agent, shell, options| {
         agent.start("serial_send", json!({ "command": format!("touch {}", "ran".repeat(50)), "char_delay_ms": 50 }));

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use encoding_rs::Encoding;
 
-use super::job::EchoPhase;
+use super::job::{EchoPhase, Job};
 use super::ruling::Rule;
 use super::{Alert, Observer, Preparation, SentLine, SetupDue};
 use crate::console::display::{Display, Place};
 use crate::console::families::Families;
 use crate::console::profile::Profile;
-use crate::console::timing::{REPORT_SILENCE, STILL_BOOTING};
+use crate::console::timing::{REPORT_SILENCE, SHORT, STILL_BOOTING};
 use crate::error::{Error, Result};
 use crate::journal::event::{AlertKind, Author, Editor, Options, Side, State};
 
@@ -331,6 +331,12 @@ impl Observer {
 
     pub fn has_lost_transfer(&self) -> bool {
         self.has_lost_transfer
+    }
+
+    /// Whether a shell has not shown yet that it has the line whose Enter was just sent.
+    pub fn is_taking_line(&self) -> bool {
+        let is_fresh = |job: &Job| (job.echo == EchoPhase::Seen || job.is_in_editor) && self.now < job.started + SHORT;
+        self.far_side.is_shell() && self.owed.job.as_ref().is_some_and(is_fresh)
     }
 
     pub fn command_being_echoed(&self) -> Option<&str> {
