@@ -13,8 +13,10 @@ const LONGEST_SECRET: usize = 1024;
 const LONGEST_HELD: usize = 2048;
 /// An echo may have lost this many characters in a row.
 const MOST_LOST: usize = 2;
-/// And have this many lines of other programs in it.
+/// And have this many lines of other programs in it, beside the kernel's, which come in bursts.
 const MOST_INTERJECTIONS: usize = 3;
+/// Fewer characters begin a line by chance.
+const TELLING_START: usize = 4;
 
 /// The keys with a star for each character. Enter and the editing keys stay.
 pub fn starred(keys: &[u8]) -> Vec<u8> {
@@ -24,6 +26,8 @@ pub fn starred(keys: &[u8]) -> Vec<u8> {
 enum Match {
     /// These bytes are the echo.
     At(Vec<usize>),
+    /// These are the echo of so many keys, and the rest may follow the kernel's lines.
+    Start(Vec<usize>, usize),
     Undecided,
     None,
 }
@@ -121,6 +125,12 @@ impl EchoMask {
                     self.has_whole_echo = self.entered_at.is_some() || self.secret.len() - self.echoed > 1;
                     self.echoed = self.secret.len();
                 }
+                Match::Start(echo, keys) => {
+                    for index in echo {
+                        bytes[at + index] = b'*';
+                    }
+                    self.echoed = self.echoed % self.secret.len() + keys;
+                }
                 Match::None => {}
             }
             // A colour or a return may stand between the key and its echo.
@@ -159,12 +169,15 @@ impl EchoMask {
     /// Whether `bytes` begin with the echo of `keys`.
     fn match_echo(&self, bytes: &[u8], keys: &[u8], is_final: bool) -> Match {
         let (mut echo, mut next_key, mut at, mut interjections) = (Vec::new(), 0, 0, 0);
+        let mut kernel_lines = 0;
         let is_most = |echo: &[usize]| !echo.is_empty() && echo.len() * 4 >= keys.len() * 3;
         while next_key < keys.len() {
             let Some(byte) = bytes.get(at) else {
                 return match is_final {
                     false => Match::Undecided,
-                    true if is_most(&echo) && interjections == 0 => Match::At(echo),
+                    true if interjections > kernel_lines => Match::None,
+                    true if kernel_lines > 0 && echo.len() >= TELLING_START => Match::Start(echo, next_key),
+                    true if kernel_lines == 0 && is_most(&echo) => Match::At(echo),
                     true => Match::None,
                 };
             };
@@ -173,9 +186,10 @@ impl EchoMask {
                 (next_key, at) = (next_key + lost + 1, at + 1);
             } else if matches!(byte, b'\r' | b'\n') && is_most(&echo) {
                 return Match::At(echo);
-            } else if echo.is_empty() || interjections == MOST_INTERJECTIONS {
+            } else if echo.is_empty() || interjections - kernel_lines == MOST_INTERJECTIONS {
                 return Match::None;
             } else {
+                kernel_lines += usize::from(*byte == b'[');
                 at = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |end| at + end + 1);
                 interjections += 1;
             }
@@ -260,6 +274,24 @@ mod tests {
                 passed.extend(mask.filter(format!("{}\r\nWelcome\r\n", &secret[cut..]).as_bytes(), now));
                 assert_eq!(String::from_utf8(passed).unwrap(), format!("{}\r\nWelcome\r\n", "*".repeat(secret.len())));
             }
+        }
+    }
+
+    #[test]
+    fn an_echo_is_masked_around_a_burst_of_kernel_lines_however_long_or_slow() {
+        for (count, stalls) in [(5, false), (5, true), (200, false)] {
+            let (mut mask, now) = (EchoMask::default(), Instant::now());
+            let burst = "[  101.08] mmc0: error -110\r\n".repeat(count);
+            mask.sent(b"letmein-148247!\r", now);
+            let mut passed = mask.filter(b"letmein-14", now);
+            for line in burst.split_inclusive('\n') {
+                passed.extend(mask.filter(line.as_bytes(), now));
+                if stalls {
+                    passed.extend(mask.release());
+                }
+            }
+            passed.extend(mask.filter(b"8247!\r\nWelcome\r\n", now));
+            assert_eq!(String::from_utf8(passed).unwrap(), format!("**********{burst}*****\r\nWelcome\r\n"));
         }
     }
 
