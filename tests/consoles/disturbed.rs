@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use serde_json::json;
-use uartist::console::conversation::command::Command;
+use uartist::console::conversation::command::{self, Command};
 use uartist::console::conversation::login::log_in;
 use uartist::console::conversation::{Wire, resync, setup};
 use uartist::console::profile::OnError;
 use uartist::console::{Author, State};
+use uartist::error::Code;
 use uartist::journal::event::{Editor, Event, Known, Line, LineRole, Options, Purpose, Side};
 
 use crate::device::Device;
@@ -505,6 +506,18 @@ fn a_persons_open_quote_behind_a_prompt_that_was_not_recognised_is_no_new_prompt
         let result = wire.send("reboot");
         assert!(result["code"] == "busy" && result["message"].as_str().unwrap().contains("person"), "{result}");
     });
+}
+
+#[test]
+fn no_further_line_of_a_call_follows_on_the_heels_of_a_persons_ctrl_c() {
+    replay_marked(
+        |device| device,
+        |wire| {
+            wire.presses(Author::Person, "\x03");
+            let result = finish(command::run(wire, &Command::new("echo $?", Duration::from_secs(1))));
+            assert_eq!((result.unwrap_err().code, wire.sent_text().as_str()), (Code::Busy, "\x03"));
+        },
+    );
 }
 
 #[test]

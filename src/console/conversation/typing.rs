@@ -90,7 +90,8 @@ pub async fn try_line(wire: &mut impl Wire, line: Line, char_delay: Duration) ->
 
 /// From here until Enter, a person's keys wait.
 pub fn begin(wire: &impl Wire, line: Line) -> Result<()> {
-    if wire.author() != Author::Person && (wire.observer(Observer::person_has_line) || wire.is_person_waiting()) {
+    let is_persons = |observer: &Observer| observer.person_has_line() || observer.is_taking_persons_interrupt();
+    if wire.author() != Author::Person && (wire.observer(is_persons) || wire.is_person_waiting()) {
         return Err(Code::Busy.error("A person began to type in the terminal, so the line was not sent."));
     }
     wire.record(Event::Line(line));

@@ -144,6 +144,8 @@ pub struct Observer {
     prompted_at: Instant,
     /// When a key was last sent that was no part of a command, and whether a new prompt should follow it.
     last_key: Option<(Instant, bool)>,
+    /// When a person last pressed Ctrl+C.
+    person_interrupted_at: Option<Instant>,
 }
 
 /// Refuses options that name no profile or encoding, or hold a wrong pattern.
@@ -208,6 +210,7 @@ impl Observer {
             last_received: now,
             prompted_at: now,
             last_key: None,
+            person_interrupted_at: None,
         };
         observer.configure(&known.options)?;
         observer.view.draw(&known.line);

@@ -75,6 +75,11 @@ impl Observer {
             || self.owed.job.as_ref().is_some_and(|job| job.author == Some(Author::Person) && !is_given_up(job))
     }
 
+    /// Whether a shell is still to answer a person's Ctrl+C. Readline would drop the start of a line that came now.
+    pub fn is_taking_persons_interrupt(&self) -> bool {
+        self.person_interrupted_at.is_some_and(|at| self.last_key == Some((at, true)) && self.now < at + KEY_EFFECT)
+    }
+
     /// How long a device without a prompt is waited for, since it may never answer.
     fn last_answer_time(&self, job: &Job) -> Instant {
         job.left_at.unwrap_or(job.started) + self.far_side.profile().late_answer

@@ -129,6 +129,7 @@ impl Observer {
     fn take_interrupt(&mut self, by: Author) {
         if by == Author::Person {
             self.doubt(doubt::PERSON_INTERRUPTED);
+            self.person_interrupted_at = Some(self.now);
         }
         self.owed.flush();
         self.awaits_secret = false;
