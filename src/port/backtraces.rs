@@ -11,6 +11,7 @@ use crate::console::observer::Alert;
 use crate::crash::elf::{self, Decoded};
 use crate::crash::report::{Facts, facts_in};
 use crate::journal::event::{AlertKind, Event};
+use crate::scheduling::make_way_for_ports;
 
 /// As many as the observer keeps alerts.
 const DECODED_KEPT: usize = 32;
@@ -50,7 +51,7 @@ impl Port {
         if self.update(|shared| shared.backtraces.elf.replace(path.clone())).is_none() {
             tokio::spawn(self.clone().decode_until_closed());
         }
-        tokio::task::spawn_blocking(move || elf::decode(&path, &Facts::default()).warning).await.ok()?
+        decode_aside(path, Facts::default()).await.warning
     }
 
     pub fn has_elf(&self) -> bool {
@@ -133,9 +134,17 @@ async fn decode_unless_same(last: &mut Option<LastDecoding>, input: (PathBuf, Op
     if let Some(last) = last.as_ref().filter(|last| last.input == input) {
         return last.decoded.clone();
     }
-    let (path, facts) = (input.0.clone(), input.2.clone());
-    let decoded = tokio::task::spawn_blocking(move || elf::decode(&path, &facts)).await.unwrap_or_else(|panic| {
-        Decoded { warning: Some(format!("The ELF file could not be read: {panic}.")), ..Decoded::default() }
-    });
+    let decoded = decode_aside(input.0.clone(), input.2.clone()).await;
     last.insert(LastDecoding { input, decoded }).decoded.clone()
+}
+
+/// On a thread of its own, since one of the pool would go on making way when it has other work.
+async fn decode_aside(path: PathBuf, facts: Facts) -> Decoded {
+    let (sender, decoded) = tokio::sync::oneshot::channel();
+    let _ = std::thread::Builder::new().spawn(move || {
+        make_way_for_ports();
+        let _ = sender.send(elf::decode(&path, &facts));
+    });
+    let failed = |_| Decoded { warning: Some("The ELF file could not be read.".into()), ..Decoded::default() };
+    decoded.await.unwrap_or_else(failed)
 }
