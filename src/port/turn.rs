@@ -184,19 +184,21 @@ impl Handle {
         if !self.observer(Observer::is_typing) {
             return Ok(true);
         }
-        self.port.update(|shared| shared.waiting_keys += 1);
-        let has_ended = self.holds_within(patience, |observer| !observer.is_typing()).await;
-        self.port.update(|shared| shared.waiting_keys -= 1);
-        has_ended
+        self.hold_keys_while(Observer::is_typing, patience).await
     }
 
     /// Readline that gets a signal on the heels of Enter runs the line without its first character. No agent begins
     /// another line meanwhile.
     pub async fn await_taking_of_line(&mut self) -> Result<()> {
+        self.hold_keys_while(Observer::is_taking_line, SHORT).await.map(drop)
+    }
+
+    /// Agents see meanwhile that a person's keys are waiting. Returns whether the hindrance ended in time.
+    async fn hold_keys_while(&mut self, is_in_the_way: fn(&Observer) -> bool, patience: Duration) -> Result<bool> {
         self.port.update(|shared| shared.waiting_keys += 1);
-        let waited = self.holds_within(SHORT, |observer| !observer.is_taking_line()).await;
+        let has_ended = self.holds_within(patience, |observer| !is_in_the_way(observer)).await;
         self.port.update(|shared| shared.waiting_keys -= 1);
-        waited.map(drop)
+        has_ended
     }
 
     /// Waits until no person has a half-typed line.

@@ -104,7 +104,7 @@ impl Alerts {
 
     /// Takes a line that is no sign itself.
     pub fn add_to_report(&mut self, line: &str, now: Instant) {
-        if self.report_until.is_none_or(|until| now > until) || line.trim().is_empty() {
+        if !self.is_reporting(now) || line.trim().is_empty() {
             return;
         }
         let suspected = self.suspects.last_mut().map(|suspect| &mut suspect.alert);
