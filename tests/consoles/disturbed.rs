@@ -1,18 +1,17 @@
-//! Finding the input line and the prompt again, after an unplug, a person's keys or another program's text.
+//! Finding the input line and the prompt again, after an unplug or another program's text.
 
 use std::time::Duration;
 
 use serde_json::json;
-use uartist::console::conversation::command::{self, Command};
+use uartist::console::Author;
+use uartist::console::conversation::command::Command;
 use uartist::console::conversation::login::log_in;
 use uartist::console::conversation::{Wire, resync, setup};
 use uartist::console::profile::OnError;
-use uartist::console::{Author, State};
-use uartist::error::Code;
-use uartist::journal::event::{Editor, Event, Known, Line, LineRole, Options, Purpose, Side};
+use uartist::journal::event::{Event, Known, Line, LineRole, Options, Purpose, Side};
 
 use crate::device::Device;
-use crate::replay::{Replay, finish, replay, replay_from, replay_marked};
+use crate::replay::{finish, replay, replay_from, replay_marked};
 
 #[test]
 fn text_right_of_the_cursor_is_erased_too() {
@@ -35,19 +34,6 @@ fn a_command_that_an_unplug_cut_is_cleared_before_the_next() {
         wire.record(Event::Unplugged);
         assert_eq!(wire.output("echo NEW"), "NEW");
         assert_eq!(wire.device.ran, ["echo NEW"]);
-    });
-}
-
-#[test]
-fn a_persons_line_outlives_output_and_an_unplug() {
-    replay("auto", Device::showing("~ # "), |wire| {
-        wire.idle(1.0);
-        wire.presses(Author::Person, "rm -f old.log ");
-        wire.prints("done\r\n~ # ");
-        assert_eq!(wire.send("cat keep.txt")["code"], "busy");
-        wire.record(Event::Unplugged);
-        assert_eq!(wire.send("cat keep.txt")["code"], "busy");
-        assert_eq!(wire.sent_text(), "rm -f old.log ");
     });
 }
 
@@ -105,18 +91,6 @@ fn stopping_at_an_error_is_unsupported_where_none_can_be_seen() {
         let block = Command { on_error: Some(OnError::Stop), ..Command::new("a\nb", Duration::from_secs(1)) };
         assert_eq!(wire.run(&block)["code"], "unsupported");
         assert!(wire.sent.is_empty());
-    });
-}
-
-#[test]
-fn keys_that_look_like_a_question_after_the_prompt_are_judged_once() {
-    replay("auto", Device::showing("root@b:~# ").on("slow\r", "\r\n"), |wire| {
-        wire.idle(1.0);
-        wire.run(&Command { leave_running: true, ..Command::new("slow", Duration::from_secs(1)) });
-        wire.presses(Author::Person, "grep password:");
-        wire.prints("\r\nroot@b:~# grep password:");
-        wire.idle(5.0);
-        assert_eq!(wire.observer(|observer| observer.state()), State::Prompt);
     });
 }
 
@@ -179,19 +153,6 @@ fn a_known_bootloader_gets_no_empty_line_whatever_keys_it_ignores() {
 }
 
 #[test]
-fn a_shell_that_leaves_ctrl_c_pending_is_brought_to_a_prompt_first() {
-    let prompt = Device::marked_prompt(130);
-    let script = |device: Device| {
-        let device = device.on("\x03", "^C").on("\x02", "\x08").on("\x03", format!("^C\r\n{prompt}"));
-        device.on("echo free\r", format!("\r\nfree\r\n{}", Device::marked_prompt(0)))
-    };
-    replay_marked(script, |wire| {
-        wire.presses(Author::Person, "\x03");
-        assert_eq!(wire.output("echo free"), "free");
-    });
-}
-
-#[test]
 fn an_answer_is_not_entered_once_its_question_has_given_way_to_the_prompt() {
     let mut device = Device::showing("R>").on("erase\r", "\r\nWhich file? ").on("show\r", "\r\nup\r\nR>");
     device.interjections.push((7, "\r\ntimed out\r\nR>r"));
@@ -225,16 +186,6 @@ fn what_another_shell_puts_before_the_prompt_is_no_output() {
 }
 
 #[test]
-fn keys_on_the_heels_of_the_first_prompt_are_no_part_of_it() {
-    replay("auto", Device::showing("board # \x1b[6n"), |wire| {
-        wire.idle(0.05);
-        wire.presses(Author::Person, "rm -f old.log ");
-        wire.idle(2.0);
-        assert_eq!(wire.send("cat keep.txt")["code"], "busy");
-    });
-}
-
-#[test]
 fn an_open_quote_is_no_first_prompt() {
     replay("auto", Device::default().on("echo 'a\r", "\r\n> "), |wire| {
         assert_eq!(wire.send("echo 'a")["state"], "continuation");
@@ -251,21 +202,6 @@ fn a_damaged_reply_is_erased_before_any_prompt_is_known() {
 }
 
 #[test]
-fn a_prompt_is_found_under_typed_ahead_keys_and_another_programs_line() {
-    let device = Device::showing("root@board:~# ").on("sleep 1\r", "\r\n");
-    replay("auto", device, |wire| {
-        wire.idle(0.2);
-        let left = Command { leave_running: true, ..Command::new("sleep 1", Duration::from_millis(100)) };
-        assert_eq!(wire.run(&left)["state"], "running");
-        wire.device.is_silent = true;
-        wire.presses(Author::Person, "rm x ");
-        wire.prints("root@board:~# rm x ntpd: clock set\r\n");
-        wire.idle(2.0);
-        assert_eq!(wire.observer(|observer| (observer.state(), observer.person_is_typing())), (State::Prompt, true));
-    });
-}
-
-#[test]
 fn a_shells_line_is_erased_when_another_programs_line_has_covered_it() {
     let answer = format!("\r\n{}", Device::marked_prompt(0));
     replay_marked(
@@ -276,17 +212,6 @@ fn a_shells_line_is_erased_when_another_programs_line_has_covered_it() {
             assert!(wire.sent_text().ends_with("\x15true\r"), "{:?}", wire.sent_text());
         },
     );
-}
-
-#[test]
-fn the_echo_of_a_persons_keys_is_no_prompt_after_a_replug() {
-    replay("auto", Device::showing("\x1b[?2004hroot@board:~# "), |wire| {
-        wire.idle(0.2);
-        wire.record(Event::Unplugged);
-        wire.presses(Author::Person, "echo x > ");
-        wire.idle(2.0);
-        assert_eq!(wire.send("true")["code"], "busy");
-    });
 }
 
 #[test]
@@ -352,56 +277,6 @@ fn coloured_text_right_of_a_bare_prompt_is_erased_and_not_taken_for_a_suggestion
         wire.prints("\x1b[34mrm\x1b[m x\r\x1b[14C");
         assert_eq!(wire.output("true"), "");
     });
-}
-
-#[test]
-fn a_persons_keys_are_kept_when_a_line_covers_them_before_the_marked_prompt_is_believed() {
-    let prompt = "\x1b]133;D;0;aid=7\x07~ # ";
-    let device = Device::showing("~ # ").on("mark\r", format!("\r\n{prompt}")).on("sleep 1\r", "\r\n");
-    crate::replay::replay_cut([0], "auto", device, |wire| {
-        wire.send("mark");
-        wire.run(&Command { leave_running: true, ..Command::new("sleep 1", Duration::from_millis(100)) });
-        wire.device.is_silent = true;
-        wire.presses(Author::Person, "rm x ");
-        wire.prints(format!("{prompt}rm x \x1b[90mold\x1b[3D\x1b[mntpd: clock set\r\n"));
-        wire.idle(2.0);
-        assert!(wire.observer(|observer| observer.person_is_typing()));
-    });
-}
-
-/// Leaves a command running, at which a person types `keys` unseen. Its prompt follows.
-fn type_ahead_unseen(wire: &mut Replay, keys: &str) {
-    wire.run(&Command { leave_running: true, ..Command::new("sleep 1", Duration::from_millis(100)) });
-    wire.device.is_silent = true;
-    wire.presses(Author::Person, keys);
-    wire.device.is_silent = false;
-    wire.prints(Device::marked_prompt(0));
-}
-
-#[test]
-fn a_persons_keys_are_kept_when_the_link_holds_their_echo_back() {
-    replay_marked(
-        |device| device.on("sleep 1\r", "\r\n"),
-        |wire| {
-            type_ahead_unseen(wire, "echo ");
-            wire.prints("⏸⏸echo ");
-            assert_eq!(wire.send("cat keep.txt")["code"], "busy");
-            assert_eq!(wire.send("cat keep.txt")["code"], "busy");
-            assert_eq!(wire.sent_text(), "sleep 1\recho  \x7f");
-        },
-    );
-}
-
-#[test]
-fn a_persons_key_that_a_program_has_read_keeps_no_command_out() {
-    let answer = format!("\r\nNEW\r\n{}", Device::marked_prompt(0));
-    replay_marked(
-        |device| device.on("sleep 1\r", "\r\n").on("q", "").on("echo NEW\r", answer),
-        |wire| {
-            type_ahead_unseen(wire, "q");
-            assert_eq!(wire.output("echo NEW"), "NEW");
-        },
-    );
 }
 
 #[test]
@@ -479,48 +354,6 @@ fn no_line_is_added_to_a_statement_that_nobody_has_opened() {
 }
 
 #[test]
-fn a_persons_open_quote_behind_a_new_prompt_is_not_the_callers_own() {
-    let mark = |count: u32| format!("\x1b]133;D;0;aid=7;n={count}\x07$ \x1b]133;B\x07");
-    let device = Device::showing("$ ").on("mark\r", format!("\r\n{}", mark(101))).on("PS1='new$ '\r", "\r\n");
-    replay("auto", device, |wire| {
-        wire.record(Event::Marking { count: 100, editor: Editor::default() });
-        wire.send("mark");
-        wire.run(&Command { leave_running: true, ..Command::new("PS1='new$ '", Duration::from_millis(10)) });
-        wire.presses(Author::Person, "echo 'a\r");
-        wire.prints("\r\nnew$ > \x1b]133;B;n=102\x07");
-        let result = wire.send("true");
-        assert!(result["code"] == "busy" && result["message"].as_str().unwrap().contains("person"), "{result}");
-    });
-}
-
-#[test]
-fn a_persons_open_quote_behind_a_prompt_that_was_not_recognised_is_no_new_prompt() {
-    let device = Device::showing("board # \x1b[6n").on("true\r", "\r\nboard # \x1b[6n").on("cat x\r", "\r\n");
-    replay("auto", device, |wire| {
-        wire.send("true");
-        wire.run(&Command { leave_running: true, ..Command::new("cat x", Duration::from_millis(10)) });
-        // The file leaves the line-drawing letters on.
-        wire.prints("\x1b)0\x0eboard # \x1b[6n");
-        wire.presses(Author::Person, "echo 'a\r");
-        wire.prints("\r\n> \x1b[6n");
-        let result = wire.send("reboot");
-        assert!(result["code"] == "busy" && result["message"].as_str().unwrap().contains("person"), "{result}");
-    });
-}
-
-#[test]
-fn no_further_line_of_a_call_follows_on_the_heels_of_a_persons_ctrl_c() {
-    replay_marked(
-        |device| device,
-        |wire| {
-            wire.presses(Author::Person, "\x03");
-            let result = finish(command::run(wire, &Command::new("echo $?", Duration::from_secs(1))));
-            assert_eq!((result.unwrap_err().code, wire.sent_text().as_str()), (Code::Busy, "\x03"));
-        },
-    );
-}
-
-#[test]
 fn the_late_echo_of_a_killed_hubs_line_is_no_question() {
     let device = Device::default().on("true\r", "\r\n# ");
     let options = Options { device: Some("auto".into()), ..Options::default() };
@@ -532,23 +365,6 @@ fn the_late_echo_of_a_killed_hubs_line_is_no_question() {
         wire.idle(0.5);
         assert_eq!(wire.output("true"), "");
         assert_eq!(wire.device.ran, ["true"]);
-    });
-}
-
-#[test]
-fn a_persons_command_whose_prompt_was_covered_does_not_keep_the_line() {
-    let prompt = "board # \x1b[6n";
-    let mut device = Device::showing(prompt)
-        .on("true\r", format!("\r\n{prompt}"))
-        .on("date\r", "\r\nnoon\r\nboard # ntpd: clock set\r\n")
-        .on("\x02", "\x08")
-        .on("\x03", format!("^C\r\n{prompt}"))
-        .on("echo a\r", format!("\r\na\r\n{prompt}"));
-    device.erases = Some("\x1b[J");
-    replay("auto", device, |wire| {
-        wire.send("true");
-        wire.presses(Author::Person, "date\r");
-        assert_eq!(wire.output("echo a"), "a");
     });
 }
 

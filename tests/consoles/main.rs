@@ -12,6 +12,7 @@ mod late_answers;
 mod logging_in;
 mod noise;
 mod oracle;
+mod person;
 mod profiles;
 mod promptless;
 mod recordings;
