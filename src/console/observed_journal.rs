@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::display::Follower;
 use super::observer::{Effect, Observer, Report};
-use super::secret::{EchoMask, starred};
+use super::secret::{Secrets, starred};
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::journal::event::{Author, Event, Known, Purpose, Sender, State};
@@ -17,7 +17,7 @@ const CHECKPOINT_BYTES: u64 = 8 * 1024;
 pub struct ObservedJournal {
     journal: Journal,
     observer: Option<Observer>,
-    mask: EchoMask,
+    secrets: Secrets,
     /// The journal's cursor, and the count of received bytes, at the last checkpoint.
     checkpoint: (u64, u64),
     /// For each author, the number of its writes and of the secret ones among them.
@@ -29,7 +29,7 @@ impl ObservedJournal {
         Self {
             journal: Journal::new(now),
             observer: None,
-            mask: EchoMask::default(),
+            secrets: Secrets::default(),
             checkpoint: (0, 0),
             writes: HashMap::new(),
         }
@@ -63,25 +63,25 @@ impl ObservedJournal {
 
     /// Takes one read. `unread` is what the slowest byte reader had not taken before it.
     pub fn receive(&mut self, bytes: &[u8], unread: Option<u64>, now: Instant) {
-        if self.mask.is_idle() {
+        if self.secrets.is_idle() {
             return self.add_received(bytes, unread, now);
         }
-        let passed = self.mask.filter(bytes, now);
+        let passed = self.secrets.filter(bytes, now);
         self.add_masked(&passed, unread, now);
     }
 
     /// When bytes that may begin a secret's echo are to be let through by [`ObservedJournal::release_held`].
     pub fn held_until(&self) -> Option<Instant> {
-        self.mask.held_until()
+        self.secrets.held_until()
     }
 
     pub fn release_held(&mut self, now: Instant) {
-        let passed = self.mask.release();
+        let passed = self.secrets.release(now);
         self.add_masked(&passed, None, now);
     }
 
     fn add_masked(&mut self, bytes: &[u8], unread: Option<u64>, now: Instant) {
-        if self.mask.take_whole_echo() {
+        if self.secrets.take_whole_echo() {
             self.record(Event::SecretEchoed, now);
         }
         if !bytes.is_empty() {
@@ -108,11 +108,12 @@ impl ObservedJournal {
                 masked = Some(starred(bytes));
                 // An editor may merely be showing the word, and a dialog hides its own field.
                 if state != State::Fullscreen {
-                    self.mask.sent(bytes, now);
+                    self.secrets.sent(bytes);
                 }
-            } else if !self.mask.is_idle() && state != State::Running {
+            } else if !self.secrets.is_idle() && !matches!(state, State::Running | State::Unknown) {
+                // The device has got past the password, and the echo of these keys must stay whole.
                 self.release_held(now);
-                self.mask = EchoMask::default();
+                self.secrets = Secrets::default();
             }
         }
         let (writes, secrets) = self.writes.entry(sender.by).or_default();

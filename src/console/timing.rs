@@ -39,7 +39,7 @@ pub const SLOWER_TYPING: [Duration; 2] = [ms(2), ms(5)];
 pub const RETYPING: Duration = ms(25_000);
 /// Bytes that may begin a secret's echo are held back until this much silence shows that they don't.
 pub const SECRET_HOLD: Duration = ms(200);
-/// A device that echoes a secret has done so by then, even behind a slow login's delay.
+/// A device that echoes a secret has done so this long after its first answer, even behind a slow login's delay.
 pub const SECRET_WINDOW: Duration = ms(30_000);
 
 // Answers that are owed.

@@ -1,4 +1,4 @@
-//! Hides a password from a device that echoes it, before anything else sees the bytes.
+//! Finds the echo of one password, and puts stars in its place.
 //!
 //! Only the whole password is masked, so bytes that may begin it are held back until the next ones
 //! tell. A password that is a plain word, such as `root`, is masked only on the line that asked for it
@@ -6,7 +6,8 @@
 
 use std::time::Instant;
 
-use super::timing::{SECRET_HOLD, SECRET_WINDOW};
+use super::starred;
+use crate::console::timing::{SECRET_HOLD, SECRET_WINDOW};
 
 const LONGEST_SECRET: usize = 1024;
 /// A line of another program that is longer is not waited for.
@@ -17,11 +18,6 @@ const MOST_LOST: usize = 2;
 const MOST_INTERJECTIONS: usize = 3;
 /// Fewer characters begin a line by chance.
 const TELLING_START: usize = 4;
-
-/// The keys with a star for each character. Enter and the editing keys stay.
-pub fn starred(keys: &[u8]) -> Vec<u8> {
-    keys.iter().map(|&key| if key.is_ascii_control() { key } else { b'*' }).collect()
-}
 
 enum Match {
     /// These bytes are the echo.
@@ -37,7 +33,9 @@ pub struct EchoMask {
     secret: Vec<u8>,
     /// How much of it has been echoed.
     echoed: usize,
-    entered_at: Option<Instant>,
+    is_entered: bool,
+    /// When the first byte came after that.
+    answered_at: Option<Instant>,
     held: Vec<u8>,
     held_until: Option<Instant>,
     /// The next byte directly follows a key, or begins a line.
@@ -63,15 +61,15 @@ impl EchoMask {
         std::mem::take(&mut self.has_whole_echo)
     }
 
-    pub fn sent(&mut self, keys: &[u8], now: Instant) {
-        if self.entered_at.take().is_some() {
-            self.secret.clear();
-            self.echoed = 0;
-        }
+    pub fn is_entered(&self) -> bool {
+        self.is_entered
+    }
+
+    pub fn sent(&mut self, keys: &[u8]) {
         for &key in keys {
             match key {
                 b'\r' | b'\n' | 0x03 => {
-                    self.entered_at = Some(now);
+                    self.is_entered = true;
                     break;
                 }
                 0x08 | 0x7F => _ = self.secret.pop(),
@@ -88,7 +86,7 @@ impl EchoMask {
     /// Returns the bytes that can be passed on now.
     pub fn filter(&mut self, bytes: &[u8], now: Instant) -> Vec<u8> {
         self.held.extend(bytes);
-        if self.entered_at.is_some_and(|entered_at| now - entered_at > SECRET_WINDOW) {
+        if self.is_entered && !bytes.is_empty() && now - *self.answered_at.get_or_insert(now) > SECRET_WINDOW {
             self.secret.clear();
             self.echoed = 0;
         }
@@ -122,7 +120,7 @@ impl EchoMask {
                     for index in echo {
                         bytes[at + index] = b'*';
                     }
-                    self.has_whole_echo = self.entered_at.is_some() || self.secret.len() - self.echoed > 1;
+                    self.has_whole_echo = self.is_entered || self.secret.len() - self.echoed > 1;
                     self.echoed = self.secret.len();
                 }
                 Match::Start(echo, keys) => {
@@ -145,7 +143,7 @@ impl EchoMask {
     fn match_at(&self, bytes: &[u8], is_final: bool) -> Match {
         if self.follows_key || self.begins_line {
             // After one echo the device may repeat it all, on a line of its own.
-            let is_repeat = self.echoed == self.secret.len() && self.entered_at.is_some();
+            let is_repeat = self.echoed == self.secret.len() && self.is_entered;
             let found = self.match_echo(bytes, &self.secret[if is_repeat { 0 } else { self.echoed }..], is_final);
             if !matches!(found, Match::None) {
                 return found;
@@ -159,7 +157,7 @@ impl EchoMask {
             return if self.secret.starts_with(bytes) && !is_final { Match::Undecided } else { Match::None };
         }
         match bytes.get(self.secret.len()) {
-            None if !is_distinctive && !is_final && self.entered_at.is_some() => Match::Undecided,
+            None if !is_distinctive && !is_final && self.is_entered => Match::Undecided,
             // A longer word, or a user's name in a prompt.
             Some(next) if !is_distinctive && (next.is_ascii_alphanumeric() || *next == b'@') => Match::None,
             _ => Match::At((0..self.secret.len()).collect()),
@@ -194,7 +192,7 @@ impl EchoMask {
                 interjections += 1;
             }
         }
-        let is_being_typed = self.entered_at.is_none();
+        let is_being_typed = !self.is_entered;
         match bytes.get(at) {
             _ if is_being_typed && self.follows_key && interjections == 0 && !echo.is_empty() => Match::At(echo),
             _ if !is_most(&echo) => Match::None,
@@ -223,7 +221,7 @@ mod tests {
         let results: Vec<String> = (1..=output.len())
             .map(|size| {
                 let (mut mask, now) = (EchoMask::default(), Instant::now());
-                mask.sent(format!("{secret}\r").as_bytes(), now);
+                mask.sent(format!("{secret}\r").as_bytes());
                 let mut passed: Vec<u8> =
                     output.as_bytes().chunks(size).flat_map(|read| mask.filter(read, now)).collect();
                 passed.extend(mask.release());
@@ -268,7 +266,7 @@ mod tests {
         for secret in ["letmein-2024!", "root"] {
             for cut in 1..secret.len() {
                 let (mut mask, now) = (EchoMask::default(), Instant::now());
-                mask.sent(format!("{secret}\r").as_bytes(), now);
+                mask.sent(format!("{secret}\r").as_bytes());
                 let mut passed = mask.filter(&secret.as_bytes()[..cut], now);
                 passed.extend(mask.release());
                 passed.extend(mask.filter(format!("{}\r\nWelcome\r\n", &secret[cut..]).as_bytes(), now));
@@ -282,7 +280,7 @@ mod tests {
         for (count, stalls) in [(5, false), (5, true), (200, false)] {
             let (mut mask, now) = (EchoMask::default(), Instant::now());
             let burst = "[  101.08] mmc0: error -110\r\n".repeat(count);
-            mask.sent(b"letmein-148247!\r", now);
+            mask.sent(b"letmein-148247!\r");
             let mut passed = mask.filter(b"letmein-14", now);
             for line in burst.split_inclusive('\n') {
                 passed.extend(mask.filter(line.as_bytes(), now));
@@ -299,7 +297,7 @@ mod tests {
     fn keys_that_are_echoed_one_by_one_are_masked_at_once() {
         let (mut mask, now) = (EchoMask::default(), Instant::now());
         for key in b"root" {
-            mask.sent(&[*key], now);
+            mask.sent(&[*key]);
             assert_eq!(mask.filter(&[*key], now), b"*");
         }
     }
