@@ -12,8 +12,16 @@ pub fn asks_for_name(line: &str) -> bool {
 }
 
 /// A getty's prompt, with a few keys or noise behind it.
-pub fn has_noise_after_login(line: &str) -> bool {
+fn has_noise_after_login(line: &str) -> bool {
     sieved!(r"^(?:[-.()0-9A-Za-z_]+ )?login: +[^ ]{1,16} *$").is_match(line) && !tells_of_last_login(line)
+}
+
+/// That, or one of which the cable has lost, added or changed a character.
+pub fn resembles_login(line: &str) -> bool {
+    let padded = format!(" {}", line.trim_end());
+    let is_near = |(at, _): (usize, char)| strsim::levenshtein(&padded[at..], " login:") <= 1;
+    line.len() <= 80 && padded.char_indices().rev().take(9).any(is_near) && !tells_of_last_login(line)
+        || has_noise_after_login(line)
 }
 
 pub fn tells_of_last_login(line: &str) -> bool {
@@ -160,6 +168,24 @@ mod tests {
         check(can_be_name, &["root", "", "lab\\bob", "admin+ct", "a@b.c"], &["uname -a", "/bin/true", "a;b"]);
         check(begins_to_ask_for_password, &["Password", "Password for a", "Password: *"], &["Pass", "password: x"]);
         check(asks_to_change_password, &["New password:", "新密码：", "(current) UNIX password: "], &["Password: "]);
+    }
+
+    #[test]
+    fn damaged_login_prompts() {
+        check(
+            resembles_login,
+            &[
+                "board ogin: ",
+                "boardlogin: ",
+                "b lo#in: ",
+                "b loggin: ",
+                "b login ",
+                "b login; ",
+                "lgin: ",
+                "login: ~x",
+            ],
+            &["Loading plugin: ", "origin: ", "Last login: ", "Starting network: ", "Starting syslogd: ", "begin: "],
+        );
     }
 
     #[test]

@@ -1,13 +1,14 @@
 //! Automatic login.
 
 use encoding_rs::{Encoding, GBK, SHIFT_JIS, UTF_8};
+use uartist::console::Author;
 use uartist::console::conversation::Wire;
 use uartist::console::conversation::login::log_in;
 use uartist::error::{Code, Result};
-use uartist::journal::event::Options;
+use uartist::journal::event::{Event, Options};
 
 use crate::device::Device;
-use crate::replay::{Replay, finish, replay};
+use crate::replay::{Replay, finish, replay, replay_marked};
 
 fn attempt(wire: &mut Replay) -> Result<bool> {
     finish(log_in(wire, "root", &"s3cret!".into()))
@@ -126,5 +127,46 @@ fn a_bootloader_gets_no_enter() {
             assert_eq!(attempt(wire).unwrap_err().code, Code::LoginFailed);
             assert!(wire.sent.is_empty());
         });
+    }
+}
+
+#[test]
+fn a_login_prompt_that_the_cable_has_damaged_gets_a_name_and_no_command() {
+    let boot = "\r\nU-Boot 2023.01 (Jan 1 2023)\r\n⏸Starting kernel ...\r\n";
+    for (command, before) in [("reboot", boot), ("exit", "\r\nlogout\r\n")] {
+        for prompt in ["box ogin: ", "box l?gin: ", "box loggin: ", "boxlogin: ", "box login "] {
+            let script = |device: Device| {
+                let device = device.on(format!("{command}\r"), format!("{before}{prompt}"));
+                device.on("root\r", "\r\nPassword: ").on("s3cret!\r", "\r\n~ # ")
+            };
+            replay_marked(script, |wire| {
+                assert_eq!(wire.send(command)["state"], "login", "{prompt}");
+                assert_eq!(wire.send("cat a")["code"], "invalid_argument");
+                assert!(attempt(wire).unwrap());
+                assert_eq!(wire.device.ran[2..], ["root", "s3cret!"]);
+            });
+        }
+    }
+}
+
+#[test]
+fn a_passwords_echo_is_masked_when_it_comes_after_its_call_has_timed_out() {
+    for is_replugged in [false, true] {
+        replay_marked(
+            |device| device.on("unlock\r", "\r\nPassword: "),
+            |wire| {
+                wire.send("unlock");
+                assert_eq!(wire.send("letmein-2024!")["code"], "timeout");
+                if is_replugged {
+                    wire.record(Event::Unplugged);
+                }
+                wire.presses(Author::Person, "ls\r");
+                wire.idle(60.0);
+                wire.prints(format!("letmein-2024!\r\nWelcome\r\n{}", Device::marked_prompt(0)));
+                wire.idle(1.0);
+                assert!(wire.log.concat().contains("Welcome"));
+                assert!(!wire.log.concat().contains("letmein") && !wire.recording().contains("letmein"));
+            },
+        );
     }
 }

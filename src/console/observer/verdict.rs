@@ -414,11 +414,15 @@ impl Observer {
             Some(self.after(SHORT, Finding::Waiting(State::Password), Rule::Credential))
         } else if wording::asks_for_name(line) {
             Some(self.after(SHORT, Finding::Login, Rule::Credential))
-        } else if self.alerts.is_booting(self.now) && wording::has_noise_after_login(line) {
+        } else if self.expects_login() && wording::resembles_login(line) {
             Some(self.after(STILL_PRINTING, Finding::Login, Rule::Credential))
         } else {
             None
         }
+    }
+
+    fn expects_login(&self) -> bool {
+        self.is_booting() || self.may_have_come_to_login()
     }
 
     pub(super) fn pager_key_for(&self, line: &str) -> Option<u8> {
