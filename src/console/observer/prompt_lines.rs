@@ -16,6 +16,7 @@ const LONGEST_UPPER_LINE: usize = 400;
 /// The sign, a row of spaces at the widest, and their sequences.
 const LONGEST_SIGN: usize = 1200;
 
+#[derive(Clone)]
 pub(super) struct PromptStart {
     /// How many lines of output were finished by then.
     lines: usize,
@@ -119,7 +120,8 @@ impl Observer {
             && start.may_reach(lines)
             && (lines > start.lines || start.is_newline_sign || start.before.is_empty())
         {
-            return self.retract_since(&start, lines - start.lines);
+            self.retract_since(&start, lines - start.lines);
+            return;
         }
         if self.retract_listed_lines(lines) || lines == 0 || !self.far_side.is_shell() {
             return;
@@ -142,15 +144,29 @@ impl Observer {
         }
     }
 
-    fn retract_since(&mut self, start: &PromptStart, count: usize) {
-        let Some(collector) = &mut self.collector else { return };
+    /// fish prints its mark a moment after its sign for a missing newline. A line between them is no output.
+    pub(super) fn move_lines_after_sign(&mut self) {
+        let Some(job) = self.owed.job.as_ref().filter(|job| job.is_collected && !job.is_aside()) else { return };
+        let (lines, Some(start)) = (job.lines, job.prompt_start.clone()) else { return };
+        for line in self.retract_since(&start, lines - start.lines) {
+            self.collect_log(&line);
+        }
+    }
+
+    /// Returns what it has taken back.
+    fn retract_since(&mut self, start: &PromptStart, count: usize) -> Vec<String> {
+        let mut retracted = Vec::new();
         for remaining in (0..count).rev() {
-            let Some(line) = collector.output.last_line(usize::MAX) else { return };
+            let Some(collector) = &mut self.collector else { break };
+            let Some(mut line) = collector.output.last_line(usize::MAX) else { break };
             // The echo of a reply of ours has been taken out of the line since.
             let common =
                 line.chars().zip(start.kept.chars()).take_while(|(left, right)| left == right && remaining == 0);
-            collector.output.retract(line.len() - common.map(|(c, _)| c.len_utf8()).sum::<usize>());
+            let rest = line.split_off(common.map(|(c, _)| c.len_utf8()).sum());
+            collector.output.retract(rest.len());
+            retracted.insert(0, rest);
         }
+        retracted
     }
 
     /// Those that the profile lists. Returns whether it lists any.

@@ -357,6 +357,9 @@ impl Observer {
         let (is_proven, before) = (proof == Proof::NewPrompt, before.to_owned());
         self.mark = Some(Sighted { is_proven, exit_code, pid, count, before, is_on_cursors_line: true, at_end: None });
         if is_proven {
+            if self.far_side.is_marked() && self.far_side.profile().is_fish() && self.editor.is_some() {
+                self.move_lines_after_sign();
+            }
             self.collect_before_mark();
         }
     }
