@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 # BusyBox can only list its last 15 lines. See rootfs/profile.
+LISTING_START = "\x1d"
 LISTING_END = re.compile(r"\x1d(\d+)")
 LISTED_LINE = re.compile(r"( {3}\d| {2}\d\d) (.*)", re.DOTALL)
 
@@ -28,10 +29,10 @@ class LineLog:
             return list(self.lines)
 
     def add(self, line: str) -> None:
-        if listed := LISTED_LINE.fullmatch(line):
-            # The listing before may have been interrupted.
-            if int(listed[1]) == 0:
-                self.listing = []
+        if line == LISTING_START:
+            # The listing before may have been cut by a crash.
+            self.listing = []
+        elif listed := LISTED_LINE.fullmatch(line):
             self.listing.append(listed[2])
         elif ending := LISTING_END.fullmatch(line):
             self.lines += added(self.last_listings.get(ending[1], []), self.listing)
