@@ -10,7 +10,7 @@ FISH_LINE_END = re.compile(r"\x1b\[2m⏎\x1b\(B\x1b\[m {20,}\r⏎ \r\x1b\[K")
 
 
 def render(data: bytes) -> str:
-    text = FISH_LINE_END.sub("", ZSH_LINE_END.sub("", data.decode(errors="replace")))
+    text = FISH_LINE_END.sub("", ZSH_LINE_END.sub("", data.replace(b"\0", b"").decode(errors="replace")))
     return "\n".join(render_line(line) for line in text.split("\n"))
 
 
