@@ -398,3 +398,10 @@ fn a_daemons_line_inside_a_prompt_of_unknown_height_is_doubted() {
         });
     }
 }
+
+#[test]
+fn a_reply_that_was_typed_out_and_covered_is_erased_before_the_first_command() {
+    let device =
+        Device::showing("# \x1b[6nntpd: set\r\n;3Rbackup: done\r\n").on("\x15", "\r# \x1b[J").on("true\r", "\r\n# ");
+    replay("auto", device, |wire| assert_eq!(wire.output("true"), ""));
+}

@@ -251,3 +251,28 @@ fn output_that_scrolls_on_after_moving_the_cursor_is_no_full_screen_program() {
     let output = format!("\r\n{}{}⏸⏸end\r\n$ ", "\x1b[H".repeat(3), "line\r\n".repeat(60));
     replay("auto", Device::showing("$ ").on("make\r", output), |wire| assert!(wire.output("make").ends_with("end")));
 }
+
+#[test]
+fn a_ctrl_c_that_crossed_the_prompt_is_cleared_before_the_next_line() {
+    let prompt = |code| format!("\x1b[?2004h{}", Device::marked_prompt(code));
+    for (answer, is_taken) in [
+        (prompt(0), false),
+        (format!("^C{}", prompt(0)), false),
+        (prompt(130), true),
+        (format!("^C\r\n3 packets\r\n{}", prompt(0)), true),
+    ] {
+        let mut device = Device::showing("~ # ")
+            .on("mark\r", format!("\r\n{}", prompt(0)))
+            .on("ping\r", "\r\n\x1b[?2004l\r")
+            .on("\x03", answer);
+        if !is_taken {
+            device = device.on("\x02", "\x08").on("\x03", format!("^C\r\n{}", prompt(130)));
+        }
+        replay("auto", device.on("true\r", format!("\r\n\x1b[?2004l\r{}", prompt(0))), |wire| {
+            wire.send("mark");
+            assert_eq!(wire.send("ping")["code"], "timeout");
+            assert_eq!(wire.output("true"), "");
+            assert_eq!(wire.sent_text().ends_with("ping\r\x03true\r"), is_taken, "{:?}", wire.sent_text());
+        });
+    }
+}

@@ -13,6 +13,8 @@ use crate::console::timing::STILL_PRINTING;
 use crate::journal::event::{Editor, KeyReader, LineRole, MarkedShell, Side, State};
 
 const ENDINGS_KEPT: usize = 16;
+/// A shell's exit code after Ctrl+C.
+const INTERRUPTED: u32 = 130;
 
 impl Observer {
     pub(super) fn conclude(&mut self, verdict: Verdict) {
@@ -122,7 +124,9 @@ impl Observer {
             self.collect_before_mark();
         }
         // Line noise has turned the Enter into Ctrl+C.
-        if exit_code == Some(130) && self.owed.job.as_ref().is_some_and(|job| !job.is_interrupted && !job.has_output) {
+        if exit_code == Some(INTERRUPTED)
+            && self.owed.job.as_ref().is_some_and(|job| !job.is_interrupted && !job.has_output)
+        {
             self.doubt(doubt::INTERRUPTED);
         }
         // Or into Ctrl+L, at which zsh makes its prompt anew and keeps the line.
@@ -249,9 +253,6 @@ impl Observer {
         self.may_have_restarted &= self.far_side() == Side::Bootloader;
         self.input.saw_prompt(self.now);
         self.owed.saw_prompt();
-        if let Some((_, awaits_prompt)) = &mut self.last_key {
-            *awaits_prompt = false;
-        }
         // Other programs keep a scrolling region on purpose.
         if self.far_side.is_shell() {
             let undoing = self.view.display.terminal.undoing_modes();
@@ -342,6 +343,16 @@ impl Observer {
         }
     }
 
+    /// A Ctrl+C that crossed the prompt is owed another. bash may instead keep it, and drop the next line's first key.
+    fn settle_last_key(&mut self, exit_code: Option<u32>) {
+        let may_have_crossed = self.owed.job.as_ref().is_some_and(|job| job.may_have_missed_interrupt);
+        if may_have_crossed && exit_code != Some(INTERRUPTED) && self.far_side.is_shell() && self.has_editor() {
+            self.last_key = Some((self.now, true));
+        } else if let Some((_, awaits_prompt)) = &mut self.last_key {
+            *awaits_prompt = false;
+        }
+    }
+
     /// Ends the job, if there is one. `evidence` is the prompt, or the line that the rule was applied to.
     pub(super) fn finish(
         &mut self,
@@ -355,6 +366,9 @@ impl Observer {
         self.end_question();
         let is_promptless = self.is_promptless();
         self.restart_ordered_at = None;
+        if state == State::Prompt {
+            self.settle_last_key(exit_code);
+        }
         let Some(job) = self.owed.job.take() else { return };
         if job.hints.reboots
             && state == State::Prompt

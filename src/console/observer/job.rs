@@ -68,6 +68,8 @@ pub(super) struct Job {
     /// How many lines of output were finished when the last one came that was just the prompt.
     pub prompt_line: Option<usize>,
     pub is_interrupted: bool,
+    /// Nothing has shown that Ctrl+C came before its end.
+    pub may_have_missed_interrupt: bool,
     /// Something has put its answer in doubt, whether or not a result has said so yet.
     pub is_doubted: bool,
     pub crashed_at: Option<Instant>,
@@ -166,6 +168,7 @@ impl Job {
             prompt_covered_at: None,
             prompt_line: None,
             is_interrupted: false,
+            may_have_missed_interrupt: false,
             is_doubted: false,
             crashed_at: None,
             has_crashed: false,
@@ -246,6 +249,13 @@ impl Job {
             false
         });
         output
+    }
+
+    /// Takes output that came before any sign of the next prompt.
+    pub fn notice_interrupt_in(&mut self, output: &str) {
+        if self.may_have_missed_interrupt && output.contains("^C") {
+            self.may_have_missed_interrupt = false;
+        }
     }
 
     /// Whether the cursor was moved up since Enter. `raw` is the cursor's line, as received.

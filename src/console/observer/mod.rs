@@ -118,6 +118,8 @@ pub struct Observer {
     mark: Option<Sighted>,
     /// A line editor has announced itself for the coming prompt, and whether by asking the position.
     editor: Option<bool>,
+    /// One has done so since the last Enter, though other programs' lines may have covered its prompt.
+    has_shown_editor: bool,
     /// What read the last test keys.
     sensed: KeyReader,
     /// Nothing echoed them, and no prompt has come since.
@@ -195,6 +197,7 @@ impl Observer {
             endings: Vec::new(),
             mark: None,
             editor: None,
+            has_shown_editor: false,
             sensed: KeyReader::Silent,
             may_hold_test_keys: false,
             may_have_run_leftover: false,

@@ -256,6 +256,9 @@ impl Observer {
 
     fn take_answer(&mut self, line: &str, carries_on: bool) {
         let Some(job) = &mut self.owed.job else { return };
+        if self.editor.is_none() {
+            job.notice_interrupt_in(line);
+        }
         let profile = self.far_side.profile();
         let unasked = profile.log.as_ref().and_then(|log| log.find_iter(line).next());
         if unasked.is_some_and(|name| !job.command().to_uppercase().contains(&name.as_str().to_uppercase())) {

@@ -82,6 +82,7 @@ impl Observer {
         self.view.line.begin_anew(size);
         if let Some(job) = self.owed.job.as_mut().filter(|job| job.echo != EchoPhase::Seen) {
             (job.skip, job.reported) = (String::new(), String::new());
+            job.notice_interrupt_in(&kept);
             job.prompt_start =
                 Some(PromptStart { lines: job.lines, before: String::new(), kept, is_newline_sign: true });
         }

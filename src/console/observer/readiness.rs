@@ -268,7 +268,7 @@ impl Observer {
         let shows_reply = self.line().contains("^[[");
         match self.state {
             State::Prompt | State::Continuation => knows_key,
-            State::Unknown => knows_key || shows_reply || self.editor.is_some(),
+            State::Unknown => knows_key || shows_reply || self.has_shown_editor,
             State::Running => shows_reply,
             // Nothing is known to be asking, so this may be the late echo of a line that a killed hub had typed.
             State::Question => {

@@ -339,7 +339,7 @@ impl Observer {
     }
 
     fn notice_editor(&mut self, asks_position: bool) {
-        self.editor = Some(asks_position);
+        (self.editor, self.has_shown_editor) = (Some(asks_position), true);
         // BusyBox asks after its prompt, which the mark has ended by then.
         self.far_side.prompts.announced |= self.state == State::Prompt && self.is_after_prompt();
     }

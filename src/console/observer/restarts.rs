@@ -181,6 +181,7 @@ impl Observer {
         self.far_side.saw_boot(&sign.family);
         self.has_lost_transfer = self.view.is_hidden();
         (self.state, self.awaits_secret, self.editor, self.mark) = (State::Running, false, None, None);
+        self.has_shown_editor = false;
         let job = self.owed.job.get_or_insert_with(|| Job::unasked("", self.now));
         (job.hints.changes_program, job.prompt_start, job.is_in_editor) = (true, None, false);
     }

@@ -136,6 +136,7 @@ impl Observer {
         match &mut self.owed.job {
             Some(job) => {
                 job.is_interrupted = true;
+                job.may_have_missed_interrupt = self.state != State::Continuation;
                 if self.state == State::Continuation {
                     self.state = State::Running;
                     job.skip = self.view.clean().cursor_line().into_owned();
@@ -197,6 +198,7 @@ impl Observer {
     fn begin_running(&mut self) {
         self.end_question();
         (self.state, self.editor, self.mark, self.awaits_secret) = (State::Running, None, None, false);
+        self.has_shown_editor = false;
         self.view.line.changed_at = self.now;
     }
 
