@@ -15,6 +15,9 @@ REPLY_ECHO = re.compile(r"\^\[\[[0-9;?]*[Rcnt]")
 # An editor's announcement, or the sign for a missing newline. The command's output is over by then.
 PROMPT_BEGUN = re.compile(rb"(\x1b\[\?2004h| {30}\r)[^\n]*\Z")
 
+# How much of a running line fish shows in the terminal's title.
+TITLE_LENGTH = 20
+
 
 @dataclass(frozen=True)
 class Span:
@@ -97,8 +100,9 @@ def judge_shell(call: Call, facts: Facts, lines_run: list[str], is_marked: bool,
             return None
         if span is None:
             return "the command had not ended"
-        # After a Ctrl+C that crossed its prompt, fish runs a line without the hook that logs it.
+        # After a Ctrl+C that crossed its prompt, fish runs a line without the hook that logs it. It still sets its title.
         has_printed = bool(command.prints) and span.output.strip() == str(command.prints).strip()
+        has_printed |= len(line) <= TITLE_LENGTH and f"\x1b]0;{line} ~".encode() in facts.printed[enter.at :]
         # A Ctrl+C just behind the Enter makes the terminal drop the line.
         if (
             command.kind not in ("answer", "replaces")
