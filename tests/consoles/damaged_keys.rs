@@ -225,6 +225,19 @@ fn a_stalled_echo_is_not_taken_for_one_that_was_turned_off() {
 }
 
 #[test]
+fn a_reply_that_was_typed_out_as_a_stall_ended_is_no_part_of_the_line() {
+    let prompt = Device::marked_prompt(0);
+    let script = |device: Device| {
+        let device = device.on(" \r", format!("\r\n\x1b[6n{prompt}^[[3;1R")).on("\x15", "\x08 \x08".repeat(7));
+        device.on("rm a.b\r", format!("\r\n{prompt}"))
+    };
+    replay_marked(script, |wire| {
+        wire.prints_after(Duration::from_secs(3), "");
+        assert_eq!(wire.output("rm a.b"), "");
+    });
+}
+
+#[test]
 fn a_shell_that_answers_nothing_is_given_no_command() {
     replay_marked(
         |device| device,

@@ -206,6 +206,7 @@ async fn type_checked(wire: &mut impl Wire, asked: &Line, char_delay: Duration) 
             EchoFault::Silent if is_echoing_shell && attempt == 1 && wire.observer(is_at_first_prompt) => {
                 check_link(wire).await?;
                 begin(wire, asked.clone())?;
+                clear_for(wire, text).await?;
                 continue;
             }
             EchoFault::Silent => {
