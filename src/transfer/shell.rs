@@ -19,12 +19,48 @@ pub struct Tools(Vec<String>);
 
 impl Tools {
     pub async fn probe(wire: &mut impl Wire) -> Result<Self> {
-        let probe = "for _ut in base64 head tr sha256sum md5sum cksum rz lrz rx sz lsz gzip zcat tar; \
-                     do type $_ut >/dev/null 2>&1 && echo $_ut $_ut; done; unset _ut _up";
-        // Each name comes twice, so that a damaged one shows.
-        let name_in = |line: &str| line.split_once(' ').filter(|(name, again)| name == again).map(|pair| pair.0.into());
-        let names = ask(wire, probe, Duration::ZERO, |output| output.lines().map(name_in).collect()).await?;
-        names.map(Self).map_err(|output| failed(format!("This is no shell that we know. It said: {}", brief(&output))))
+        Ok(Self::probe_after(wire, "", Duration::ZERO).await?.0)
+    }
+
+    /// Also tells whether the file is `data` that `locate` puts in `$_uf`. In one line, since each costs a prompt.
+    pub async fn probe_and_compare(wire: &mut impl Wire, locate: &str, data: &[u8]) -> Result<(Self, bool)> {
+        // BusyBox's wc reads a file through.
+        let size = r#"$(stat -Lc %s "$_uf" || wc -c <"$_uf")"#;
+        let sum = Digest::BEST_FIRST.map(Digest::program).join(" || ");
+        let commands = format!(
+            r#"{locate}; {{ [ -f "$_uf" ] && [ {size} = {} ] && {{ {sum}; }} <"$_uf"; }} 2>/dev/null; "#,
+            data.len()
+        );
+        let (tools, sum) = Self::probe_after(wire, &commands, time_to_read(data.len())).await?;
+        let Some(sum) = sum.filter(|_| tools.digest() != Digest::Length) else { return Ok((tools, false)) };
+        let is_same = sum == summary_of(wire, tools.digest(), data).await?[1];
+        Ok((tools, is_same))
+    }
+
+    /// Also returns the checksum that `commands` have printed, if any.
+    async fn probe_after(wire: &mut impl Wire, commands: &str, extra: Duration) -> Result<(Self, Option<String>)> {
+        let probe = format!(
+            "{commands}for _ut in base64 head tr sha256sum md5sum cksum rz lrz rx sz lsz gzip zcat tar; \
+             do type $_ut >/dev/null 2>&1 && echo $_ut $_ut; done; unset _ut _up _uf"
+        );
+        let answer = ask(wire, &probe, extra, Self::read).await?;
+        answer.map_err(|output| failed(format!("This is no shell that we know. It said: {}", brief(&output))))
+    }
+
+    /// Each name comes twice, so that a damaged one shows.
+    fn read(output: &str) -> Option<(Self, Option<String>)> {
+        let (mut names, mut sum) = (Vec::new(), None);
+        for line in output.lines() {
+            let (first, rest) = line.split_once(' ')?;
+            if names.is_empty() && first.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+                sum = Some(first.to_owned());
+            } else if first == rest {
+                names.push(first.to_owned());
+            } else {
+                return None;
+            }
+        }
+        Some((Self(names), sum))
     }
 
     pub fn first_of<'a>(&self, programs: &[&'a str]) -> Option<&'a str> {
@@ -109,7 +145,7 @@ pub async fn verify(wire: &mut impl Wire, file: &str, digest: Digest, data: &[u8
 }
 
 /// Whether the checksum of `file` on the board is that of `data`. False too if the answer was damaged.
-pub async fn has_checksum_of(wire: &mut impl Wire, file: &str, digest: Digest, data: &[u8]) -> Result<bool> {
+async fn has_checksum_of(wire: &mut impl Wire, file: &str, digest: Digest, data: &[u8]) -> Result<bool> {
     if digest == Digest::Length {
         return Ok(false);
     }

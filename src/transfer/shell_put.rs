@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::board::{ask, device_said, silently, silently_within, time_to_read};
-use super::shell::{FORGET_NAMES, REMOVE_PARTS, Tools, choose, clean_up, has_checksum_of, quote, verify};
+use super::board::{silently, silently_within, time_to_read};
+use super::shell::{FORGET_NAMES, REMOVE_PARTS, Tools, choose, clean_up, quote, verify};
 use super::shell_text::put_text;
 use super::xmodem::Receiver;
 use super::{Done, Progress, Protocol, Request, gzip, xmodem};
@@ -28,7 +28,14 @@ fn guarded(receiver: String) -> String {
 }
 
 pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progress: Progress<'_>) -> Result<Done> {
-    let tools = Tools::probe(wire).await?;
+    let (tools, is_unchanged) = Tools::probe_and_compare(wire, &locate(request), data).await?;
+    if is_unchanged {
+        let (protocol, _) = receiver_for(wire, &tools, request, "", data.len())?;
+        if let Some(mode) = request.mode {
+            silently(wire, &format!(r#"{}; chmod {mode:o} "$_uf"; unset _uf"#, locate(request))).await?;
+        }
+        return Ok(Done { is_unchanged, ..Done::new(protocol, true) });
+    }
     match put_file(wire, &tools, request, data, &format!("{REMOVE_PARTS}; {FORGET_NAMES}"), progress).await {
         Ok(done) => Ok(done),
         failure => clean_up(wire, failure, REMOVE_PARTS).await,
@@ -53,27 +60,13 @@ fn receiver_for(
     choose(request, ymodem, xmodem)
 }
 
-/// Sets `$_uf` and `$_up`. Returns whether the board has `data` already; if not, `$_up` is there and empty.
-async fn prepare(wire: &mut impl Wire, tools: &Tools, request: &Request<'_>, part: &str, data: &[u8]) -> Result<bool> {
+/// The command that sets `$_uf`.
+fn locate(request: &Request<'_>) -> String {
     let (remote, name) = (quote(request.remote), quote(&format!("/{}", request.name)));
-    let in_folder =
-        if request.name.is_empty() { String::new() } else { format!("[ ! -d \"$_uf\" ] || _uf=$_uf{name}; ") };
-    let has_same_size = format!(r#"{{ [ -f "$_uf" ] && [ $(wc -c <"$_uf") = {} ]; }} 2>/dev/null"#, data.len());
-    let command = format!(
-        "_uf={remote}; {in_folder}{FOLLOW_LINK}; _up=${{_uf%/*}}/{part}; {has_same_size} && echo alike || {BEGIN_PART}"
-    );
-    let is_alike = |output: &str| match output.trim() {
-        "alike" => Some(true),
-        "" => Some(false),
-        _ => None,
-    };
-    if ask(wire, &command, time_to_read(data.len()), is_alike).await?.map_err(|output| device_said(&output))? {
-        if has_checksum_of(wire, "_uf", tools.digest(), data).await? {
-            return Ok(true);
-        }
-        silently(wire, BEGIN_PART).await?;
+    if request.name.is_empty() {
+        return format!("_uf={remote}");
     }
-    Ok(false)
+    format!(r#"_uf={remote}; [ ! -d "$_uf" ] || _uf=$_uf{name}"#)
 }
 
 /// On success the board runs `afterwards`, in the line that ends the work, since each line costs a slow board's prompt.
@@ -87,14 +80,9 @@ pub async fn put_file(
     progress: Progress<'_>,
 ) -> Result<Done> {
     let part = format!("uartist-{:08x}.part", request.nonce);
-    let (protocol, _) = receiver_for(wire, tools, request, &part, data.len())?;
-    if prepare(wire, tools, request, &part, data).await? {
-        if let Some(mode) = request.mode {
-            silently(wire, &format!("chmod {mode:o} \"$_uf\"")).await?;
-        }
-        silently(wire, afterwards).await?;
-        return Ok(Done { is_unchanged: true, ..Done::new(protocol, true) });
-    }
+    // A protocol that the board lacks is refused before anything is written.
+    receiver_for(wire, tools, request, &part, data.len())?;
+    silently(wire, &format!("{}; {FOLLOW_LINK}; _up=${{_uf%/*}}/{part}; {BEGIN_PART}", locate(request))).await?;
     let protocol = match put_packed(wire, tools, request, &part, data, progress).await? {
         Some(protocol) => protocol,
         None => put_part(wire, tools, request, &part, data, progress).await?,
