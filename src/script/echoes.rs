@@ -32,7 +32,8 @@ fn echoes_of(sent: &SentLine, text: &str, observer: &Observer) -> Vec<Range<usiz
     // An editor adds spaces and line breaks at the margin.
     let keys = sent.text.chars().filter(|key| !key.is_whitespace());
     let Some(first) = keys.clone().next() else { return Vec::new() };
-    if sent.text.len() < SHORTEST_SCROLLED && !text.contains(first) {
+    let may_hold_fragment = sent.text.len() >= SHORTEST_SCROLLED && text.len() >= FRAGMENT;
+    if !may_hold_fragment && !text.contains(first) {
         return Vec::new();
     }
     let keys: Vec<char> = keys.collect();

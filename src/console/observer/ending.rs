@@ -48,7 +48,7 @@ impl Observer {
         let Some(keys) = self.input.text() else { return line };
         match self.prompt().and_then(|prompt| Some(line.find(prompt)? + prompt.len())) {
             Some(end) => &line[..end],
-            None => line.strip_suffix(&keys).unwrap_or(line),
+            None => line.strip_suffix(&*keys).unwrap_or(line),
         }
     }
 

@@ -3,7 +3,10 @@
 //! It is worked out from what was sent. Output never empties it, since any program can print over
 //! it. The screen is asked only about keys whose effect can't be known, such as Tab.
 
+use std::borrow::Cow;
 use std::time::Instant;
+
+use encoding_rs::UTF_8;
 
 use crate::console::timing::{KEY_EFFECT, SHORT};
 use crate::journal::event::Author;
@@ -104,8 +107,8 @@ impl Keys {
         }
     }
 
-    fn text(&self) -> String {
-        String::from_utf8_lossy(&self.text).into_owned()
+    fn text(&self) -> Cow<'_, str> {
+        UTF_8.decode_without_bom_handling(&self.text).0
     }
 
     fn erase_character(&mut self) {
@@ -176,7 +179,7 @@ impl InputLine {
     }
 
     /// The text of the keys, which an editor shows after its next prompt if they were typed ahead.
-    pub fn text(&self) -> Option<String> {
+    pub fn text(&self) -> Option<Cow<'_, str>> {
         let Content::Keys(keys) = &self.content else { return None };
         Some(keys.text())
     }
@@ -268,7 +271,7 @@ impl InputLine {
             b'\r' | b'\n' if !self.is_pasting => {
                 let line = match std::mem::take(&mut self.content) {
                     Content::Empty => Some(String::new()),
-                    Content::Keys(keys) if !keys.is_edited => Some(keys.text()),
+                    Content::Keys(keys) if !keys.is_edited => Some(keys.text().into_owned()),
                     _ => None,
                 };
                 self.escape.clear();

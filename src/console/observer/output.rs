@@ -206,7 +206,8 @@ impl Observer {
             && self.mark.is_none()
         {
             let keys = self.input.text().filter(|_| !self.far_side.is_marked() && !self.input.has_keys_at_prompt());
-            let shows_keys = keys.as_ref().is_some_and(|keys| keys.len() > 1 && line[prompt.len()..].starts_with(keys));
+            let shows_keys =
+                keys.as_deref().is_some_and(|keys| keys.len() > 1 && line[prompt.len()..].starts_with(keys));
             if shows_keys || self.editor.is_some() && (job.hints.changes_shell || keys.is_some()) {
                 return Some(0..prompt.len());
             }

@@ -205,7 +205,7 @@ impl Observer {
     /// The Enter after a line that a conversation has typed.
     fn enter(&mut self, by: Author) {
         let is_collected = self.typing.as_ref().is_some_and(|typing| typing.is_collected());
-        let keys = self.input.text();
+        let keys = self.input.text().map(String::from);
         self.input.empty();
         if let Some(reason) = self.reason_to_doubt_next_answer() {
             self.doubt(reason);

@@ -176,7 +176,7 @@ impl Observer {
         let known = self.prompt().filter(|prompt| line.contains(prompt) && !self.far_side.is_marked());
         let Some(prompt) = known else {
             let may_be_new = self.prompt().is_none() || self.hints().changes_program || self.hints().changes_prompt;
-            let before = line.strip_suffix(&self.input.text().filter(|keys| !keys.is_empty())?)?;
+            let before = line.strip_suffix(&*self.input.text().filter(|keys| !keys.is_empty())?)?;
             // A countdown has eaten the space that stopped it, and the prompt ends in one of its own.
             let is_whole_prompt = self.is_prompt(line) || self.families().of_prompt(line).is_some();
             let is_prompt = may_be_new && !is_whole_prompt && self.mark.is_none() && wording::is_prompt_shaped(before);
@@ -197,7 +197,7 @@ impl Observer {
         let Some(keys) = self.input.text().filter(|keys| keys.trim().len() > 1) else { return false };
         let (start, end) = keys.split_at(keys.floor_char_boundary(keys.len() / 2));
         let tail = &line[line.floor_char_boundary(line.len().saturating_sub(keys.len() + 1))..];
-        line.ends_with(&keys) || start.len() >= TELLING_KEYS && (tail.contains(start) || tail.ends_with(end))
+        line.ends_with(&*keys) || start.len() >= TELLING_KEYS && (tail.contains(start) || tail.ends_with(end))
     }
 
     fn judge_mark(&self) -> Option<Verdict> {
