@@ -54,6 +54,9 @@ def span_after(enter: Enter, facts: Facts, since: int) -> Span | None:
     kernel_lines, printed, at = [], b"", end_of_repainting(enter, prompt, facts)
     # BusyBox breaks a line that reaches the margin, and then adds no break for Enter.
     is_broken = facts.printed.endswith(b"\r\r\n", 0, enter.at) and not facts.printed.startswith((b"\r", b"\n"), at)
+    # Nor does fish, when the line fills its last row.
+    start = next((start for start in facts.starts if enter.at <= start <= prompt.at), None)
+    is_broken |= start is not None and b"\n" not in facts.printed[enter.at : start]
     if is_broken and at == enter.at:
         printed = b"\n"
     borderline = [noise for noise in noises if noise.at < at]
