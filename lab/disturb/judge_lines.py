@@ -37,6 +37,7 @@ class Ledger:
         self.refused: set[str] = set()
         self.own: set[str] = set()
         self.audited = 0
+        self.was_cancelled = False
         # How many lines the cable's damage may yet account for.
         self.excuses = 0
         self.damages_seen: set[Damage] = set()
@@ -45,7 +46,9 @@ class Ledger:
         self.asked.update(text.split("\n"))
 
     def settle(self, call: Call) -> None:
-        excuses = self.excuse(call.damages, call.is_sure, is_unechoed=call.was_stalled)
+        # A cancelled call returns while its keys are still on the cable, so the damage may be to those.
+        excuses = self.excuse(call.damages, call.is_sure and not self.was_cancelled, is_unechoed=call.was_stalled)
+        self.was_cancelled = call.result.get("code") == "cancelled"
         if call.result.get("code") in REFUSALS and not excuses and self.asked[call.command.text] > 0:
             self.asked[call.command.text] -= 1
             self.refused.add(call.command.text)
