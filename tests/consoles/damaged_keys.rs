@@ -263,3 +263,15 @@ fn typing_again_on_a_sluggish_editor_ends_before_a_client_gives_up() {
         assert_eq!(wire.device.ran, ["true", "uname"]);
     });
 }
+
+#[test]
+fn no_line_is_typed_behind_one_that_noise_has_entered_between_two_calls() {
+    let prompt = format!("\x1b[?2004h{}", Device::marked_prompt(0));
+    let device = Device::showing("~ # ").on("mark\r", format!("\r\n{prompt}")).on("\x02", "^B");
+    replay("auto", device, |wire| {
+        wire.send("mark");
+        wire.prints("sleep 99\r\n\x1b[?2004l\r");
+        assert_eq!(wire.send("true")["code"], "busy");
+        assert!(!wire.device.ran.contains(&"true".into()));
+    });
+}

@@ -7,6 +7,7 @@ use uartist::console::Author;
 use uartist::console::conversation::command::Command;
 use uartist::console::conversation::login::log_in;
 use uartist::console::conversation::{Wire, resync, setup};
+use uartist::console::observer::SetupDue;
 use uartist::console::profile::OnError;
 use uartist::journal::event::{Event, Known, Line, LineRole, Options, Purpose, Side};
 
@@ -404,4 +405,17 @@ fn a_reply_that_was_typed_out_and_covered_is_erased_before_the_first_command() {
     let device =
         Device::showing("# \x1b[6nntpd: set\r\n;3Rbackup: done\r\n").on("\x15", "\r# \x1b[J").on("true\r", "\r\n# ");
     replay("auto", device, |wire| assert_eq!(wire.output("true"), ""));
+}
+
+#[test]
+fn a_shell_whose_new_prompt_was_covered_at_once_is_due_for_the_mark_again() {
+    let script = |device: Device| {
+        let device = device.on(". ./env\r", "\r\n\x1b[?2004l\r\x1b[?2004hadmin@box$ ntpd: clock set\r\n");
+        device.on("\x02", "\x08").on("\x03", "^C\r\nadmin@box$ ")
+    };
+    replay_marked(script, |wire| {
+        wire.run(&Command { leave_running: true, ..Command::new(". ./env", Duration::from_millis(500)) });
+        finish(resync::make_ready(wire, Duration::from_secs(5))).unwrap();
+        assert_eq!(wire.observer(|observer| observer.setup_due()), Some(SetupDue::Mark));
+    });
 }

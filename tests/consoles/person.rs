@@ -193,3 +193,35 @@ fn a_persons_command_whose_prompt_was_covered_does_not_keep_the_line() {
         assert_eq!(wire.output("echo a"), "a");
     });
 }
+
+#[test]
+fn an_open_quote_whose_echo_was_damaged_still_has_the_line() {
+    let device = Device::showing("root@b:~# \x1b[6n").on("echo 'a\r", "x\r\n> \x1b[6n");
+    replay("auto", device, |wire| {
+        wire.idle(1.0);
+        wire.presses(Author::Person, "echo 'a\r");
+        assert_eq!(wire.send("true")["code"], "busy");
+    });
+}
+
+#[test]
+fn a_recalled_line_is_no_first_prompt() {
+    replay("auto", Device::default().on("echo a\r", "\r\na\r\n\x1b[?2004h# "), |wire| {
+        wire.run(&Command { leave_running: true, ..Command::new("echo a", Duration::ZERO) });
+        wire.device.is_silent = true;
+        wire.presses(Author::Person, "\x1b[A");
+        wire.prints("echo a");
+        wire.idle(5.0);
+        assert_eq!(wire.send("true")["code"], "busy");
+    });
+}
+
+#[test]
+fn the_echo_of_keys_that_were_typed_ahead_is_no_question() {
+    replay("auto", Device::showing("root@b:~# ").on("slow\r", "\r\n"), |wire| {
+        wire.idle(1.0);
+        wire.run(&Command { leave_running: true, ..Command::new("slow", Duration::from_secs(1)) });
+        wire.presses(Author::Agent(2), "rm ");
+        assert_eq!(wire.send("cat keep.txt")["code"], "busy");
+    });
+}

@@ -79,11 +79,13 @@ pub async fn try_line(wire: &mut impl Wire, line: Line, char_delay: Duration) ->
     if let Err(Refusal::Unfit(error) | Refusal::Other(error)) = &entered
         && wire.observer(Observer::is_typing)
     {
+        let mut may_have_run = false;
         if matches!(error.code, Code::Cancelled | Code::Busy) && wire.observer(|observer| observer.profile().echo) {
             wire.ignore_cancellation();
             let _ = erase(wire, line.text.chars().count()).await;
+            may_have_run = wire.observer(Observer::may_have_run_leftover);
         }
-        wire.record(Event::Dropped { may_have_run: false });
+        wire.record(Event::Dropped { may_have_run });
     }
     entered
 }

@@ -2,6 +2,7 @@
 
 use super::Observer;
 use super::collector::{Ending, Preparation};
+use super::hints::Hints;
 use super::job::Job;
 use super::owed::Lost;
 use super::ruling::{Rule, Ruling, doubt};
@@ -338,7 +339,9 @@ impl Observer {
             self.far_side.prompts.announced |= self.far_side.is_shell();
             // Whatever was running has ended unseen, and the next exit code will not be its own.
             if self.owed.job.is_some() {
+                let Hints { changes_shell, sources, dials_out, .. } = self.hints();
                 self.finish(State::Unknown, None, Rule::EditorWaits, "", None);
+                self.unseen_hints = Hints { changes_shell, sources, dials_out, ..Hints::default() };
             }
         }
     }
@@ -365,7 +368,7 @@ impl Observer {
         (self.state, self.mark, self.awaits_secret, self.ruling) = (state, None, false, None);
         self.end_question();
         let is_promptless = self.is_promptless();
-        self.restart_ordered_at = None;
+        (self.restart_ordered_at, self.unseen_hints) = (None, Hints::default());
         if state == State::Prompt {
             self.settle_last_key(exit_code);
         }

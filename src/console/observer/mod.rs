@@ -49,6 +49,7 @@ pub use echo::EchoFault;
 pub use erasure::EraseEffect;
 use far_side::FarSide;
 pub use far_side::SetupDue;
+use hints::Hints;
 pub use hints::orders_reboot;
 use input_line::InputLine;
 use log_messages::KernelClock;
@@ -111,6 +112,8 @@ pub struct Observer {
     asked: String,
     /// Counts questions, so that an answer can be kept from any but its own.
     questions: u64,
+    /// Those of a command that may have changed the shell, and whose prompt has gone by unseen.
+    unseen_hints: Hints,
     typing: Option<Typing>,
     collector: Option<Collector>,
     /// The exit codes of the last few collected commands, for callers that come back late.
@@ -192,6 +195,7 @@ impl Observer {
             verdicts_in_a_row: 0,
             asked: String::new(),
             questions: 0,
+            unseen_hints: Hints::default(),
             typing: None,
             collector: None,
             endings: Vec::new(),

@@ -142,8 +142,14 @@ impl Observer {
             State::Running if self.prompt_missed_by().is_some_and(|due| self.now >= due) => Some(Lost::Unaccounted),
             // Readline can leave a Ctrl+C pending, which would then swallow the start of the next line.
             State::Prompt if self.owed.lost().is_none() && self.is_prompt_overdue() => Some(Lost::Unaccounted),
+            State::Prompt if self.owed.lost().is_none() && self.has_editor_left() => Some(Lost::Unaccounted),
             _ => self.owed.lost(),
         }
+    }
+
+    /// A shell's editor has taken a line that nobody was seen to enter, so line noise has made up an Enter.
+    fn has_editor_left(&self) -> bool {
+        self.far_side.is_shell() && self.editor == Some(false) && !self.wants_bracketed_paste()
     }
 
     /// When a prompt that another program's line has covered is worth a test, if nothing ends the job before.
@@ -234,10 +240,11 @@ impl Observer {
         }
         self.far_side.prompts.current()?;
         // A shell would run the line later. Text on the cursor's line may be a question that we don't know, though.
-        let is_shells =
-            self.far_side.is_marked() || self.far_side.is_proven_shell() && self.pending().trim().is_empty();
+        let (pending, keys) = (self.pending(), self.input.text().unwrap_or_default());
+        let asks_nothing = pending.strip_suffix(&*keys).unwrap_or(&pending).trim().is_empty();
+        let is_shells = self.far_side.is_marked() || self.far_side.is_proven_shell() && asks_nothing;
         // Firmware of a known family has no other prompt, so it is still at work.
-        let is_known_firmware = self.far_side.profile().prompt.is_some() && self.pending().trim().is_empty();
+        let is_known_firmware = self.far_side.profile().prompt.is_some() && asks_nothing;
         if is_shells
             || is_known_firmware && !job.hints.changes_program && !job.hints.restarts
             || job.author == Some(Author::Person) && !job.is_interrupted

@@ -53,7 +53,7 @@ impl Observer {
     }
 
     pub(super) fn hints(&self) -> Hints {
-        self.owed.job.as_ref().map_or_else(Hints::default, |job| job.hints)
+        self.owed.job.as_ref().map_or(self.unseen_hints, |job| job.hints)
     }
 
     /// A pager reads its keys at once, and echoes none.

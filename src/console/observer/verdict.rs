@@ -377,11 +377,13 @@ impl Observer {
         // zsh names what is open, which no first prompt does.
         let is_named = line.starts_with(char::is_alphabetic);
         // With no prompt to compare it with, `> ` may be a REPL's first one, unless a shell would want more.
-        let is_other_prompt =
-            || prompts.current().is_some() || statements::length_of_first(&[job.command()], Dialect::Posix).is_none();
+        let is_open = || statements::length_of_first(&[job.command()], Dialect::Posix).is_none();
+        let is_other_prompt = || !job.has_output && prompts.current().is_some();
+        // An open statement has not run, so whatever passed for its output is a damaged echo or another program's line.
+        let is_for_job = || (job.began_statement || !job.has_output) && is_open();
         // The prompt before it may have changed, and so have passed for output.
         let is_for_line_ahead = || self.far_side.is_shell() && self.owed.has_open_statement_ahead();
-        if is_unmarked_continuation && (is_named || !job.has_output && is_other_prompt() || is_for_line_ahead()) {
+        if is_unmarked_continuation && (is_named || is_other_prompt() || is_for_job() || is_for_line_ahead()) {
             let silence = if job.line.has_more { BRIEF } else { SHORT };
             return Some(self.after(silence, Finding::Waiting(State::Continuation), Rule::Continuation));
         }
@@ -395,6 +397,10 @@ impl Observer {
             return None;
         }
         let mut sighting = exact.or_else(|| prompts.guess(line, clues))?;
+        // An editor shows what an arrow key has recalled, which may be any text.
+        if sighting.confidence == Confidence::Doubtful && clues.editor && self.input.has_editing_keys() {
+            return None;
+        }
         let is_expected = clues.editor || job.hints.changes_program;
         // `printf 'a # '` printed it itself.
         if !is_expected && job.command().contains(line) && (is_marked || !prompts.ends(line) || line.len() > 2) {
