@@ -275,3 +275,18 @@ fn no_line_is_typed_behind_one_that_noise_has_entered_between_two_calls() {
         assert!(!wire.device.ran.contains(&"true".into()));
     });
 }
+
+#[test]
+fn the_damaged_echo_of_a_reply_of_ours_is_doubted() {
+    for (echo, is_doubted) in [("^[[8;24;80t", false), ("^[[8;4;80t", true), ("[8;24;80t", true), ("", false)] {
+        let answer = format!("\r\n\x1b[18tone\r\n{echo}{}", Device::marked_prompt(0));
+        replay_marked(
+            |device| device.on("cat a\r", answer),
+            |wire| {
+                let result = wire.send("cat a");
+                assert_eq!(result["uncertain"].is_string(), is_doubted, "{result}");
+                assert_eq!(result["output"] != "one", is_doubted, "{result}");
+            },
+        );
+    }
+}

@@ -225,3 +225,20 @@ fn the_echo_of_keys_that_were_typed_ahead_is_no_question() {
         assert_eq!(wire.send("cat keep.txt")["code"], "busy");
     });
 }
+
+#[test]
+fn keys_whose_echo_came_while_the_port_was_away_are_no_part_of_the_next_line() {
+    let device = Device::showing("# ").on("slow\r", "\r\n").on("true\r", "\r\n# ");
+    replay("auto", device, |wire| {
+        wire.idle(1.0);
+        wire.run(&Command { leave_running: true, ..Command::new("slow", Duration::from_secs(1)) });
+        wire.device.is_silent = true;
+        wire.presses(Author::Person, "rm ");
+        wire.prints("# ");
+        wire.idle(0.01);
+        wire.record(Event::Released);
+        wire.device.is_silent = false;
+        assert_eq!(wire.output("true"), "");
+        assert_eq!(wire.device.ran, ["slow", "true"]);
+    });
+}

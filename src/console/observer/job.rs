@@ -251,6 +251,14 @@ impl Job {
         output
     }
 
+    /// Whether `output` has a part of a reply that was not found whole. A damaged byte leaves one half of it whole.
+    pub fn shows_damaged_reply(&self, output: &str) -> bool {
+        self.replies.iter().any(|reply| {
+            let (start, end) = reply.split_at(reply.floor_char_boundary(reply.len() / 2));
+            output.contains(start) || output.contains(end)
+        })
+    }
+
     /// Takes output that came before any sign of the next prompt.
     pub fn notice_interrupt_in(&mut self, output: &str) {
         if self.may_have_missed_interrupt && output.contains("^C") {

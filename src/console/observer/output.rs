@@ -80,6 +80,9 @@ impl Observer {
 
     pub(super) fn collect_output(&mut self, text: &str, carries_on: bool) {
         let from = self.view.display.line_offset();
+        if self.far_side.is_shell() && self.owed.job.as_ref().is_some_and(|job| job.shows_damaged_reply(text)) {
+            self.doubt(doubt::DAMAGED_REPLY);
+        }
         let Some(job) = &mut self.owed.job else { return };
         job.lines += usize::from(!carries_on);
         if !job.is_collected {

@@ -275,6 +275,8 @@ impl Observer {
         let shows_reply = self.line().contains("^[[");
         match self.state {
             State::Prompt | State::Continuation => knows_key,
+            // The echo of someone's keys may have come while the port was away.
+            State::Unknown if self.far_side.is_shell() && self.input.has_keys() => true,
             State::Unknown => knows_key || shows_reply || self.has_shown_editor,
             State::Running => shows_reply,
             // Nothing is known to be asking, so this may be the late echo of a line that a killed hub had typed.

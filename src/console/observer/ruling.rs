@@ -87,6 +87,7 @@ pub(super) mod doubt {
     pub const OTHER_CALLER: &str = "Another caller sent input while the command ran.";
     pub const TYPED_AHEAD: &str = "A line was entered while the command ran, so its answer may be in `output` too.";
     pub const EDITED_AHEAD: &str = "Editing keys came while the command ran, so what they showed may be in `output`.";
+    pub const DAMAGED_REPLY: &str = "The terminal answered a query, and a damaged echo of that may be in `output`.";
     pub const EARLIER_UNENDED: &str = "The command before this one was not seen to end, so this may be its answer.";
     pub const IN_FULLSCREEN: &str = "This was typed into a full-screen program, not at a prompt.";
     pub const OUT_OF_SIGHT: &str = "The port was away while the command ran, so some of its output may be missing.";
