@@ -127,12 +127,13 @@ class Board:
                 self.start_shell()
 
     def kill_session(self) -> None:
-        """The shell first, so that it has no time to report on its jobs."""
+        """All are stopped first, the shell before its jobs, so that none has time to report on another's end."""
+        for sign in (signal.SIGSTOP, signal.SIGKILL):
+            for pid in [self.process.pid, *(int(entry) for entry in os.listdir("/proc") if entry.isdigit())]:
+                with suppress(ProcessLookupError):
+                    if os.getsid(pid) == self.process.pid and (sign == signal.SIGSTOP or pid != self.process.pid):
+                        os.kill(pid, sign)
         self.process.kill()
-        for entry in os.listdir("/proc"):
-            with suppress(ProcessLookupError):
-                if entry.isdigit() and os.getsid(int(entry)) == self.process.pid:
-                    os.kill(int(entry), signal.SIGKILL)
         self.process.wait()
 
     def foreground(self) -> tuple[str, str]:
