@@ -290,3 +290,27 @@ fn the_damaged_echo_of_a_reply_of_ours_is_doubted() {
         );
     }
 }
+
+#[test]
+fn a_line_that_ran_unseen_during_a_stall_is_not_entered_again() {
+    let prompt = Device::marked_prompt(0);
+    let script = |mut device: Device| {
+        // The erase key arrives as Enter, and nothing comes back until the second try is under way.
+        device.changes = vec![("mark\rrm a.b\x11\x15".len(), b'\r')];
+        device.on("rm a.b\r", format!("\r\n{prompt}")).on("\x03", format!("^C\r\n{prompt}"))
+    };
+    replay_marked(script, |wire| {
+        wire.prints_after(Duration::from_millis(1000), "");
+        assert_eq!(wire.send("rm a.b")["code"], "echo_mismatch");
+        assert_eq!(wire.device.ran, ["mark", "rm a.b"]);
+    });
+}
+
+#[test]
+fn a_damaged_reply_is_no_part_of_a_new_prompt() {
+    let device = Device::showing("R>").on("boot\r", "\r\n# \x1b[6n⏯[24;3R").on("\x15", "\r# \x1b[J");
+    replay("auto", device.on("true\r", "\r\n# "), |wire| {
+        assert_eq!(wire.send("boot")["prompt"], "# ");
+        assert_eq!(wire.output("true"), "");
+    });
+}

@@ -419,3 +419,19 @@ fn a_shell_whose_new_prompt_was_covered_at_once_is_due_for_the_mark_again() {
         assert_eq!(wire.observer(|observer| observer.setup_due()), Some(SetupDue::Mark));
     });
 }
+
+#[test]
+fn a_prompt_that_an_open_string_has_swallowed_does_not_block_the_console() {
+    for opening in ["\x1b_", "\x1b]0;title", "\x1bP"] {
+        let device = Device::showing("root@b:~# \x1b[6n")
+            .on("cat a\r", format!("\r\n{opening}root@b:~# \x1b[6n"))
+            .on("\x02", "\x08")
+            .on("\x03", "^C\r\nroot@b:~# ")
+            .on("true\r", "\r\nroot@b:~# ");
+        replay("auto", device, |wire| {
+            wire.idle(0.2);
+            wire.run(&Command { leave_running: true, ..Command::new("cat a", Duration::from_millis(500)) });
+            assert_eq!(wire.output("true"), "");
+        });
+    }
+}

@@ -190,6 +190,10 @@ async fn type_checked(wire: &mut impl Wire, asked: &Line, char_delay: Duration) 
         if wire.observer(|observer| observer.is_in_stray_block(text)) {
             return Err(give_up_block(wire, text).await?.into());
         }
+        // A stall has hidden that the earlier try was entered.
+        if attempt > 0 && outcome.is_none() && wire.observer(Observer::has_begun_another_line) {
+            return Err(give_up_broken(wire, text, &shown).await?);
+        }
         let Some((sent, fault)) = outcome else {
             wire.record(Event::Typed(Echo::Whole));
             return Ok(text.len());

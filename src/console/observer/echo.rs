@@ -8,6 +8,7 @@ use super::typing::{LONGEST_COINCIDENCE, Typing, is_same};
 use crate::console::wording;
 use crate::journal::event::State;
 use crate::pattern::fixed;
+use crate::term::without_sequences;
 
 /// Why an echo is not there.
 pub enum EchoFault {
@@ -248,6 +249,14 @@ impl Observer {
     pub fn has_lost_question(&self) -> bool {
         let (Some(typing), Some(prompt)) = (&self.typing, self.prompt()) else { return false };
         self.state == State::Question && typing.heard.contains('\n') && self.line().starts_with(prompt)
+    }
+
+    /// Whether a shell has ended a line and begun another since the line was last cleared.
+    pub fn has_begun_another_line(&self) -> bool {
+        let (Some(typing), Some(prompt)) = (&self.typing, self.prompt()) else { return false };
+        let rows = without_sequences(&typing.heard).replace("\r\r\n", "");
+        let has_prompt = rows.split('\n').skip(1).any(|row| row.trim_start_matches('\r').starts_with(prompt));
+        self.far_side.is_shell() && (self.has_prompted_while_typing() || has_prompt && !self.profile().suggests)
     }
 
     /// zsh ends a line as BusyBox breaks one at the margin, but then prompts.

@@ -61,6 +61,8 @@ pub(super) struct Job {
     pub has_pager: bool,
     /// Our answers to its queries, as a terminal driver would echo them.
     pub replies: Vec<String>,
+    /// How long the unfinished output was when the cursor's position was asked for.
+    pub asked_position_at: Option<usize>,
     /// The cursor's line has a mark that proves nothing, so it is likely to be from a capture.
     pub shows_old_mark: bool,
     /// When a line ended that may have been the shell's prompt, under another program's text.
@@ -164,6 +166,7 @@ impl Job {
             pager: None,
             has_pager: false,
             replies: Vec::new(),
+            asked_position_at: None,
             shows_old_mark: false,
             prompt_covered_at: None,
             prompt_line: None,
@@ -295,7 +298,7 @@ impl Job {
         }
         self.skip.clear();
         self.reported.clear();
-        (self.pager, self.shows_old_mark) = (None, false);
+        (self.pager, self.asked_position_at, self.shows_old_mark) = (None, None, false);
         if self.echo == EchoPhase::Seen {
             self.echo = EchoPhase::Over;
         }

@@ -9,7 +9,9 @@ use super::owed::Lost;
 use crate::console::timing::{KEY_EFFECT, LONGEST_REPORT, RECOVERY, SHORT, STILL_BOOTING, STILL_PRINTING};
 use crate::console::wording;
 use crate::journal::event::{AlertKind, Author, LineRole, Side, State};
+use crate::pattern::fixed;
 
+const LONGEST_OPEN_STRING: usize = 1024;
 const STILL_TAKING_KEYS: &str = "The device is still taking earlier keys.";
 const BOOTING: &str = "The device is booting. Wait for its prompt with serial_read, or stop it with serial_raw.";
 
@@ -154,8 +156,20 @@ impl Observer {
 
     /// When a prompt that another program's line has covered is worth a test, if nothing ends the job before.
     fn prompt_missed_by(&self) -> Option<Instant> {
-        let covered_at = self.owed.job.as_ref()?.prompt_covered_at?;
-        if self.owed.token().is_some() { None } else { Some(covered_at + STILL_PRINTING) }
+        let job = self.owed.job.as_ref().filter(|_| self.owed.token().is_none())?;
+        match job.prompt_covered_at {
+            Some(covered_at) => Some(covered_at + STILL_PRINTING),
+            None if self.has_swallowed_prompt() => Some(self.last_received + STILL_PRINTING),
+            None => None,
+        }
+    }
+
+    /// Whether the prompt has come inside a title or another string that the output has left open.
+    fn has_swallowed_prompt(&self) -> bool {
+        let Some(prompt) = self.prompt().filter(|_| self.far_side() == Side::Shell) else { return false };
+        let raw = &self.view.line.raw;
+        let tail = &raw[raw.ceil_char_boundary(raw.len().saturating_sub(LONGEST_OPEN_STRING))..];
+        fixed!(r"\x1b[\]PX^_][^\x07\x1b]*").find_iter(tail).any(|string| string.as_str().ends_with(prompt))
     }
 
     fn is_prompt_overdue(&self) -> bool {

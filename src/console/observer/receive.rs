@@ -325,7 +325,13 @@ impl Observer {
                     job.editor_left(before);
                 }
             }
-            Event::AskedPosition => self.notice_editor(true),
+            Event::AskedPosition => {
+                self.notice_editor(true);
+                let length = self.pending().len();
+                if let Some(job) = &mut self.owed.job {
+                    job.asked_position_at = Some(length);
+                }
+            }
             Event::Addressed | Event::Jumped | Event::Highlighted => {
                 let Some(job) = &mut self.owed.job else { return };
                 match event {

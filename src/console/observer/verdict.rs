@@ -129,6 +129,13 @@ impl Observer {
                     span.start = at;
                 }
             }
+            // An editor asks at the end of its prompt, and types out an answer that the cable has damaged.
+            if let Some(at) = self.owed.job.as_ref().and_then(|job| job.asked_position_at)
+                && verdict.rule == Rule::DoubtfulPrompt
+                && pending.get(span.start..at).is_some_and(wording::is_prompt_shaped)
+            {
+                span.end = at;
+            }
         }
         Some(verdict)
     }
