@@ -59,10 +59,8 @@ impl Log {
 
 #[derive(Serialize, JsonSchema)]
 pub struct LogLines {
-    /// Absent only if `boots` was asked for.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(required)]
-    lines: Option<Vec<String>>,
+    /// Empty if `boots` was asked for.
+    lines: Vec<String>,
     #[serde(flatten)]
     boots: Option<Boots>,
     /// There is more before, not shown or not searched; give this as `before`.
@@ -79,7 +77,7 @@ fn position(argument: &str, text: Option<String>) -> Result<Option<Position>> {
 
 /// The log's folder, and a result that has all but the log's content.
 async fn find_log(call: &Call, name: Option<&str>) -> Result<(PathBuf, LogLines)> {
-    let result = |state, warning| LogLines { lines: None, boots: None, older: None, state, warning };
+    let result = |state, warning| LogLines { lines: Vec::new(), boots: None, older: None, state, warning };
     let of_open = async |session: Session| {
         let folder = flushed_folder(&session.handle.port).await?;
         // Without this, lines that could not be written would look like silence.
@@ -133,7 +131,7 @@ pub async fn log(call: Call, request: Log) -> Result<LogLines> {
         _ => line.raw,
     };
     let older = page.older.map(|older| older.to_string());
-    Ok(LogLines { lines: Some(page.lines.into_iter().map(shorten).collect()), older, ..result })
+    Ok(LogLines { lines: page.lines.into_iter().map(shorten).collect(), older, ..result })
 }
 
 #[derive(Deserialize, JsonSchema)]

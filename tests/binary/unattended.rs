@@ -22,7 +22,7 @@ fn a_kept_port_outlasts_its_agent_logs_in_again_and_tells_the_next_one_of_the_ni
 
     let agent = bench.agent();
     let night = boots(&agent);
-    has(&night, json!({ "boot_count": 2, "crash_count": 1, "lines": null }));
+    has(&night, json!({ "boot_count": 2, "crash_count": 1, "lines": [] }));
     assert!(text(&night["boots"][0]["crash"]).contains("Kernel panic"), "{night}");
     assert!(night["boots"][1]["at"].is_string() && night["boots"][1]["seconds"].as_f64() >= Some(2.0), "{night}");
     assert!(text(&night["job"]).starts_with("`sleep 1; panic`") && text(&night["job"]).contains("ended in a crash"));
@@ -112,7 +112,7 @@ fn a_job_that_was_left_is_logged_with_its_exit_code_and_a_quoted_boot_is_none() 
     agent.send("sed -i 3d old.log");
     agent.ok("serial_send", json!({ "command": "sh job", "timeout": 0.1, "on_timeout": "leave" }));
     agent.await_status(|status| status["state"] == "prompt");
-    has(&boots(&agent), json!({ "boot_count": 0, "crash_count": 0, "boots": [] }));
+    has(&boots(&agent), json!({ "boot_count": 0, "crash_count": 0, "boots": [], "lines": [] }));
 }
 
 #[test]
