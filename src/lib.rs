@@ -37,3 +37,8 @@ pub mod transfer;
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
+
+/// "1 byte" or "2 bytes".
+fn bytes_in_words(count: usize) -> String {
+    if count == 1 { "1 byte".into() } else { format!("{count} bytes") }
+}

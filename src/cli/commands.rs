@@ -205,11 +205,12 @@ pub async fn transfer(
     let result = result?;
     let verdict = if result["verified"] == true { "verified" } else { "NOT verified: the device gave no checksum" };
     let how = if result["unchanged"] == true {
-        "were there already".into()
+        "that the board had already".into()
     } else {
         format!("by {}", text(&result["protocol"]))
     };
-    cli.print(&result, || format!("{} bytes {how}, {verdict}", result["bytes"]));
+    let size = crate::bytes_in_words(result["bytes"].as_u64().unwrap_or_default() as usize);
+    cli.print(&result, || format!("{size} {how}, {verdict}"));
     if let Some(warning) = result["warning"].as_str() {
         eprintln!("uartist: {}", printable(warning));
     }

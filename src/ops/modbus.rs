@@ -104,7 +104,8 @@ pub async fn exchange(channel: &mut Channel, request: &Request, timeout: Duratio
             Err(Code::Timeout.error("No reply came. Check the unit, the baud rate and the parity."))
         }
         None => {
-            Err(Code::Timeout.error(format!("The reply was not whole in time; {} bytes came.", bytes.len())).with(data))
+            let came = crate::bytes_in_words(bytes.len());
+            Err(Code::Timeout.error(format!("The reply was not whole in time; {came} came.")).with(data))
         }
     }
 }

@@ -235,9 +235,10 @@ async fn run(
         }
     };
     let bytes = result.as_ref().ok().and_then(|(got, _)| got.as_ref()).map_or(size, Vec::len);
+    let amount = crate::bytes_in_words(bytes);
     let summary = match &result {
-        Ok((_, done)) if done.is_unchanged => format!("{what}: {bytes} bytes, which the board had already"),
-        Ok((_, done)) => format!("{what}: {bytes} bytes, {}", if done.verified { "verified" } else { "not verified" }),
+        Ok((_, done)) if done.is_unchanged => format!("{what}: {amount}, which the board had already"),
+        Ok((_, done)) => format!("{what}: {amount}, {}", if done.verified { "verified" } else { "not verified" }),
         Err(error) => format!("{what} failed: {}", error.message.replace(char::is_control, " ")),
     };
     port.set_transfer(None);
@@ -257,7 +258,7 @@ fn intent_to_put(port: &Port, name: &str, size: usize, remote: &str) -> Intent {
         observer.state() != State::Prompt || !takes_commands || observer.is_risky(&format!("cat >{remote}"))
     });
     let target = if remote.is_empty() { "the receiver that waits" } else { remote };
-    Intent::new("send a file", format!("{name} ({size} bytes) to {target}"), is_risky == Some(true))
+    Intent::new("send a file", format!("{name} ({}) to {target}", crate::bytes_in_words(size)), is_risky == Some(true))
 }
 
 fn progress_line<'a>(port: &'a Port, what: &'a str) -> impl FnMut(usize, Option<usize>) + Send + 'a {

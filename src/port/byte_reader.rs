@@ -158,7 +158,7 @@ impl Search<'_> {
                 Found::Frame(self.seen.best_length(available), None)
             }
             _ => {
-                let message = format!("The frame was not whole in time; {available} bytes came.");
+                let message = format!("The frame was not whole in time; {} came.", crate::bytes_in_words(available));
                 Found::Frame(available, Some(Code::Timeout.error(message)))
             }
         }

@@ -31,7 +31,7 @@ struct Field {
     last: f64,
     unit: String,
     has_other_unit: bool,
-    /// The numbers of the other fields in its first line.
+    /// The places of all fields in its first line, its own included.
     first_neighbours: Vec<usize>,
 }
 

@@ -55,7 +55,10 @@ impl Checksum {
             return nmea::fault_in(frame);
         }
         let Some(length) = frame.len().checked_sub(self.length()).filter(|&length| length > 0) else {
-            return Some(format!("{} bytes are too few to end in a checksum.", frame.len()));
+            return Some(format!(
+                "A frame of {} is too short to end in a checksum.",
+                crate::bytes_in_words(frame.len())
+            ));
         };
         let (found, right) =
             (const_hex::encode_upper(&frame[length..]), const_hex::encode_upper(self.of(&frame[..length])));

@@ -46,7 +46,7 @@ fn spaced_hex(bytes: &[u8]) -> String {
 fn of_stuffed(stuffing: Stuffing, frame: &[u8]) -> String {
     match stuffing.decode(frame) {
         _ if frame.last() != Some(&stuffing.delimiter()) => "The start of a frame".into(),
-        Ok(payload) => format!("{} bytes: {}", payload.len(), spaced_hex(&payload)),
+        Ok(payload) => format!("{}: {}", crate::bytes_in_words(payload.len()), spaced_hex(&payload)),
         Err(fault) => fault.into(),
     }
 }

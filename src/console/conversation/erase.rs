@@ -59,11 +59,7 @@ pub async fn clear_for(wire: &mut impl Wire, text: &str) -> Result<()> {
 /// Types a space, whose echo comes behind any that the link has held back. If a person's keys show then, the space
 /// is taken back and the line is theirs.
 async fn make_way_for_unshown_keys(wire: &mut impl Wire) -> Result<()> {
-    let before = wire.observer(Observer::echo_length);
-    wire.send(b" ", Purpose::Edit).await?;
-    if wire.holds_within(LONGEST_STALL, |observer| observer.echo_length() > before).await? {
-        wire.await_silence(ERASE_SILENCE, ECHO_STALL).await?;
-    }
+    press(wire, " ", 0, LONGEST_STALL).await?;
     if !wire.observer(Observer::person_is_typing) {
         return Ok(());
     }
