@@ -106,7 +106,7 @@ benchTest("Hex sends and names COBS and SLIP frames, and recalls the framing", a
   await says("\x03\x10", "\x01\x00\x02\x33\x00\x09", "\x44\x00");
   await hasNames([
     "3 bytes: 11 00 22",
-    "2 bytes: 10 01\n1 bytes: 33",
+    "2 bytes: 10 01\n1 byte: 33",
     "The COBS frame is damaged: a code in it points past its end.",
   ]);
 
