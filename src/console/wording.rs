@@ -18,10 +18,15 @@ fn has_noise_after_login(line: &str) -> bool {
 
 /// That, or one of which the cable has lost, added or changed a character.
 pub fn resembles_login(line: &str) -> bool {
+    if has_noise_after_login(line) {
+        return true;
+    }
+    if line.len() > 80 {
+        return false;
+    }
     let padded = format!(" {}", line.trim_end());
     let is_near = |(at, _): (usize, char)| strsim::levenshtein(&padded[at..], " login:") <= 1;
-    line.len() <= 80 && padded.char_indices().rev().take(9).any(is_near) && !tells_of_last_login(line)
-        || has_noise_after_login(line)
+    padded.char_indices().rev().take(9).any(is_near) && !tells_of_last_login(line)
 }
 
 pub fn tells_of_last_login(line: &str) -> bool {

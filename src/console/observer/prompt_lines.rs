@@ -157,16 +157,17 @@ impl Observer {
     /// Returns what it has taken back.
     fn retract_since(&mut self, start: &PromptStart, count: usize) -> Vec<String> {
         let mut retracted = Vec::new();
+        let Some(collector) = &mut self.collector else { return retracted };
         for remaining in (0..count).rev() {
-            let Some(collector) = &mut self.collector else { break };
             let Some(mut line) = collector.output.last_line(usize::MAX) else { break };
             // The echo of a reply of ours has been taken out of the line since.
             let common =
                 line.chars().zip(start.kept.chars()).take_while(|(left, right)| left == right && remaining == 0);
             let rest = line.split_off(common.map(|(c, _)| c.len_utf8()).sum());
             collector.output.retract(rest.len());
-            retracted.insert(0, rest);
+            retracted.push(rest);
         }
+        retracted.reverse();
         retracted
     }
 
