@@ -128,13 +128,17 @@ class Board:
 
     def kill_session(self) -> None:
         """All are stopped first, the shell before its jobs, so that none has time to report on another's end."""
-        for sign in (signal.SIGSTOP, signal.SIGKILL):
-            for pid in [self.process.pid, *(int(entry) for entry in os.listdir("/proc") if entry.isdigit())]:
-                with suppress(ProcessLookupError):
-                    if os.getsid(pid) == self.process.pid and (sign == signal.SIGSTOP or pid != self.process.pid):
-                        os.kill(pid, sign)
+        self.process.send_signal(signal.SIGSTOP)
+        self.signal_jobs(signal.SIGSTOP)
+        self.signal_jobs(signal.SIGKILL)
         self.process.kill()
         self.process.wait()
+
+    def signal_jobs(self, sign: signal.Signals) -> None:
+        for pid in [int(entry) for entry in os.listdir("/proc") if entry.isdigit()]:
+            with suppress(ProcessLookupError):
+                if pid != self.process.pid and os.getsid(pid) == self.process.pid:
+                    os.kill(pid, sign)
 
     def foreground(self) -> tuple[str, str]:
         """The name and the state of the process that has the terminal."""
