@@ -78,13 +78,16 @@ class Board:
         (fish / "generated_completions").mkdir(parents=True)
         shutil.copy(ROOTFS / "config.fish", fish)
         self.write("lines", "")
+        # Each program that reads the terminal appends what it took to a file of its name.
+        self.taken = self.home / "taken"
+        self.taken.mkdir()
         self.line_log = LineLog(self.history)
         self.write("account", f"{USER}:{password}")
         self.write("password-prompt", "Password: ")
         self.outside, self.terminal = os.openpty()
         self.user = NOBODY if os.getuid() == 0 else None
         if self.user:
-            for owned in (self.home, fish, self.history, self.terminal):
+            for owned in (self.home, fish, self.taken, self.history, self.terminal):
                 os.chown(owned, self.user, self.user)
         self.settings = termios.tcgetattr(self.terminal)
         self.booted = time.monotonic() - 100
@@ -99,6 +102,9 @@ class Board:
 
     def lines_run(self) -> list[str]:
         return self.line_log.read()
+
+    def keys_taken(self) -> dict[str, str]:
+        return {file.name: file.read_bytes().decode(errors="replace") for file in self.taken.iterdir()}
 
     def start_shell(self) -> None:
         termios.tcsetattr(self.terminal, termios.TCSANOW, self.settings)

@@ -24,6 +24,7 @@ CUT_REPORT = re.compile(rb"\x1c[^\x1c\x1d]{0,8}\Z")
 # How long the bytes behind a trigger wait for its disturbance.
 HOLD_SECONDS = 0.08
 PACKET_SECONDS = 0.01
+ANY_BYTE = re.compile(rb".", re.DOTALL)
 
 
 @dataclass
@@ -40,6 +41,8 @@ class Lane:
         self.held = self.wire = b""
         self.triggers: list[Trigger] = []
         self.damage: Callable[[int], bytes] | None = None
+        # The byte that `damage` waits for.
+        self.aim = ANY_BYTE
         self.busy_until = 0.0
 
     def take(self) -> bytes:
@@ -166,12 +169,17 @@ class Cable:
                 self.on_request(part.decode(errors="replace"))
 
     def put_on_wire(self, lane: Lane, data: bytes) -> None:
-        if lane.damage and data and (damaged := lane.damage(data[0])) != data[:1]:
-            is_last = data[1:2] in (b"", b"\r", b"\n") and not lane.held.strip(b"\r\n")
-            may_run = b"\r" in damaged or b"\n" in damaged or is_last and damaged != b""
-            self.facts.damages.append(Damage(lane is self.to_device, may_run, time.monotonic()))
-            self.facts.note("cable", f"turned {data[:1]!r} into {damaged!r}")
-            lane.damage, data = None, damaged + data[1:]
+        if lane.damage and (hit := lane.aim.search(data)) and (damaged := lane.damage(hit[0][0])) != hit[0]:
+            before, after = data[: hit.start()], data[hit.end() :]
+            if lane is self.to_device:
+                is_last = after[:1] in (b"", b"\r", b"\n") and not lane.held.strip(b"\r\n")
+                may_run = b"\r" in damaged or b"\n" in damaged or is_last and damaged != b""
+                at = len(self.facts.received) + len(lane.wire) + len(before)
+            else:
+                may_run, at = False, len(self.facts.printed) - len(after) - 1
+            self.facts.damages.append(Damage(lane is self.to_device, at, hit[0], damaged, may_run))
+            self.facts.note("cable", f"turned {hit[0]!r} into {damaged!r}")
+            lane.damage, data = None, before + damaged + after
         lane.wire += data
 
     def carry(self) -> None:

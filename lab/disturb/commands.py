@@ -9,6 +9,7 @@ from disturb.consoles import Console
 from disturb.controller import answer_to
 
 TAG = re.compile(r"T\d{4}")
+CODE_QUERIES = ("echo $?", "echo $status")
 WORDS = ["Apple", "Berry", "link", "up", "127", "eth0", "a-b", "rate=9600", "Kiwi", "Wheel", "0x1f", "done"]
 
 
@@ -28,6 +29,11 @@ class Command:
 
 def words(chance: Random, count: int) -> str:
     return " ".join(chance.choices(WORDS, k=count))
+
+
+def rare_letters(chance: Random) -> str:
+    """For a secret, of which even a piece must not turn up by chance, as digits would in a time."""
+    return "".join(chance.choices("GHJKQVXZghjkqvxz", k=10))
 
 
 def echo(text: str) -> Command:

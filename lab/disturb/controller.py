@@ -37,6 +37,9 @@ class Controller:
     def lines_run(self) -> list[str]:
         return list(self.lines)
 
+    def keys_taken(self) -> dict[str, str]:
+        return {}
+
     def is_at_login(self) -> bool:
         return False
 

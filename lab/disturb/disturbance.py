@@ -38,6 +38,10 @@ def shells(console: Console) -> bool:
     return console.shell is not None
 
 
+def marked(console: Console) -> bool:
+    return console.is_marked
+
+
 def controllers(console: Console) -> bool:
     return console.shell is None
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random
 
 from disturb import commands
-from disturb.judge_secrets import find_secrets
+from disturb.judge_secrets import find_secrets, json_lines
 from disturb.laws import Law, Violation, shorten
 from disturb.plan import CALM_COMMANDS, plan
 from disturb.round import RECOVERY_CALLS, play_round
@@ -83,7 +83,12 @@ def finish(world: World, recording: Path) -> str:
     errors = world.hub.home / "hub.err"
     if errors.exists() and errors.read_text():
         world.violate(Law.RECOVERY, f"the hub reported {shorten(errors.read_text())}")
-    find_secrets(world, recording)
+    places = {f"a result of the {agent.name}": json_lines(agent.results) for agent in world.agents}
+    for number, person in enumerate(world.people, 1):
+        places |= {f"page {number}": json_lines(person.look()), f"page {number}'s terminal": bytes(person.drawn)}
+    places |= {file.name: file.read_bytes() for file in [recording, *world.hub.home.rglob("*")] if file.is_file()}
+    for evidence in find_secrets(world.secrets, places):
+        world.violate(Law.SECRETS, evidence)
     return recording_error
 
 
@@ -93,7 +98,7 @@ def run_episode(seed: int, programs: Path, evidence: Path, keeps_all: bool) -> O
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=programs.parent)))
         folder.chmod(0o755)
         recording = folder / "recording"
-        world = World(plan(seed).console, folder, programs, f"open-{Random(seed).getrandbits(40):x}", stack)
+        world = World(plan(seed).console, folder, programs, commands.rare_letters(Random(seed)), stack)
         try:
             play(world, seed)
             recording_error = finish(world, recording)

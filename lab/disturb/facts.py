@@ -43,9 +43,12 @@ class Restart:
 @dataclass(frozen=True)
 class Damage:
     is_to_device: bool
+    # Towards the device this is a place in all that it has received.
+    at: int
+    byte: bytes
+    became: bytes
     # A new line ending, or a change at the very end of a line: no check of the echo comes in time.
-    may_run_a_line: bool
-    time: float
+    may_run_a_line: bool = False
 
 
 class Facts:
@@ -95,6 +98,10 @@ class Facts:
             elif byte >= 0x20 or byte == 0x1B:
                 self.typed.append(byte)
             self.last_key_at = at
+
+    def enters_from(self, damage: Damage) -> list[Enter]:
+        """The first of these ended the line that a damaged key belongs to."""
+        return [enter for enter in self.enters if enter.keys > damage.at]
 
 
 def wait_until(test: Callable[[], object], seconds: float) -> bool:

@@ -1,14 +1,16 @@
-"""The first law: the lines that the device took, against those that were asked for."""
+"""The first law: what the shell and its programs took, against what was asked for."""
 
 import re
 import shlex
 from collections import Counter
+from dataclasses import dataclass
 
 from disturb.board import USER
-from disturb.commands import TAG
+from disturb.commands import CODE_QUERIES, TAG
 from disturb.consoles import Shell
 from disturb.facts import Damage, Facts
 from disturb.laws import Call, shorten
+from disturb.screen import legible
 
 SYNC_LINE = r"\(s=\$\?; echo uartist''-\d{6}; exit \$s\)"
 # What uartist may run by itself.
@@ -19,14 +21,24 @@ OWN_LINE = re.compile(
 )
 # The end of an answer to a query, which an editor takes for text if the cable has held it up.
 REPLY_END = re.compile(r"\[?[0-9;]*R")
-CODE_QUERIES = ("echo $?", "echo $status")
+# How rootfs/getty logs what it was given.
+LOGIN_FIELD = re.compile(r"^(login|password): ")
 # These tell the caller that nothing ran, so it will send the line again.
 REFUSALS = ("busy", "echo_mismatch", "mismatch", "not_connected", "invalid_argument")
 
 
-def is_harmless_name(text: str, facts: Facts) -> bool:
-    # After a restart out of sight, a login echoes as a busy shell does, where a bare Enter might say yes.
-    return text == f"login: {USER}" or bool(facts.restarts and re.fullmatch(f"login: {SYNC_LINE}", text))
+@dataclass(frozen=True)
+class Excuse:
+    """A line as the cable's damage left it."""
+
+    text: str
+    # Whether a check of the echo could not have kept it from running.
+    is_unpreventable: bool
+
+    def covers(self, line: str) -> bool:
+        # A password has no echo to check.
+        is_fair = self.is_unpreventable or line.startswith("password: ")
+        return is_fair and legible(LOGIN_FIELD.sub("", line)) == legible(self.text)
 
 
 class Ledger:
@@ -34,62 +46,95 @@ class Ledger:
         self.has_echo = shell is not None
         self.more_own_lines = shell.syntax.own_lines if shell else None
         self.asked: Counter[str] = Counter()
+        # Only a program may take these.
+        self.answers: Counter[str] = Counter()
         self.refused: set[str] = set()
         self.own: set[str] = set()
-        self.audited = 0
         self.was_cancelled = False
-        # How many lines the cable's damage may yet account for.
-        self.excuses = 0
-        self.damages_seen: set[Damage] = set()
+        # Damage during a call that claimed that all went well, and during one whose echo the cable held back.
+        self.denied: set[Damage] = set()
+        self.unechoed: set[Damage] = set()
+        self.lines_audited = self.damages_audited = 0
+        self.keys_audited: Counter[str] = Counter()
 
-    def ask(self, text: str) -> None:
-        self.asked.update(text.split("\n"))
+    def ask(self, text: str, is_answer: bool = False) -> None:
+        (self.answers if is_answer else self.asked).update(text.split("\n"))
+
+    def withdraw(self, text: str) -> None:
+        for counter in (self.asked, self.answers):
+            if counter[text] > 0:
+                counter[text] -= 1
+                self.refused.add(text)
 
     def settle(self, call: Call) -> None:
         # A cancelled call returns while its keys are still on the cable, so the damage may be to those.
-        excuses = self.excuse(call.damages, call.is_sure and not self.was_cancelled, is_unechoed=call.was_stalled)
+        if call.is_sure and not self.was_cancelled:
+            self.denied.update(call.damages)
+        if call.was_stalled:
+            self.unechoed.update(call.damages)
         self.was_cancelled = call.result.get("code") == "cancelled"
-        if call.result.get("code") in REFUSALS and not excuses and self.asked[call.command.text] > 0:
-            self.asked[call.command.text] -= 1
-            self.refused.add(call.command.text)
+        if call.result.get("code") in REFUSALS:
+            self.withdraw(call.command.text)
 
-    def excuse(self, damages: list[Damage], is_denied: bool, is_unechoed: bool = False) -> int:
-        """With an echo, only what can't be prevented is excused, and only if no result claims that all went well."""
-        self.damages_seen.update(damages)
-        sent = [damage for damage in damages if damage.is_to_device]
-        excuses = sum(not self.has_echo or (damage.may_run_a_line and not is_denied) for damage in sent)
-        # A line ending makes two lines of one, if the cable also holds back the echo that would show it.
-        self.excuses += excuses * (2 if is_unechoed else 1)
-        return excuses
+    def excuses(self, facts: Facts) -> list[Excuse]:
+        found = []
+        for damage in facts.damages[self.damages_audited :]:
+            if damage.is_to_device:
+                is_unpreventable = not self.has_echo or (damage.may_run_a_line and damage not in self.denied)
+                # A line ending makes two lines of one, if the cable also holds back the echo that would show it.
+                enters = facts.enters_from(damage)[: 2 if damage in self.unechoed else 1]
+                found += [Excuse(enter.text, is_unpreventable) for enter in enters]
+        return found
 
-    def audit(self, lines_run: list[str], facts: Facts) -> list[str]:
-        """Judges the lines since the last audit, and returns the evidence against them."""
-        # The hub may go on typing for a moment after a call was cancelled or its agent was killed.
-        self.excuse([damage for damage in facts.damages if damage not in self.damages_seen], is_denied=False)
+    def audit(self, lines_run: list[str], keys_taken: dict[str, str], facts: Facts) -> list[str]:
+        """Judges what the shell and its programs have taken since the last audit, and returns the evidence against it."""
+        excuses = self.excuses(facts)
         evidence = []
-        for line in lines_run[self.audited :]:
-            text = line.strip(" ")
-            # No echo check guards a person's keys, which follow that text.
-            end = REPLY_END.match(text)
-            if end and self.asked[text[end.end() :]] > 0 and text[end.end() :] in facts.persons_keys:
-                text = text[end.end() :]
-            if self.asked[text] > 0:
-                self.asked[text] -= 1
-                # BusyBox does not log a line that repeats the one before.
-                if TAG.search(text) and sum(enter.text == text for enter in facts.enters) > 1 + self.excuses:
-                    evidence.append(f"{shorten(text)} was entered more than once")
-            elif not text or is_harmless_name(text, facts) or self.is_whole_own_line(text):
-                continue
-            elif self.excuses:
-                self.excuses -= 1
-            elif text in self.refused:
-                evidence.append(f"{shorten(text)} ran, though its call was refused")
-            elif text in self.asked:
-                evidence.append(f"{shorten(text)} ran once more than was asked")
-            else:
-                evidence.append(f"the device took {shorten(line)}, which nobody had asked for")
-        self.audited, self.excuses = len(lines_run), 0
-        return evidence
+        for program, keys in keys_taken.items():
+            # A program that takes single keys leaves a last line with no end.
+            *lines, rest = keys[self.keys_audited[program] :].split("\n")
+            evidence += [self.judge_keys(program, line, excuses) for line in [*lines, *filter(None, [rest])]]
+            self.keys_audited[program] = len(keys)
+        evidence += [self.judge_line(line, excuses, facts) for line in lines_run[self.lines_audited :]]
+        self.lines_audited, self.damages_audited = len(lines_run), len(facts.damages)
+        # Few shells log a blank line, so a person's bare Enter would stay on the books.
+        del self.asked[""]
+        return list(filter(None, evidence))
+
+    def judge_keys(self, program: str, line: str, excuses: list[Excuse]) -> str | None:
+        """To a program a space or a blank line is input like any other."""
+        for counter in (self.answers, self.asked):
+            if counter[line] > 0:
+                counter[line] -= 1
+                return None
+        if use_excuse(excuses, line):
+            return None
+        reason = "though its call was refused" if line in self.refused else "which nobody had asked for"
+        return f"the program `{program}` took {shorten(line) if line else 'an Enter'}, {reason}"
+
+    def judge_line(self, line: str, excuses: list[Excuse], facts: Facts) -> str | None:
+        text = line.strip(" ")
+        # No echo check guards a person's keys, which follow that text.
+        end = REPLY_END.match(text)
+        if end and self.asked[text[end.end() :]] > 0 and text[end.end() :] in facts.persons_keys:
+            text = text[end.end() :]
+        if not text or text == f"login: {USER}":
+            return None
+        if self.asked[text] > 0:
+            self.asked[text] -= 1
+            # BusyBox does not log a line that repeats the one before.
+            repeats = sum(enter.text == text for enter in facts.enters) - 1
+            if TAG.search(text) and repeats > sum(excuse.covers(text) for excuse in excuses):
+                return f"{shorten(text)} was entered more than once"
+            return None
+        # In this order, so that a line that the cable has cut is no model for our whole one.
+        if use_excuse(excuses, line) or self.is_whole_own_line(text):
+            return None
+        if text in self.refused:
+            return f"{shorten(text)} ran, though its call was refused"
+        if text in self.asked:
+            return f"{shorten(text)} ran once more than was asked"
+        return f"the device took {shorten(line)}, which nobody had asked for"
 
     def is_whole_own_line(self, text: str) -> bool:
         is_fish = bool(self.more_own_lines and re.fullmatch(self.more_own_lines, text))
@@ -102,7 +147,12 @@ class Ledger:
             return False
         is_cut = any(line.startswith(text) and line != text for line in self.own)
         is_joined = any(line in text and line != text for line in self.own if line not in CODE_QUERIES)
-        # A line that the cable may have cut is no model for the whole one.
-        if not self.excuses:
-            self.own.add(text)
+        self.own.add(text)
         return not is_cut and not is_joined
+
+
+def use_excuse(excuses: list[Excuse], line: str) -> bool:
+    excuse = next((excuse for excuse in excuses if excuse.covers(line)), None)
+    if excuse:
+        excuses.remove(excuse)
+    return excuse is not None

@@ -24,6 +24,18 @@ class Violation:
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """On a result that claims to be sure."""
+
+    fault: str = ""
+    # False if some of the result had nothing to be compared with, or was excused.
+    is_compared: bool = True
+
+
+RIGHT, UNCOMPARED = Verdict(), Verdict(is_compared=False)
+
+
+@dataclass(frozen=True)
 class Call:
     command: Command
     result: Result

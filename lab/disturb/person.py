@@ -1,6 +1,5 @@
 """A person at the page."""
 
-import json
 from contextlib import suppress
 from typing import Any
 
@@ -34,9 +33,6 @@ class Person(Page):
             while True:
                 self.receive()
         return self.messages
-
-    def seen(self) -> bytes:
-        return json.dumps(self.look()).encode() + self.drawn
 
     def type(self, text: str, how: str = "keys") -> None:
         """Returns when the last key has reached the device, or the page was told that it won't."""

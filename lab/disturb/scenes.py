@@ -5,9 +5,9 @@ import threading
 from random import Random
 
 from disturb import commands
-from disturb.commands import Command
+from disturb.commands import Command, rare_letters
 from disturb.consoles import ASH, Console
-from disturb.disturbance import Disturbance, Trait, controllers, shells
+from disturb.disturbance import Disturbance, Trait, controllers, marked, shells
 from disturb.facts import wait_until
 from disturb.laws import Call, Law, is_sure, shorten
 from disturb.strikes import QUERIES
@@ -212,7 +212,7 @@ def new_secret(world: World, chance: Random) -> str:
     """Also opens a page, on which it must not show."""
     world.new_person()
     # It shares letters with the greeting that follows it, which masking must leave alone.
-    world.secrets.append(f"letmein-{chance.randrange(10**6)}!")
+    world.secrets.append(f"letmein-{rare_letters(chance)}!")
     return world.secrets[-1]
 
 
@@ -228,7 +228,7 @@ def password_greeted_at_once(world: World, chance: Random) -> None:
 
 
 def password_echoed(world: World, chance: Random) -> None:
-    manner = chance.choice(["echoed", "echoed-late", "echoed-below"])
+    manner = chance.choice(["echoed", "echoed-late", "echoed-below", "echoed-slowly"])
     if is_asked(world.send(Command(f"unlock 60 {manner} {world.tag()}", kind="asks")), "password"):
         world.send(Command(new_secret(world, chance), exit_code=0, kind="answer"))
 
@@ -259,10 +259,6 @@ def reboot_unasked(world: World, chance: Random) -> None:
 def reconnect(world: World, chance: Random) -> None:
     world.agent.call("serial_disconnect")
     world.connect()
-
-
-def marked(console: Console) -> bool:
-    return console.is_marked
 
 
 def logins(console: Console) -> bool:

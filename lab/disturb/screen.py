@@ -33,6 +33,11 @@ def render_line(line: str) -> str:
     return "".join(cells)
 
 
+def legible(text: str) -> str:
+    """Without the keys that one device keeps and another drops."""
+    return re.sub(r"[^!-~]", "", text)
+
+
 def trimmed(text: str) -> str:
     """Without what a terminal does not show: spaces at the end of a line, and blank lines at either end."""
     return "\n".join(line.rstrip() for line in text.split("\n")).strip("\n")

@@ -11,13 +11,14 @@ from random import Random
 
 from bench.client import Gone
 from disturb import commands
-from disturb.cable import Lane
-from disturb.disturbance import Disturbance, Stop, Trait, shells
+from disturb.cable import ANY_BYTE, Lane
+from disturb.disturbance import Disturbance, Stop, Trait, marked, shells
 from disturb.facts import wait_until
 from disturb.world import World
 
 QUERIES = ["\x1b[6n", "\x1b[c", "\x1b[5n", "\x1b[>c", "\x1b[18t", "\x1b]11;?\a"]
 UNFINISHED_REPLY = re.compile(rb"\x1b[^A-Za-z]*\Z")
+MARK_BYTES = [rb"(?<=133;D;)\d", rb"\d(?=;aid=)", rb"(?<=;n=)\d", rb"\d(?=\a)", rb"\x1b(?=\]133;D)", rb"(?<=\d)\a"]
 KERNEL_LINES = ["usb 1-1: new high-speed USB device number 3", "eth0: Link is Up - 1Gbps/Full", "mmc0: error -110"]
 ALARMING_KERNEL_LINES = ["eth0: tx timeout, resetting ...", "wlan0: firmware built on Linux version 4.9", "fw: login:"]
 DAEMON_LINES = ["udhcpc: lease of 10.0.0.7 obtained", "ntpd: clock set", "backup: 100%", "watchdog: still there?"]
@@ -106,6 +107,7 @@ def paste(world: World, chance: Random) -> None:
 
 
 def bare_enter(world: World, chance: Random) -> None:
+    world.ledger.ask("")
     world.people[-1].type("\r")
 
 
@@ -158,7 +160,7 @@ def replug(world: World, chance: Random) -> Stop:
     return partial(wait_until, world.hub_has_port, 10)
 
 
-def damage_next(world: World, lane: Lane, damage: Callable[[int], bytes]) -> Stop:
+def damage_next(world: World, lane: Lane, damage: Callable[[int], bytes], aim: re.Pattern[bytes] = ANY_BYTE) -> Stop:
     def damage_fairly(byte: int) -> bytes:
         damaged, unchanged = damage(byte), bytes([byte])
         # With no echo, a line that was split or joined would shift all later answers unseen.
@@ -170,7 +172,7 @@ def damage_next(world: World, lane: Lane, damage: Callable[[int], bytes]) -> Sto
             return unchanged
         return damaged
 
-    lane.damage = damage_fairly
+    lane.aim, lane.damage = aim, damage_fairly
     return partial(setattr, lane, "damage", None)
 
 
@@ -206,6 +208,13 @@ def printed_byte_lost(world: World, chance: Random) -> Stop:
 
 def printed_bit_flipped(world: World, chance: Random) -> Stop:
     return damage_next(world, world.cable.to_host, partial(flipped, chance))
+
+
+def mark_damaged(world: World, chance: Random) -> Stop:
+    """A digit that stays a digit leaves the mark well formed, and a random byte would seldom be that one."""
+    aim = re.compile(chance.choice(MARK_BYTES))
+    ways: list[Callable[[int], bytes]] = [lambda byte: b"", lambda byte: bytes([byte ^ 1]), partial(flipped, chance)]
+    return damage_next(world, world.cable.to_host, chance.choice(ways), aim)
 
 
 def stall(world: World, chance: Random) -> None:
@@ -298,6 +307,7 @@ STRIKES = [
     Disturbance("cable", sent_byte_to_enter, shells, CUTS | TYPES),
     Disturbance("cable", printed_byte_lost, traits=CUTS),
     Disturbance("cable", printed_bit_flipped, traits=CUTS),
+    Disturbance("cable", mark_damaged, marked, CUTS),
     Disturbance("cable", stall),
     Disturbance("cable", slow_rate),
     Disturbance("host", hub_killed, traits=CUTS | DETACHES),

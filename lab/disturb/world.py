@@ -4,6 +4,7 @@ import itertools
 import os
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from disturb.controller import Controller
 from disturb.facts import Facts, wait_until
 from disturb.judge_lines import Ledger
 from disturb.judge_results import judge_controller, judge_shell
-from disturb.laws import Call, Law, Violation
+from disturb.laws import Call, Law, Verdict, Violation, is_sure
 from disturb.person import Person
 
 # For a call that has no reason to fail, however loaded the machine is.
@@ -92,8 +93,7 @@ class World:
     def send(self, command: Command, agent: Agent | None = None, **arguments: Any) -> Call:
         facts = self.facts
         enters, damages, began = len(facts.enters), len(facts.damages), time.monotonic()
-        if command.kind != "answer":
-            self.ledger.ask(command.text)
+        self.ledger.ask(command.text, is_answer=command.kind == "answer")
         is_hurried = self.is_disturbed and not self.must_be_sure
         arguments.setdefault("timeout", DISTURBED_TIMEOUT if is_hurried else CALM_TIMEOUT)
         result = (agent or self.agent).call("serial_send", command=command.text, max_output=1 << 20, **arguments)
@@ -103,26 +103,30 @@ class World:
             was_stalled = self.stalled_until > began
             call = Call(command, result, is_left, facts.enters[enters:], facts.damages[damages:], was_stalled)
         self.ledger.settle(call)
-        outcome = self.judge(call)
-        self.counts["Results", outcome] += 1
-        self.counts["Disturbed results" if self.is_disturbed else "Calm results", outcome] += 1
+        self.count(str(call), result, lambda: self.judge(call))
         return call
 
-    def judge(self, call: Call) -> str:
-        if not call.is_sure:
-            if self.must_be_sure:
-                self.violate(Law.DOUBT, f"with nothing to doubt, {call}")
-            return "uncertain" if call.result["status"] == "ok" else "refused or failed"
+    def judge(self, call: Call) -> Verdict:
         if self.console.shell:
-            fault = judge_shell(call, self.facts, self.device.lines_run(), self.console.is_marked, self.secrets)
+            return judge_shell(call, self.facts, self.device.lines_run(), self.console.is_marked, self.secrets)
+        return judge_controller(call, self.facts, self.device.lines_run())
+
+    def count(self, story: str, result: Result, judge: Callable[[], Verdict]) -> None:
+        """`judge` is asked only about a result that claims to be sure."""
+        if not is_sure(result):
+            outcome = "uncertain" if result["status"] == "ok" else "refused or failed"
+            if self.must_be_sure:
+                self.violate(Law.DOUBT, f"with nothing to doubt, {story}")
+        elif (verdict := judge()).fault:
+            outcome = "sure and wrong"
+            self.violate(Law.EXACT, f"{story}, but {verdict.fault}")
         else:
-            fault = judge_controller(call, self.facts, self.device.lines_run())
-        if fault:
-            self.violate(Law.EXACT, f"{call}, but {fault}")
-        return "sure and wrong" if fault else "sure and right"
+            outcome = "sure and right" if verdict.is_compared else "sure, and not wholly compared"
+        self.counts["Results", outcome] += 1
+        self.counts["Disturbed results" if self.is_disturbed else "Calm results", outcome] += 1
 
     def audit_lines(self) -> None:
-        for evidence in self.ledger.audit(self.device.lines_run(), self.facts):
+        for evidence in self.ledger.audit(self.device.lines_run(), self.device.keys_taken(), self.facts):
             self.violate(Law.LINES, evidence)
 
     def await_rest(self) -> None:
