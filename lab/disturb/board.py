@@ -20,6 +20,11 @@ USER = "root"
 # Damaged commands run for real, so never as root.
 NOBODY = 65534
 PROGRAMS = ["bash", "busybox", "cat", "dash", "fish", "grep", "mkdir", "seq", "sleep", "stty", "zsh"]
+# What a transfer needs. With no lrzsz it sends text, so the cable's reports stay apart from the data.
+PROGRAMS += ["base64", "chmod", "dd", "head", "mv", "rm", "sha256sum", "stat", "tr", "wc"]
+SCRIPTS = ["announce", "anykey", "ask", "collect", "confirm", "editor", "getty", "unlock"]
+# What waits for keys for ever, by the name of its process.
+READERS = ["anykey", "ask", "cat"]
 SHUTDOWN = ["The system is going down NOW!", "Sent SIGTERM to all processes", "Requesting system reboot"]
 PANIC = [
     "Unable to handle kernel NULL pointer dereference at virtual address 0000000000000000",
@@ -48,7 +53,7 @@ def build_programs(folder: Path) -> None:
         if not (program := shutil.which(name)):
             raise SystemExit(f"{name} is not installed. lab/install.sh lists the packages.")
         (folder / name).symlink_to(program)
-    for name in ["confirm", "editor", "getty", "unlock"]:
+    for name in SCRIPTS:
         shutil.copy(ROOTFS / name, folder)
     subprocess.run(["gcc", "-shared", "-fPIC", "-o", folder / "log_lines.so", ROOTFS / "log_lines.c"], check=True)
 
@@ -160,7 +165,8 @@ class Board:
 
     def is_idle(self) -> bool:
         name, state = self.foreground()
-        return not self.power.locked() and state == "S" and name in ("getty", "dash", self.shell.command.split()[0])
+        waiting = ["getty", "dash", self.shell.command.split()[0], *READERS]
+        return not self.power.locked() and state == "S" and name in waiting
 
     def end_job(self, sign: signal.Signals = signal.SIGTERM) -> None:
         group = os.tcgetpgrp(self.outside)
@@ -185,6 +191,8 @@ class Board:
             self.print_kernel_line("random: crng init done")
         elif request in ("reboot", "panic"):
             threading.Thread(target=self.restart, args=[request], daemon=True).start()
+        else:
+            self.facts.announced.add(request)
 
     def restart(self, cause: str) -> None:
         """`cause` is reboot, panic or reset."""

@@ -70,6 +70,7 @@ class Console:
     shell: Shell | None
     device: str = "auto"
     has_login: bool = False
+    has_relogin: bool = False
 
     @property
     def is_marked(self) -> bool:
@@ -80,6 +81,7 @@ class Console:
 CONSOLES = [
     *(Console(f"{shell.name}-marked", shell, device="shell") for shell in SHELLS + TALL_SHELLS),
     *(Console(f"{shell.name}-login", shell, has_login=True) for shell in SHELLS),
+    *(Console(f"{shell.name}-relogin", shell, has_login=True, has_relogin=True) for shell in SHELLS),
     *(Console(f"{shell.name}-unmarked", shell) for shell in SHELLS + TALL_SHELLS),
     Console("gcode", None, device="gcode"),
 ]

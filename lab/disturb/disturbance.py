@@ -28,6 +28,8 @@ class Trait(Flag):
     LAST = auto()
     # By itself it gives a marked shell no reason for doubt.
     CALM = auto()
+    # It is more than one fault by itself.
+    SEVERAL = auto()
 
 
 def any_console(console: Console) -> bool:
@@ -42,6 +44,10 @@ def marked(console: Console) -> bool:
     return console.is_marked
 
 
+def logins(console: Console) -> bool:
+    return console.has_login
+
+
 def controllers(console: Console) -> bool:
     return console.shell is None
 
@@ -52,6 +58,8 @@ class Disturbance:
     act: Callable[[World, Random], Stop]
     fits: Callable[[Console], bool] = any_console
     traits: Trait = Trait.NONE
+    # Of a scene: how many of its bytes a strike may wait for. Most begin with a command of about this size.
+    reach: int = 60
 
     @property
     def name(self) -> str:

@@ -64,6 +64,8 @@ class Facts:
         self.noises: list[Noise] = []
         self.restarts: list[Restart] = []
         self.damages: list[Damage] = []
+        # The tags that rootfs/announce has printed.
+        self.announced: set[str] = set()
         self.trace: list[str] = []
         self.typed = bytearray()
         self.persons_keys = ""

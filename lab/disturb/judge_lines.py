@@ -19,6 +19,8 @@ OWN_LINE = re.compile(
     r"|(?=.*\bPS[12]=)(\{ )?(\w+=|(set|unset|unsetopt|setopt|export|case|if) ).*"
     f"|{SYNC_LINE}"
 )
+# A transfer's commands use its variables, and its data is spelled as comments.
+TRANSFER_LINE = re.compile(r".*\b_u[dflpqt]\b.*|#[\w+/=.]*|echo")
 # The end of an answer to a query, which an editor takes for text if the cable has held it up.
 REPLY_END = re.compile(r"\[?[0-9;]*R")
 # How rootfs/getty logs what it was given.
@@ -51,6 +53,8 @@ class Ledger:
         self.refused: set[str] = set()
         self.own: set[str] = set()
         self.was_cancelled = False
+        # Whether one was asked for since the last audit.
+        self.has_transfer = False
         # Damage during a call that claimed that all went well, and during one whose echo the cable held back.
         self.denied: set[Damage] = set()
         self.unechoed: set[Damage] = set()
@@ -97,6 +101,7 @@ class Ledger:
             self.keys_audited[program] = len(keys)
         evidence += [self.judge_line(line, excuses, facts) for line in lines_run[self.lines_audited :]]
         self.lines_audited, self.damages_audited = len(lines_run), len(facts.damages)
+        self.has_transfer = False
         # Few shells log a blank line, so a person's bare Enter would stay on the books.
         del self.asked[""]
         return list(filter(None, evidence))
@@ -126,6 +131,8 @@ class Ledger:
             repeats = sum(enter.text == text for enter in facts.enters) - 1
             if TAG.search(text) and repeats > sum(excuse.covers(text) for excuse in excuses):
                 return f"{shorten(text)} was entered more than once"
+            return None
+        if self.has_transfer and TRANSFER_LINE.fullmatch(text) and not TAG.search(text):
             return None
         # In this order, so that a line that the cable has cut is no model for our whole one.
         if use_excuse(excuses, line) or self.is_whole_own_line(text):

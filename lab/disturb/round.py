@@ -7,6 +7,7 @@ from random import Random
 from disturb import commands
 from disturb.cable import Trigger
 from disturb.disturbance import Disturbance, Stop, Trait
+from disturb.facts import wait_until
 from disturb.laws import Law, shorten
 from disturb.scenes import REBOOT, SCENES
 from disturb.world import World
@@ -14,6 +15,7 @@ from disturb.world import World
 RECOVERY_CALLS = 3
 # How long the command after the strikes waits for a console that they have left busy.
 BUSY_TIMEOUT = 1
+RELOGIN_SECONDS = 10
 # Keys need a hub, and the hub needs a cable.
 STOP_ORDER = ["device", "cable", "host", "agent", "person"]
 
@@ -54,10 +56,9 @@ def disturb(world: World, together: list[Disturbance], chance: Random) -> None:
     scene = next((one for one in together if one in SCENES), None)
     strikes = [one for one in together if one is not scene]
     target = commands.target(world.console, chance, world.tag())
-    # A scene's commands are not known beforehand, but most begin with one of about this size.
     typed, printed = len(target.text), len(target.prints or "") + len(target.text) * bool(world.console.shell)
     if scene:
-        typed, printed = chance.randint(15, 60), 120
+        typed, printed = chance.randint(15, scene.reach), 2 * scene.reach
     moments = [arm(world, chance, typed, printed) for _ in strikes]
     with ThreadPoolExecutor() as pool:
         jobs = [
@@ -90,17 +91,27 @@ def disturb(world: World, together: list[Disturbance], chance: Random) -> None:
             stop()
 
 
+def await_relogin(world: World) -> None:
+    if not wait_until(lambda: not world.device.is_at_login(), RELOGIN_SECONDS):
+        world.violate(Law.RECOVERY, "the board restarted in plain sight, and `relogin` did not log in")
+
+
 def recover(world: World) -> None:
+    """As an agent would, it answers `busy` with Ctrl+C, which is one of its calls."""
     failures: list[object] = []
     while len(failures) < RECOVERY_CALLS:
         must_connect = not world.is_connected or world.device.is_at_login()
         if must_connect and (result := world.connect())["status"] != "ok":
             failures.append(f"serial_connect gave {shorten(result)}")
-            continue
-        call = world.send(commands.probe(world.console, world.tag()), timeout=10)
-        if call.is_sure:
-            return
-        failures.append(call)
+        else:
+            call = world.send(commands.probe(world.console, world.tag()), timeout=10)
+            if call.is_sure:
+                return
+            failures.append(call)
+            result = call.result
+        if world.console.shell and result.get("code") == "busy" and len(failures) + 1 < RECOVERY_CALLS:
+            world.interrupt()
+            failures.append("the agent sent Ctrl+C")
     world.violate(Law.RECOVERY, "; then ".join(map(str, failures)))
 
 
@@ -112,11 +123,14 @@ def play_round(world: World, together: list[Disturbance], chance: Random) -> Non
     is_plain_reboot = together == [REBOOT]
     is_calm = len(together) == 1 and Trait.CALM in together[0].traits and world.console.is_marked
     world.is_disturbed, world.must_be_sure = True, is_calm or is_plain_reboot
+    restarts = len(world.facts.restarts)
     disturb(world, together, chance)
     world.await_rest()
     for one in together:
         world.counts["Disturbances", f"{one.source}: {one.name}"] += 1
     world.facts.note("round", "the disturbances have stopped")
+    if world.console.has_relogin and len(together) == 1 and len(world.facts.restarts) > restarts:
+        await_relogin(world)
     recover(world)
     world.is_disturbed = False
     world.audit_lines()

@@ -5,11 +5,15 @@ import threading
 from random import Random
 
 from disturb import commands
+from disturb.agent import Result
 from disturb.commands import Command, rare_letters
 from disturb.consoles import ASH, Console
-from disturb.disturbance import Disturbance, Trait, controllers, marked, shells
+from disturb.disturbance import Disturbance, Trait, controllers, logins, marked, shells
 from disturb.facts import wait_until
-from disturb.laws import Call, Law, is_sure, shorten
+from disturb.laws import RIGHT, UNCOMPARED, Call, Law, Verdict, shorten
+from disturb.scenes_readers import READER_SCENES
+from disturb.scenes_tools import TOOL_SCENES
+from disturb.screen import legible
 from disturb.strikes import QUERIES
 from disturb.world import CALM_TIMEOUT, World
 
@@ -164,8 +168,18 @@ def job_followed(world: World, chance: Random) -> None:
     call = world.send(job, timeout=0.3, on_timeout="leave")
     if is_asked(call, "running"):
         result = world.agent.call("serial_read", timeout=CALM_TIMEOUT)
-        if is_sure(result) and result.get("exit_code", job.exit_code) != job.exit_code:
-            world.violate(Law.EXACT, f"after {job.text!r}, serial_read gave {shorten(result)}")
+        story = f"after {job.text!r}, serial_read gave {shorten(result)}"
+        world.count(story, result, lambda: judge_followed(job, call.result, result))
+
+
+def judge_followed(job: Command, first: Result, rest: Result) -> Verdict:
+    if rest.get("exit_code", job.exit_code) != job.exit_code:
+        return Verdict(f"the exit code was {job.exit_code}")
+    if rest["state"] == "running":
+        return UNCOMPARED
+    # The first result may have ended in the middle of a line.
+    whole = first.get("output", "") + rest.get("output", "")
+    return RIGHT if legible(whole) == legible(str(job.prints)) else Verdict(f"the device printed {job.prints!r}")
 
 
 def job_times_out(world: World, chance: Random) -> None:
@@ -261,10 +275,6 @@ def reconnect(world: World, chance: Random) -> None:
     world.connect()
 
 
-def logins(console: Console) -> bool:
-    return console.has_login
-
-
 def restoring_shells(console: Console) -> bool:
     return console.shell is not None and console.shell.restores_terminal
 
@@ -318,4 +328,6 @@ SCENES = [
     Disturbance("device", panic, shells, CUTS),
     Disturbance("device", reboot_unasked, shells, CUTS),
     Disturbance("host", reconnect, traits=ALONE),
+    *READER_SCENES,
+    *TOOL_SCENES,
 ]

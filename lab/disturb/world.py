@@ -63,6 +63,10 @@ class World:
         assert isinstance(self.device, Board)
         return self.device
 
+    @property
+    def timeout(self) -> int:
+        return DISTURBED_TIMEOUT if self.is_disturbed and not self.must_be_sure else CALM_TIMEOUT
+
     def tag(self) -> str:
         return f"T{next(self.tags):04}"
 
@@ -83,6 +87,8 @@ class World:
     def connect(self, agent: Agent | None = None) -> Result:
         login = {"login_user": USER, "login_pass": self.password} if self.console.has_login else {}
         arguments = {"port": str(self.cable.link), "device": self.console.device, "web_port": 0, **login}
+        if self.console.has_relogin:
+            arguments["relogin"] = True
         result = (agent or self.agent).call("serial_connect", **arguments)
         if agent is None:
             self.is_connected = result["status"] == "ok"
@@ -94,8 +100,7 @@ class World:
         facts = self.facts
         enters, damages, began = len(facts.enters), len(facts.damages), time.monotonic()
         self.ledger.ask(command.text, is_answer=command.kind == "answer")
-        is_hurried = self.is_disturbed and not self.must_be_sure
-        arguments.setdefault("timeout", DISTURBED_TIMEOUT if is_hurried else CALM_TIMEOUT)
+        arguments.setdefault("timeout", self.timeout)
         result = (agent or self.agent).call("serial_send", command=command.text, max_output=1 << 20, **arguments)
         # The cable notes a key just after it has passed it on.
         with self.cable.lock:
@@ -105,6 +110,10 @@ class World:
         self.ledger.settle(call)
         self.count(str(call), result, lambda: self.judge(call))
         return call
+
+    def interrupt(self) -> None:
+        self.agent.call("serial_raw", data="\\x03")
+        self.await_rest()
 
     def judge(self, call: Call) -> Verdict:
         if self.console.shell:

@@ -9,6 +9,7 @@ from disturb.judge_lines import Ledger
 from disturb.judge_results import judge_controller, judge_shell
 from disturb.judge_secrets import find_secrets, json_lines
 from disturb.laws import RIGHT, UNCOMPARED, Call
+from disturb.scenes_tools import judge_copy, judge_wait
 
 COMMAND = Command("report T0001", "one\ntwo\nthree\nfour", 1)
 PRINTED = b"\r\none\r\ntwo\r\nthree\r\nfour\r\n\x1b]133;D;1;aid=7;n=2;c=1\a"
@@ -151,3 +152,23 @@ def test_what_was_not_compared_is_not_counted_as_right(facts, kind):
 def test_a_secret_is_found_in_pieces(content):
     assert list(find_secrets([SECRET], {"here": content}))
     assert not list(find_secrets(["zzXXzzXXzz"], {"here": content}))
+
+
+def test_a_wait_must_not_match_before_the_device_has_printed_the_text():
+    result = {"status": "ok", "matched": True, "output": "T0001 is ready"}
+    assert judge_wait(result, "T0001", True) == RIGHT
+    assert judge_wait(result, "T0001", False).fault
+    assert judge_wait({**result, "output": ""}, "T0001", True).fault
+
+
+@pytest.mark.parametrize("copy", [None, "old", "ne"])
+def test_a_transfer_must_leave_the_whole_file(copy):
+    assert judge_copy({"state": "prompt"}, "new", "new") == RIGHT
+    assert judge_copy({"state": "prompt"}, copy, "new").fault
+
+
+def test_only_a_transfer_excuses_its_lines():
+    ledger, line = Ledger(BASH), 'mv -f "$_up" "$_uf"'
+    ledger.has_transfer = True
+    assert not ledger.audit([line], {}, Facts())
+    assert ledger.audit([line, line], {}, Facts())
