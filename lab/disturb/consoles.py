@@ -12,8 +12,6 @@ class Syntax:
     sets_prompt: str
     reads_script: str
     ignores_ctrl_c: str
-    # A regex for uartist's own lines in this syntax, on top of those for any shell.
-    own_lines: str | None = None
 
 
 SH = Syntax(
@@ -27,7 +25,6 @@ FISH = Syntax(
     sets_prompt="function fish_prompt; printf %s ${variable}; end",
     reads_script="source ./{file}",
     ignores_ctrl_c="bash -c \"trap '' INT; sleep 2.5; echo {tag}; exit 3\"",
-    own_lines=r"set -g _un .*|echo \$status",
 )
 
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 from disturb.board import USER
@@ -12,13 +13,13 @@ from disturb.facts import Damage, Facts
 from disturb.laws import Call, shorten
 from disturb.screen import legible
 
-SYNC_LINE = r"\(s=\$\?; echo uartist''-\d{6}; exit \$s\)"
-# What uartist may run by itself.
+# What uartist may run by itself. The last is the probe of the first release.
 OWN_LINE = re.compile(
-    r"stty cols '?\d+'?( rows '?\d+'?)?|unset TMOUT|_un=\d+|echo \$\?|echo sh\$\(\(6\*7\)\).*"
-    r"|(?=.*\bPS[12]=)(\{ )?(\w+=|(set|unset|unsetopt|setopt|export|case|if) ).*"
-    f"|{SYNC_LINE}"
+    r".*(_un|uartist''-|\b_ut\b).*|stty cols '?\d+'?( rows '?\d+'?)?|unset TMOUT|echo \$(\?|status)"
+    r"|echo sh\$\(\(6\*7\)\).*"
 )
+# What differs each time that one of those is sent.
+NONCE = re.compile(r"(?<=uartist''-)\d+|(?<=_un[= ])\d+")
 # A transfer's commands use its variables, and its data is spelled as comments.
 TRANSFER_LINE = re.compile(r".*\b_u[dflpqt]\b.*|#[\w+/=.]*|echo")
 # The end of an answer to a query, which an editor takes for text if the cable has held it up.
@@ -46,7 +47,6 @@ class Excuse:
 class Ledger:
     def __init__(self, shell: Shell | None) -> None:
         self.has_echo = shell is not None
-        self.more_own_lines = shell.syntax.own_lines if shell else None
         self.asked: Counter[str] = Counter()
         # Only a program may take these.
         self.answers: Counter[str] = Counter()
@@ -144,18 +144,28 @@ class Ledger:
         return f"the device took {shorten(line)}, which nobody had asked for"
 
     def is_whole_own_line(self, text: str) -> bool:
-        is_fish = bool(self.more_own_lines and re.fullmatch(self.more_own_lines, text))
-        if not (is_fish or OWN_LINE.fullmatch(text)) or TAG.search(text) or not text.isprintable():
+        if not OWN_LINE.fullmatch(text) or TAG.search(text) or not text.isprintable() or has_open_quote(text):
             return False
-        try:
-            # In fish a backslash escapes between single quotes too.
-            shlex.split(re.sub(r"\\.", "", text) if is_fish else text)
-        except ValueError:
-            return False
-        is_cut = any(line.startswith(text) and line != text for line in self.own)
-        is_joined = any(line in text and line != text for line in self.own if line not in CODE_QUERIES)
+        text = NONCE.sub("0", text)
+        others = self.own - {text}
         self.own.add(text)
-        return not is_cut and not is_joined
+        is_cut = any(other.startswith(text) and is_torn_from(text, other) for other in others)
+        return not is_cut and not any(is_torn_from(other, text) for other in others - set(CODE_QUERIES))
+
+
+def is_torn_from(part: str, whole: str) -> bool:
+    """Whether it is in there, other than as a whole statement."""
+    before, found, after = whole.partition(part)
+    return bool(found) and not (before[-2:] in ("", "; ") and after[:2] in ("", "; ", " &"))
+
+
+def has_open_quote(text: str) -> bool:
+    # In fish a backslash escapes between single quotes too.
+    for spelling in (text, re.sub(r"\\.", "", text)):
+        with suppress(ValueError):
+            shlex.split(spelling)
+            return False
+    return True
 
 
 def use_excuse(excuses: list[Excuse], line: str) -> bool:
