@@ -68,17 +68,20 @@ class Console:
     device: str = "auto"
     has_login: bool = False
     has_relogin: bool = False
+    # Without this, a shell is connected with `mark: false`.
+    is_marked: bool = True
 
     @property
-    def is_marked(self) -> bool:
-        """Whether connecting asks uartist to set the shell up."""
-        return self.device == "shell" or self.has_login
+    def is_marked_late(self) -> bool:
+        """Whether the mark comes only with the first command."""
+        return self.is_marked and self.device == "auto" and not self.has_login
 
 
 CONSOLES = [
     *(Console(f"{shell.name}-marked", shell, device="shell") for shell in SHELLS + TALL_SHELLS),
     *(Console(f"{shell.name}-login", shell, has_login=True) for shell in SHELLS),
     *(Console(f"{shell.name}-relogin", shell, has_login=True, has_relogin=True) for shell in SHELLS),
-    *(Console(f"{shell.name}-unmarked", shell) for shell in SHELLS + TALL_SHELLS),
-    Console("gcode", None, device="gcode"),
+    *(Console(f"{shell.name}-auto", shell) for shell in SHELLS + TALL_SHELLS),
+    *(Console(f"{shell.name}-unmarked", shell, is_marked=False) for shell in SHELLS + TALL_SHELLS),
+    Console("gcode", None, device="gcode", is_marked=False),
 ]

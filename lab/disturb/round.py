@@ -121,7 +121,7 @@ def play_round(world: World, together: list[Disturbance], chance: Random) -> Non
     if any(one.source == "person" for one in together):
         world.new_person()
     is_plain_reboot = together == [REBOOT]
-    is_calm = len(together) == 1 and Trait.CALM in together[0].traits and world.console.is_marked
+    is_calm = len(together) == 1 and Trait.CALM in together[0].traits and world.has_mark
     world.is_disturbed, world.must_be_sure = True, is_calm or is_plain_reboot
     restarts = len(world.facts.restarts)
     disturb(world, together, chance)

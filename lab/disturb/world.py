@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,10 @@ class World:
         self.agents: list[Agent] = []
         self.people: list[Person] = []
         self.agent = self.new_agent("agent")
+        # The first release has no such argument, and marks no shell at the first command.
+        self.can_decline_mark = self.agent.has_argument("serial_connect", "mark")
+        if console.is_marked_late and not self.can_decline_mark:
+            self.console = replace(console, is_marked=False)
         self.ledger = Ledger(console.shell)
         self.secrets = [password] if console.has_login else []
         self.violations: list[Violation] = []
@@ -67,6 +72,11 @@ class World:
     def timeout(self) -> int:
         return DISTURBED_TIMEOUT if self.is_disturbed and not self.must_be_sure else CALM_TIMEOUT
 
+    @property
+    def has_mark(self) -> bool:
+        """Whether it has been set by now. fish 4 prints marks of its own, which have no `aid`."""
+        return self.console.is_marked and b";aid=" in self.facts.printed
+
     def tag(self) -> str:
         return f"T{next(self.tags):04}"
 
@@ -87,6 +97,8 @@ class World:
     def connect(self, agent: Agent | None = None) -> Result:
         login = {"login_user": USER, "login_pass": self.password} if self.console.has_login else {}
         arguments = {"port": str(self.cable.link), "device": self.console.device, "web_port": 0, **login}
+        if self.console.shell and not self.console.is_marked and self.can_decline_mark:
+            arguments["mark"] = False
         if self.console.has_relogin:
             arguments["relogin"] = True
         result = (agent or self.agent).call("serial_connect", **arguments)
@@ -117,7 +129,9 @@ class World:
 
     def judge(self, call: Call) -> Verdict:
         if self.console.shell:
-            return judge_shell(call, self.facts, self.device.lines_run(), self.console.is_marked, self.secrets)
+            # A disturbance may keep the first command from proving that this is a shell.
+            owes_code = self.has_mark if self.is_disturbed else self.console.is_marked
+            return judge_shell(call, self.facts, self.device.lines_run(), owes_code, self.secrets)
         return judge_controller(call, self.facts, self.device.lines_run())
 
     def count(self, story: str, result: Result, judge: Callable[[], Verdict]) -> None:
