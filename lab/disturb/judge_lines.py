@@ -144,7 +144,9 @@ class Ledger:
         return f"the device took {shorten(line)}, which nobody had asked for"
 
     def is_whole_own_line(self, text: str) -> bool:
-        if not OWN_LINE.fullmatch(text) or TAG.search(text) or not text.isprintable() or has_open_quote(text):
+        if LOGIN_FIELD.match(text) or not OWN_LINE.fullmatch(text):
+            return False
+        if TAG.search(text) or not text.isprintable() or has_open_quote(text):
             return False
         text = NONCE.sub("0", text)
         others = self.own - {text}
