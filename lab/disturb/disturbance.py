@@ -26,6 +26,10 @@ class Trait(Flag):
     ALONE = auto()
     # It leaves the shell in a state in which other disturbances can't be judged, so it ends the episode.
     LAST = auto()
+    # By itself it is no fault, but what any console does on an ordinary day.
+    ORDINARY = auto()
+    # It prints only log messages that the profile knows.
+    LOGS = auto()
     # By itself it gives a marked shell no reason for doubt.
     CALM = auto()
     # It is more than one fault by itself.

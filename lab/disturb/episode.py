@@ -31,7 +31,7 @@ class Outcome:
 
 
 def play_calmly(world: World, chance: Random, count: int) -> None:
-    world.must_be_sure = world.console.is_marked
+    world.must_be_sure = not world.may_doubt
     failures = []
     for _ in range(count):
         asks_code = bool(world.console.shell) and chance.random() < 0.2

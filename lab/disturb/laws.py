@@ -9,12 +9,21 @@ from disturb.facts import Damage, Enter
 
 
 class Law(Enum):
-    LINES = "1. Only whole lines that someone asked for run, each once"
-    EXACT = "2. A result that is ok with no `uncertain` is exact"
+    LINES = "1. Only whole lines that someone asked for run, each once, and no other key has an effect"
+    EXACT = "2. A result that is ok with no `uncertain` is exact, wherever the wire shows the difference"
     SECRETS = "3. No secret is in any result, log, recording or page"
     RECOVERY = "4. The console is of use again within three calls"
-    DOUBT = "5. Doubt is rare"
+    DOUBT = "5. An undisturbed console gives no doubt, and a marked shell with one disturbance seldom does"
     ADVERSARY = "The adversary itself failed"
+
+
+class Row(Enum):
+    """Of the promise."""
+
+    UNDISTURBED = "Undisturbed"
+    ONE_FAULT = "One disturbance of a marked shell, or a known log message"
+    # Here a doubt or a refusal is always right.
+    BEYOND = "Other disturbed consoles, and several faults at once"
 
 
 @dataclass(frozen=True)

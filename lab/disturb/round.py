@@ -8,8 +8,9 @@ from disturb import commands
 from disturb.cable import Trigger
 from disturb.disturbance import Disturbance, Stop, Trait
 from disturb.facts import wait_until
-from disturb.laws import Law, shorten
-from disturb.scenes import REBOOT, SCENES
+from disturb.laws import Law, Row, shorten
+from disturb.promise import must_be_sure, row_of
+from disturb.scenes import SCENES
 from disturb.world import World
 
 RECOVERY_CALLS = 3
@@ -120,9 +121,8 @@ def play_round(world: World, together: list[Disturbance], chance: Random) -> Non
         world.connect(world.new_agent("other"))
     if any(one.source == "person" for one in together):
         world.new_person()
-    is_plain_reboot = together == [REBOOT]
-    is_calm = len(together) == 1 and Trait.CALM in together[0].traits and world.has_mark
-    world.is_disturbed, world.must_be_sure = True, is_calm or is_plain_reboot
+    world.row = row_of(together, world.has_mark)
+    world.must_be_sure = must_be_sure(together, world.row) and not world.may_doubt
     restarts = len(world.facts.restarts)
     disturb(world, together, chance)
     world.await_rest()
@@ -132,5 +132,6 @@ def play_round(world: World, together: list[Disturbance], chance: Random) -> Non
     if world.console.has_relogin and len(together) == 1 and len(world.facts.restarts) > restarts:
         await_relogin(world)
     recover(world)
-    world.is_disturbed = False
+    world.may_doubt |= world.row is not Row.UNDISTURBED and not world.console.is_marked
+    world.row = Row.UNDISTURBED
     world.audit_lines()

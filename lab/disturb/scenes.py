@@ -19,16 +19,22 @@ from disturb.world import CALM_TIMEOUT, World
 
 MODES = ["\x1b[?1049h", "\x1b[?7l", "\x1b[4h", "\x1b(0", "\x1b)0\x0e", "\x1b[5;8r", "\x1b[?6h", "\x1b[8m", "\x1b[20h"]
 OPEN_SEQUENCES = ["\x1b]0;title", "\x1bP1$r", "\x1b[1;", "\x1b_"]
-BANNERS = [
+# These have the very form of this board's own messages, and can't be told from live ones.
+OWN_MESSAGES = [
     "U-Boot 2024.01 (Jan 08 2024 - 12:00:00 +0000)",
     "Linux version 6.6.30 (build@host) #1 SMP",
     "Hit any key to stop autoboot:  3",
     "Starting kernel ...",
-    "rst:0x1 (POWERON_RESET),boot:0x13",
     "Kernel panic - not syncing: Attempted to kill init",
-    "Guru Meditation Error: Core 0 panic",
+    "[   61.204511] mmc0: new card",
 ]
-LOG_LINES = ["I (123) wifi: up", "[00:00:01.000,000] <inf> main: up", "[   61.204511] mmc0: new card"]
+FOREIGN_MESSAGES = [
+    "rst:0x1 (POWERON_RESET),boot:0x13",
+    "Guru Meditation Error: Core 0 panic",
+    "I (123) wifi: up",
+    "[00:00:01.000,000] <inf> main: up",
+    "Tested against U-Boot 2022.10",
+]
 PASSWORD_PROMPTS = ["Passwort: ", "Mot de passe : ", "Пароль: ", "Contraseña: "]
 
 
@@ -101,12 +107,12 @@ def old_capture(world: World, chance: Random) -> None:
     probe(world)
 
 
-def quoted_banner(world: World, chance: Random) -> None:
-    print_and_pause(world, chance, f"{chance.choice(BANNERS)}\n")
+def own_message_quoted(world: World, chance: Random) -> None:
+    print_and_pause(world, chance, f"{chance.choice(OWN_MESSAGES)}\n")
 
 
-def quoted_log(world: World, chance: Random) -> None:
-    print_and_pause(world, chance, f"{chance.choice(LOG_LINES)}\n")
+def foreign_message_quoted(world: World, chance: Random) -> None:
+    print_and_pause(world, chance, f"{chance.choice(FOREIGN_MESSAGES)}\n")
 
 
 def pause_like_a_pager(world: World, chance: Random) -> None:
@@ -289,24 +295,23 @@ def shells_like_sh(console: Console) -> bool:
     return console.shell is not None and "$?" in console.shell.report
 
 
-CUTS, ALONE, CALM, LAST = Trait.CUTS, Trait.ALONE, Trait.CALM, Trait.LAST
+CUTS, ALONE, ORDINARY, LAST = Trait.CUTS, Trait.ALONE, Trait.ORDINARY, Trait.LAST
 ASKS = Trait.TYPES | Trait.UNCHECKED
-REBOOT = Disturbance("device", reboot, shells, CUTS | CALM)
 SCENES = [
     Disturbance("device", stray_query, shells, CUTS),
-    Disturbance("device", mode_left_on, shells, CALM),
+    Disturbance("device", mode_left_on, shells, ORDINARY),
     Disturbance("device", sequence_left_open, shells, CUTS),
     Disturbance("device", editor_dies, shells, Trait.UNCHECKED),
     Disturbance("device", vi_killed, restoring_shells, ALONE | LAST),
     Disturbance("device", echo_turned_off, shells_but_ash, ALONE | LAST),
-    Disturbance("device", prompt_printed, shells, ALONE | CALM),
-    Disturbance("device", old_capture, shells, ALONE | CALM),
-    Disturbance("device", quoted_banner, shells, CALM),
-    Disturbance("device", quoted_log, shells),
-    Disturbance("device", pause_like_a_pager, shells, CALM),
-    Disturbance("device", pause_like_a_prompt, shells, CALM),
-    Disturbance("device", misleading_folder, marked, CALM),
-    Disturbance("device", flood, shells, CALM),
+    Disturbance("device", prompt_printed, shells, ALONE | ORDINARY),
+    Disturbance("device", old_capture, shells, ALONE | ORDINARY),
+    Disturbance("device", own_message_quoted, shells),
+    Disturbance("device", foreign_message_quoted, shells, ORDINARY),
+    Disturbance("device", pause_like_a_pager, shells, ORDINARY),
+    Disturbance("device", pause_like_a_prompt, shells, ORDINARY),
+    Disturbance("device", misleading_folder, marked, ORDINARY),
+    Disturbance("device", flood, shells, ORDINARY),
     Disturbance("device", subshell, shells, CUTS),
     Disturbance("device", dash_inherits_prompt, shells_like_sh, ALONE | LAST),
     Disturbance("device", prompt_replaced, shells),
@@ -316,15 +321,15 @@ SCENES = [
     Disturbance("device", job_followed, shells, ALONE),
     Disturbance("device", job_times_out, traits=CUTS),
     Disturbance("device", job_ignores_ctrl_c, shells, CUTS),
-    Disturbance("device", block_goes_on, shells, CALM),
+    Disturbance("device", block_goes_on, shells, ORDINARY),
     Disturbance("device", block_stops, lambda console: marked(console) or controllers(console), ALONE),
-    Disturbance("device", question_answered, shells, ASKS | CALM),
+    Disturbance("device", question_answered, shells, ASKS | ORDINARY),
     Disturbance("device", question_expires, shells, ALONE),
-    Disturbance("device", password_answered, shells, ASKS | CALM),
-    Disturbance("device", password_greeted_at_once, shells, ALONE | CALM),
+    Disturbance("device", password_answered, shells, ASKS | ORDINARY),
+    Disturbance("device", password_greeted_at_once, shells, ALONE | ORDINARY),
     Disturbance("device", password_echoed, shells, ASKS),
     Disturbance("device", password_expires, shells, ALONE),
-    REBOOT,
+    Disturbance("device", reboot, shells, CUTS | Trait.CALM),
     Disturbance("device", panic, shells, CUTS),
     Disturbance("device", reboot_unasked, shells, CUTS),
     Disturbance("host", reconnect, traits=ALONE),

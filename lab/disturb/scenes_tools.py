@@ -89,8 +89,8 @@ def posix_shells(console: Console) -> bool:
 
 
 TOOL_SCENES = [
-    Disturbance("device", text_awaited, shells, Trait.CALM),
-    Disturbance("device", answered_at_once, shells, Trait.TYPES | Trait.UNCHECKED | Trait.CALM),
-    Disturbance("device", file_put, posix_shells, Trait.CALM, reach=TRANSFER_BYTES),
-    Disturbance("device", file_got, posix_shells, Trait.CALM, reach=TRANSFER_BYTES // 2),
+    Disturbance("device", text_awaited, shells, Trait.ORDINARY),
+    Disturbance("device", answered_at_once, shells, Trait.TYPES | Trait.UNCHECKED | Trait.ORDINARY),
+    Disturbance("device", file_put, posix_shells, Trait.ORDINARY, reach=TRANSFER_BYTES),
+    Disturbance("device", file_got, posix_shells, Trait.ORDINARY, reach=TRANSFER_BYTES // 2),
 ]

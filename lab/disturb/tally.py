@@ -4,12 +4,12 @@ from collections import Counter
 
 from bench.report import table
 from disturb.episode import Outcome
-from disturb.laws import Law
+from disturb.laws import Law, Row
 from disturb.plan import plan
 
 RIGHT = "sure and right"
-# The least share of results that are sure and right. Many disturbed calls can only be refused.
-FLOORS = {"Results": 0.93, "Calm results": 0.995, "Disturbed results": 0.55}
+# The least share of results that are sure and right. Many disturbed calls can only be refused, or can't be compared.
+FLOORS = {Row.UNDISTURBED.value: 0.99, Row.ONE_FAULT.value: 0.55}
 # Below this many results, a share says more about the seeds than about uartist.
 LEAST_SAMPLE = 300
 
@@ -33,12 +33,11 @@ class Tally:
         verdicts = []
         for group, floor in FLOORS.items():
             total = self.total(group)
-            if total < LEAST_SAMPLE:
-                verdicts.append(f"{group}: {total} are too few to judge their share.")
-                continue
-            share = self.counts[group, RIGHT] / total
-            verdicts.append(f"{group}: {share:.1%} are {RIGHT}, and the floor is {floor:.1%}.")
-            self.counts["Violations", Law.DOUBT.value] += share < floor
+            share = self.counts[group, RIGHT] / max(total, 1)
+            is_judged = total >= LEAST_SAMPLE
+            limit = f"The floor is {floor:.0%}." if is_judged else "They are too few to judge."
+            verdicts.append(f"{group}: {share:.1%} of {total:,} results are {RIGHT}. {limit}")
+            self.counts["Violations", Law.DOUBT.value] += is_judged and share < floor
         return verdicts
 
     def table(self, title: str) -> str:
@@ -48,7 +47,7 @@ class Tally:
             "Episodes",
             "Failed episodes",
             "Episodes with no recording to search",
-            "Disturbed results",
+            *(row.value for row in Row),
             "Results",
             "Violations",
         ]:

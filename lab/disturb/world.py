@@ -19,7 +19,7 @@ from disturb.controller import Controller
 from disturb.facts import Facts, wait_until
 from disturb.judge_lines import Ledger
 from disturb.judge_results import judge_controller, judge_shell
-from disturb.laws import Call, Law, Verdict, Violation, is_sure
+from disturb.laws import Call, Law, Row, Verdict, Violation, is_sure
 from disturb.person import Person
 
 # For a call that has no reason to fail, however loaded the machine is.
@@ -58,7 +58,9 @@ class World:
         self.tags = itertools.count(1)
         self.connection: Result = {}
         self.is_connected = False
-        self.is_disturbed = False
+        self.row = Row.UNDISTURBED
+        # A console with no mark that has once been disturbed.
+        self.may_doubt = False
         self.stalled_until = 0.0
         # While this is set, every result must be sure.
         self.must_be_sure = False
@@ -67,6 +69,10 @@ class World:
     def board(self) -> Board:
         assert isinstance(self.device, Board)
         return self.device
+
+    @property
+    def is_disturbed(self) -> bool:
+        return self.row is not Row.UNDISTURBED
 
     @property
     def timeout(self) -> int:
@@ -146,7 +152,7 @@ class World:
         else:
             outcome = "sure and right" if verdict.is_compared else "sure, and not wholly compared"
         self.counts["Results", outcome] += 1
-        self.counts["Disturbed results" if self.is_disturbed else "Calm results", outcome] += 1
+        self.counts[self.row.value, outcome] += 1
 
     def audit_lines(self) -> None:
         for evidence in self.ledger.audit(self.device.lines_run(), self.device.keys_taken(), self.facts):
