@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rig.agent import Agent
+from rig.images import PASSWORDS
 from rig.loopback import await_listener, free_port
 from rig.uartist import ROOT
 
-PASSWORDS = {"root": "s3cret!", "admin": "hunter2"}
 BOOT_SECONDS = 180
 
 

@@ -1,5 +1,6 @@
 """A cable between two pseudo-terminals that paces both directions, and can damage what it carries."""
 
+import errno
 import os
 import pty
 import random
@@ -13,9 +14,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rig.packets import Packets, UsbAdapter, Waiting
+
 # What a UART's driver takes before it makes the writer wait.
 QUEUE_BYTES = 4096
 PACKET_SECONDS = 0.001
+# A pseudo-terminal gives no notice when it is opened.
+CLOSED_POLL_SECONDS = 0.005
 
 
 class Noise:
@@ -48,35 +53,69 @@ class Direction:
     def __init__(self, source: int, sink: int) -> None:
         self.source, self.sink = source, sink
         self.damage: Callable[[bytes], bytes] | None = None
+        # Without it, bytes are handed over each millisecond.
+        self.packets: Packets | None = None
+        # Whether anything listens at the sink. `carried` also has what was lost there.
+        self.is_heard = True
         self.carried = bytearray()
+        self.has_ended = False
         self.queue = b""
         # When the first byte of the queue began to cross.
         self.started = 0.0
         self.delivered_at = 0.0
+        # The longest time that the sink got nothing while bytes were waiting. A busy machine makes stalls longer.
+        self.longest_stall = 0.0
 
     def take(self) -> None:
-        data = os.read(self.source, QUEUE_BYTES)
+        try:
+            data = os.read(self.source, QUEUE_BYTES)
+        except OSError as error:
+            # The host has closed its port, and may have opened it again already.
+            if error.errno in (errno.EIO, errno.EAGAIN):
+                return
+            raise
+        self.has_ended = not data
         if not self.queue:
             self.started = time.monotonic()
         self.queue += self.damage(data) if self.damage else data
 
     def deliver(self, byte_time: float) -> float | None:
         """Hands over the bytes that have had time to cross. Returns how long until more have."""
+        if packets := self.packets:
+            return self.deliver_packets(packets, byte_time)
         due = int((time.monotonic() - self.started) / byte_time) if byte_time else len(self.queue)
-        if due and self.queue:
-            try:
-                count = os.write(self.sink, self.queue[:due])
-            except BlockingIOError:
-                self.started = time.monotonic()
-                return PACKET_SECONDS
-            self.carried += self.queue[:count]
-            self.delivered_at = time.monotonic()
-            self.queue, self.started = self.queue[count:], self.started + count * byte_time
+        if due and self.queue and not self.hand_over(due, byte_time):
+            return PACKET_SECONDS
         return min(PACKET_SECONDS, len(self.queue) * byte_time) if self.queue else None
+
+    def deliver_packets(self, packets: Packets, byte_time: float) -> float | None:
+        while self.queue:
+            size, due_at = packets.next(Waiting(self.queue, self.started, byte_time), self.delivered_at)
+            if (wait := due_at - time.monotonic()) > 0:
+                return wait
+            if not (packet := self.hand_over(size, byte_time)):
+                return PACKET_SECONDS
+            packets.sent(packet)
+        return None
+
+    def hand_over(self, count: int, byte_time: float) -> bytes:
+        """Returns as much as the sink had room for."""
+        packet = self.queue[:count]
+        try:
+            packet = packet[: os.write(self.sink, packet)] if self.is_heard else packet
+        except BlockingIOError:
+            self.started = time.monotonic()
+            return b""
+        now = time.monotonic()
+        self.carried += packet
+        self.longest_stall = max(self.longest_stall, now - max(self.delivered_at, self.started))
+        self.delivered_at = now
+        self.queue, self.started = self.queue[len(packet) :], self.started + len(packet) * byte_time
+        return packet
 
 
 class Cable:
-    """`baud` (0: unpaced) and each direction's `damage` may be changed at any time."""
+    """`baud` (0: unpaced) and each direction's `damage` and `packets` may be changed at any time."""
 
     def __init__(self, port: str, host: int, device: int, baud: int) -> None:
         self.port = port
@@ -85,9 +124,16 @@ class Cable:
 
     def carry(self, stop: int) -> None:
         directions = [self.to_device, self.to_host]
+        host = select.poll()
+        host.register(self.to_host.sink, select.POLLIN)
         while True:
+            events = sum(event for _, event in host.poll(0))
+            self.note_port(is_open=not events & select.POLLHUP)
             waits = [direction.deliver(10 / self.baud if self.baud else 0) for direction in directions]
-            sources = [direction.source for direction in directions if len(direction.queue) < QUEUE_BYTES]
+            sources = [one.source for one in directions if len(one.queue) < QUEUE_BYTES and not one.has_ended]
+            if events == select.POLLHUP:
+                sources = [source for source in sources if source != self.to_device.source]
+                waits.append(CLOSED_POLL_SECONDS)
             timeout = min((wait for wait in waits if wait is not None), default=None)
             ready = select.select([stop, *sources], [], [], timeout)[0]
             if stop in ready:
@@ -95,6 +141,13 @@ class Cable:
             for direction in directions:
                 if direction.source in ready:
                     direction.take()
+
+    def note_port(self, is_open: bool) -> None:
+        if self.to_host.is_heard and not is_open:
+            # A pseudo-terminal would keep what was left unread for the next to open it.
+            host = self.to_host.sink
+            termios.tcsetattr(host, termios.TCSAFLUSH, termios.tcgetattr(host))
+        self.to_host.is_heard = is_open
 
     @contextmanager
     def noisy(self, seed: int, one_in: int = 20_000) -> Iterator[list[Noise]]:
@@ -123,12 +176,13 @@ def cable(device_port: str, link: Path, baud: int = 0) -> Iterator[Cable]:
 
 @contextmanager
 def cable_to_program(
-    command: list[str], link: Path, folder: Path, env: dict[str, str], size: tuple[int, int] = (0, 0)
+    command: list[str], link: Path, folder: Path, env: dict[str, str], size: tuple[int, int] = (0, 0), usb: bool = False
 ) -> Iterator[Cable]:
     """A program of this machine as the device, with the cable as its controlling terminal of `size` (rows, columns)."""
     device, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, size)
-    with open(terminal, "rb+", buffering=0) as console, cable_from(device, link, 0) as plugged:
+    baud = 115200 if usb else 0
+    with open(terminal, "rb+", buffering=0) as console, cable_from(device, link, baud, usb) as plugged:
         # A test run started in the background ignores Ctrl+C, and would pass that on.
         leader = ["/usr/bin/env", "--default-signal", "/usr/bin/setsid", "--ctty", *command]
         with subprocess.Popen(leader, stdin=console, stdout=console, stderr=console, cwd=folder, env=env) as program:
@@ -139,7 +193,8 @@ def cable_to_program(
 
 
 @contextmanager
-def cable_from(device: int, link: Path, baud: int) -> Iterator[Cable]:
+def cable_from(device: int, link: Path, baud: int, usb: bool = False) -> Iterator[Cable]:
+    """With `usb` it is a USB adapter: the host gets its packets, and loses what comes while the port is closed."""
     os.set_blocking(device, False)
     host, host_port = pty.openpty()
     tty.setraw(host_port)
@@ -147,6 +202,13 @@ def cable_from(device: int, link: Path, baud: int) -> Iterator[Cable]:
     link.symlink_to(os.ttyname(host_port))
     stop, stopper = os.pipe()
     plugged = Cable(str(link), host, device, baud)
+    descriptors = [device, host, stop, stopper]
+    if usb:
+        plugged.to_host.packets = UsbAdapter()
+        # With our own copy open, the port would never be closed.
+        os.close(host_port)
+    else:
+        descriptors.append(host_port)
     thread = threading.Thread(target=plugged.carry, args=[stop], daemon=True)
     thread.start()
     try:
@@ -155,5 +217,5 @@ def cable_from(device: int, link: Path, baud: int) -> Iterator[Cable]:
         os.write(stopper, b".")
         thread.join()
         link.unlink()
-        for descriptor in [device, host, host_port, stop, stopper]:
+        for descriptor in descriptors:
             os.close(descriptor)

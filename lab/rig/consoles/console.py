@@ -10,7 +10,6 @@ from pathlib import Path
 
 from rig.cable import Cable, cable_to_program
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "serial-lab"
 START_SECONDS = 180
 SILENCE_SECONDS = 0.2
 
@@ -33,14 +32,14 @@ class Console:
 
 
 @contextmanager
-def start(console: Console, folder: Path, link: Path) -> Iterator[Cable]:
+def start(console: Console, folder: Path, link: Path, usb: bool = False) -> Iterator[Cable]:
     """The console is off until `switch_on`, so that a host can connect in time for its greeting."""
     for name, text in console.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
     env = {"PATH": "/usr/bin:/bin", "HOME": str(folder), "TERM": "vt100", "LANG": "C.UTF-8", **console.env}
     command = ["/bin/sh", "-ec", f"read -r switch\n{console.script}"]
-    with cable_to_program(command, link, folder, env, console.size) as cable:
+    with cable_to_program(command, link, folder, env, console.size, usb) as cable:
         yield cable
 
 

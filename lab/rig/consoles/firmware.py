@@ -1,6 +1,7 @@
 """Boot firmware under QEMU."""
 
-from rig.consoles.console import CACHE, Console
+from rig.consoles.console import Console
+from rig.images import CACHE
 
 GRUB_MODULES = "serial terminal terminfo normal echo sleep test true read help minicmd"
 GRUB_IMAGE = f"""

@@ -2,7 +2,8 @@
 
 import shlex
 
-from rig.consoles.console import CACHE, Console
+from rig.consoles.console import Console
+from rig.images import CACHE
 
 FRR = f"""
 export LD_LIBRARY_PATH="$(echo '{CACHE}'/frr/usr/lib/*/frr)" PATH="$PWD:$PATH" VTYSH_PAGER="busybox more"

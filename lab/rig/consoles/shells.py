@@ -1,6 +1,7 @@
 """Unix shells, with their own line editors and with the prompts that people give them."""
 
-from rig.consoles.console import CACHE, Console
+from rig.consoles.console import Console
+from rig.images import CACHE
 
 # fish builds completions from the manual pages, in the background, unless it finds their folder.
 FISH_FILES = {".local/share/fish/generated_completions/none": "", ".cache/fish/generated_completions/none": ""}
