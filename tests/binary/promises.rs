@@ -168,3 +168,28 @@ fn an_old_config_opens_and_takes_effect() {
         effects::check(&read(&release, "config.toml"), &read(&release, "effects.toml"));
     }
 }
+
+/// Those that have a file of this name.
+fn releases_with(name: &str) -> Vec<PathBuf> {
+    let releases: Vec<_> = releases().into_iter().filter(|release| release.join(name).exists()).collect();
+    assert!(!releases.is_empty());
+    releases
+}
+
+#[test]
+fn an_old_recording_replays_to_its_results() {
+    for release in releases_with("recording.jsonl") {
+        let results = read(&release, "recording.jsonl").matches(r#""event":{"result""#).count();
+        let said = Bench::new().stdout(&["replay", release.join("recording.jsonl").to_str().unwrap()]);
+        assert!(said.contains(&format!("{results} results")) && said.contains(" 0 differ"), "{said}");
+    }
+}
+
+#[test]
+fn an_old_scenario_passes() {
+    for release in releases_with("scenario.toml") {
+        let (bench, scenario) = (Bench::new(), release.join("scenario.toml"));
+        let run = bench.command(&["test", scenario.to_str().unwrap()]).env("BOARD_PASSWORD", "demo").output().unwrap();
+        assert!(run.status.success(), "{run:?}");
+    }
+}
