@@ -25,8 +25,8 @@ def judge_wait(result: Result, text: str, has_happened: bool) -> Verdict:
 def text_awaited(world: World, chance: Random) -> None:
     """The echo has the text too, and comes first."""
     tag = world.tag()
-    line = f"announce {chance.choice([0.3, 0.6])} {tag} is ready"
-    call = world.send(Command(line, f"{tag} is ready", 0), timeout=0.1, on_timeout="leave")
+    line = f"announce {chance.choice([0.7, 1])} {tag} is ready"
+    call = world.send(Command(line, f"{tag} is ready", 0), timeout=0.3, on_timeout="leave")
     if call.result.get("state") == "running" and tag not in call.result.get("output", ""):
         result = world.agent.call("serial_read", wait_for=tag, timeout=world.timeout)
         has_happened = tag in world.facts.announced

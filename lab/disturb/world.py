@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -29,6 +30,8 @@ DISTURBED_TIMEOUT = 3
 # Longer than any job that is asked for.
 LONGEST_JOB = 6
 SILENCE = 0.25
+# Not the echo of the line that sets it, nor a mark that fish 4 prints by itself.
+OUR_MARK = re.compile(rb"133;D;\d+;aid=\d")
 
 
 class World:
@@ -80,8 +83,8 @@ class World:
 
     @property
     def has_mark(self) -> bool:
-        """Whether it has been set by now. fish 4 prints marks of its own, which have no `aid`."""
-        return self.console.is_marked and b";aid=" in self.facts.printed
+        """Whether it has been set by now."""
+        return self.console.is_marked and bool(OUR_MARK.search(self.facts.printed))
 
     def tag(self) -> str:
         return f"T{next(self.tags):04}"
