@@ -115,7 +115,8 @@ def judge_shell(call: Call, facts: Facts, lines_run: list[str], is_marked: bool,
         if enter is None and call.damages and call.enters and line in map(str.strip, lines_run):
             enter = next((enter for enter in reversed(call.enters) if TAG.search(enter.text)), None)
         if enter is None:
-            return Verdict("the line was never entered")
+            is_unseen = not is_marked and is_silently_interrupted(call, facts)
+            return UNCOMPARED if is_unseen else Verdict("the line was never entered")
         if call.is_left_running and result["state"] == "running" and "exit_code" not in result:
             return UNCOMPARED
         # With no echo to wait for, an answer can overtake what a slow cable still holds.
@@ -146,6 +147,15 @@ def judge_shell(call: Call, facts: Facts, lines_run: list[str], is_marked: bool,
     verdicts = [judge_output(call, spans, secrets), judge_logs(call, spans, facts)]
     verdicts.append(judge_exit_code(call, spans, facts, is_marked))
     return next((one for one in verdicts if one.fault), UNCOMPARED if UNCOMPARED in verdicts else RIGHT)
+
+
+def is_silently_interrupted(call: Call, facts: Facts) -> bool:
+    """zsh answers a Ctrl+C in place of the Enter just as it answers a line that prints nothing."""
+    for damage in call.damages:
+        if damage.is_to_device and (damage.byte, damage.became) == (b"\r", b"\x03") and damage.at < len(facts.keys_at):
+            is_empty = not call.result.get("output") and call.result.get("exit_code", 130) == 130
+            return is_empty and b"^C" not in facts.printed[facts.keys_at[damage.at] :]
+    return False
 
 
 def judge_restart(call: Call, is_crash: bool) -> Verdict:

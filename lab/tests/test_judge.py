@@ -179,3 +179,13 @@ def test_a_line_of_our_own_must_be_whole(torn):
     whole = ["unset TMOUT", "_un=5; echo uartist''-1", "_un=6; echo uartist''-23", "unset TMOUT; echo uartist''-4"]
     assert not Ledger(BASH).audit(whole, {}, Facts())
     assert Ledger(BASH).audit([*whole, torn], {}, Facts())
+
+
+@pytest.mark.parametrize(("printed", "is_marked"), [(b"\r\n# ", False), (b"^C\r\n# ", False), (b"\r\n# ", True)])
+def test_an_enter_that_became_ctrl_c_is_excused_only_if_nothing_shows_it(printed, is_marked):
+    facts = Facts()
+    facts.receive(COMMAND.text.encode() + b"\x03")
+    facts.damages.append(Damage(True, len(COMMAND.text), b"\r", b"\x03"))
+    facts.print(printed)
+    verdict = judge_shell(call_of(facts, output=""), facts, [], is_marked, [])
+    assert bool(verdict.fault) == (is_marked or b"^C" in printed)
