@@ -1,0 +1,1 @@
+"""The test of ordinary content, which lab/ordinary runs."""
