@@ -34,19 +34,24 @@ class Person(Page):
                 self.receive()
         return self.messages
 
-    def type(self, text: str, how: str = "keys") -> None:
-        """Returns when the last key has reached the device, or the page was told that it won't."""
+    def type(self, text: str, how: str = "keys") -> bool:
+        """Returns when the last key has reached the device, or with False when the page was told that it won't."""
         self.facts.note("person", f"{how} {text!r}")
         self.facts.persons_keys += text
         received, messages = len(self.facts.received), len(self.look())
 
+        def is_refused() -> bool:
+            return any(message["type"] == "refused" for message in self.look()[messages:])
+
         def is_settled() -> bool:
-            is_refused = any(message["type"] == "refused" for message in self.look()[messages:])
-            return is_refused or text.rstrip("\r")[-4:].encode() in self.facts.received[received:]
+            return is_refused() or text.rstrip("\r")[-4:].encode() in self.facts.received[received:]
 
         with suppress(ConnectionError):
             self.send(type=how, port=self.port, text=text)
             wait_until(is_settled, PATIENCE)
+        if is_refused():
+            self.facts.note("person", "the keys were refused")
+        return not is_refused()
 
     def call(self, operation: str, **arguments: Any) -> None:
         self.facts.note("person", f"{operation} {arguments}")

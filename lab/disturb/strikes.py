@@ -76,8 +76,8 @@ def press(world: World, keys: str) -> None:
 def half_line_finished(world: World, chance: Random) -> Stop:
     line, person = persons_line(world), world.people[-1]
     cut = chance.randrange(1, len(line))
-    person.type(line[:cut])
-    return partial(person.type, f"{line[cut:]}\r")
+    # A transfer refuses a person's keys.
+    return partial(person.type, f"{line[cut:]}\r") if person.type(line[:cut]) else None
 
 
 def half_line_erased(world: World, chance: Random) -> Stop:
