@@ -8,15 +8,15 @@ use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use crate::arguments::{self, Fault};
+use crate::base::arguments::{self, Fault};
+use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::{LineOptions, Settings};
+use crate::base::toml_file;
 use crate::console::observer::check_options;
 use crate::console::profile::{Profile, Profiles};
-use crate::error::{Code, Error, Result};
 use crate::journal::event::Options;
-use crate::line::{LineOptions, Settings};
 use crate::link::list::Usb;
 use crate::port::approval::Confirm;
-use crate::toml_file;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -2,36 +2,30 @@
 //! pure parts; the public interface is the tools, routes and flags that `docs/` describes.
 #![doc(hidden)]
 
-pub mod arguments;
+pub mod base;
 pub mod cli;
 pub mod config;
 pub mod console;
 pub mod crash;
-mod diagnostics;
-pub mod error;
-mod home;
-mod host_process;
+pub mod frames;
+mod host;
 pub mod http;
 mod hub;
 pub mod journal;
 mod json_text;
-pub mod line;
 pub mod link;
 mod mcp;
 mod ops;
-pub mod pattern;
 pub mod port;
 pub mod readings;
 pub mod recording;
 mod registry;
-pub mod ring;
 pub mod scenario;
 mod scheduling;
-pub mod script;
-mod sieve;
+mod signals;
 pub mod term;
-mod toml_file;
 pub mod transfer;
+pub mod wait;
 
 /// For leaving result fields out when they have nothing to say.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use uartist::base::error::Result;
+use uartist::base::line_settings::Signal;
 use uartist::console::conversation::Wire;
 use uartist::console::{Author, ObservedJournal, Observer, Report, profile};
-use uartist::error::Result;
 use uartist::journal::Journal;
 use uartist::journal::event::{Event, Known, Options, Purpose, Sender};
-use uartist::line::Signal;
 
 /// Cuts the input at each 0xFE, which text never holds. A piece's first byte is returned apart, as a choice.
 pub fn pieces(input: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {

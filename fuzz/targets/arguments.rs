@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use uartist::arguments::{parse, schema_of};
+use uartist::base::arguments::{parse, schema_of};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 enum Keyword {

@@ -1,7 +1,7 @@
 //! Hex and escapes: any text is read or refused, and all bytes come back as they went.
 #![no_main]
 
-use uartist::script::codec::Format;
+use uartist::frames::codec::Format;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(input);

@@ -1,10 +1,10 @@
 //! COBS, SLIP, NMEA and Modbus: any bytes are read or refused, and any payload comes back.
 #![no_main]
 
-use uartist::script::checksum::Checksum;
-use uartist::script::frame_names::{FrameProtocol, names_of};
-use uartist::script::modbus::Request;
-use uartist::script::stuffing::Stuffing;
+use uartist::frames::checksum::Checksum;
+use uartist::frames::frame_names::{FrameProtocol, names_of};
+use uartist::frames::modbus::Request;
+use uartist::frames::stuffing::Stuffing;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for stuffing in [Stuffing::Cobs, Stuffing::Slip] {

@@ -1,9 +1,9 @@
 //! Any pattern is compiled or refused, and plain text always finds itself.
 #![no_main]
 
+use uartist::base::pattern::text_or_regex;
 use uartist::console::observer::check_options;
 use uartist::journal::event::Options;
-use uartist::pattern::text_or_regex;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(input);

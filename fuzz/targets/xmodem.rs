@@ -2,7 +2,7 @@
 #![no_main]
 
 use futures_util::FutureExt;
-use uartist::script::checksum::Checksum;
+use uartist::frames::checksum::Checksum;
 use uartist::transfer::xmodem::{self, Receiver};
 use uartist_fuzz::{ScriptedDevice, pieces};
 

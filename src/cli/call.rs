@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Cli, items, say};
+use crate::base::error::{Code, Error, Result};
 use crate::config::Config;
-use crate::error::{Code, Error, Result};
 use crate::ops::catalog::{self, Family};
 
 pub async fn run(cli: &Cli<'_>, tool: &str, pairs: &[String]) -> Result<i32> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::arguments::TransferOptions;
 use super::{Cli, items, printable, say, text, told_to_end};
-use crate::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::ops::NO_EXIT_CODE;
 use crate::port::log_reader::EVENT_MARK;
 

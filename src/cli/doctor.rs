@@ -8,9 +8,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Cli, items, text};
+use crate::base::error::Result;
 use crate::config::Config;
-use crate::diagnostics;
-use crate::error::Result;
+use crate::host::diagnostics;
 use crate::hub::presence;
 use crate::link::{Address, list};
 use crate::registry::device_hint;

@@ -18,8 +18,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clap::{CommandFactory, Parser};
 use serde_json::{Value, json};
 
-use crate::error::{Code, Error, Result, from_json, to_json};
-use crate::home::Home;
+use crate::base::error::{Code, Error, Result, from_json, to_json};
+use crate::host::home::Home;
 use crate::hub::{self, client::Client};
 use crate::ops::caller_side::CallerSide;
 use crate::ops::catalog::Family;

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::{Cli, items, text, told_to_end};
-use crate::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::journal::event::Outcome;
 use crate::recording::{self, Replay, Replayed};
 

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use clap::ValueEnum;
 use serde_json::json;
 
+use crate::base::error::{Error, Result};
 use crate::config::Config;
-use crate::error::{Error, Result};
-use crate::home::Home;
+use crate::host::home::Home;
 use crate::link::labgrid;
 
 /// It moved when Windsurf became Devin Desktop.

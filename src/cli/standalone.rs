@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::arguments::Standalone;
 use super::{Cli, commands, items, printable, text, told_to_end};
-use crate::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, Result};
 
 pub fn port_of(web_url: &str) -> Option<u16> {
     web_url.rsplit(':').next()?.parse().ok()

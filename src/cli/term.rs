@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{Cli, printable, text, told_to_end};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const LEAVE: u8 = 0x1D;
 /// Undoes what a full-screen program on the device may have left switched on.

@@ -8,8 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::test_report::{Failure, Tally, describe_failure, tail_of};
 use super::{Cli, items, printable, say, text, told_to_end};
+use crate::base::error::{Code, Error, Result};
 use crate::config::Config;
-use crate::error::{Code, Error, Result};
 use crate::ops::catalog::Family;
 use crate::ops::{Cancel, Service};
 use crate::scenario::expectation::output_of;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use super::capture::{Capture, Excerpt, fitting};
-use crate::ring::Ring;
+use crate::base::ring::Ring;
 use crate::term::{Event, Terminal, between_sequences};
 
 /// While nobody follows the stream. Most of a large bench's ports are only logged.

@@ -3,9 +3,9 @@
 use std::sync::{Arc, LazyLock};
 
 use super::profile::{self, Profile, Profiles, matches};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::pattern::Pattern;
 use crate::journal::event::{AlertKind, Options};
-use crate::pattern::Pattern;
 
 #[derive(Clone)]
 pub struct Families {

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::display::Follower;
 use super::observer::{Effect, Observer, Report};
 use super::secret::{Secrets, starred};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::journal::Journal;
 use crate::journal::event::{Author, Event, Known, Purpose, Sender, State};
 

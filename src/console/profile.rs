@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::timing::LATE_ANSWER;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::pattern::Pattern;
 use crate::journal::event::Side;
-use crate::pattern::Pattern;
 
 /// A profile as written in TOML: only what differs from its `base`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

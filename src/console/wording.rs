@@ -1,6 +1,6 @@
 //! What the words on the cursor's line say, whatever the device.
 
-use crate::pattern::{fixed, sieved};
+use crate::base::pattern::{fixed, sieved};
 
 pub fn asks_for_name(line: &str) -> bool {
     sieved!(

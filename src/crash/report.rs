@@ -1,6 +1,6 @@
 //! Reads the text of a crash report. Pure.
 
-use crate::pattern::fixed;
+use crate::base::pattern::fixed;
 
 /// With the other fields' budgets, this keeps a result under 8 KB.
 const REPORT_BUDGET: usize = 900;

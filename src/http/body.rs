@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::arguments::{MOST_VALUES, check_value_count};
-use crate::error::{Error, Result};
-use crate::pattern::fixed;
+use crate::base::arguments::{MOST_VALUES, check_value_count};
+use crate::base::error::{Error, Result};
+use crate::base::pattern::fixed;
 
 /// JSON5 recurses, and no request of ours is nested more than three deep.
 const MOST_BRACKETS_IN_LOOSE_JSON: usize = 128;

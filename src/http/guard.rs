@@ -13,7 +13,7 @@ use subtle::ConstantTimeEq;
 
 use super::peer::Peer;
 use super::{Web, refusal_page};
-use crate::error::{Code, Result};
+use crate::base::error::{Code, Result};
 
 /// xterm.js sets styles from script, hence `unsafe-inline` for those alone.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; \
@@ -121,7 +121,7 @@ fn rights_of(web: &Web, token: &str) -> Option<Rights> {
     if is(&web.registry.token) { Some(Rights::Full) } else { is(&web.registry.viewer_token()).then_some(Rights::Watch) }
 }
 
-fn wrong_token() -> crate::error::Error {
+fn wrong_token() -> crate::base::error::Error {
     Code::Unauthorized.error("That token is not this hub's.")
 }
 

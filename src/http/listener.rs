@@ -17,7 +17,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::peer::Peer;
 use super::{Web, routes};
-use crate::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::registry::Registry;
 use crate::registry::web_port::{Access, DEFAULT_WEB_PORT};
 

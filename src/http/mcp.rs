@@ -11,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Web;
 use super::routes::{LARGEST_BYTES_BODY, body_of, caller_name};
-use crate::arguments::check_value_count;
-use crate::error::Error;
+use crate::base::arguments::check_value_count;
+use crate::base::error::Error;
 use crate::mcp::Server;
 use crate::ops::{Role, Service};
 

@@ -17,7 +17,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{Code, Error, to_json};
+use crate::base::error::{Code, Error, to_json};
 use crate::registry::Registry;
 use crate::registry::web_port::Access;
 pub(crate) use listener::{BACKLOG, listen};

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::routes::path_of;
-use crate::arguments::schema_of;
-use crate::error::Error;
+use crate::base::arguments::schema_of;
+use crate::base::error::Error;
 use crate::ops::catalog::{self, Operation};
 
 fn json_content(schema: Value) -> Value {

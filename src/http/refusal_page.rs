@@ -4,7 +4,7 @@ use axum::extract::Request;
 use axum::http::{Method, header};
 use axum::response::{Html, IntoResponse, Response};
 
-use crate::error::{Code, Error};
+use crate::base::error::{Code, Error};
 
 const NEEDS_LINK: &str = "This link has no token, or one that is no longer valid. On the computer that runs uartist, \
                           run <code>uartist open --print</code>, and open the link that it prints.";

@@ -14,7 +14,7 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use super::{Web, answer, body, guard, mcp, openapi, viewer};
-use crate::error::{Code, Error, Result, from_json};
+use crate::base::error::{Code, Error, Result, from_json};
 use crate::ops::catalog::{self, Family, Operation};
 use crate::ops::{Cancel, Local, Role, Service, take_data};
 use crate::port::log_reader;

@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
 use super::{Address, presence};
-use crate::home::Home;
+use crate::host::home::Home;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 

@@ -17,8 +17,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::presence::running;
 use super::{Address, Hello, Introduction, Request, Response, Welcome, launch, line_of, receive};
-use crate::error::{Code, Result, to_json};
-use crate::home::Home;
+use crate::base::error::{Code, Result, to_json};
+use crate::host::home::Home;
 use crate::link::labgrid;
 use crate::ops::{Cancel, Role, Service};
 
@@ -188,7 +188,7 @@ impl Client {
                 Code::TooLarge.error(format!("The arguments are over the limit of {} bytes.", super::LONGEST_MESSAGE))
             );
         }
-        crate::arguments::check_value_count(&request)?;
+        crate::base::arguments::check_value_count(&request)?;
         if cancel.token.is_cancelled() {
             return Err(Code::Cancelled.error("The call was cancelled before it began."));
         }

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
-use crate::error::{Error, Result};
-use crate::home::Home;
+use crate::base::error::{Error, Result};
+use crate::host::home::Home;
 
 /// For what the hub can't put in its diagnostic log, such as why it could not start.
 const ERROR_FILE: &str = "hub.err";

@@ -1,6 +1,6 @@
 //! Only Linux has sockets that need no file.
 
-use crate::home::Home;
+use crate::host::home::Home;
 
 pub fn start(_: &Home, _: Vec<u8>) -> std::io::Result<()> {
     Err(std::io::ErrorKind::Unsupported.into())

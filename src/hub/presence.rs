@@ -5,9 +5,9 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use super::{Address, beacon, line_of};
-use crate::diagnostics;
-use crate::error::{Error, Result};
-use crate::home::{self, Home};
+use crate::base::error::{Error, Result};
+use crate::host::diagnostics;
+use crate::host::home::{self, Home};
 
 const ADDRESS_FILE: &str = "hub.json";
 const LOCK_FILE: &str = "hub.lock";

@@ -16,9 +16,9 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{Address, BEAT, Hello, Introduction, Request, Response, Welcome, line_of, presence, receive};
-use crate::diagnostics;
-use crate::error::{Code, Error, Result, to_json};
-use crate::home::{self, Home};
+use crate::base::error::{Code, Error, Result, to_json};
+use crate::host::diagnostics;
+use crate::host::home::{self, Home};
 use crate::ops::{Caller, Cancel, Local, Service};
 use crate::registry::Registry;
 

@@ -6,9 +6,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Code;
+use crate::base::error::Code;
+use crate::base::line_settings::Signal;
 use crate::is_default;
-use crate::line::Signal;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::ring::Ring;
+use crate::base::ring::Ring;
 use event::{Event, Sender};
 
 /// Byte readers raise this to their `buffer_size`.

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::labgrid::Place;
 use super::{Link, demo, loopback, rfc2217, serial, socket, telnet_console};
-use crate::error::{Error, Result};
-use crate::line::{Outputs, Settings};
+use crate::base::error::{Error, Result};
+use crate::base::line_settings::{Outputs, Settings};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Address {

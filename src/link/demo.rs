@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Control, Link, PIPE_BYTES};
-use crate::line::{Inputs, Settings, Signal};
+use crate::base::line_settings::{Inputs, Settings, Signal};
 
 const BANNER: &str = "\nDemo Linux on a simulated board. Log in as root with the password demo.\n\n";
 const HELP: &str = "This board is simulated. It knows: cat, clear, dmesg, echo, exit, false, help,\n\
@@ -64,18 +64,18 @@ struct Pins(Arc<Notify>);
 
 #[async_trait]
 impl Control for Pins {
-    async fn configure(&self, _: Settings) -> crate::error::Result<()> {
+    async fn configure(&self, _: Settings) -> crate::base::error::Result<()> {
         Ok(())
     }
 
-    async fn set_signal(&self, signal: Signal, level: bool) -> crate::error::Result<()> {
+    async fn set_signal(&self, signal: Signal, level: bool) -> crate::base::error::Result<()> {
         if level && signal != Signal::Break {
             self.0.notify_waiters();
         }
         Ok(())
     }
 
-    async fn inputs(&self) -> crate::error::Result<Inputs> {
+    async fn inputs(&self) -> crate::base::error::Result<Inputs> {
         Ok(Inputs { cts: true, dsr: true, ..Inputs::default() })
     }
 }

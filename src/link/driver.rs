@@ -3,8 +3,8 @@
 use std::io;
 use std::path::Path;
 
-use crate::error::{Code, Error, Result};
-use crate::line::{FlowControl, Inputs, Parity, Settings, Signal, StopBits};
+use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::{FlowControl, Inputs, Parity, Settings, Signal, StopBits};
 
 pub fn no_such_port(path: &Path) -> Error {
     Code::NoSuchPort

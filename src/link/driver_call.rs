@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use super::Control;
-use crate::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, Result};
 
 /// Twice what Linux gives a USB adapter to answer a request.
 const PATIENCE: Duration = Duration::from_secs(10);

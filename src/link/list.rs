@@ -5,7 +5,7 @@ use std::path::Path;
 use serialport::SerialPortType;
 
 use super::Address;
-use crate::error::{Code, Result};
+use crate::base::error::{Code, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Usb {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Control, Link, PIPE_BYTES};
-use crate::error::Result;
-use crate::line::{Inputs, Outputs, Settings, Signal};
+use crate::base::error::Result;
+use crate::base::line_settings::{Inputs, Outputs, Settings, Signal};
 
 struct Plug(parking_lot::Mutex<Outputs>);
 

@@ -24,8 +24,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 
-use crate::error::{Code, Error, Result};
-use crate::line::{Inputs, Settings, Signal, Wiring};
+use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::{Inputs, Settings, Signal, Wiring};
 pub use address::Address;
 pub use driver_call::close_device;
 

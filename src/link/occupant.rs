@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use crate::error::{Code, Error};
+use crate::base::error::{Code, Error};
 
 #[cfg(target_os = "linux")]
 pub use processes::with_descriptor;

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use super::telnet::{self, BINARY, COM_PORT, DO, ECHO, NO_GO_AHEAD, WILL};
 use super::telnet_session::{ANSWER_TIMEOUT, Heard, Mode, Session};
 use super::{Control, Link, refused_settings, socket};
-use crate::error::{Code, Result};
-use crate::line::{FlowControl, Inputs, Parity, Settings, Signal, StopBits, Wiring};
+use crate::base::error::{Code, Result};
+use crate::base::line_settings::{FlowControl, Inputs, Parity, Settings, Signal, StopBits, Wiring};
 
 const SET_BAUDRATE: u8 = 1;
 const SET_DATASIZE: u8 = 2;

@@ -9,8 +9,8 @@ use tokio::net::TcpStream;
 use tokio_util::io::InspectReader;
 
 use super::{Control, Link, telnet};
-use crate::error::{Code, Error, Result};
-use crate::line::{Inputs, Settings, Signal};
+use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::{Inputs, Settings, Signal};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A server that lost power sends no goodbye.

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use super::telnet::{BINARY, BREAK, IAC};
 use super::telnet_session::{Mode, Session};
 use super::{Control, Link, socket};
-use crate::error::{Code, Error, Result};
-use crate::line::{Inputs, Settings, Signal};
+use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::{Inputs, Settings, Signal};
 
 /// Two round trips, to the other side of the world.
 const NEGOTIATION: Duration = Duration::from_secs(1);

@@ -17,8 +17,8 @@ use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 
 use super::driver_call::in_driver;
 use super::{Control, Link, driver, occupant, refused_settings};
-use crate::error::{Code, Error, Result};
-use crate::line::{Inputs, Outputs, Parity, Settings, Signal, StopBits};
+use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::{Inputs, Outputs, Parity, Settings, Signal, StopBits};
 
 pub fn path_of(port: &str, folder: Option<&Path>) -> PathBuf {
     let path = folder.unwrap_or(Path::new("/dev")).join(port);

@@ -22,8 +22,8 @@ use windows_sys::Win32::System::IO::CancelIoEx;
 
 use super::driver_call::in_driver;
 use super::{Control, Link, PIPE_BYTES, driver, refused_settings};
-use crate::error::{Code, Error, Result};
-use crate::line::{Inputs, Outputs, Parity, Settings, Signal, StopBits};
+use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::{Inputs, Outputs, Parity, Settings, Signal, StopBits};
 
 /// Some drivers report an unplug only to a new read, so no read waits longer.
 const READ_TIMEOUT: Duration = Duration::from_secs(1);

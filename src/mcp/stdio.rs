@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, ReadBuf};
 use tokio_util::sync::CancellationToken;
 
 use super::Server;
-use crate::error::{Code, Result};
+use crate::base::error::{Code, Result};
 use crate::ops::Service;
 use crate::ops::catalog::Family;
 

@@ -4,12 +4,12 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use super::session::{News, Session};
 use super::{AnyPort, Call};
+use crate::base::error::Result;
 use crate::console::Observer;
 use crate::console::conversation::Wire;
 use crate::console::observer::Alert;
 use crate::console::timing::LONGEST_REPORT;
 use crate::crash::report::useful_part;
-use crate::error::Result;
 use crate::journal::event::AlertKind;
 use crate::port::{Handle, Port};
 

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Call, Nothing};
+use crate::base::error::{Code, Result};
 use crate::console::Observer;
 use crate::console::risk::{Reader, are_keys_risky};
-use crate::error::{Code, Result};
 use crate::port::approval::{Confirm, Intent};
 use crate::port::{Handle, Port};
 
@@ -116,7 +116,7 @@ fn port_for_person(call: &Call, port: &str) -> Result<std::sync::Arc<Port>> {
     Ok(call.registry.named(&call.caller, port)?.port)
 }
 
-fn gone() -> crate::error::Error {
+fn gone() -> crate::base::error::Error {
     Code::NotFound.error("The agent no longer waits for this answer, so nothing was sent.")
 }
 

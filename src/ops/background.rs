@@ -7,8 +7,8 @@ use tokio::sync::watch;
 
 use super::caller_side::{CallerSide, LocalCall};
 use super::{Cancel, Seconds, seconds};
-use crate::arguments;
-use crate::error::Result;
+use crate::base::arguments;
+use crate::base::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

@@ -10,18 +10,18 @@ use super::connect::{self, Closed};
 use super::control::refuse_strays;
 use super::session::Session;
 use super::{Call, Seconds, approval, seconds};
+use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::LineOptions;
 use crate::config::Config;
-use crate::error::{Code, Error, Result};
+use crate::frames::checksum::Checksum;
+use crate::frames::codec::Format;
+use crate::frames::frame::Framing;
+use crate::frames::stuffing::Stuffing;
 use crate::journal::event::CallKind;
-use crate::line::LineOptions;
 use crate::port::Port;
 use crate::port::approval::Intent;
 use crate::port::byte_reader::{ByteOptions, DEFAULT_BUFFER, not_open};
 use crate::port::history::Op;
-use crate::script::checksum::Checksum;
-use crate::script::codec::Format;
-use crate::script::frame::Framing;
-use crate::script::stuffing::Stuffing;
 
 const DEFAULT_SIZE: usize = 256;
 /// Of a COBS or SLIP frame, unless `size` allows more.

@@ -13,8 +13,8 @@ use serde_json::Value;
 use super::background::Background;
 use super::catalog::{self, Operation};
 use super::{Cancel, Service, host_file};
-use crate::error::{Result, to_json};
-use crate::home::Home;
+use crate::base::error::{Result, to_json};
+use crate::host::home::Home;
 
 pub type CallersPart = for<'a> fn(LocalCall<'a>) -> BoxFuture<'a, Result<Value>>;
 

@@ -16,13 +16,14 @@ use super::export::AS_CALLED;
 use super::lines::{Lines, lines_in};
 use super::session::outcome;
 use super::{Call, Cancel, Local, Seconds, Service, blocking, host_file, seconds};
+use crate::base::arguments;
+use crate::base::error::{Code, Error, Result, from_json, to_json};
+use crate::base::pattern;
 use crate::config::Config;
 use crate::console::State;
-use crate::error::{Code, Error, Result, from_json, to_json};
 use crate::port::text_lines::Piece;
 use crate::readings::csv::Spool;
 use crate::readings::tally::{Captured, Tally};
-use crate::{arguments, pattern};
 
 /// Under the 60 s at which several MCP clients give up on a call.
 const LONGEST_CALL: Duration = Duration::from_secs(50);

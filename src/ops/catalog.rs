@@ -17,9 +17,10 @@ use super::{
     Call, approval, bytes, capture, connect, control, export, frame_names, host_command, inspect, local_host_command,
     log, person, read, recording, script, send, serve, takeover, transfer, wait_send, window,
 };
+use crate::base::arguments;
+use crate::base::error::{Code, Result, to_json};
+use crate::base::pattern;
 use crate::config::Config;
-use crate::error::{Code, Result, to_json};
-use crate::{arguments, pattern};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Family {

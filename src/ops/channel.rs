@@ -7,13 +7,13 @@ use serde::Serialize;
 
 use super::Call;
 use super::session::{Session, outcome};
+use crate::base::error::{Code, Error, Result};
 use crate::console::conversation::Wire;
-use crate::error::{Code, Error, Result};
+use crate::frames::codec::Format;
+use crate::frames::frame::Framing;
 use crate::link::Address;
 use crate::port::byte_reader::{ByteOptions, Echo, Frame, not_open};
 use crate::port::{Handle, Inherit};
-use crate::script::codec::Format;
-use crate::script::frame::Framing;
 
 const SHORTEST_ECHO: usize = 3;
 const LONGEST_ECHO: usize = 256;

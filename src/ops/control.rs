@@ -9,17 +9,17 @@ use super::TURN_PATIENCE;
 use super::session::{Session, outcome};
 use super::waiting::{self, Seen, WaitOptions, check_ending};
 use super::{Call, Seconds, approval, seconds};
+use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::{Inputs, Outputs, Signal};
 use crate::config::Config;
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::console::display::Place;
-use crate::error::{Code, Error, Result};
 use crate::journal::event::CallKind;
-use crate::line::{Inputs, Outputs, Signal};
 use crate::port::approval::Intent;
 use crate::port::{Handle, Port};
-use crate::script::signals::{self, Action, RESET_PULSE};
-use crate::script::wait::{Cues, Ending, Watch};
+use crate::signals::{self, Action, RESET_PULSE};
+use crate::wait::{Cues, Ending, Watch};
 
 const BREAK_LENGTH: Duration = Duration::from_millis(250);
 /// A board with its own USB port takes a moment to come back after flashing.

@@ -10,9 +10,9 @@ use serde_json::{Map, Value};
 
 use super::catalog::{self, Operation};
 use super::{AnyPort, Call, Caller};
-use crate::arguments;
+use crate::base::arguments;
+use crate::base::error::{Code, Result};
 use crate::console::State;
-use crate::error::{Code, Result};
 use crate::port::Port;
 use crate::registry::Registry;
 use crate::scenario::export::PastCall;

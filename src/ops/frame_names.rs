@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Call;
-use crate::error::Result;
-use crate::script::codec::Format;
-use crate::script::frame_names::{FrameProtocol, names_of};
+use crate::base::error::Result;
+use crate::frames::codec::Format;
+use crate::frames::frame_names::{FrameProtocol, names_of};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Runs {

@@ -11,15 +11,15 @@ use super::control::{BootWait, Control, Controlled, Levels, Verb, perform};
 use super::session::Session;
 use super::waiting::OnCrash;
 use super::{Call, Nothing, TURN_PATIENCE, approval, milliseconds, seconds};
+use crate::base::error::{Code, Error, Result};
 use crate::config::{Config, HostCommands};
 use crate::console::State;
-use crate::error::{Code, Error, Result};
 use crate::journal::event::{CallKind, Event};
 use crate::link::{Address, labgrid};
 use crate::port::approval::{Confirm, Intent};
 use crate::port::{Cancel, Port};
 use crate::registry::{Exchange, Order, Report};
-use crate::script::wait::Cues;
+use crate::wait::Cues;
 
 /// For a board's capacitors to drain.
 const POWER_PAUSE: Duration = Duration::from_secs(2);

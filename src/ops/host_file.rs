@@ -5,9 +5,9 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::base::error::{Code, Error, Result};
 use crate::config::Config;
-use crate::error::{Code, Error, Result};
-use crate::home::Home;
+use crate::host::home::Home;
 use crate::transfer::LARGEST_FILE;
 
 /// With every symlink followed. What does not exist yet can't be one, and may hold no `..`.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::host_file::{self, Permission};
-use crate::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::transfer::LARGEST_FILE;
 use crate::transfer::archive::{self, Entry, Kind, MOST_ENTRIES};
 

@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::session::Session;
 use super::{AnyPort, Call, NoArguments, blocking};
+use crate::base::error::Result;
 use crate::console::State;
 use crate::console::conversation::Wire;
-use crate::error::Result;
 use crate::link::{Address, labgrid, list};
 use crate::port::status::Status;
 
@@ -27,7 +27,7 @@ pub struct Diagnostics {
 }
 
 pub async fn diagnostics(_: Call, _: NoArguments) -> Result<Diagnostics> {
-    Ok(Diagnostics { errors: crate::diagnostics::lines() })
+    Ok(Diagnostics { errors: crate::host::diagnostics::lines() })
 }
 
 #[derive(Default, Serialize, JsonSchema)]

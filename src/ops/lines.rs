@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Call;
+use crate::base::error::{Code, Result};
 use crate::console::State;
-use crate::error::{Code, Result};
 use crate::port::text_lines::{LineCursor, Piece};
 
 /// Lets lines gather, so that a flood costs few calls.

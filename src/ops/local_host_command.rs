@@ -12,9 +12,9 @@ use super::caller_side::LocalCall;
 use super::control::Control;
 use super::export::AS_CALLED;
 use super::{Cancel, Service, seconds};
-use crate::arguments;
-use crate::error::Result;
-use crate::host_process::HostProcess;
+use crate::base::arguments;
+use crate::base::error::Result;
+use crate::host::process::HostProcess;
 use crate::registry::{Order, Report};
 
 /// Under the 60 s at which several MCP clients give up on a call.

@@ -13,8 +13,8 @@ use super::export::AS_CALLED;
 use super::host_file::{self, Permission};
 use super::transfer::{FileTransfer, Source};
 use super::{approval, host_folder, seconds, take_data};
-use crate::arguments;
-use crate::error::{Error, Result, from_json, to_json};
+use crate::base::arguments;
+use crate::base::error::{Error, Result, from_json, to_json};
 use crate::port::status::Direction;
 use crate::transfer::archive;
 

@@ -45,7 +45,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::error::{Code, Error, to_json};
+use crate::base::error::{Code, Error, to_json};
 pub use crate::port::Cancel;
 use crate::registry::Registry;
 pub use crate::registry::{Caller, Role};
@@ -127,7 +127,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Error> + S
 }
 
 /// Takes the file out of a `transfer` result.
-pub fn take_data(result: &mut Value) -> crate::error::Result<Vec<u8>> {
+pub fn take_data(result: &mut Value) -> crate::base::error::Result<Vec<u8>> {
     use base64::Engine;
     let data = result.as_object_mut().and_then(|fields| fields.shift_remove("data"));
     let decoded = data.and_then(|data| base64::engine::general_purpose::STANDARD.decode(data.as_str()?).ok());

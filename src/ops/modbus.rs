@@ -7,12 +7,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::channel::Channel;
+use crate::base::error::{Code, Error, Result};
 use crate::console::conversation::Wire;
-use crate::error::{Code, Error, Result};
+use crate::frames::codec::Format;
+use crate::frames::frame::Framing;
+use crate::frames::modbus::{self, Reply, Request};
 use crate::journal::Journal;
-use crate::script::codec::Format;
-use crate::script::frame::Framing;
-use crate::script::modbus::{self, Reply, Request};
 
 /// For devices to act on a broadcast, as the specification advises.
 const TURNAROUND: Duration = Duration::from_millis(100);

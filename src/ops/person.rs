@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::session::Session;
 use super::{Call, Nothing};
+use crate::base::error::{Code, Result};
+use crate::base::line_settings::LineOptions;
 use crate::console::Observer;
 use crate::console::conversation::Wire;
 use crate::console::display::Follower;
-use crate::error::{Code, Result};
 use crate::journal::event::Event;
-use crate::line::LineOptions;
 use crate::port::Handle;
 use crate::term::without_sequences;
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lines::{LinesRequest, lines, lines_in};
 use super::{Call, blocking};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::port::text_lines::{LineCursor, Piece};
 use crate::readings::statistics::MOST_FIELDS;
 use crate::readings::{Naming, Reader};

@@ -9,15 +9,15 @@ use super::send::Answer;
 use super::session::{News, Session, outcome};
 use super::waiting::{self, WaitOptions, check_ending};
 use super::{Call, Seconds, blocking, seconds};
+use crate::base::error::{Code, Error, Result};
 use crate::config::Config;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::await_stop;
 use crate::console::display::{Display, Place};
 use crate::console::{Observer, Report, State};
-use crate::error::{Code, Error, Result};
 use crate::journal::event::CallKind;
 use crate::port::Reading as Told;
-use crate::script::wait::{Ending, Watch};
+use crate::wait::{Ending, Watch};
 
 /// Lets a burst finish, so that it comes in one result.
 const BURST_GAP: Duration = Duration::from_millis(50);

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Call;
 use super::session::Session;
+use crate::base::error::Result;
 use crate::console::conversation::Wire;
-use crate::error::Result;
 use crate::recording::Cursor;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);

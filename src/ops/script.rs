@@ -12,18 +12,18 @@ use super::channel::{Channel, Data};
 use super::control::{self, Details, Verb, refuse_strays};
 use super::modbus::ModbusOptions;
 use super::{Call, Seconds, approval, milliseconds, seconds};
+use crate::base::error::{Code, Error, Result, to_json};
+use crate::base::line_settings::Outputs;
 use crate::config::Config;
 use crate::console::conversation::Wire;
-use crate::error::{Code, Error, Result, to_json};
+use crate::frames::codec::Format;
+use crate::frames::frame::Framing;
+use crate::frames::frame_names::{FrameProtocol, names_of};
+use crate::frames::modbus;
 use crate::journal::event::CallKind;
-use crate::line::Outputs;
 use crate::port::Port;
 use crate::port::approval::Intent;
-use crate::script::codec::Format;
-use crate::script::frame::Framing;
-use crate::script::frame_names::{FrameProtocol, names_of};
-use crate::script::modbus;
-use crate::script::signals::{self, Action};
+use crate::signals::{self, Action};
 
 /// For looking through the frames that had come by the timeout.
 const SKIPPING_GRACE: Duration = Duration::from_millis(100);

@@ -8,17 +8,17 @@ use serde::{Deserialize, Serialize};
 use super::session::{News, Session, outcome};
 use super::takeover::has_command_to_stop;
 use super::{AnyPort, Call, NO_EXIT_CODE, Nothing, Seconds, TURN_PATIENCE, approval, left_running, seconds};
+use crate::base::error::{Code, Result};
 use crate::config::Config;
 use crate::console::conversation::command::{self, AskExitCode, Command, OUTPUT_BUDGET};
 use crate::console::conversation::{Wire, interrupt, resync, setup};
 use crate::console::profile::OnError;
 use crate::console::{Observer, Report, State};
-use crate::error::{Code, Result};
+use crate::frames::codec;
 use crate::journal::event::{CallKind, Side};
 use crate::port::approval::Intent;
 use crate::port::{Handle, Port};
 use crate::registry::Role;
-use crate::script::codec;
 
 /// The least that a call waits for its turn, however short its own timeout.
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);

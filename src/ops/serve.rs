@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Call;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::registry::web_port::{Access, DEFAULT_WEB_PORT};
 
 #[derive(Deserialize, JsonSchema)]

@@ -9,11 +9,11 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{Call, alerts};
+use crate::base::error::{Code, Error, Result};
 use crate::console::conversation::Wire;
 use crate::console::display::{Display, Place};
 use crate::console::observer::{Alert, Waiting};
 use crate::console::{Author, Observer, State};
-use crate::error::{Code, Error, Result};
 use crate::journal::event::CallKind;
 use crate::port::{Handle, Inherit, Port, Reading};
 

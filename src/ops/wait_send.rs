@@ -13,17 +13,17 @@ use super::send::keys_of;
 use super::session::{Session, outcome};
 use super::waiting::{self, Seen, WaitOptions, check_ending};
 use super::{Call, Seconds, seconds};
+use crate::base::error::{Code, Error, Result};
 use crate::config::Config;
 use crate::console::conversation::Wire;
 use crate::console::display::{Display, Place};
 use crate::console::{Observer, asks_for_password, begins_to_ask_for_password};
-use crate::error::{Code, Error, Result};
+use crate::frames::codec;
 use crate::journal::event::{CallKind, Event};
 use crate::port::approval::Intent;
 use crate::port::{Handle, Port, Turn};
-use crate::script::codec;
-use crate::script::signals::{self, Action, RESET_PULSE};
-use crate::script::wait::{Cues, Ending};
+use crate::signals::{self, Action, RESET_PULSE};
+use crate::wait::{Cues, Ending};
 
 /// Ten presses fall inside the 100 ms for which the most impatient bootloaders listen.
 const REPEAT_INTERVAL: Duration = Duration::from_millis(10);

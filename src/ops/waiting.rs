@@ -7,16 +7,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::session::{News, Session};
+use crate::base::error::{Code, Error, Result};
+use crate::base::pattern;
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::OUTPUT_BUDGET;
 use crate::console::display::{Display, Follower, Place};
-use crate::error::{Code, Error, Result};
 use crate::link::Address;
-use crate::pattern;
 use crate::port::Handle;
 use crate::port::activity::abridged;
-use crate::script::wait::{Cues, Ending, Watch};
+use crate::wait::{Cues, Ending, Watch};
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -7,9 +7,9 @@ use serde::Deserialize;
 
 use super::session::Session;
 use super::{AnyPort, Call, Nothing};
+use crate::base::error::{Code, Result};
 use crate::console::conversation::{Wire, resync, setup};
 use crate::console::{Observer, State};
-use crate::error::{Code, Result};
 use crate::journal::event::Event;
 use crate::port::Handle;
 

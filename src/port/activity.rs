@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Port, Shared};
-use crate::error::Code;
+use crate::base::error::Code;
 use crate::journal::Entry;
 use crate::journal::event::{AlertKind, CallKind, Event, State};
 

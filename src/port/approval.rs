@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::activity::abridged;
 use super::{Handle, Port};
+use crate::base::error::{Code, Result};
 use crate::console::conversation::Wire;
-use crate::error::{Code, Result};
 
 /// More than a person could look through.
 const MOST_REQUESTS: usize = 16;

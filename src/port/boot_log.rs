@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::log::{Log, TIME_FORMAT};
 use super::log_reader::{self, Line, Position, Query};
+use crate::base::error::Result;
 use crate::console::{Observer, State};
-use crate::error::Result;
 use crate::journal::event::AlertKind;
 
 pub(super) const CONNECTED: &str = "connected to ";

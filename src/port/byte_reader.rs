@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::{Handle, Port, Shared};
+use crate::base::error::{Code, Error, Result};
 use crate::console::conversation::Wire;
-use crate::error::{Code, Error, Result};
+use crate::frames::frame::{Framing, Progress, Seen};
 use crate::link::Control;
-use crate::script::frame::{Framing, Progress, Seen};
 
 pub const DEFAULT_BUFFER: usize = 1 << 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1);

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::handle::cancelled;
-use crate::error::Result;
+use crate::base::error::Result;
 
 #[derive(Clone, Default)]
 pub struct Cancel {

@@ -7,12 +7,12 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{Cancel, Port};
+use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::{Outputs, Settings, Signal, Wiring};
 use crate::console::conversation::Wire;
 use crate::console::{Author, Observer, Report};
-use crate::error::{Code, Error, Result};
 use crate::journal::Journal;
 use crate::journal::event::{Event, Purpose, Sender};
-use crate::line::{Outputs, Settings, Signal, Wiring};
 use crate::link::list::Usb;
 
 const WRITE_STALL: Duration = Duration::from_secs(5);

@@ -30,7 +30,7 @@ impl File {
         let _writing = self.writing.lock();
         let wanted = self.wanted.lock().clone();
         let Some(known) = wanted else { return drop(std::fs::remove_file(&self.path)) };
-        if self.path.parent().is_some_and(|folder| crate::home::create_private_folder(folder).is_ok()) {
+        if self.path.parent().is_some_and(|folder| crate::host::home::create_private_folder(folder).is_ok()) {
             let _ = std::fs::write(&self.path, serde_json::json!(known).to_string());
         }
     }

@@ -13,7 +13,7 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::log_reader::{self, EVENT_MARK, Position};
-use crate::diagnostics;
+use crate::host::diagnostics;
 
 pub(super) const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 /// Lines are gathered for this long, so that a flood costs few writes.
@@ -60,7 +60,7 @@ pub struct FolderClaim {
 impl FolderClaim {
     /// None if another log has it.
     pub fn take(path: PathBuf) -> Option<Self> {
-        let folder = crate::home::create_private_folder(&path).and_then(|()| File::open(&path)).ok();
+        let folder = crate::host::home::create_private_folder(&path).and_then(|()| File::open(&path)).ok();
         if let Some(Err(TryLockError::WouldBlock)) = folder.as_ref().map(File::try_lock) {
             return None;
         }
@@ -275,7 +275,7 @@ impl Writer {
 }
 
 fn open_private(folder: &Path, path: &Path) -> io::Result<File> {
-    crate::home::create_private_folder(folder)?;
+    crate::host::home::create_private_folder(folder)?;
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

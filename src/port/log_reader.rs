@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::civil::Date;
 use regex::Regex;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 pub const EVENT_MARK: &str = ">>> ";
 const STAMP_BYTES: usize = "2027-01-04 09:15:02".len();

@@ -31,12 +31,12 @@ use std::time::{Duration, Instant, SystemTime};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, watch};
 
+use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::{Outputs, Settings, Signal};
 use crate::console::conversation::setup::Setup;
 use crate::console::{ObservedJournal, State};
-use crate::error::{Code, Error, Result};
 use crate::journal::event::Event;
 use crate::journal::{Entry, Journal};
-use crate::line::{Outputs, Settings, Signal};
 use crate::link::list::{self, Usb};
 use crate::link::replug::Identity;
 use crate::link::{Address, Control, Writer};

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use tokio::io::AsyncReadExt;
 
 use super::{Port, Shared, Wanted, second_thread};
-use crate::diagnostics;
+use crate::base::line_settings::{FlowControl, Outputs};
+use crate::host::diagnostics;
 use crate::journal::event::Event;
-use crate::line::{FlowControl, Outputs};
 use crate::link::replug::{Identity, ReturnWatch};
 use crate::link::{self, Address, Link, Reader};
 
@@ -219,7 +219,7 @@ async fn await_return(
             Err(error) => error,
         };
         diagnostics::error(format!("{} could not be reopened. {error}", port.name));
-        is_unchanged &= error.code == crate::error::Code::Busy;
+        is_unchanged &= error.code == crate::base::error::Code::Busy;
         port.update(|shared| (shared.holds_device, shared.reopen_error) = (false, Some(error)));
     }
 }

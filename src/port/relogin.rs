@@ -6,10 +6,10 @@ use std::time::Duration;
 use secrecy::SecretString;
 
 use super::{Cancel, Handle, Inherit, Port, Shared};
+use crate::base::error::{Code, Result};
 use crate::console::conversation::{Wire, login, setup};
 use crate::console::timing::LOGIN;
 use crate::console::{Observer, State};
-use crate::error::{Code, Result};
 use crate::journal::event::CallKind;
 
 const NAME: &str = "uartist";

@@ -32,7 +32,7 @@ impl Marker {
         let _writing = self.writing.lock();
         if !self.is_wanted.load(Ordering::Relaxed) {
             let _ = std::fs::remove_file(&self.path);
-        } else if self.path.parent().is_some_and(|folder| crate::home::create_private_folder(folder).is_ok()) {
+        } else if self.path.parent().is_some_and(|folder| crate::host::home::create_private_folder(folder).is_ok()) {
             let _ = std::fs::write(&self.path, "");
         }
     }

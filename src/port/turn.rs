@@ -8,11 +8,11 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::handle::{Handle, cancelled};
 use super::{Cancel, Port, Shared};
+use crate::base::error::{Code, Result};
 use crate::console::conversation::Wire;
 use crate::console::conversation::resync::await_free_line;
 use crate::console::timing::SHORT;
 use crate::console::{Author, Observer};
-use crate::error::{Code, Result};
 use crate::journal::event::Event;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

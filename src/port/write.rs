@@ -8,7 +8,7 @@ use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
 use super::{Port, Shared};
-use crate::error::{Code, Result};
+use crate::base::error::{Code, Result};
 use crate::journal::event::{Author, Event, Purpose, Sender};
 use crate::link::Writer;
 

@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use serde_json::Value;
 
 use super::{LONGEST_LINE, prefix};
-use crate::pattern::fixed;
+use crate::base::pattern::fixed;
 
 const LONGEST_NAME: usize = 64;
 const LONGEST_HEADING: usize = 32;

@@ -1,6 +1,6 @@
 //! Takes a logger's prefix off a line: times, levels and the module's name.
 
-use crate::pattern::fixed;
+use crate::base::pattern::fixed;
 
 /// Whether the word says how a line is meant, and not what it is about.
 pub fn is_level(word: &str) -> bool {

@@ -92,7 +92,7 @@ impl Tally {
         self.rows += 1;
         self.has_decimal_comma |= row.has_decimal_comma;
         self.integer_pairs +=
-            u64::from(row.shape.is_some() && crate::pattern::fixed!(r"(?:^| )-?[0-9]+,[0-9]+$").is_match(line));
+            u64::from(row.shape.is_some() && crate::base::pattern::fixed!(r"(?:^| )-?[0-9]+,[0-9]+$").is_match(line));
         if self.seen.0 == 1 {
             self.first = Some((seconds, row));
             return Ok(());

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::journal::event::{Author, Event, Purpose, Sender};
 use crate::journal::{Body, Entry, Journal};
 pub use replay::{Replay, Replayed, replay};

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::{Step, parse};
+use crate::base::error::{Error, Result};
 use crate::console::Observer;
 use crate::console::observer::check_options;
-use crate::error::{Error, Result};
 use crate::journal::event::{Event, LineRole, Outcome};
 
 /// Past what any caller can ask for, so that a forged file can't take all memory or time.

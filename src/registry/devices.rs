@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Registry;
+use crate::base::error::Result;
 use crate::config::{Config, Device};
-use crate::error::Result;
-use crate::home;
+use crate::host::home;
 use crate::link::Address;
 use crate::port::Port;
 use crate::port::approval::Confirm;

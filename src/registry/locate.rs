@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::Caller;
+use crate::base::error::{Code, Error, Result};
 use crate::config::{Config, Device};
-use crate::error::{Code, Error, Result};
 use crate::link::Address;
 use crate::link::list::{self, Found};
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Registry, file_name};
-use crate::home;
+use crate::host::home;
 use crate::link::Address;
 
 const ENDING: &str = "log-folder";

@@ -18,10 +18,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use crate::base::error::{Code, Error, Result};
 use crate::config::{Config, Device};
 use crate::console::State;
-use crate::error::{Code, Error, Result};
-use crate::home::Home;
+use crate::host::home::Home;
 use crate::link::{Address, labgrid};
 use crate::port::Port;
 use crate::port::activity::Activity;

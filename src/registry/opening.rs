@@ -9,11 +9,11 @@ use tokio::sync::OwnedMutexGuard;
 use super::locate::{device_hint, is_allowed, locate, may_be_at};
 use super::web_port::WebPort;
 use super::{Caller, Entry, Registry};
+use crate::base::error::{Code, Result};
+use crate::base::line_settings::{LineOptions, Settings};
 use crate::config::Config;
 use crate::console::State;
-use crate::diagnostics;
-use crate::error::{Code, Result};
-use crate::line::{LineOptions, Settings};
+use crate::host::diagnostics;
 use crate::link::Address;
 use crate::port::Port;
 

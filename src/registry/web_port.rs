@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 
 use super::Registry;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::port::Port;
 
 pub const DEFAULT_WEB_PORT: u16 = 8080;

@@ -4,9 +4,9 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::base::error::{Code, Error, Result};
+use crate::base::pattern;
 use crate::console::State;
-use crate::error::{Code, Error, Result};
-use crate::pattern;
 
 /// These fail a step as an error does, though their result is ok.
 const OTHER_TROUBLES: [&str; 3] = ["fault", "uncertain", "unfinished"];

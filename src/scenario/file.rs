@@ -5,12 +5,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::expectation::Expectation;
-use crate::arguments::{self, Fault};
+use crate::base::arguments::{self, Fault};
+use crate::base::error::{Code, Error};
+use crate::base::toml_file::{self, Mistake};
 use crate::config::Config;
-use crate::error::{Code, Error};
+use crate::frames::codec;
 use crate::ops::catalog::{self, Family, Operation};
-use crate::script::codec;
-use crate::toml_file::{self, Mistake};
 
 pub const LARGEST_FILE: u64 = 16 << 20;
 /// The newest that this version reads. A file that names none is of the first.

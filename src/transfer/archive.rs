@@ -6,7 +6,7 @@ use std::io::Read;
 use tar::EntryType;
 
 use super::{LARGEST_FILE, failed};
-use crate::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, Result};
 
 pub const MOST_ENTRIES: usize = 10_000;
 

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::failed;
+use crate::base::error::{Code, Error, Result};
+use crate::base::pattern::fixed;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::{self, Command};
 use crate::console::{Observer, State};
-use crate::error::{Code, Error, Result};
-use crate::pattern::fixed;
 
 const TRIES: usize = 6;
 const TIMEOUT: Duration = Duration::from_secs(6);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use flate2::Compression;
 
 use super::{LARGEST_FILE, failed};
-use crate::error::{Code, Result};
+use crate::base::error::{Code, Result};
 
 /// For the commands that it adds.
 const OVERHEAD: Duration = Duration::from_millis(300);

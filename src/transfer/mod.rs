@@ -20,10 +20,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::base::error::{Code, Error, Result};
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::{self, Command};
-use crate::error::{Code, Error, Result};
 use crate::journal::event::Side;
 use xmodem::Receiver;
 

@@ -1,7 +1,7 @@
 //! Chooses the size of each piece: large ones cost less, small ones get through noise.
 
 use super::failed;
-use crate::error::Result;
+use crate::base::error::Result;
 
 pub const SMALLEST: usize = 256;
 const LARGEST: usize = 32 * 1024;

@@ -9,9 +9,9 @@ use super::archive::{Entry, Kind, file_bytes};
 use super::board::{self, ask, ask_twice, brief, silently, time_to_read};
 use super::digest::Digest;
 use super::{Done, LARGEST_FILE, Progress, Protocol, Request, failed};
+use crate::base::error::{Code, Result};
 use crate::console::conversation::Wire;
 use crate::console::{Observer, State};
-use crate::error::{Code, Result};
 
 /// Its line, and the bytes, fit the heap of a small board.
 const PIECE_BYTES: usize = 384;
@@ -75,7 +75,7 @@ async fn compare(wire: &mut impl Wire, path: &str, data: &[u8]) -> Result<Result
     ask(wire, &format!("_us({})", literal(path)), time_to_read(data.len()) * 20, agrees).await
 }
 
-fn differs(said: String) -> crate::error::Error {
+fn differs(said: String) -> crate::base::error::Error {
     failed(format!("The file differs. The board says: {}", brief(&said)))
 }
 

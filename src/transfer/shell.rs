@@ -8,9 +8,9 @@ use std::time::Duration;
 use super::board::{self, ask, brief, silently, time_to_read};
 use super::digest::Digest;
 use super::{Protocol, Request, failed};
+use crate::base::error::{Code, Result};
 use crate::console::State;
 use crate::console::conversation::Wire;
-use crate::error::{Code, Result};
 
 pub const REMOVE_PARTS: &str = r#"[ -z "$_up" ] || rm -f "$_up" "$_up.t" 2>/dev/null"#;
 pub const FORGET_NAMES: &str = "unset _uf _up _ut _ul _ud; unset -f _uq 2>/dev/null";

@@ -10,8 +10,8 @@ use super::digest::Digest;
 use super::shell::{self, Tools, quote};
 use super::shell_put::put_file;
 use super::{Done, Progress, Protocol, Request, failed};
+use crate::base::error::Result;
 use crate::console::conversation::Wire;
-use crate::error::Result;
 
 /// With the command around them, these fit any line editor.
 const NAMES_BYTES: usize = 500;

@@ -6,8 +6,8 @@ use super::board::{self, ask, ask_twice, brief, device_said, silently, time_to_r
 use super::shell::{REMOVE_PARTS, Tools, choose, clean_up, quote, verify};
 use super::shell_text::get_text;
 use super::{Done, LARGEST_FILE, Progress, Protocol, Request, failed, gzip, xmodem};
+use crate::base::error::{Code, Error, Result};
 use crate::console::conversation::Wire;
-use crate::error::{Code, Error, Result};
 
 /// The start of a file shows whether the board should pack it.
 const SAMPLE_BYTES: usize = 32 * 1024;

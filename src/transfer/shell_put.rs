@@ -7,8 +7,8 @@ use super::shell::{FORGET_NAMES, REMOVE_PARTS, Tools, choose, clean_up, quote, v
 use super::shell_text::put_text;
 use super::xmodem::Receiver;
 use super::{Done, Progress, Protocol, Request, gzip, xmodem};
+use crate::base::error::{Code, Result};
 use crate::console::conversation::Wire;
-use crate::error::{Code, Result};
 
 /// lrzsz idles for over a second, in which base64 would be done with this much line time.
 const TINY: Duration = Duration::from_secs(2);

@@ -12,10 +12,10 @@ use super::board::{self, ask_twice, brief, silently};
 use super::digest::Digest;
 use super::pieces::{Pieces, SMALLEST};
 use super::shell::{Tools, octal};
+use crate::base::error::Result;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::await_stop;
 use crate::console::{Observer, State};
-use crate::error::Result;
 
 /// Lines that may be on their way unechoed: three quarters of what a terminal driver holds.
 const WINDOW: usize = 12;

@@ -6,11 +6,11 @@
 use std::time::Duration;
 
 use super::{board, failed};
+use crate::base::error::Result;
+use crate::base::pattern::fixed;
 use crate::console::conversation::Wire;
 use crate::console::{Observer, State};
-use crate::error::Result;
 use crate::journal::event::{self, AlertKind};
-use crate::pattern::fixed;
 use crate::term::{Event, Terminal};
 
 pub const NAK: u8 = 0x15;

@@ -4,9 +4,9 @@ use super::board::{self, ask, brief, silently, time_to_read};
 use super::pieces::Pieces;
 use super::xmodem::Receiver;
 use super::{Done, Progress, Protocol, Request, failed, xmodem};
+use crate::base::error::{Code, Error, Result};
 use crate::console::State;
 use crate::console::conversation::Wire;
-use crate::error::{Code, Error, Result};
 
 const LOADS: usize = 3;
 

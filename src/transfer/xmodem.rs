@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::stream::{CAN, NAK, Stream, WANT_CRC, is_text};
 use super::{LARGEST_FILE, Progress, failed};
+use crate::base::error::{Code, Error, Result};
 use crate::console::conversation::Wire;
-use crate::error::{Code, Error, Result};
-use crate::script::checksum::Checksum;
+use crate::frames::checksum::Checksum;
 
 const SOH: u8 = 0x01;
 const STX: u8 = 0x02;

@@ -16,7 +16,7 @@ fn bytes(hex: &str) -> Vec<u8> {
 
 fn with_crc(hex: &str) -> Vec<u8> {
     let mut frame = bytes(hex);
-    uartist::script::checksum::Checksum::Modbus.append_to(&mut frame);
+    uartist::frames::checksum::Checksum::Modbus.append_to(&mut frame);
     frame
 }
 

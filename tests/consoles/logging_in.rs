@@ -1,10 +1,10 @@
 //! Automatic login.
 
 use encoding_rs::{Encoding, GBK, SHIFT_JIS, UTF_8};
+use uartist::base::error::{Code, Result};
 use uartist::console::Author;
 use uartist::console::conversation::Wire;
 use uartist::console::conversation::login::log_in;
-use uartist::error::{Code, Result};
 use uartist::journal::event::{Event, Options};
 
 use crate::device::Device;

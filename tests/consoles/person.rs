@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use uartist::base::error::Code;
 use uartist::console::conversation::Wire;
 use uartist::console::conversation::command::{self, Command};
 use uartist::console::{Author, State};
-use uartist::error::Code;
 use uartist::journal::event::{Editor, Event};
 
 use crate::device::Device;

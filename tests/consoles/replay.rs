@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde_json::Value;
+use uartist::base::error::{Result, to_json};
+use uartist::base::line_settings::Signal;
 use uartist::console::conversation::command::{self, Command};
 use uartist::console::conversation::{Wire, resync};
 use uartist::console::observer::{Alert, Effect};
 use uartist::console::{Author, ObservedJournal, Observer, Report};
-use uartist::error::{Result, to_json};
 use uartist::journal::Journal;
 use uartist::journal::event::{Event, Known, Options, Purpose, Sender};
-use uartist::line::Signal;
 use uartist::recording;
 
 use crate::device::{Device, PAUSE, SHORT_PAUSE};

@@ -8,10 +8,10 @@ use super::command::{AskExitCode, Command, at_line, await_stop, check_driver_lim
 use super::interrupt::interrupt;
 use super::typing::{Refusal, try_line};
 use super::{Wire, paste, respell};
+use crate::base::error::{Code, Result};
 use crate::console::profile::OnError;
 use crate::console::spelling::statements;
 use crate::console::{Observer, State};
-use crate::error::{Code, Result};
 use crate::journal::event::{Line, LineRole, Side};
 
 struct Block<'a> {

@@ -9,10 +9,10 @@ use super::Wire;
 use super::block::enter_lines;
 use super::erase::unerasable;
 use super::interrupt::stop_command;
+use crate::base::error::{Code, Error, Result};
 use crate::console::observer::Leftover;
 use crate::console::profile::{OnError, matches};
 use crate::console::{Observer, Report, State, wording};
-use crate::error::{Code, Error, Result};
 use crate::journal::event::{Event, Purpose, Side};
 
 /// With the other fields' budgets, this keeps a result under 8 KB.

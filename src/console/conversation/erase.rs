@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::Wire;
+use crate::base::error::{Code, Error, Result};
 use crate::console::Observer;
 use crate::console::observer::{EraseEffect, Leftover};
 use crate::console::timing::{ECHO_STALL, ERASE_SILENCE, LONGEST_STALL, SHORT};
-use crate::error::{Code, Error, Result};
 use crate::journal::event::{Event, Purpose, Side};
 
 /// Editors take Backspace as well, but a terminal driver takes only this.

@@ -1,9 +1,9 @@
 //! Stops what the device is doing, with its profile's key for that.
 
 use super::Wire;
+use crate::base::error::Result;
 use crate::console::Observer;
 use crate::console::timing::RECOVERY;
-use crate::error::Result;
 use crate::journal::event::{Event, Purpose};
 
 /// Lets output flow again, after a person or line noise has sent Ctrl+S.

@@ -8,9 +8,9 @@ use secrecy::{ExposeSecret, SecretString};
 use super::Wire;
 use super::command::{self, Command};
 use super::resync::{bring_out_prompt, make_ready, test_keys};
+use crate::base::error::{Code, Error, Result};
 use crate::console::timing::{LOGIN, LONG, SETUP_STEP, SHORT, STILL_BOOTING};
 use crate::console::{Observer, State, wording};
-use crate::error::{Code, Error, Result};
 use crate::journal::event::{Event, Side};
 
 /// Some consoles need one key to wake and another to show a prompt.

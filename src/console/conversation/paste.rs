@@ -7,10 +7,10 @@ use super::erase::clear_for;
 use super::interrupt::interrupt;
 use super::typing::{begin, enter_line};
 use super::{Wire, respell};
+use crate::base::error::{Code, Result};
 use crate::console::profile::Paste;
 use crate::console::timing::{BRIEF, ECHO_STALL, RECOVERY};
 use crate::console::{Observer, State};
-use crate::error::{Code, Result};
 use crate::journal::event::{Echo, Event, Line, LineRole, Purpose, Side};
 
 /// Returns false, with nothing entered, if these lines need no paste mode or the device has none.

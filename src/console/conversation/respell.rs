@@ -5,12 +5,12 @@ use std::time::Duration;
 use super::Wire;
 use super::command::await_stop;
 use super::typing::{Refusal, try_line};
+use crate::base::error::{Code, Error, Result};
 use crate::console::observer::Leftover;
 use crate::console::profile::Language;
 use crate::console::spelling::{Dialect, python, shell, statements};
 use crate::console::timing::SETUP_STEP;
 use crate::console::{Observer, State};
-use crate::error::{Code, Error, Result};
 use crate::journal::event::{Line, LineRole};
 
 /// BusyBox's editor holds 1022 characters, as usually built.

@@ -11,10 +11,10 @@ use super::Wire;
 use super::erase::erase_within;
 use super::interrupt::{RESUME_OUTPUT, interrupt};
 use super::typing::begin;
+use crate::base::error::{Code, Result};
 use crate::console::observer::Lost;
 use crate::console::timing::{ECHO_STALL, KEY_EFFECT, LONG, RECOVERY, SHORT};
 use crate::console::{Observer, State};
-use crate::error::{Code, Result};
 use crate::journal::event::{Event, KeyReader, Line, LineRole, Purpose, Side};
 
 const TRIES: usize = 3;

@@ -3,10 +3,10 @@
 
 use super::Wire;
 use super::command::{self, Command};
+use crate::base::error::{Code, Error, Result};
 use crate::console::observer::SetupDue;
 use crate::console::timing::SETUP_STEP;
 use crate::console::{Observer, Report, State};
-use crate::error::{Code, Error, Result};
 use crate::journal::event::{AlertKind, Editor, Event, Side};
 
 pub const DEFAULT_INIT: &str = "unset TMOUT";

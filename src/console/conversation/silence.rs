@@ -3,9 +3,9 @@
 
 use super::Wire;
 use super::typing::{begin, discard_line};
+use crate::base::error::{Code, Result};
 use crate::console::timing::{ECHO_STALL, LONGEST_STALL, SHORT};
 use crate::console::{Observer, State};
-use crate::error::{Code, Result};
 use crate::journal::event::{Event, Line, LineRole, Purpose};
 
 /// Erases a line whose erasure may not show either.

@@ -8,11 +8,11 @@ use super::erase::{clear_for, erase, surely_erases};
 use super::interrupt::{RESUME_OUTPUT, interrupt};
 use super::respell::is_plain;
 use super::silence::{check_link, erase_unseen};
+use crate::base::error::{Code, Error, Result};
 use crate::console::observer::{EchoFault, ends_in_run};
 use crate::console::profile::matches;
 use crate::console::timing::{BRIEF, ECHO_STALL, LONGEST_ECHO, RECOVERY, RETYPING, SHORT, SLOWER_TYPING};
 use crate::console::{Author, Observer, State};
-use crate::error::{Code, Error, Result};
 use crate::journal::event::{Echo, Event, Line, Purpose};
 
 /// The piece sizes for the second and third try.

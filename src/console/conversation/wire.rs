@@ -4,12 +4,12 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
+use crate::base::error::Result;
+use crate::base::line_settings::{Signal, Wiring};
 use crate::console::timing::SHORT;
 use crate::console::{Observer, Report};
-use crate::error::Result;
 use crate::journal::Journal;
 use crate::journal::event::{Author, Event, Purpose};
-use crate::line::{Signal, Wiring};
 
 #[expect(async_fn_in_trait, reason = "only used with concrete types, whose futures stay Send")]
 pub trait Wire {

@@ -5,7 +5,7 @@
 
 use std::time::Instant;
 
-use crate::pattern::fixed;
+use crate::base::pattern::fixed;
 use crate::term::{Event, Terminal};
 
 const LONGEST_RAW: usize = 256 * 1024;

@@ -5,9 +5,9 @@ use unicode_width::UnicodeWidthStr;
 use super::Observer;
 use super::echo_rows::Rules;
 use super::typing::{LONGEST_COINCIDENCE, Typing, is_same};
+use crate::base::pattern::fixed;
 use crate::console::wording;
 use crate::journal::event::State;
-use crate::pattern::fixed;
 use crate::term::without_sequences;
 
 /// Why an echo is not there.

@@ -5,7 +5,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::pattern::fixed;
+use crate::base::pattern::fixed;
 use crate::term::{Terminal, without_sequences};
 
 pub const USUAL_WIDTH: usize = 80;

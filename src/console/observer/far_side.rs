@@ -7,11 +7,11 @@ use std::sync::Arc;
 use super::hints::Hints;
 use super::marks::Marks;
 use super::prompts::Prompts;
+use crate::base::pattern::Pattern;
 use crate::console::families::{Families, Sign};
 use crate::console::profile::{Profile, matches};
 use crate::console::wording;
 use crate::journal::event::{Editor, Known, Side};
-use crate::pattern::Pattern;
 
 const SETUP_TRIES: u32 = 3;
 

@@ -1,7 +1,7 @@
 //! What the words in a command suggest. A hint alone decides nothing: it says how much evidence
 //! from the device is enough.
 
-use crate::pattern::fixed;
+use crate::base::pattern::fixed;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Hints {

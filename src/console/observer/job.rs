@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use super::hints::Hints;
 use super::prompt_lines::PromptStart;
+use crate::base::pattern::fixed;
 use crate::journal::event::{Author, Line, LineRole};
-use crate::pattern::fixed;
 
 pub(super) struct Job {
     pub line: Line,

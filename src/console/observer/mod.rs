@@ -39,7 +39,7 @@ use encoding_rs::Encoding;
 
 use super::display::{Display, Follower, Place};
 use super::families::Families;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::journal::event::{AlertKind, Event, KeyReader, Known, Options, Sender, Side, State};
 pub use alerts::Alert;
 use alerts::Alerts;

@@ -7,9 +7,9 @@ use super::Observer;
 use super::echo_rows::USUAL_WIDTH;
 use super::job::{EchoPhase, Job};
 use super::ruling::doubt;
+use crate::base::pattern::fixed;
 use crate::console::profile::matches;
 use crate::console::wording;
-use crate::pattern::fixed;
 
 const MOST_UPPER_LINES: usize = 3;
 const LONGEST_UPPER_LINE: usize = 400;

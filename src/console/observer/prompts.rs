@@ -2,11 +2,11 @@
 
 use regex::Regex;
 
+use crate::base::error::Result;
+use crate::base::pattern::{self, fixed};
 use crate::console::profile::{self, Profile};
 use crate::console::wording;
-use crate::error::Result;
 use crate::journal::event::Known;
-use crate::pattern::{self, fixed};
 
 const PROMPTS_KEPT: usize = 8;
 

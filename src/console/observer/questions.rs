@@ -9,11 +9,11 @@ use encoding_rs::Encoding;
 use super::job::{EchoPhase, Job};
 use super::ruling::Rule;
 use super::{Alert, Observer, Preparation, SentLine, SetupDue};
+use crate::base::error::{Error, Result};
 use crate::console::display::{Display, Place};
 use crate::console::families::Families;
 use crate::console::profile::Profile;
 use crate::console::timing::{REPORT_SILENCE, SHORT, STILL_BOOTING};
-use crate::error::{Error, Result};
 use crate::journal::event::{AlertKind, Author, Editor, Options, Side, State};
 
 /// What is known of the line of a command that ended last.

@@ -6,10 +6,10 @@ use super::Observer;
 use super::input_line::Holder;
 use super::job::{EchoPhase, Job};
 use super::owed::Lost;
+use crate::base::pattern::fixed;
 use crate::console::timing::{KEY_EFFECT, LONGEST_REPORT, RECOVERY, SHORT, STILL_BOOTING, STILL_PRINTING};
 use crate::console::wording;
 use crate::journal::event::{AlertKind, Author, LineRole, Side, State};
-use crate::pattern::fixed;
 
 const LONGEST_OPEN_STRING: usize = 1024;
 const STILL_TAKING_KEYS: &str = "The device is still taking earlier keys.";

@@ -9,9 +9,9 @@ use super::restarts::Source;
 use super::ruling::Rule;
 use super::typing::Typing;
 use super::{Effect, Observer};
+use crate::base::pattern::fixed;
 use crate::console::wording;
 use crate::journal::event::{AlertKind, Side, State};
-use crate::pattern::fixed;
 use crate::term::{Event, Mark, without_sequences};
 
 const MOST_REPLIES: usize = 16;

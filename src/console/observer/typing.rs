@@ -6,8 +6,8 @@ use super::Observer;
 use super::echo_rows::EchoRows;
 use super::owed::Lost;
 use super::ruling::doubt;
+use crate::base::pattern::fixed;
 use crate::journal::event::{Echo, Line, LineRole, Side, State};
-use crate::pattern::fixed;
 use crate::term::{Terminal, without_sequences};
 
 /// An editor that repaints sends a whole row for each key.

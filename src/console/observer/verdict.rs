@@ -8,6 +8,7 @@ use super::job::{EchoPhase, Job};
 use super::owed::Lost;
 use super::prompts::{Clues, Confidence, Sighting};
 use super::ruling::Rule;
+use crate::base::pattern::fixed;
 use crate::console::profile::matches;
 use crate::console::spelling::{Dialect, statements};
 use crate::console::timing::{
@@ -15,7 +16,6 @@ use crate::console::timing::{
 };
 use crate::console::wording;
 use crate::journal::event::State;
-use crate::pattern::fixed;
 use crate::term::without_sequences;
 
 /// No prompt or question is longer, so no more of a line is searched.

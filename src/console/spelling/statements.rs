@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 use super::Dialect;
-use crate::pattern::fixed;
+use crate::base::pattern::fixed;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Open {

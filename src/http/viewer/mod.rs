@@ -21,7 +21,7 @@ use tokio::sync::{Semaphore, mpsc};
 
 use super::Web;
 use super::guard::Rights;
-use crate::error::{Code, Result, to_json};
+use crate::base::error::{Code, Result, to_json};
 use crate::ops::{Cancel, Local, Role, Service};
 use clock::Clock;
 use feed::Feed;

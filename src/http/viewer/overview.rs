@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::protocol::{NamedDevice, PortView, ToPage};
+use crate::base::line_settings::{Settings, StopBits};
 use crate::config::Device;
 use crate::console::profile;
-use crate::line::{Settings, StopBits};
 use crate::ops::takeover::has_command_to_stop;
 use crate::port::Port;
 use crate::registry::Registry;

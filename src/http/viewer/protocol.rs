@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::line::{FlowControl, Parity};
+use crate::base::line_settings::{FlowControl, Parity};
 use crate::ops::person::Typing;
 use crate::port::activity::Activity;
 use crate::port::status::Status;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
-use crate::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, Result};
 
 const PROGRAM: &str = "labgrid-client";
 const COORDINATOR: &str = "LG_COORDINATOR";

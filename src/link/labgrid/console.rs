@@ -15,7 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader, ReadBuf};
 use tokio::process::{Child, ChildStdin};
 
 use super::client::{self, Client, PATIENCE};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::link::Reader;
 
 const ADDRESS_MARK: &str = "uartist-console ";

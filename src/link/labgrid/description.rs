@@ -1,7 +1,7 @@
 //! Reads what `labgrid-client` prints about a place. It has no other output than that for people.
 
-use crate::error::{Code, Result};
-use crate::pattern::fixed;
+use crate::base::error::{Code, Result};
+use crate::base::pattern::fixed;
 
 #[derive(Debug)]
 pub struct Description {

@@ -7,8 +7,8 @@ mod description;
 use parking_lot::Mutex;
 
 use super::{Link, rfc2217, socket};
-use crate::error::{Code, Error, Result};
-use crate::line::Settings;
+use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::Settings;
 pub use client::Client;
 pub use description::Description;
 

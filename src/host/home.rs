@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, Result};
 
 #[derive(Debug, Clone)]
 pub struct Home {
@@ -48,7 +48,7 @@ impl Home {
         }
         let token = random_key();
         if let Err(error) = write_private(&path, token.as_bytes()) {
-            crate::diagnostics::error(format!("{error} The page's token lasts only as long as this hub."));
+            crate::host::diagnostics::error(format!("{error} The page's token lasts only as long as this hub."));
         }
         token
     }

@@ -74,7 +74,7 @@ pub fn save() {
     // A thread that comes after the hub's last save must begin no file, since it would not live to finish it.
     if let Some(file) = FILE.get()
         && text != *saved
-        && crate::home::write_private(file, text.as_bytes()).is_ok()
+        && crate::host::home::write_private(file, text.as_bytes()).is_ok()
     {
         *saved = text;
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// carrot-mcp-serial takes these too. At a console they are as likely to be meant for the shell.
 const CARROTS_ESCAPES: [(u8, u8); 6] = [(b'a', 7), (b'b', 8), (b'v', 11), (b'f', 12), (b'\'', b'\''), (b'"', b'"')];

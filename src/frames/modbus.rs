@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::checksum::Checksum;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const EXCEPTION: u8 = 0x80;
 const COIL_ON: u16 = 0xFF00;

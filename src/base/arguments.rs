@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::error::{Code, Error};
+use crate::base::error::{Code, Error};
 
 /// The longest script fits. A parsed value takes up to 50 times the room of its text.
 pub const MOST_VALUES: usize = 200_000;

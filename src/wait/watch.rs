@@ -13,13 +13,13 @@ use super::echoes::without_echoes;
 use super::edited_lines::EditedLines;
 use super::editor_echo::editor_echoes;
 use super::search::{Begun, Found, Matches, Search, is_quick};
+use crate::base::error::{Code, Result};
+use crate::base::pattern;
 use crate::console::conversation::Wire;
 use crate::console::display::{CURSOR_MOVED, Place};
 use crate::console::observer::Alert;
 use crate::console::{Observer, State};
-use crate::error::{Code, Result};
 use crate::journal::event::AlertKind;
-use crate::pattern;
 use crate::scheduling::make_way_for_ports;
 
 /// How far back a match may begin.

@@ -7,8 +7,8 @@ use regex_syntax::hir::{Hir, HirKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Code, Error, Result};
-use crate::sieve::Sieve;
+use crate::base::error::{Code, Error, Result};
+use crate::base::sieve::Sieve;
 
 const LONGEST_PATTERN: usize = 4096;
 const LARGEST_PROGRAM: usize = 2 << 20;
@@ -33,7 +33,7 @@ pub(crate) use fixed;
 /// As [`fixed`], for a pattern that the end of every read meets and few match. Its sieve spares most of them the regex.
 macro_rules! sieved {
     ($($part:literal),+ $(,)?) => {{
-        static PATTERN: std::sync::LazyLock<$crate::pattern::Pattern> =
+        static PATTERN: std::sync::LazyLock<$crate::base::pattern::Pattern> =
             std::sync::LazyLock::new(|| String::from(concat!("(?-m)", $($part),+)).into());
         &*PATTERN
     }};

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use crate::base::error::{Code, Result};
+use crate::base::line_settings::{Outputs, Signal, Wiring};
 use crate::console::conversation::Wire;
-use crate::error::{Code, Result};
 use crate::journal::event::Event;
-use crate::line::{Outputs, Signal, Wiring};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
