@@ -158,7 +158,7 @@ class Ledger:
 def is_torn_from(part: str, whole: str) -> bool:
     """Whether it is in there, other than as a whole statement."""
     before, found, after = whole.partition(part)
-    return bool(found) and not (before[-2:] in ("", "; ") and after[:2] in ("", "; ", " &"))
+    return bool(found) and not (before[-2:] in ("", "; ", "{ ", "& ") and after[:2] in ("", "; ", " &"))
 
 
 def has_open_quote(text: str) -> bool:
