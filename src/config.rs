@@ -104,8 +104,10 @@ pub struct ConsoleOptions {
     pub init_cmd: Option<String>,
     /// Only if the prompt is not detected
     pub prompt_regex: Option<String>,
-    /// auto finds it. shell (exit codes without login), uboot, zephyr, cisco, at, gcode, scpi, arduino (no prompt)...
+    /// auto finds it. shell, uboot, zephyr, cisco, at, gcode, scpi, arduino (no prompt)...
     pub device: Option<String>,
+    /// false: never change a shell's prompt, so no exit codes come by themselves
+    pub mark: Option<bool>,
     /// utf-8, gbk, shift_jis...
     pub encoding: Option<String>,
     /// The firmware's ELF file: crashes get a backtrace
@@ -143,6 +145,7 @@ impl ConsoleOptions {
                 .or_else(|| others.init_cmd.clone()),
             prompt_regex: pick(self.prompt_regex, "", &others.prompt_regex),
             device: pick(self.device, "auto", &others.device),
+            mark: self.mark.into_iter().chain(others.mark).min(),
             encoding: pick(self.encoding, "", &others.encoding),
             elf: pick(self.elf, "", &others.elf),
             keep_open: self.keep_open.max(others.keep_open),
@@ -250,8 +253,8 @@ impl ConsoleOptions {
             }
             profiles.insert(name.clone(), keys);
         }
-        let Self { device, encoding, prompt_regex, .. } = self.clone();
-        let options = Options { device, profiles, encoding, prompt_regex };
+        let Self { device, encoding, prompt_regex, mark, .. } = self.clone();
+        let options = Options { device, profiles, encoding, prompt_regex, mark };
         check_options(&options).map(|()| options)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::capture::{Capture, Excerpt, fitting};
 use crate::base::ring::Ring;
@@ -14,6 +15,7 @@ const FOLLOWED_DRAWN_BYTES: usize = 512 * 1024;
 const PAGES_SCROLLBACK: usize = 10_000;
 const TRANSCRIPT_BYTES: usize = 1024 * 1024;
 const EDITOR_ENDS_KEPT: usize = 16;
+const OWN_SPANS_KEPT: usize = 256;
 /// It is white space, and ends no line.
 pub const CURSOR_MOVED: char = '\r';
 
@@ -47,6 +49,8 @@ pub struct Display {
     /// What viewers draw. Waits match on it too, so text that was overwritten at once still counts.
     pub drawn: Ring,
     transcript: Ring,
+    /// The lines of the transcript that set the console up, the oldest first.
+    own_spans: VecDeque<Range<u64>>,
     scratch: String,
     editor_ends: VecDeque<EditorEnd>,
 }
@@ -58,6 +62,7 @@ impl Display {
             terminal: Terminal::new(cols, rows),
             drawn: Ring::new(DRAWN_BYTES),
             transcript: Ring::starting_at(offset, TRANSCRIPT_BYTES),
+            own_spans: VecDeque::new(),
             scratch: String::new(),
             editor_ends: VecDeque::new(),
         }
@@ -119,8 +124,29 @@ impl Display {
 
     /// Everything after `place`, and how many bytes of it are no longer held.
     pub fn since(&self, place: &Place) -> (String, u64) {
+        self.with_unfinished(self.lines_since(place.offset), place)
+    }
+
+    /// As [`Display::since`], without the lines with which we set the console up.
+    pub fn news_since(&self, place: &Place) -> (String, u64) {
+        let (mut lines, mut from) = (Vec::new(), place.offset.max(self.transcript.start()));
+        for span in &self.own_spans {
+            lines.extend(self.transcript.read(from, span.start.saturating_sub(from) as usize));
+            from = from.max(span.end);
+        }
+        lines.extend(self.transcript.since(from).iter());
+        self.with_unfinished(String::from_utf8_lossy(&lines).into_owned(), place)
+    }
+
+    pub(super) fn label_own_lines(&mut self, from: u64) {
+        if self.own_spans.len() == OWN_SPANS_KEPT {
+            self.own_spans.pop_front();
+        }
+        self.own_spans.push_back(from.min(self.line_offset())..self.line_offset());
+    }
+
+    fn with_unfinished(&self, mut text: String, place: &Place) -> (String, u64) {
         let lost = self.transcript.start().saturating_sub(place.offset);
-        let mut text = self.lines_since(place.offset);
         text.push_str(&self.unfinished());
         // An edited line is recorded without its trailing spaces.
         let seen = [place.seen.as_str(), place.seen.trim_end()].into_iter().find(|seen| text.starts_with(seen));

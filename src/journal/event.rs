@@ -26,7 +26,8 @@ pub enum Event {
         cols: usize,
         rows: usize,
     },
-    /// Up to this many rows above the cursor's line leave the screen and the scrollback. The log keeps them.
+    /// The last command was our own and went well, so only the log keeps it. Up to this many rows above the cursor's
+    /// line leave the screen and the scrollback.
     RowsRemoved(usize),
 
     Unplugged,
@@ -219,6 +220,9 @@ pub struct Line {
     /// The caller's text, where this line runs it under another spelling.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stands_for: Option<String>,
+    /// We wrote it, and know that nothing in its output looks like a prompt.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_ours: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -235,7 +239,7 @@ pub enum LineRole {
     Preparation,
     /// It is blank, so all that follows it is the prompt.
     Blank,
-    /// It prints this token, once all that is ahead of it has run.
+    /// Only in recordings: it printed this token, once all that was ahead of it had run.
     Sync(String),
     /// It only brings out a prompt.
     Wake,
@@ -352,6 +356,9 @@ pub struct Options {
     pub encoding: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt_regex: Option<String>,
+    /// Whether a Unix shell's prompt may be given the mark, as it may by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mark: Option<bool>,
 }
 
 /// The kind of program that reads what is typed.
@@ -380,6 +387,9 @@ pub struct MarkedShell {
     pub is_ours: bool,
     /// Its prompt ends in a mark too.
     pub marks_prompt_end: bool,
+    /// Its marks repeat the exit code, so that damage shows.
+    #[serde(skip_serializing_if = "is_default")]
+    pub repeats_code: bool,
     /// What its prompt shows before the mark, as in a Python virtual environment.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub prefix: String,
@@ -425,4 +435,7 @@ pub struct Known {
     /// The port was last closed with text on the line or an answer owed, or its hub was killed.
     #[serde(skip_serializing_if = "is_default")]
     pub was_left_unsettled: bool,
+    /// A command had not ended by then.
+    #[serde(skip_serializing_if = "is_default")]
+    pub was_left_running: bool,
 }

@@ -25,6 +25,7 @@ mod log;
 mod modbus;
 pub mod person;
 mod plot;
+mod prepare;
 mod read;
 mod recording;
 mod script;

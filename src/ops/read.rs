@@ -210,7 +210,7 @@ fn from_transcript(
     budget: usize,
 ) -> (Report, u64) {
     let display = observer.shown();
-    let (text, lost) = display.since(place);
+    let (text, lost) = if pages { display.since(place) } else { display.news_since(place) };
     let exit_code = followed.and_then(|id| observer.exit_code_of(id));
     let (page, next) = display.page(place.offset, budget);
     let report = if pages && next < display.line_offset() {

@@ -88,6 +88,7 @@ pub async fn send(call: Call, request: Send) -> Result<Answer> {
             _ => AskExitCode::Never,
         },
         budget: request.max_output.unwrap_or(OUTPUT_BUDGET),
+        is_ours: false,
     };
     session.shows_state = true;
     let result = run(&call, &mut session, &command).await;

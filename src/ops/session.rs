@@ -135,7 +135,7 @@ impl Session {
     pub fn unseen(&self) -> String {
         let place = self.reading().place;
         self.handle.observer(|observer| {
-            let (text, lost) = observer.shown().since(&place);
+            let (text, lost) = observer.shown().news_since(&place);
             let start = text.rfind('\n').map_or(0, |at| at + 1);
             let ends_in_prompt = observer.state() == State::Prompt && observer.is_prompt(&text[start..]);
             let text = if ends_in_prompt { &text[..start] } else { &text };
@@ -161,7 +161,7 @@ impl Session {
         let warnings: Vec<String> = elf_warning.into_iter().chain(warning(&self.handle.port, &mut reading)).collect();
         let warning = if warnings.is_empty() { None } else { Some(warnings.join(" ")) };
         if self.shows_state {
-            reading.shown = self.handle.observer(Observer::waiting);
+            reading.shown = self.handle.observer(|observer| observer.waiting_for(self.handle.author));
         }
         if place.offset >= reading.place.offset {
             reading.place = place;

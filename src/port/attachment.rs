@@ -270,7 +270,7 @@ impl Port {
     /// Notes that the caller is being told what the device waits for.
     pub fn show_state(&self, caller: u64) {
         let is_news = |shared: &Shared| {
-            let waiting = shared.observed.observer()?.waiting();
+            let waiting = shared.observed.observer()?.waiting_for(shared.attachments.author_of(caller)?);
             if shared.attachments.of(caller)?.reading.shown == waiting { None } else { Some(waiting) }
         };
         if let Some(waiting) = self.look(is_news) {

@@ -197,7 +197,8 @@ impl Shared {
             match (effect, &mut self.log) {
                 (Effect::Log(line), Some(log)) => log.line(&line, now),
                 (Effect::Reply(reply), _) => {
-                    let is_wanted = !self.claims.is_exclusive() && self.attachments.hold_console();
+                    let is_wanted =
+                        !self.claims.is_exclusive() && self.attachments.hold_console() && !self.approvals.is_read_only;
                     if is_wanted && self.replies.len() < MOST_REPLY_BYTES {
                         self.replies.extend(reply.bytes());
                     }

@@ -122,7 +122,8 @@ impl Wire for Handle {
     }
 
     fn take_report(&self) -> Report {
-        self.port.update(|shared| shared.guarded(|observed| observed.take_report(Instant::now())))
+        let report = self.port.update(|shared| shared.guarded(|observed| Some(observed.take_report(Instant::now()))));
+        report.unwrap_or_else(Report::lost)
     }
 
     fn byte_time(&self) -> Duration {

@@ -25,7 +25,7 @@ pub fn or_retry<T>(result: Result<T>) -> Result<Option<T>> {
 
 /// The output of one try, if it came back to the prompt. `extra` is added to the usual timeout.
 pub async fn run(wire: &mut impl Wire, text: &str, extra: Duration) -> Result<Option<String>> {
-    let command = Command { budget: BUDGET, ..Command::new(text, TIMEOUT + extra) };
+    let command = Command { budget: BUDGET, ..Command::ours(text, TIMEOUT + extra) };
     let report = or_retry(command::run(wire, &command).await)?;
     if wire.observer(|observer| observer.state() != State::Prompt) {
         recover(wire).await?;
@@ -35,7 +35,7 @@ pub async fn run(wire: &mut impl Wire, text: &str, extra: Duration) -> Result<Op
 
 /// Starts a command that the transfer will talk to.
 pub async fn start(wire: &mut impl Wire, text: &str) -> Result<()> {
-    command::run(wire, &Command { leave_running: true, ..Command::new(text, Duration::ZERO) }).await.map(drop)
+    command::run(wire, &Command { leave_running: true, ..Command::ours(text, Duration::ZERO) }).await.map(drop)
 }
 
 /// Gets back to the prompt from whatever is running.

@@ -6,7 +6,7 @@ const REWORDINGS: [RegExp, string][] = [
   [/^The call was cancelled, .*/, "Stopped."],
   [/^A person has a half-typed line in the terminal\./, "Enter or erase the half-typed line first."],
   [
-    /No login was asked for, so the session may not be (.*)'s\./,
+    /Someone was logged in already, so the session may not be (.*)'s\./,
     "Someone was logged in already, so no login as $1 took place. Log out, and connect again.",
   ],
   [/Leave the settings out to attach, .*/, "An agent is using it. Choose the same settings to join in."],

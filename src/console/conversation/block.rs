@@ -12,7 +12,7 @@ use crate::base::error::{Code, Result};
 use crate::console::profile::OnError;
 use crate::console::spelling::statements;
 use crate::console::{Observer, State};
-use crate::journal::event::{Line, LineRole, Side};
+use crate::journal::event::{Line, Side};
 
 struct Block<'a> {
     command: &'a Command<'a>,
@@ -123,7 +123,7 @@ impl Block<'_> {
 
     fn line(&self, text: String, index: usize) -> Line {
         let number = if self.lines.len() > 1 { Some(index + 1) } else { None };
-        Line { text, role: LineRole::Command, number, has_more: index + 1 < self.lines.len(), stands_for: None }
+        Line { text, number, has_more: index + 1 < self.lines.len(), is_ours: self.command.is_ours, ..Line::default() }
     }
 
     async fn await_turn(&self, wire: &mut impl Wire, index: usize) -> Result<()> {

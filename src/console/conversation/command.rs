@@ -44,6 +44,8 @@ pub struct Command<'a> {
     pub on_error: Option<OnError>,
     pub ask_exit_code: AskExitCode,
     pub budget: usize,
+    /// See [`Line::is_ours`](crate::journal::event::Line).
+    pub is_ours: bool,
 }
 
 impl<'a> Command<'a> {
@@ -57,7 +59,12 @@ impl<'a> Command<'a> {
             on_error: None,
             ask_exit_code: AskExitCode::Never,
             budget: OUTPUT_BUDGET,
+            is_ours: false,
         }
+    }
+
+    pub fn ours(text: &'a str, timeout: Duration) -> Self {
+        Self { is_ours: true, ..Self::new(text, timeout) }
     }
 
     pub(super) fn lines(&self) -> Vec<&'a str> {
@@ -173,7 +180,9 @@ pub async fn run_reporting(wire: &mut impl Wire, command: &Command<'_>) -> (Repo
         }
     }
     let report = wire.take_report();
-    if report.crashed {
+    if report.is_lost {
+        failure = Some(Code::Internal.error("An internal error reset the terminal. The output is in serial_log."));
+    } else if report.crashed {
         let unsent = if command.lines().len() > 1 { " No later line was sent." } else { "" };
         failure = Some(Code::Crashed.error(format!("The device crashed during the command: see `alerts`.{unsent}")));
     }

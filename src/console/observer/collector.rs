@@ -17,6 +17,8 @@ const LONGEST_RECORDED: usize = 6000;
 
 pub(super) struct Collector {
     pub id: u64,
+    /// Where the line at which the command was typed begins in the transcript.
+    pub began_at: u64,
     pub output: Capture,
     pub logs: Capture,
     /// The prompt that the command was typed at.
@@ -81,6 +83,9 @@ pub struct Report {
     pub person_typed: bool,
     #[serde(skip)]
     pub crashed: bool,
+    /// The observer has failed while it made this.
+    #[serde(skip)]
+    pub is_lost: bool,
     /// Why the command is taken to have stopped; none while it runs.
     #[serde(skip)]
     pub ruling: Option<Ruling>,
@@ -96,6 +101,7 @@ impl Collector {
     pub fn new(id: u64, budget: usize, from: u64) -> Self {
         Self {
             id,
+            began_at: from,
             output: Capture::new(budget, from),
             logs: Capture::new(LOGS_BUDGET, from),
             first_prompt: None,
@@ -143,11 +149,16 @@ impl Collector {
             ruling: ending.ruling,
             place: ending.place,
             unfinished: None,
+            is_lost: false,
         }
     }
 }
 
 impl Report {
+    pub fn lost() -> Self {
+        Self { is_lost: true, uncertain: Some(super::ruling::doubt::FORGOTTEN), ..Self::default() }
+    }
+
     pub fn outcome(&self) -> Outcome {
         let mut output = self.output[..self.output.floor_char_boundary(LONGEST_RECORDED)].to_owned();
         if output.len() < self.output.len() {

@@ -251,6 +251,7 @@ impl Observer {
             self.far_side.prompts.set_override(Prompts::compile_override(source)?);
             self.options.prompt_regex = Some(source.clone());
         }
+        self.options.mark = options.mark.or(self.options.mark);
         if self.is_promptless() && self.state == State::Unknown {
             self.state = State::Prompt;
         }
@@ -332,7 +333,9 @@ impl Observer {
             // Options are checked before they become an event.
             Event::Configured(options) => _ = self.configure(options),
             Event::Resized { cols, rows } | Event::Stretched { cols, rows } => self.view.resize(*cols, *rows),
-            Event::RowsRemoved(count) => self.view.remove_rows(*count),
+            Event::RowsRemoved(count) => {
+                self.view.remove_own_lines(*count, self.collector.as_ref().map(|collector| collector.began_at));
+            }
             Event::Rate { byte_nanos, .. } => self.byte_time = Duration::from_nanos(*byte_nanos),
             Event::Unplugged | Event::Released | Event::Closed => self.lose_sight(),
             Event::Restarted | Event::Returned { was_released: true, .. } => self.take_restart(),

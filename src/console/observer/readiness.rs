@@ -92,6 +92,17 @@ impl Observer {
         if waiting.is_question() { waiting } else { Waiting { question: 0, ..waiting } }
     }
 
+    /// As [`Observer::waiting`], for one who may answer it. Nobody answers another's question, but a password that
+    /// was meant for one must still not be run as a command.
+    pub fn waiting_for(&self, author: Author) -> Waiting {
+        let (waiting, is_others) = (self.waiting(), self.running_author().is_some_and(|other| other != author));
+        if is_others && waiting.is_question() && waiting.state != State::Password {
+            Waiting::default()
+        } else {
+            waiting
+        }
+    }
+
     /// Whether an answer would go to the question that was `shown`. A line of another program may have
     /// covered it, which is too little to go by for a password.
     pub fn is_still_asking(&self, shown: Waiting) -> bool {

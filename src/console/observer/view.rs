@@ -95,8 +95,10 @@ impl View {
         self.resizes += 1;
     }
 
-    pub fn remove_rows(&mut self, count: usize) {
-        self.display.terminal.remove_rows_above(count);
+    /// They take `rows` on the screen, and began `from` this place of the transcript.
+    pub fn remove_own_lines(&mut self, rows: usize, from: Option<u64>) {
+        self.display.terminal.remove_rows_above(rows);
+        self.display.label_own_lines(from.unwrap_or(u64::MAX));
         self.resizes += 1;
     }
 
