@@ -40,7 +40,7 @@ impl Port {
         let size = files.size_marker.map(DeviceSize::marked_by).unwrap_or_default();
         self.update(|shared| {
             let byte_nanos = shared.settings.byte_time().as_nanos() as u64;
-            shared.observed.observe(Known { options, byte_nanos, ..known }, Instant::now())?;
+            shared.observed.observe(Known { options, byte_nanos, size: size.last_set(), ..known }, Instant::now())?;
             shared.log = Some(Log::start(files.log_folder, files.keep_log_days, files.lost_lines));
             (shared.last_use, shared.size) = (last_use, size);
             shared.record(Event::Note(format!("{CONNECTED}{} at {}", self.name, shared.settings)));

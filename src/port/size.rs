@@ -5,12 +5,11 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
 use super::Port;
-use crate::console::observer::USUAL_SIZE;
+use crate::console::observer::{USUAL_SIZE, is_possible_size};
 
 pub(super) struct DeviceSize {
     /// Columns and rows. None if an earlier connection has set them.
@@ -19,10 +18,10 @@ pub(super) struct DeviceSize {
     marker: Option<Arc<Marker>>,
 }
 
-/// An empty file, which exists while the device has a size of ours.
+/// A file that holds the size, and exists while the device has one of ours.
 struct Marker {
     path: PathBuf,
-    is_wanted: AtomicBool,
+    size: Mutex<Option<(usize, usize)>>,
     writing: Mutex<()>,
 }
 
@@ -30,10 +29,9 @@ impl Marker {
     /// Without the file only a hint is lost, so a failure is no fault of the console.
     fn save(&self) {
         let _writing = self.writing.lock();
-        if !self.is_wanted.load(Ordering::Relaxed) {
-            let _ = std::fs::remove_file(&self.path);
-        } else if self.path.parent().is_some_and(|folder| crate::host::home::create_private_folder(folder).is_ok()) {
-            let _ = std::fs::write(&self.path, "");
+        let Some(size) = *self.size.lock() else { return drop(std::fs::remove_file(&self.path)) };
+        if self.path.parent().is_some_and(|folder| crate::host::home::create_private_folder(folder).is_ok()) {
+            let _ = std::fs::write(&self.path, serde_json::json!(size).to_string());
         }
     }
 }
@@ -46,16 +44,24 @@ impl Default for DeviceSize {
 
 impl DeviceSize {
     pub fn marked_by(path: PathBuf) -> Self {
-        let was_set = path.exists();
-        let marker = Marker { path, is_wanted: was_set.into(), writing: Mutex::default() };
-        Self { told: if was_set { None } else { Some(USUAL_SIZE) }, chosen_width: None, marker: Some(marker.into()) }
+        let saved = std::fs::read(&path).ok();
+        let told = if saved.is_some() { None } else { Some(USUAL_SIZE) };
+        let size =
+            saved.map(|saved| serde_json::from_slice(&saved).ok().filter(is_possible_size).unwrap_or(USUAL_SIZE));
+        let marker = Marker { path, size: size.into(), writing: Mutex::default() };
+        Self { told, chosen_width: None, marker: Some(marker.into()) }
+    }
+
+    /// The size that an earlier connection has given the device, which draws for it until it logs out.
+    pub fn last_set(&self) -> Option<(usize, usize)> {
+        *self.marker.as_ref()?.size.lock()
     }
 
     pub fn set(&mut self, size: (usize, usize)) {
         self.told = Some(size);
-        let is_ours = size != USUAL_SIZE;
+        let own_size = Some(size).filter(|size| *size != USUAL_SIZE);
         if let Some(marker) = &self.marker
-            && marker.is_wanted.swap(is_ours, Ordering::Relaxed) != is_ours
+            && std::mem::replace(&mut *marker.size.lock(), own_size) != own_size
         {
             let marker = marker.clone();
             tokio::task::spawn_blocking(move || marker.save());

@@ -5,11 +5,10 @@ use std::time::{Duration, Instant};
 use super::{Step, parse};
 use crate::base::error::{Error, Result};
 use crate::console::Observer;
-use crate::console::observer::check_options;
+use crate::console::observer::{check_options, is_possible_size};
 use crate::journal::event::{Event, LineRole, Outcome};
 
 /// Past what any caller can ask for, so that a forged file can't take all memory or time.
-const LARGEST_SCREEN: usize = 1000;
 const SLOWEST_BYTE_NANOS: u64 = 60_000_000_000;
 
 pub struct Replay {
@@ -80,13 +79,13 @@ pub fn replay(recording: &str) -> Result<Replay> {
 }
 
 fn check(event: &Event) -> Result<()> {
-    let fits =
-        |(cols, rows): (usize, usize)| (2..=LARGEST_SCREEN).contains(&cols) && (2..=LARGEST_SCREEN).contains(&rows);
     let is_sound = match event {
         Event::Known(known) => {
-            known.size.is_none_or(fits) && known.byte_nanos <= SLOWEST_BYTE_NANOS && known.place < 1 << 60
+            known.size.as_ref().is_none_or(is_possible_size)
+                && known.byte_nanos <= SLOWEST_BYTE_NANOS
+                && known.place < 1 << 60
         }
-        Event::Resized { cols, rows } | Event::Stretched { cols, rows } => fits((*cols, *rows)),
+        Event::Resized { cols, rows } | Event::Stretched { cols, rows } => is_possible_size(&(*cols, *rows)),
         Event::Rate { byte_nanos, .. } => *byte_nanos <= SLOWEST_BYTE_NANOS,
         Event::Command { budget } => *budget <= 1 << 30,
         Event::Configured(options) => return check_options(options),

@@ -70,6 +70,12 @@ use view::View;
 
 /// Columns and rows, as a device takes them to be until it is told.
 pub const USUAL_SIZE: (usize, usize) = (80, 24);
+
+/// The bound keeps a forged file from taking all memory.
+pub fn is_possible_size(&(cols, rows): &(usize, usize)) -> bool {
+    (2..=1000).contains(&cols) && (2..=1000).contains(&rows)
+}
+
 /// One line can show no more in turn. Two rules that undo each other must not hold the hub up.
 const MOST_VERDICTS_IN_A_ROW: u32 = 4;
 
