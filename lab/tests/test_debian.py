@@ -213,7 +213,7 @@ def test_whiptail_shows_after_a_connect_with_no_login(agent, debian):
     )
     assert title.index("┌") == text.index("│") == buttons.index("│") and "<No>" in buttons, rows
     agent.ok("serial_raw", data="\\t\\r")
-    assert agent.ok("serial_read", timeout=PATIENCE, wait_for="admin@debian")["matched"]
+    eventually(lambda: agent.ok("serial_status")["state"] == "prompt", PATIENCE)
     assert_is(agent, "admin")
     assert debian.run("cat /tmp/answer") == "1"
 
