@@ -14,6 +14,7 @@ use crate::base::line_settings::{LineOptions, Settings};
 use crate::base::toml_file;
 use crate::console::observer::check_options;
 use crate::console::profile::{Profile, Profiles};
+use crate::host::workplace::Workplace;
 use crate::journal::event::Options;
 use crate::link::list::Usb;
 use crate::port::approval::Confirm;
@@ -55,6 +56,11 @@ pub struct Device {
     pub read_only: bool,
     #[serde(flatten)]
     pub commands: HostCommands,
+    /// Where its commands start, and what its relative paths are relative to.
+    pub cwd: Option<PathBuf>,
+    /// Added to its commands' environment.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
 }
 
 /// Programs on this computer, each as a list of words. `{port}` in a word stands for the port.
@@ -172,14 +178,18 @@ impl Device {
         })
     }
 
-    /// From this process's environment.
-    pub fn password_from_env(&self) -> Result<Option<String>> {
+    /// From the caller's environment. The hub's own is that of whoever happened to start it, and serves only for HTTP.
+    pub fn password_from_env(&self, workplace: Option<&Workplace>) -> Result<Option<String>> {
+        let variable = |name: &str| match workplace {
+            Some(workplace) => workplace.variable(name)?.to_str().map(String::from),
+            None => std::env::var(name).ok(),
+        };
         let missing = |name| {
             Code::Config.error(format!(
                 "The password variable {name} is not set for this program. An MCP client may have to be told to pass it on, as Codex is by `env_vars`."
             ))
         };
-        self.login_pass_env.as_ref().map(|name| std::env::var(name).map_err(|_| missing(name))).transpose()
+        self.login_pass_env.as_ref().map(|name| variable(name).ok_or_else(|| missing(name))).transpose()
     }
 }
 

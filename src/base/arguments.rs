@@ -10,6 +10,9 @@ use crate::base::error::{Code, Error};
 /// The longest script fits. A parsed value takes up to 50 times the room of its text.
 pub const MOST_VALUES: usize = 200_000;
 
+pub const BACKSLASH_ADVICE: &str =
+    "In double quotes a backslash begins an escape, so double it, or in TOML use single quotes";
+
 /// What is wrong, and under which keys.
 #[derive(Debug)]
 pub struct Fault {
@@ -68,6 +71,12 @@ pub fn parse<T: DeserializeOwned>(schema: &Value, value: Value) -> Result<T, Fau
         code: Code::InvalidArgument,
         message: format!("is not valid: {}", error.inner()),
     })
+}
+
+/// In double quotes, TOML and JSON make a form feed of the `\f` in `build\firmware.bin`.
+pub fn check_path(key: &str, path: &str) -> Result<(), Fault> {
+    let Some(control) = path.chars().find(|character| character.is_control()) else { return Ok(()) };
+    Err(under(key)(fault(format!("holds the control character {control:?}. {BACKSLASH_ADVICE}"))))
 }
 
 /// Refuses JSON that would take too much memory to parse.

@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod error;
+pub mod file_mode;
 pub mod line_settings;
 pub mod pattern;
 pub mod ring;

@@ -127,6 +127,9 @@ pub struct TransferOptions {
     /// The file's permissions, such as 755
     #[arg(long)]
     pub mode: Option<String>,
+    /// Leave what matches out of a folder, such as .git or '*.pyc'; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
 }
 
 #[derive(Subcommand)]
@@ -136,6 +139,9 @@ pub enum Command {
         /// Only one family of tools
         #[arg(long, ignore_case = true)]
         tools: Option<Tools>,
+        /// The folder that an agent's files are under [default: the working folder, unless that is the home folder]
+        #[arg(long, value_name = "DIR")]
+        folder: Option<PathBuf>,
     },
     /// Run a command on the device, print its output and exit with its code
     Send {

@@ -20,8 +20,8 @@ use serde_json::{Value, json};
 
 use crate::base::error::{Code, Error, Result, from_json, to_json};
 use crate::host::home::Home;
+use crate::host::workplace::Workplace;
 use crate::hub::{self, client::Client};
-use crate::ops::caller_side::CallerSide;
 use crate::ops::catalog::Family;
 use crate::ops::{Cancel, Role, Service};
 use arguments::{Arguments, Command, Connection, Tools};
@@ -94,9 +94,8 @@ async fn run(arguments: Arguments) -> Result<i32> {
     let command_line = || cli(Role::Command, "command line");
     match command {
         Command::Hub => hub::server::run(home.clone(), told_to_end()).await?,
-        Command::Mcp { tools } => {
-            let service =
-                CallerSide::new(Arc::new(Client::new(home.clone(), Role::Agent, "agent")), home.clone(), true);
+        Command::Mcp { tools, folder } => {
+            let service = Client::new(home.clone(), Role::Agent, "agent", Workplace::of_agent(folder.as_deref())?);
             let family =
                 tools.map(|tools| if matches!(tools, Tools::Console) { Family::Console } else { Family::Bytes });
             crate::mcp::stdio::serve(Arc::new(service), family).await?;
@@ -148,20 +147,29 @@ async fn run(arguments: Arguments) -> Result<i32> {
 /// What each command works with.
 struct Cli<'a> {
     home: &'a Home,
-    client: Arc<Client>,
-    service: CallerSide,
+    client: Client,
     connection: &'a Connection,
     is_json: bool,
 }
 
 impl<'a> Cli<'a> {
     fn new(home: &'a Home, role: Role, name: &str, connection: &'a Connection, is_json: bool) -> Self {
-        let client = Arc::new(Client::new(home.clone(), role, name));
-        Self { home, service: CallerSide::new(client.clone(), home.clone(), false), client, connection, is_json }
+        Self { home, client: Client::new(home.clone(), role, name, Workplace::of_command()), connection, is_json }
+    }
+
+    /// The hub tells the end of a job only once, so that is shown whichever call has brought it.
+    async fn call_with(&self, operation: &str, arguments: Value, cancel: Cancel) -> Value {
+        let result = self.client.call(operation, arguments, cancel).await;
+        for job in items(&result["finished"]) {
+            let end =
+                job["message"].as_str().map_or("has finished.".into(), |message| format!("has failed: {message}"));
+            eprintln!("uartist: {}", printable(&format!("`{}` {end}", text(&job["job"]))));
+        }
+        result
     }
 
     async fn call(&self, operation: &str, arguments: Value) -> Result<Value> {
-        from_json(self.service.call(operation, arguments, Cancel::default()).await)
+        from_json(self.call_with(operation, arguments, Cancel::default()).await)
     }
 
     async fn call_on_port(&self, operation: &str, mut arguments: Value) -> Result<Value> {
@@ -172,7 +180,7 @@ impl<'a> Cli<'a> {
     /// Ctrl+C cancels it, and waits for the device to be left in order.
     async fn call_until_interrupted(&self, operation: &str, arguments: Value) -> Result<Value> {
         let cancel = Cancel::default();
-        let mut call = std::pin::pin!(self.service.call(operation, arguments, cancel.clone()));
+        let mut call = std::pin::pin!(self.call_with(operation, arguments, cancel.clone()));
         tokio::select! {
             result = &mut call => return from_json(result),
             () = told_to_end() => cancel.token.cancel(),

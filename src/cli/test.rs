@@ -10,8 +10,8 @@ use super::test_report::{Failure, Tally, describe_failure, tail_of};
 use super::{Cli, items, printable, say, text, told_to_end};
 use crate::base::error::{Code, Error, Result};
 use crate::config::Config;
+use crate::ops::Cancel;
 use crate::ops::catalog::Family;
-use crate::ops::{Cancel, Service};
 use crate::scenario::expectation::output_of;
 use crate::scenario::file::{self, LARGEST_FILE, Scenario, Step, Surroundings};
 use crate::scenario::junit::{self, Case, Run, Verdict};
@@ -126,7 +126,7 @@ impl Runner<'_> {
 
     async fn call(&self, step: &Step) -> (Value, Duration) {
         let (began, cancel) = (Instant::now(), Cancel::with_token(self.interrupted.child_token()));
-        (self.cli.service.call(step.operation.name, step.arguments.clone(), cancel).await, began.elapsed())
+        (self.cli.call_with(step.operation.name, step.arguments.clone(), cancel).await, began.elapsed())
     }
 
     async fn add_new_alerts(&self, port: &Value, result: &mut Value) {

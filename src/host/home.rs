@@ -54,6 +54,19 @@ impl Home {
     }
 }
 
+/// With the home folder in place of a leading `~`.
+pub fn expand_home(path: &Path) -> PathBuf {
+    expand_home_as(path, std::env::home_dir().as_deref())
+}
+
+pub fn expand_home_as(path: &Path, home: Option<&Path>) -> PathBuf {
+    match (path.strip_prefix("~"), home) {
+        (Ok(rest), Some(home)) if rest.as_os_str().is_empty() => home.into(),
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
+}
+
 pub fn create_private_folder(folder: &Path) -> std::io::Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]

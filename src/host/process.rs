@@ -3,6 +3,7 @@
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::process::Stdio;
+use std::time::{Duration, SystemTime};
 
 #[cfg(unix)]
 use rustix::process::Signal;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
+use super::workplace::Workplace;
 use crate::term::without_sequences;
 
 /// Enough for a flasher's last words.
@@ -17,7 +19,7 @@ const OUTPUT_BYTES: u64 = 16 * 1024;
 const OUTPUT_BUDGET: usize = 2000;
 /// For a flasher to let go of its probe when it is told to end.
 #[cfg(unix)]
-const GRACE: std::time::Duration = std::time::Duration::from_secs(2);
+const GRACE: Duration = Duration::from_secs(2);
 
 pub struct HostProcess {
     child: Child,
@@ -26,20 +28,26 @@ pub struct HostProcess {
     output: std::fs::File,
 }
 
-/// Lets another process, which may count processes differently, be sure that it means the same one.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, schemars::JsonSchema)]
+/// Lets a later hub be sure that it means the same process.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Identity {
-    pid: u32,
+    pub pid: u32,
     fingerprint: Option<u64>,
 }
 
 impl HostProcess {
     /// On Unix the program runs only after `proceed`, and never if this process ends first. So whoever is to end it
     /// in our place can be told of it beforehand.
-    pub fn start(program: &str, arguments: &[String]) -> std::io::Result<Self> {
-        let (output, program) = (tempfile::tempfile()?, which::which(program).map_err(std::io::Error::other)?);
-        let mut command = held_back(&program);
-        command.args(arguments).stdout(output.try_clone()?).stderr(output.try_clone()?);
+    pub fn start(words: &[String], workplace: &Workplace) -> std::io::Result<Self> {
+        let (program, arguments) = words.split_first().ok_or(std::io::Error::other("it is empty"))?;
+        let folder = workplace.folder().ok_or(std::io::Error::other("the working folder has gone"))?;
+        if !folder.is_dir() {
+            return Err(std::io::Error::other(format!("{} is not a folder", folder.display())));
+        }
+        let program = which::which_in(program, workplace.variable("PATH"), folder).map_err(std::io::Error::other)?;
+        let (output, mut command) = (tempfile::tempfile()?, held_back(&program, workplace.umask));
+        command.args(arguments).current_dir(folder).env_clear().envs(workplace.variables.iter().cloned());
+        command.stdout(output.try_clone()?).stderr(output.try_clone()?);
         let child = command.spawn()?;
         let identity = Identity::of(child.id().unwrap_or_default());
         Ok(Self { child, identity, output })
@@ -85,15 +93,15 @@ impl HostProcess {
 }
 
 #[cfg(unix)]
-fn held_back(program: &Path) -> Command {
+fn held_back(program: &Path, umask: u32) -> Command {
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", r#"read -r _ && exec "$0" "$@" </dev/null"#]).arg(program);
+    command.arg("-c").arg(format!(r#"umask {umask:03o}; read -r _ && exec "$0" "$@" </dev/null"#)).arg(program);
     command.stdin(Stdio::piped()).process_group(0);
     command
 }
 
 #[cfg(windows)]
-fn held_back(program: &Path) -> Command {
+fn held_back(program: &Path, _umask: u32) -> Command {
     let mut command = Command::new(program);
     command.stdin(Stdio::null());
     command
@@ -128,6 +136,16 @@ impl Identity {
         self.fingerprint.is_some() && fingerprint_of(self.pid) == self.fingerprint
     }
 
+    /// For a process that is not our child, and so can only be looked for. It is ended at the deadline.
+    pub async fn await_end(self, deadline: SystemTime) {
+        while self.is_running() {
+            if SystemTime::now() >= deadline {
+                return self.kill().await;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
     /// Its own, and on Linux those that its descendants have made, as `timeout` and `setsid` do.
     #[cfg(unix)]
     fn groups(self) -> Vec<i32> {
@@ -138,7 +156,7 @@ impl Identity {
     }
 
     /// Ends the process, and those that it has started.
-    pub async fn kill(self) {
+    async fn kill(self) {
         #[cfg(unix)]
         signal(&self.groups(), Signal::KILL);
         #[cfg(windows)]

@@ -20,7 +20,7 @@ fn with_status(mut schema: Value, status: &str) -> Value {
 
 fn responses(operation: &Operation) -> Value {
     let error = json!({ "$ref": "#/components/schemas/Error" });
-    let refusal = if operation.name == "script" {
+    let refusal = if operation.answers_with_list {
         json!({ "anyOf": [error, { "type": "array", "items": error }] })
     } else {
         error.clone()

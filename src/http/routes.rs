@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::{Web, answer, body, guard, mcp, openapi, viewer};
 use crate::base::error::{Code, Error, Result, from_json};
 use crate::ops::catalog::{self, Family, Operation};
-use crate::ops::{Cancel, Local, Role, Service, take_data};
+use crate::ops::{Cancel, Local, Role, Service};
 use crate::port::log_reader;
 use crate::transfer::LARGEST_FILE;
 
@@ -141,7 +141,7 @@ async fn fetch(State(web): State<Arc<Web>>, uri: Uri, headers: HeaderMap) -> Res
     arguments["direction"] = "get".into();
     end_if_given_up().await;
     let result = web.service_for_file(&headers).call("transfer", arguments, Cancel::default()).await;
-    let mut result = match from_json(result) {
+    let result = match from_json(result) {
         Ok(result) => result,
         // Never a 200, or `curl -f -o` would save the error as the file.
         Err(error) => {
@@ -154,7 +154,8 @@ async fn fetch(State(web): State<Arc<Web>>, uri: Uri, headers: HeaderMap) -> Res
     };
     let headers =
         [("content-type", "application/octet-stream".to_owned()), ("uartist-verified", result["verified"].to_string())];
-    Ok((headers, take_data(&mut result)?).into_response())
+    let file = base64::engine::general_purpose::STANDARD.decode(result["data"].as_str().unwrap_or_default());
+    Ok((headers, file.map_err(Error::of_panic)?).into_response())
 }
 
 async fn log_file(State(web): State<Arc<Web>>, uri: Uri) -> Result<Response> {

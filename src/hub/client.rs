@@ -19,6 +19,7 @@ use super::presence::running;
 use super::{Address, Hello, Introduction, Request, Response, Welcome, launch, line_of, receive};
 use crate::base::error::{Code, Result, to_json};
 use crate::host::home::Home;
+use crate::host::workplace::Workplace;
 use crate::link::labgrid;
 use crate::ops::{Cancel, Role, Service};
 
@@ -39,6 +40,7 @@ struct Connection {
 pub struct Client {
     home: Home,
     introduction: Mutex<Introduction>,
+    workplace: Workplace,
     connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
     next_id: AtomicU64,
     ends_with_hub: AtomicBool,
@@ -90,13 +92,13 @@ pub async fn stop(home: &Home) -> Result<bool> {
 }
 
 impl Client {
-    pub fn new(home: Home, role: Role, name: &str) -> Self {
-        let folder = std::env::current_dir().ok().filter(|folder| folder.to_str().is_some());
+    pub fn new(home: Home, role: Role, name: &str, workplace: Workplace) -> Self {
         let introduction =
-            Mutex::new(Introduction { role, name: name.into(), folder, labgrid: labgrid::Client::of_this_process() });
+            Mutex::new(Introduction { role, name: name.into(), labgrid: labgrid::Client::of_this_process() });
         Self {
             home,
             introduction,
+            workplace,
             connection: tokio::sync::Mutex::default(),
             next_id: AtomicU64::default(),
             ends_with_hub: AtomicBool::default(),
@@ -131,6 +133,7 @@ impl Client {
         }
         let (pid, mut reader, writer) = self.reach_hub().await?;
         let (lines, closed) = (super::line_sender(writer), CancellationToken::new());
+        let _ = lines.send(line_of(&self.workplace));
         let connection = Arc::new(Connection { pid, lines, waiting: Mutex::default(), closed });
         *slot = Some(connection.clone());
         let receiving = connection.clone();
@@ -228,8 +231,10 @@ impl Connection {
                 () = tokio::time::sleep(SILENCE_STEP) => silence += SILENCE_STEP,
             }
         }
-        Err(Code::Hub
-            .error(format!("{} What it had not yet done of this call will never be done.", not_answering(self.pid))))
+        Err(Code::Hub.error(format!(
+            "{} What it had not yet done of this call will never be done, unless it had begun a job.",
+            not_answering(self.pid)
+        )))
     }
 }
 

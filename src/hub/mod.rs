@@ -10,7 +10,6 @@ mod launch;
 pub mod presence;
 pub mod server;
 
-use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
@@ -25,7 +24,7 @@ use crate::ops::Role;
 
 /// Raised whenever an operation or a message changes. `Address`, `Hello` and `Welcome` only gain
 /// optional fields, so that any version can stop or replace any other.
-const PROTOCOL: u32 = 6;
+const PROTOCOL: u32 = 7;
 const LONGEST_GREETING: u64 = 16 * 1024;
 /// The largest file, in base64, fits.
 const LONGEST_MESSAGE: u64 = 96 << 20;
@@ -61,10 +60,10 @@ struct Hello {
 struct Introduction {
     role: Role,
     name: String,
-    folder: Option<PathBuf>,
     labgrid: labgrid::Client,
 }
 
+/// The caller answers it with its workplace, which is too large for a greeting, and only for a hub that has proved itself.
 #[derive(Serialize, Deserialize)]
 struct Welcome {
     proof: String,

@@ -19,7 +19,7 @@ use super::{Address, BEAT, Hello, Introduction, Request, Response, Welcome, line
 use crate::base::error::{Code, Error, Result, to_json};
 use crate::host::diagnostics;
 use crate::host::home::{self, Home};
-use crate::ops::{Caller, Cancel, Local, Service};
+use crate::ops::{Caller, Cancel, Local, Service, capture_spool};
 use crate::registry::Registry;
 
 /// Long enough that a row of commands shares one hub.
@@ -51,6 +51,9 @@ pub async fn run(home: Home, ended: impl Future<Output = ()>) -> Result<()> {
     }
     let registry = Registry::new(home, crate::http::listen);
     let hub = Arc::new(Hub { registry, address, clients: watch::Sender::new(0), stopping: CancellationToken::new() });
+    let (orphans, state) = (hub.registry.clone(), hub.registry.home.state.clone());
+    tokio::spawn(async move { orphans.jobs.see_out_orphans().await });
+    let rescuing = capture_spool::rescue_all(&state);
     let accepting = async {
         loop {
             match listener.accept().await {
@@ -67,6 +70,7 @@ pub async fn run(home: Home, ended: impl Future<Output = ()>) -> Result<()> {
     }
     drop(listener);
     hub.registry.close_all().await;
+    let _ = rescuing.await;
     diagnostics::save();
     Ok(())
 }
@@ -112,9 +116,10 @@ impl Hub {
         if leaving {
             self.stopping.cancel();
         }
-        let Introduction { role, name, folder, labgrid } =
+        let Introduction { role, name, labgrid } =
             serde_json::from_value(hello.caller).ok().filter(|_| is_compatible && !leaving)?;
-        let caller = Caller { folder, labgrid, ..self.registry.caller(role, &name, None) };
+        let workplace = Some(Arc::new(receive(&mut reader, super::LONGEST_MESSAGE).await?));
+        let caller = Caller { workplace, labgrid, ..self.registry.caller(role, &name, None) };
         self.clients.send_modify(|clients| *clients += 1);
         let commands = usize::from(role.is_command_line());
         self.registry.commands.fetch_add(commands, Ordering::Relaxed);

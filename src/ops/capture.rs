@@ -1,4 +1,4 @@
-//! `serial_capture`. It runs on the caller's side where there is one, so that reading numbers costs the hub nothing.
+//! `serial_capture`: a job that reads numbers from a port's lines, off the hub's thread.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,28 +8,25 @@ use std::time::Duration;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::background::{Background, Kind};
-use super::caller_side::LocalCall;
-use super::export::AS_CALLED;
-use super::lines::{Lines, lines_in};
-use super::session::outcome;
-use super::{Call, Cancel, Local, Seconds, Service, blocking, host_file, seconds};
-use crate::base::arguments;
-use crate::base::error::{Code, Error, Result, from_json, to_json};
+use super::call::Subject;
+use super::capture_spool::LineSpool;
+use super::host_file::{self, Permission};
+use super::job::{self, LONGEST_CALL, Reply, Summary};
+use super::lines::{lines_in, next_page};
+use super::session::{Session, outcome};
+use super::{Call, Cancel, Seconds, blocking, seconds};
+use crate::base::arguments::check_path;
+use crate::base::error::{Error, Result};
+use crate::base::file_mode::PLAIN_FILE;
 use crate::base::pattern;
 use crate::config::Config;
 use crate::console::State;
+use crate::port::Port;
+use crate::port::jobs::JobKind;
 use crate::port::text_lines::Piece;
 use crate::readings::csv::Spool;
 use crate::readings::tally::{Captured, Tally};
-
-/// Under the 60 s at which several MCP clients give up on a call.
-const LONGEST_CALL: Duration = Duration::from_secs(50);
-
-/// In seconds. A cancellation is noticed between two waits for lines.
-const LONGEST_WAIT: f64 = 0.25;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Capture {
@@ -52,131 +49,136 @@ pub struct CaptureResult {
     state: State,
 }
 
+impl Summary for CaptureResult {
+    fn summary(&self) -> String {
+        let saved = self.saved.as_ref().map(|file| format!(", saved in {file}")).unwrap_or_default();
+        format!("{} lines with values{saved}", self.captured.lines)
+    }
+}
+
+fn compile(grep: Option<&str>) -> Result<Option<Regex>> {
+    grep.filter(|grep| !grep.is_empty()).map(|grep| pattern::compile("grep", grep)).transpose()
+}
+
 impl Capture {
     pub fn check(&self, _: &Config) -> Result<()> {
-        self.grep().map(drop)
+        check_path("save", self.save.as_deref().unwrap_or_default())?;
+        compile(self.grep.as_deref()).map(drop)
     }
 
-    fn grep(&self) -> Result<Option<Regex>> {
-        self.grep.as_deref().filter(|grep| !grep.is_empty()).map(|grep| pattern::compile("grep", grep)).transpose()
-    }
-
-    fn save(&self) -> Option<&Path> {
-        self.save.as_deref().filter(|path| !path.is_empty()).map(Path::new)
-    }
-}
-
-pub async fn capture_in_hub(call: Call, request: Capture) -> Result<CaptureResult> {
-    if request.save().is_some() {
-        return Err(Code::Forbidden.error("Over HTTP the hub writes no host file, so `save` can't be given."));
-    }
-    let hub = Arc::new(Local { registry: call.registry, caller: call.caller });
-    Listener::begin(hub, &request, None, Value::Null, call.cancel).await?.listen().await
-}
-
-pub async fn capture_for_caller(call: LocalCall<'_>) -> Result<Value> {
-    let request: Capture = arguments::parse(call.operation.schema(), call.arguments.clone())?;
-    let path = request.save().map(|path| call.side.permitted("save", path)).transpose()?;
-    let listener =
-        Listener::begin(call.side.hub.clone(), &request, path, call.as_called(), call.cancel.clone()).await?;
-    let is_long = listener.length > call.patience(LONGEST_CALL);
-    let mut work = Background::start(Kind::Capture, &call, async { to_json(listener.listen().await) }).await;
-    match work.result_within(if is_long { Duration::ZERO } else { Duration::MAX }).await {
-        Some(result) => Ok(result),
-        None => Ok(work.carry_on(call.side, json!({}))),
+    /// Finds what is wrong with the file before any time is spent.
+    fn saving(&self, call: &Call, config: &Config) -> Result<Option<Saving>> {
+        let Some(given) = self.save.as_deref().filter(|path| !path.is_empty()) else { return Ok(None) };
+        let workplace = call.workplace("Over HTTP the hub writes no host file, so `save` can't be given.")?;
+        let umask = workplace.umask;
+        let path = Permission::of(workplace, &call.registry.home, config).real_path("save", Path::new(given))?;
+        host_file::temporary_beside("save", &path, umask)?;
+        Ok(Some(Saving { path, umask }))
     }
 }
 
-struct Listener {
-    hub: Arc<dyn Service>,
-    cancel: Cancel,
-    length: Duration,
+/// The CSV file of a capture.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Saving {
+    path: PathBuf,
+    umask: u32,
+}
+
+/// What has been made of the lines so far.
+pub struct Listening {
     tally: Tally,
-    file: Option<(tempfile::NamedTempFile, PathBuf)>,
-    page: Lines,
-}
-
-async fn next_page(hub: &dyn Service, request: Value, cancel: &Cancel) -> Result<Lines> {
-    let page = from_json(hub.call("lines", request, cancel.clone()).await)?;
-    serde_json::from_value(page).map_err(|_| Code::Hub.error("The hub sent lines that this version can't read."))
+    saving: Option<Saving>,
 }
 
 fn unwritable(cause: io::Error) -> Error {
     Error::io("write the capture's CSV", &cause)
 }
 
-impl Listener {
-    /// Finds what is wrong with the port or the file before any time is spent.
-    async fn begin(
-        hub: Arc<dyn Service>,
-        request: &Capture,
-        path: Option<PathBuf>,
-        as_called: Value,
-        cancel: Cancel,
-    ) -> Result<Self> {
-        let grep = request.grep()?;
-        let page = next_page(&*hub, json!({ "port": request.port, AS_CALLED: as_called }), &cancel).await?;
-        let (mut file, mut spool) = (None, None);
-        if let Some(path) = path {
-            (file, spool) =
-                (Some((host_file::temporary_beside("save", &path)?, path)), Some(Spool::new().map_err(unwritable)?));
-        }
-        Ok(Self { hub, cancel, length: seconds(request.seconds, 5.0), tally: Tally::new(grep, spool), file, page })
-    }
-
-    /// One that ends early gives its error, with the figures so far.
-    async fn listen(self) -> Result<CaptureResult> {
-        let Self { hub, cancel, length, mut tally, file, mut page } = self;
-        let (start, length, opening, mut failure) = (page.now, length.as_secs_f64(), page.opening, None);
-        loop {
-            let pieces = std::mem::take(&mut page.pieces);
-            let is_over = pieces.last().is_some_and(|(time, _)| time - start > length)
-                || !page.has_more && page.now - start >= length;
-            tally = blocking(move || add_pieces(&mut tally, pieces, start, length).map(|()| tally).map_err(unwritable))
-                .await?;
-            if is_over || failure.is_some() && !page.has_more {
-                break;
-            }
-            // What has come by the time of a cancellation still counts.
-            failure = cancel.check().err();
-            let wait = if failure.is_some() { 0.0 } else { (length - (page.now - start)).clamp(0.0, LONGEST_WAIT) };
-            match next_page(
-                &*hub,
-                json!({ "port": page.port, "cursor": page.cursor, "wait": wait }),
-                &Cancel::default(),
-            )
-            .await
-            {
-                Ok(next) if next.opening == opening => page = next,
-                ended => {
-                    failure = Some(
-                        ended.err().unwrap_or_else(|| Code::NotConnected.error(format!("{} was closed.", page.port))),
-                    );
-                    break;
-                }
-            }
-        }
-        let saved = file.as_ref().map(|(_, path)| path.display().to_string());
-        let captured = blocking(move || {
-            let Some((mut temporary, path)) = file else { return tally.finish(io::sink()).map_err(unwritable) };
-            let captured = tally.finish(&mut temporary).map_err(unwritable)?;
-            temporary.persist(path).map(|_| captured).map_err(|failure| unwritable(failure.error))
-        });
-        outcome(CaptureResult { captured: captured.await?, saved, state: page.state }, failure)
-    }
+pub async fn capture(call: Call, request: Capture) -> Result<Reply<CaptureResult>> {
+    let config = call.registry.config()?;
+    request.check(&config)?;
+    let port = call.registry.find(&call.caller, request.port.as_deref())?.port;
+    Session::join(&call, &port);
+    let (saving, length) = (request.saving(&call, &config)?, seconds(request.seconds, 5.0));
+    let spool_for =
+        |saving| LineSpool::new(&call.registry.home.state, request.grep.clone(), saving).map_err(unwritable);
+    let spool = saving.clone().map(spool_for).transpose()?;
+    let file = saving.as_ref().map(|saving| saving.path.display().to_string());
+    let label = format!("capture {}", request.save.as_deref().unwrap_or_default()).trim_end().to_owned();
+    let listening = Listening::new(request.grep.as_deref(), saving)?;
+    let work = listen(port.clone(), listening, spool, port.age()..port.age() + length, call.cancel.clone());
+    let started = job::start(&call, Subject::open(&port), JobKind::Capture { file }, label, |_| work)?;
+    let is_long = length > LONGEST_CALL && call.caller.role.follows_jobs();
+    started.reply_within(if is_long { Duration::ZERO } else { Duration::MAX }).await
 }
 
-fn add_pieces(tally: &mut Tally, pieces: Vec<(f64, Piece)>, start: f64, length: f64) -> io::Result<()> {
-    for (time, piece) in pieces {
-        let seconds = time - start;
-        match piece {
-            _ if seconds > length => break,
-            Piece::Text(text) => lines_in(&text).try_for_each(|line| tally.add_line(seconds, &line))?,
-            Piece::Break(what) => tally.add_break(seconds, &what),
-            _ if seconds < 0.0 => {}
-            Piece::Torn => tally.add_torn_line(),
-            Piece::Lost(bytes) => tally.add_lost(bytes),
+/// `span` counts from the port's opening. One that ends early gives the figures so far, beside its error if it has one.
+async fn listen(
+    port: Arc<Port>,
+    mut listening: Listening,
+    mut spool: Option<LineSpool>,
+    span: std::ops::Range<Duration>,
+    cancel: Cancel,
+) -> Result<CaptureResult> {
+    let (start, end, mut cursor) = (span.start.as_secs_f64(), span.end.as_secs_f64(), port.begin_lines());
+    let failure = loop {
+        // What has come by the time of a cancellation still counts.
+        let is_cancelled = cancel.token.is_cancelled();
+        let patience = if is_cancelled { Duration::ZERO } else { span.end.saturating_sub(port.age()) };
+        let page = match next_page(&port, &mut cursor, patience, &cancel).await {
+            Ok(page) => page,
+            Err(closed) => break Some(closed),
+        };
+        let is_over = page.pieces.last().is_some_and(|(time, _)| *time > end) || !page.has_more && page.now >= end;
+        let in_time = page.pieces.into_iter().take_while(|(time, _)| *time <= end);
+        let pieces: Vec<(f64, Piece)> = in_time.map(|(time, piece)| (time - start, piece)).collect();
+        let added;
+        (listening, spool, added) = blocking(move || {
+            // It only serves a hub's successor, so a full disk under it must not end the capture.
+            spool.take_if(|spool| spool.add(&pieces).is_err());
+            let added = pieces.into_iter().try_for_each(|(seconds, piece)| listening.add(seconds, piece));
+            Ok((listening, spool, added))
+        })
+        .await?;
+        added.map_err(unwritable)?;
+        if is_over {
+            break None;
         }
+        if is_cancelled && !page.has_more {
+            break cancel.check().err().filter(|_| !cancel.is_ended_early());
+        }
+    };
+    let (captured, saved) = blocking(move || listening.finish().inspect(|_| drop(spool))).await?;
+    outcome(CaptureResult { captured, saved, state: port.state() }, failure)
+}
+
+impl Listening {
+    pub fn new(grep: Option<&str>, saving: Option<Saving>) -> Result<Self> {
+        let rows = saving.as_ref().map(|_| Spool::new()).transpose().map_err(unwritable)?;
+        Ok(Self { tally: Tally::new(compile(grep)?, rows), saving })
     }
-    Ok(())
+
+    /// `seconds` count from the start of the capture.
+    pub fn add(&mut self, seconds: f64, piece: Piece) -> io::Result<()> {
+        match piece {
+            Piece::Text(text) => lines_in(&text).try_for_each(|line| self.tally.add_line(seconds, &line))?,
+            Piece::Break(what) => self.tally.add_break(seconds, &what),
+            _ if seconds < 0.0 => {}
+            Piece::Torn => self.tally.add_torn_line(),
+            Piece::Lost(bytes) => self.tally.add_lost(bytes),
+        }
+        Ok(())
+    }
+
+    /// Returns the figures, and the file if it was written. One with no reading leaves an older file as it is. Blocks.
+    pub fn finish(self) -> Result<(Captured, Option<String>)> {
+        let Self { tally, saving } = self;
+        let Some(Saving { path, umask }) = saving.filter(|saving| tally.has_rows() || !saving.path.exists()) else {
+            return Ok((tally.finish(io::sink()).map_err(unwritable)?, None));
+        };
+        let mut captured = None;
+        let fill = |file: &mut dyn io::Write| tally.finish(file).map(|figures| captured = Some(figures));
+        host_file::write("save", &path, PLAIN_FILE, None, umask, fill)?;
+        Ok((captured.expect("a file that was written has been filled"), Some(path.display().to_string())))
+    }
 }

@@ -5,19 +5,19 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::caller_side::LocalCall;
+use super::host_file::Permission;
 use super::prepare::prepare;
 use super::session::{News, Session, outcome};
-use super::{AnyPort, Call, NoArguments, log};
-use crate::base::error::{Code, Error, Result};
+use super::{AnyPort, Call, NoArguments, job, job_news, log};
+use crate::base::error::{Error, Result};
 use crate::base::line_settings::LineOptions;
 use crate::config::{Config, ConsoleOptions, Device};
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::journal::event::Event;
 use crate::link::Address;
+use crate::port::jobs::{JobKind, PortNames};
 use crate::port::{ConsoleFiles, FolderClaim, Inherit, Port};
 use crate::registry::web_port::{Access, DEFAULT_WEB_PORT};
 use crate::registry::{Closing, Registry, file_name};
@@ -64,19 +64,17 @@ pub struct Connected {
     news: News,
 }
 
-/// Checks that the caller may use its `elf`, and adds a named device's password from the caller's environment.
-/// The hub's is that of whoever happened to start it.
-pub async fn callers_part(mut call: LocalCall<'_>) -> Result<Value> {
-    let (config, arguments) = (Config::load(&call.side.home.config)?, &mut call.arguments);
-    if let Some(elf) = arguments["elf"].as_str().filter(|elf| !elf.is_empty()) {
-        arguments["elf"] = call.side.permitted("elf", Path::new(elf))?.to_string_lossy().into();
+/// The firmware's file: the caller's own, if it may use that, or else the device's.
+fn elf_of(call: &Call, config: &Config, given: Option<&str>, device: &Device) -> Result<Option<PathBuf>> {
+    if let Some(given) = given {
+        let refusal =
+            "`elf` names a file on the hub's computer, so it can't be given over HTTP. Put it in config.toml.";
+        let permission = Permission::of(call.workplace(refusal)?, &call.registry.home, config);
+        return permission.real_path("elf", Path::new(given)).map(Some);
     }
-    if let Some((_, device)) = arguments["port"].as_str().and_then(|port| config.device(port))
-        && (arguments["login_pass"].is_null() || arguments["login_pass"] == "")
-    {
-        arguments["login_pass"] = device.password_from_env()?.into();
-    }
-    Ok(call.pass_on().await)
+    let folder = device.cwd.as_deref().or(call.caller.folder()).unwrap_or(Path::new(""));
+    // A relative path means nothing for a caller with no working folder.
+    Ok(device.console.elf.as_ref().map(|elf| folder.join(elf)).filter(|elf| elf.is_absolute()))
 }
 
 pub async fn connect(call: Call, connect: Connect) -> Result<Connected> {
@@ -87,18 +85,17 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     let Call { registry, caller, .. } = &call;
     let (config, unnamed) = (registry.config()?, Device::default());
     let device = config.device(&connect.port).map_or(&unnamed, |found| found.1);
-    let asks_to_type = connect.console.clone().or(&ConsoleOptions::default()).types_anything();
-    if connect.console.elf.as_ref().is_some_and(|elf| !elf.is_empty()) && !caller.role.has_own_process() {
-        return Err(Code::Forbidden.error(
-            "`elf` names a file on the hub's computer, so it can't be given over HTTP. Put it in config.toml.",
-        ));
-    }
+    let own = connect.console.clone().or(&ConsoleOptions::default());
+    let (asks_to_type, elf) = (own.types_anything(), elf_of(&call, &config, own.elf.as_deref(), device)?);
     let mut options = connect.console.or(&device.console);
     if options.relogin == Some(true) && options.login_user.is_none() {
         return Err(Error::invalid("`relogin` needs `login_user`."));
     }
-    if options.login_pass.is_none() && options.login_user.is_some() {
-        options.login_pass = device.password_from_env()?.map(Into::into);
+    if own.login_pass.is_none()
+        && options.login_user.is_some()
+        && let Some(password) = device.password_from_env(caller.workplace.as_deref())?
+    {
+        options.login_pass = Some(password.into());
     }
     let chosen = options.checked(&config.profiles)?;
 
@@ -126,6 +123,9 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
         registry.remember_log_folder(&port.name, &files.log_folder.path);
         port.start_console(chosen, files)?;
     }
+    for line in registry.jobs.take_unlogged(&PortNames::of(&port)) {
+        port.note(line);
+    }
     if let Some(web_port) = &web_port {
         registry.show_on(&port, web_port.clone());
         if caller.role.is_person() {
@@ -138,13 +138,13 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
         port.keep_open();
     }
     drop(target);
-    // A relative path means nothing for a caller with no working folder.
-    let elf = options.elf.as_ref().map(|elf| caller.folder.clone().unwrap_or_default().join(elf));
-    if let Some(elf) = elf.filter(|elf| elf.is_absolute()) {
+    if let Some(elf) = elf {
         warnings.extend(port.set_elf(elf).await);
     }
 
     let mut session = Session::join(&call, &port);
+    let own_jobs = job_news::own_jobs(&call, Some(&port.name));
+    warnings.extend(own_jobs.iter().filter(|job| job.is_running).map(|job| job::how_to_follow(&job.label)));
     let (sent_before, unseen) = (port.status().tx_bytes, session.unseen());
     // An agent can still read a device whose entry has a login for people.
     let only_reads = session.handle.check_may_write().is_err() && !asks_to_type;
@@ -221,8 +221,19 @@ pub async fn disconnect(call: Call, request: AnyPort) -> Result<Closed> {
     {
         call.registry.pin(served);
     }
+    let mut warnings = Vec::new();
+    for job in job_news::own_jobs(&call, Some(&port.name)).into_iter().filter(|job| job.is_running) {
+        // Its figures are for this caller alone, who gets them now.
+        if job.kind == (JobKind::Capture { file: None }) {
+            job_news::cancel(&call, &job).await;
+        } else {
+            warnings.push(format!("`{}` carries on, and keeps the port open until it has ended.", job.label));
+        }
+    }
     port.end_keeping_open(call.caller.id);
-    Ok(leave(&call, &port).await)
+    let mut closed = leave(&call, &port).await;
+    warnings.extend(closed.warning.take());
+    Ok(Closed { warning: if warnings.is_empty() { None } else { Some(warnings.join(" ")) }, ..closed })
 }
 
 /// Lets go of the port, on behalf of callers that have no process to end as well.

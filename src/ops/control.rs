@@ -215,12 +215,8 @@ pub async fn perform(wire: &mut Handle, action: Action) -> Result<Levels> {
     })
 }
 
+/// The actions that are done on the port itself.
 pub async fn control(call: Call, request: Control) -> Result<Controlled> {
-    if request.action.runs_on_host() {
-        let message =
-            format!("{} runs a command on the hub's computer, so it can't be called over HTTP.", request.action);
-        return Err(Code::Forbidden.error(message));
-    }
     let mut session = match request.waits() {
         true => Session::console(&call, request.port.as_deref())?,
         false => Session::join(&call, &call.registry.find(&call.caller, request.port.as_deref())?.port),

@@ -1,66 +1,105 @@
-//! Flashing and power, in the hub: it lends the port, has the caller run the device's own command, and watches the boot.
+//! Flashing and power: a job that runs the device's own commands, lends them the port, and watches the boot.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::call::Subject;
 use super::control::{BootWait, Control, Controlled, Levels, Verb, perform};
+use super::job::{self, LONGEST_CALL, Reply, Summary};
 use super::session::Session;
 use super::waiting::OnCrash;
-use super::{Call, Nothing, TURN_PATIENCE, approval, milliseconds, seconds};
+use super::{Call, TURN_PATIENCE, approval, milliseconds, seconds};
 use crate::base::error::{Code, Error, Result};
-use crate::config::{Config, HostCommands};
+use crate::config::{Config, Device};
 use crate::console::State;
+use crate::host::process::HostProcess;
+use crate::host::workplace::Workplace;
 use crate::journal::event::{CallKind, Event};
 use crate::link::{Address, labgrid};
 use crate::port::approval::{Confirm, Intent};
-use crate::port::{Cancel, Port};
-use crate::registry::{Exchange, Order, Report};
+use crate::port::jobs::{HostRun, JobKind};
+use crate::port::{Cancel, Port, Turn};
 use crate::wait::Cues;
 
 /// For a board's capacitors to drain.
 const POWER_PAUSE: Duration = Duration::from_secs(2);
-/// The caller has ended a command by then, even one that had to be killed.
-const STOP_PATIENCE: Duration = Duration::from_secs(10);
-
-#[derive(Deserialize, JsonSchema)]
-pub struct HostCommand {
-    ticket: u64,
-    #[serde(flatten)]
-    control: Control,
-}
 
 enum Step {
     Run(Vec<String>),
     /// `on` or `off`.
     Labgrid(labgrid::Place, &'static str),
-    Pause(Duration),
 }
 
-/// The steps of an action, and the caller who runs them.
+/// What an action consists of, and where its commands run.
 struct Plan {
     verb: Verb,
-    steps: Vec<Step>,
+    /// What a power cycle does before its last step: it switches off, and pauses.
+    off: Option<(Step, Duration)>,
+    last: Step,
     limit: Duration,
-    exchange: Arc<Exchange>,
+    workplace: Workplace,
 }
 
-pub async fn host_command(call: Call, HostCommand { ticket, mut control }: HostCommand) -> Result<Controlled> {
-    let (exchange, config) = (call.registry.host_orders.exchange(ticket), call.registry.config()?);
+/// A plan, as the job with this id carries it out.
+struct Execution {
+    plan: Plan,
+    call: Call,
+    id: u64,
+}
+
+impl Summary for Controlled {
+    fn summary(&self) -> String {
+        "done".into()
+    }
+}
+
+/// `serial_control`, with all its actions.
+pub async fn control(call: Call, request: Control) -> Result<Reply<Controlled>> {
+    if request.action.runs_on_host() {
+        return host_command(call, request).await;
+    }
+    super::control::control(call, request).await.map(Reply::Usual)
+}
+
+async fn host_command(call: Call, mut control: Control) -> Result<Reply<Controlled>> {
+    let verb = control.action;
+    let workplace =
+        call.workplace(&format!("{verb} runs a command on the hub's computer, so it can't be called over HTTP."))?;
+    let (config, timeout) = (call.registry.config()?, seconds(control.timeout, 30.0));
+    control.check(&config)?;
     let port = match call.registry.find(&call.caller, control.port.as_deref()) {
         Ok(entry) => entry.port,
-        Err(error) => return switch_closed_port(&call, &config, &control, exchange, error).await,
+        Err(error) => return switch_closed_port(&call, &config, &control, &workplace, error).await,
     };
-    if control.action == Verb::Flash {
+    if verb == Verb::Flash {
         control.options.on_crash.get_or_insert(OnCrash::Stop);
     }
     let mut session =
         if control.waits() { Session::console(&call, Some(&port.name))? } else { Session::join(&call, &port) };
-    let controlled = run(&call, &config, &mut session, &control, exchange).await;
-    session.finish(controlled, None)
+    let prepared = async {
+        let plan = plan_for(&call, &config, &port, &control, &workplace)?;
+        let intent = |_: &Port| Intent::new(verb.to_string(), plan.describe(), verb == Verb::Flash);
+        approval::obtain(&call, &mut session.handle, timeout, intent).await?;
+        Ok((plan, session.handle.take_turn(&verb.to_string(), TURN_PATIENCE).await?))
+    };
+    let (plan, turn) = match prepared.await {
+        Ok(prepared) => prepared,
+        Err(error) => return session.finish(Err(error), None),
+    };
+    let (kind, own) = (if verb == Verb::Flash { JobKind::Flash } else { JobKind::Power }, call.clone());
+    let mut started = job::start(&call, Subject::open(&port), kind, verb.to_string(), async move |id| {
+        let controlled = Execution { plan, call: own, id }.run(&mut session, &control, turn).await;
+        session.finish(controlled, None)
+    })?;
+    if let Some(result) = started.result_within(call.patience_left(timeout)).await {
+        return result.map(Reply::Usual);
+    }
+    // `timeout` is for the command, and then again for the boot.
+    let for_boot = call.patience_left(LONGEST_CALL).max(Duration::from_secs(2));
+    let rest = if call.registry.jobs.watches_boot(started.id) { for_boot } else { Duration::ZERO };
+    started.reply_within(rest).await
 }
 
 /// A board with its own USB port has none to connect to while it is off.
@@ -68,46 +107,27 @@ async fn switch_closed_port(
     call: &Call,
     config: &Config,
     control: &Control,
-    exchange: Arc<Exchange>,
+    workplace: &Workplace,
     not_connected: Error,
-) -> Result<Controlled> {
+) -> Result<Reply<Controlled>> {
     let device = control.port.as_deref().and_then(|port| config.device(port));
-    let Some((name, device)) = device.filter(|_| control.action != Verb::Flash && !control.waits()) else {
+    let device = device.filter(|_| control.action != Verb::Flash && !control.waits());
+    let (Some((name, device)), Some(subject)) = (device, call.find_subject(control.port.as_deref())) else {
         return Err(not_connected);
     };
     // With no open port, there is no page in which a person could be asked.
-    if device.read_only || device.confirm == Confirm::All {
+    if device.read_only || call.registry.confirm_of_closed(device) == Confirm::All {
         return Err(not_connected);
     }
-    let steps = steps_of(control, &device.commands, device.port.as_deref().unwrap_or_default(), None);
-    let steps = steps.ok_or_else(|| not_configured(call, control.action, name, None))?;
-    let plan = Plan { verb: control.action, steps, limit: device.commands.time_limit(), exchange };
-    let last = plan.take_all_but_last(&call.cancel).await?;
-    plan.take(last, &plan.last_cancel(&call.cancel)).await?;
-    call.cancel.check()?;
-    Ok(Controlled { levels: Levels::default(), seen: None, state: State::Unknown })
-}
-
-fn steps_of(
-    control: &Control,
-    commands: &HostCommands,
-    node: &str,
-    place: Option<&labgrid::Place>,
-) -> Option<Vec<Step>> {
-    let run = |words: &Option<Vec<String>>| {
-        Some(Step::Run(words.as_ref()?.iter().map(|word| word.replace("{port}", node)).collect()))
-    };
-    let switch = |words, state| run(words).or_else(|| Some(Step::Labgrid(place?.clone(), state)));
-    Some(match control.action {
-        Verb::Flash => vec![run(&commands.flash)?],
-        Verb::PowerOn => vec![switch(&commands.power_on, "on")?],
-        Verb::PowerOff => vec![switch(&commands.power_off, "off")?],
-        _ if commands.power_cycle.is_some() => vec![run(&commands.power_cycle)?],
-        _ => {
-            let pause = Step::Pause(control.details.ms.map_or(POWER_PAUSE, milliseconds));
-            vec![switch(&commands.power_off, "off")?, pause, switch(&commands.power_on, "on")?]
-        }
-    })
+    let plan = Plan::of(control, device, device.port.as_deref().unwrap_or_default(), None, workplace);
+    let (plan, own) = (plan.ok_or_else(|| not_configured(call, control.action, name, None))?, call.clone());
+    let started = job::start(call, subject, JobKind::Power, control.action.to_string(), async move |id| {
+        let execution = Execution { plan, call: own, id };
+        let switched_off = execution.switch_off().await;
+        execution.take_last().await.and(switched_off)?;
+        Ok(Controlled { levels: Levels::default(), seen: None, state: State::Unknown })
+    })?;
+    started.reply_within(call.patience_left(seconds(control.timeout, 30.0))).await
 }
 
 /// `unnamed` is the path of a port that has no entry yet.
@@ -130,51 +150,80 @@ fn not_configured(call: &Call, verb: Verb, name: &str, unnamed: Option<&str>) ->
     ))
 }
 
-fn plan_for(
-    call: &Call,
-    config: &Config,
-    port: &Arc<Port>,
-    control: &Control,
-    exchange: Arc<Exchange>,
-) -> Result<Plan> {
-    let (devices, none) = (call.registry.devices_of(config, port), HostCommands::default());
+fn plan_for(call: &Call, config: &Config, port: &Arc<Port>, control: &Control, workplace: &Workplace) -> Result<Plan> {
+    let (devices, unnamed) = (call.registry.devices_of(config, port), Device::default());
     let place = if let Address::Labgrid(place) = &port.address { Some(place) } else { None };
-    for commands in devices.iter().map(|(_, device)| &device.commands).chain([&none]) {
-        if let Some(steps) = steps_of(control, commands, &port.node().to_string(), place) {
-            return Ok(Plan { verb: control.action, steps, limit: commands.time_limit(), exchange });
-        }
-    }
-    Err(match devices.first() {
+    let mut candidates = devices.iter().map(|(_, device)| *device).chain([&unnamed]);
+    let plan = candidates.find_map(|device| Plan::of(control, device, &port.node().to_string(), place, workplace));
+    plan.ok_or_else(|| match devices.first() {
         Some((name, _)) => not_configured(call, control.action, name, None),
         None => not_configured(call, control.action, "board", Some(&port.name)),
     })
 }
 
-async fn run(
-    call: &Call,
-    config: &Config,
-    session: &mut Session,
-    control: &Control,
-    exchange: Arc<Exchange>,
-) -> Result<Controlled> {
-    let (port, verb) = (session.handle.port.clone(), control.action);
-    let (reset, cues) = (control.details.action(verb)?, control.cues()?);
-    let plan = plan_for(call, config, &port, control, exchange)?;
-    let intent = |_: &Port| Intent::new(verb.to_string(), plan.describe(), verb == Verb::Flash);
-    approval::obtain(call, &mut session.handle, seconds(control.timeout, 30.0), intent).await?;
-    let turn = session.handle.take_turn(&verb.to_string(), TURN_PATIENCE).await?;
-    session.announce(CallKind::Control, &verb.to_string());
-    port.note(format!("{verb} by {}", session.handle.name));
+impl Plan {
+    /// None if the device has no command for it.
+    fn of(
+        control: &Control,
+        device: &Device,
+        node: &str,
+        place: Option<&labgrid::Place>,
+        workplace: &Workplace,
+    ) -> Option<Self> {
+        let commands = &device.commands;
+        let run = |words: &Option<Vec<String>>| {
+            Some(Step::Run(words.as_ref()?.iter().map(|word| word.replace("{port}", node)).collect()))
+        };
+        let switch = |words, state| run(words).or_else(|| Some(Step::Labgrid(place?.clone(), state)));
+        let (off, last) = match control.action {
+            Verb::Flash => (None, run(&commands.flash)?),
+            Verb::PowerOn => (None, switch(&commands.power_on, "on")?),
+            Verb::PowerOff => (None, switch(&commands.power_off, "off")?),
+            _ if commands.power_cycle.is_some() => (None, run(&commands.power_cycle)?),
+            _ => {
+                let pause = control.details.ms.map_or(POWER_PAUSE, milliseconds);
+                (Some((switch(&commands.power_off, "off")?, pause)), switch(&commands.power_on, "on")?)
+            }
+        };
+        let variables = device.env.iter().map(|(name, value)| (name.into(), value.into()));
+        let workplace = workplace.with(device.cwd.as_deref(), variables);
+        Some(Self { verb: control.action, off, last, limit: commands.time_limit(), workplace })
+    }
 
-    let last = plan.take_all_but_last(&call.cancel).await?;
-    let mut wait;
-    if verb == Verb::Flash {
+    fn describe(&self) -> String {
+        let describe = |step: &Step| match step {
+            Step::Run(words) => words.join(" "),
+            Step::Labgrid(place, state) => format!("labgrid-client -p {} power {state}", place.name),
+        };
+        let off = self.off.as_ref().map(|(off, pause)| format!("{}\nwait {} s\n", describe(off), pause.as_secs_f64()));
+        off.unwrap_or_default() + &describe(&self.last)
+    }
+}
+
+impl Execution {
+    async fn run(&self, session: &mut Session, control: &Control, turn: Turn) -> Result<Controlled> {
+        let verb = self.plan.verb;
+        session.announce(CallKind::Control, &verb.to_string());
+        session.handle.port.note(format!("{verb} by {}", session.handle.name));
+        let wait = match verb {
+            Verb::Flash => self.flash(session, control).await?,
+            _ => self.switch(session, control.cues()?).await?,
+        };
+        drop(turn);
+        if wait.is_some() {
+            self.call.registry.jobs.note_watching_boot(self.id);
+        }
+        BootWait::finish(wait, session, control, Levels::default()).await
+    }
+
+    async fn flash(&self, session: &mut Session, control: &Control) -> Result<Option<BootWait>> {
+        let (port, reset, cues) = (session.handle.port.clone(), control.details.action(Verb::Flash)?, control.cues()?);
         let flashed = async {
-            port.release().await.and(call.cancel.check())?;
-            plan.take(last, &call.cancel).await
+            port.release().await?;
+            self.take_last().await
         }
         .await;
-        wait = BootWait::arm(session, cues);
+        let wait = BootWait::arm(session, cues);
         if flashed.is_ok() {
             port.set_flashed_at(Some(SystemTime::now()));
         }
@@ -183,21 +232,67 @@ async fn run(
         if let Some(reset) = reset {
             perform(&mut session.handle, reset).await?;
         }
-    } else {
-        if verb != Verb::PowerOff {
-            port.record(Event::Restarted);
+        Ok(wait)
+    }
+
+    async fn switch(&self, session: &Session, cues: Option<Cues>) -> Result<Option<BootWait>> {
+        let switched_off = self.switch_off().await;
+        if self.plan.verb != Verb::PowerOff {
+            session.handle.port.record(Event::Restarted);
         }
-        wait = BootWait::arm(session, cues.clone());
-        let cancel = plan.last_cancel(&call.cancel);
-        let switches_off_too = verb == Verb::PowerCycle && plan.steps.len() == 1;
+        let mut wait = BootWait::arm(session, cues.clone());
+        let switches_off_too = self.plan.verb == Verb::PowerCycle && self.plan.off.is_none();
         tokio::select! {
-            taken = plan.take(last, &cancel) => taken?,
+            taken = self.take_last() => taken.and(switched_off)?,
             () = skip_old_boot(session, &mut wait, cues), if switches_off_too => {}
         }
-        call.cancel.check()?;
+        Ok(wait)
     }
-    drop(turn);
-    BootWait::finish(wait, session, control, Levels::default()).await
+
+    /// Whatever this returns, the last step must follow: even a command that fails may have cut the power.
+    async fn switch_off(&self) -> Result<()> {
+        let Some((off, pause)) = &self.plan.off else { return Ok(()) };
+        self.take(off, &self.call.cancel).await?;
+        self.call.cancel.token.run_until_cancelled(tokio::time::sleep(*pause)).await;
+        Ok(())
+    }
+
+    /// The step that brings the power back in a cycle can't be cancelled.
+    async fn take_last(&self) -> Result<()> {
+        let cancel = if self.plan.verb == Verb::PowerCycle { &Cancel::default() } else { &self.call.cancel };
+        self.take(&self.plan.last, cancel).await?;
+        if self.plan.verb == Verb::Flash { Ok(()) } else { self.call.cancel.check() }
+    }
+
+    async fn take(&self, step: &Step, cancel: &Cancel) -> Result<()> {
+        cancel.check()?;
+        match step {
+            Step::Run(words) => self.run_command(words, cancel).await,
+            Step::Labgrid(place, state) => place.switch_power(state).await,
+        }
+    }
+
+    async fn run_command(&self, words: &[String], cancel: &Cancel) -> Result<()> {
+        let Plan { verb, limit, workplace, .. } = &self.plan;
+        let failed = |what: String| Code::CommandFailed.error(format!("The {verb} command {what}."));
+        let mut process = HostProcess::start(words, workplace)
+            .map_err(|cause| failed(format!("{:?} could not be run: {cause}", words[0])))?;
+        let run = HostRun { process: process.identity, deadline: SystemTime::now() + *limit };
+        self.call.registry.jobs.note_host_run(self.id, run);
+        process.proceed().await;
+        let error = match cancel.token.run_until_cancelled(tokio::time::timeout(*limit, process.exit_code())).await {
+            // It may have started a server on purpose, so nothing of it is ended.
+            Some(Ok(Some(0))) => return Ok(()),
+            Some(Ok(Some(code))) => failed(format!("exited with {code}")).with(json!({ "exit_code": code })),
+            Some(Ok(None)) => failed("was ended by a signal".into()),
+            Some(Err(_)) => {
+                failed(format!("was ended after the device's `command_timeout` of {} s", limit.as_secs_f64()))
+            }
+            None => crate::port::cancelled(),
+        };
+        process.end().await;
+        Err(error.with(json!({ "output": process.last_output() })))
+    }
 }
 
 /// Never ends. A command does not say when the power was off, so its longest silence is taken for that time.
@@ -213,137 +308,4 @@ async fn skip_old_boot(session: &Session, wait: &mut Option<BootWait>, cues: Opt
             wait.begin_anew(session, cues.clone());
         }
     }
-}
-
-impl Plan {
-    async fn take_all_but_last(&self, cancel: &Cancel) -> Result<&Step> {
-        let (last, earlier) = self.steps.split_last().expect("each action has a step");
-        cancel.check()?;
-        for step in earlier {
-            match self.take(step, cancel).await {
-                // The power may be off already.
-                Err(error) if error.code == Code::Cancelled => break,
-                taken => taken?,
-            }
-        }
-        Ok(last)
-    }
-
-    /// A cycle that has switched the board off switches it on again, if its caller is still there to do it.
-    fn last_cancel(&self, cancel: &Cancel) -> Cancel {
-        if self.steps.len() > 1 && !cancel.has_vanished() { Cancel::default() } else { cancel.clone() }
-    }
-
-    fn describe(&self) -> String {
-        let describe = |step: &Step| match step {
-            Step::Run(words) => words.join(" "),
-            Step::Labgrid(place, state) => format!("labgrid-client -p {} power {state}", place.name),
-            Step::Pause(time) => format!("wait {} s", time.as_secs_f64()),
-        };
-        self.steps.iter().map(describe).collect::<Vec<_>>().join("\n")
-    }
-
-    async fn take(&self, step: &Step, cancel: &Cancel) -> Result<()> {
-        match step {
-            Step::Run(words) => self.have_run(words, cancel).await,
-            Step::Labgrid(place, state) => place.switch_power(state).await,
-            // Not to be cancelled, which would leave the board off.
-            Step::Pause(time) => {
-                tokio::time::sleep(*time).await;
-                Ok(())
-            }
-        }
-    }
-
-    async fn have_run(&self, words: &[String], cancel: &Cancel) -> Result<()> {
-        let (Self { verb, limit, exchange, .. }, deadline) = (self, Instant::now() + self.limit);
-        cancel.check()?;
-        exchange.report.send_replace(None);
-        exchange.orders.send_modify(|orders| orders.push(Order::Run(words.to_vec())));
-        let mut reports = exchange.report.subscribe();
-        let mut ending = async |patience| {
-            let has_ended = |report: &Option<Report>| !matches!(report, None | Some(Report::Started(_)));
-            tokio::time::timeout(patience, reports.wait_for(has_ended)).await.is_ok()
-        };
-        let has_ended = cancel.token.run_until_cancelled(ending(*limit)).await == Some(true);
-        if cancel.has_vanished() {
-            self.outlive_caller(deadline).await;
-        } else if !has_ended {
-            exchange.orders.send_modify(|orders| orders.push(Order::Stop));
-            ending(STOP_PATIENCE).await;
-            // The caller may have died before it had carried that out.
-            self.outlive_caller(Instant::now()).await;
-        }
-        let report = exchange.report.borrow().clone();
-        let (exit_code, output) = match report {
-            Some(Report::Ended { exit_code: Some(0), .. }) if has_ended => return Ok(()),
-            Some(Report::Ended { exit_code, output }) => (exit_code.filter(|_| has_ended), output),
-            Some(Report::NotStarted(cause)) => {
-                return Err(
-                    Code::CommandFailed.error(format!("The {verb} command {:?} could not be run: {cause}.", words[0]))
-                );
-            }
-            None | Some(Report::Started(_)) => (None, String::new()),
-        };
-        let error = match (cancel.check(), exit_code) {
-            (Err(cancelled), _) => cancelled,
-            (_, Some(code)) => Code::CommandFailed
-                .error(format!("The {verb} command exited with {code}."))
-                .with(json!({ "exit_code": code })),
-            _ if has_ended => Code::CommandFailed.error(format!("The {verb} command was ended by a signal.")),
-            _ => Code::CommandFailed.error(format!(
-                "The {verb} command was ended after the device's `command_timeout` of {} s.",
-                limit.as_secs_f64()
-            )),
-        };
-        Err(error.with(json!({ "output": output })))
-    }
-
-    /// A flash that is cut short may leave the board unable to boot, so one whose caller has died may finish.
-    async fn outlive_caller(&self, deadline: Instant) {
-        let Some(Report::Started(process)) = self.exchange.report.borrow().clone() else { return };
-        while process.is_running() {
-            if Instant::now() >= deadline {
-                process.kill().await;
-            }
-            if Instant::now() >= deadline + STOP_PATIENCE {
-                return;
-            }
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct NextOrder {
-    ticket: u64,
-    /// How many the caller has had.
-    taken: usize,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Ordered {
-    order: Order,
-}
-
-pub async fn next_order(call: Call, NextOrder { ticket, taken }: NextOrder) -> Result<Ordered> {
-    let exchange = call.registry.host_orders.exchange(ticket);
-    let mut orders = exchange.orders.subscribe();
-    let next = async { orders.wait_for(|orders| orders.len() > taken).await.ok().map(|orders| orders[taken].clone()) };
-    match call.cancel.token.run_until_cancelled(next).await {
-        Some(Some(order)) => Ok(Ordered { order }),
-        _ => Err(Code::Cancelled.error("No order came.")),
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Reported {
-    ticket: u64,
-    #[schemars(with = "serde_json::Value")]
-    report: Report,
-}
-
-pub async fn report(call: Call, request: Reported) -> Result<Nothing> {
-    call.registry.host_orders.exchange(request.ticket).report.send_replace(Some(request.report));
-    Ok(Nothing {})
 }

@@ -4,10 +4,13 @@ use std::io::Write;
 #[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::base::error::{Code, Error, Result};
+use crate::base::file_mode;
 use crate::config::Config;
 use crate::host::home::Home;
+use crate::host::workplace::{Reach, Workplace};
 use crate::transfer::LARGEST_FILE;
 
 /// With every symlink followed. What does not exist yet can't be one, and may hold no `..`.
@@ -21,51 +24,57 @@ fn real(path: &Path) -> std::io::Result<PathBuf> {
 
 /// Where on this computer a caller may read and write.
 pub struct Permission {
-    /// None for anywhere.
-    folders: Option<Vec<PathBuf>>,
+    pub workplace: Arc<Workplace>,
+    folders: Vec<PathBuf>,
     own: Vec<PathBuf>,
     config: PathBuf,
 }
 
 impl Permission {
-    pub fn of(home: &Home, is_confined: bool) -> Result<Self> {
-        // Clients that start their servers in / have not chosen a working folder.
-        let working = std::env::current_dir().ok().filter(|folder| folder.parent().is_some());
-        let folders = working
-            .into_iter()
-            .chain(Config::load(&home.config)?.allowed_folders)
-            .filter_map(|folder| folder.canonicalize().ok());
-        Ok(Self {
-            folders: if is_confined { Some(folders.collect()) } else { None },
+    pub fn of(workplace: Arc<Workplace>, home: &Home, config: &Config) -> Self {
+        let working = workplace.folder().filter(|_| workplace.reach == Reach::Folder);
+        let folders = working.into_iter().chain(config.allowed_folders.iter().map(PathBuf::as_path));
+        Self {
+            folders: folders.filter_map(|folder| workplace.path(folder).canonicalize().ok()).collect(),
             own: [&home.state, &home.config].into_iter().filter_map(|own| real(own).ok()).collect(),
             config: home.config.clone(),
-        })
+            workplace,
+        }
     }
 
     /// The real path of the file that was given as `argument`, if the caller may use it.
-    pub fn real_path(&self, argument: &str, path: &Path) -> Result<PathBuf> {
-        let real_path =
-            real(path).map_err(|cause| Error::invalid(format!("`{argument}` {}: {cause}.", path.display())))?;
+    pub fn real_path(&self, argument: &str, given: &Path) -> Result<PathBuf> {
+        let wrong =
+            |cause: &dyn std::fmt::Display| Error::invalid(format!("`{argument}` {}: {cause}.", given.display()));
+        let path = self.workplace.path(given);
+        if path.is_relative() {
+            return Err(wrong(&"the working folder has gone"));
+        }
+        let real_path = real(&path).map_err(|cause| wrong(&cause))?;
         self.check(&real_path).map(|()| real_path)
     }
 
     pub fn check(&self, real_path: &Path) -> Result<()> {
-        let Some(folders) = &self.folders else { return Ok(()) };
         let is_ours = self.own.iter().any(|own| real_path.parent() == Some(own) || real_path == own);
-        if is_ours && real_path.file_name().is_some_and(is_private_name)
-            || !folders.iter().any(|folder| real_path.starts_with(folder))
-        {
-            let (file, config) = (real_path.display(), self.config.display());
-            return Err(Code::Forbidden
-                .error(format!("{file} is outside the working folder and the `allowed_folders` of {config}.")));
-        }
-        Ok(())
+        let is_private = is_ours && real_path.file_name().is_some_and(is_private_name);
+        let is_inside = self.folders.iter().any(|folder| real_path.starts_with(folder));
+        let (file, config) = (real_path.display(), self.config.display());
+        let refusal = match self.workplace.reach {
+            Reach::Anywhere => return Ok(()),
+            _ if is_inside && !is_private => return Ok(()),
+            Reach::Folder => format!("{file} is outside the working folder and the `allowed_folders` of {config}."),
+            Reach::NoFolder => format!(
+                "{file} is outside the `allowed_folders` of {config}, and there is no working folder: the home folder and \
+                 those above it don't count as one. The user can start the server as `uartist mcp --folder DIR`."
+            ),
+        };
+        Err(Code::Forbidden.error(refusal))
     }
 }
 
 /// Our own files hold passwords and the limits on the agent itself.
 fn is_private_name(name: &std::ffi::OsStr) -> bool {
-    ["config.toml", "token", "hub.json"].iter().any(|private| name == *private)
+    ["config.toml", "token", "hub.json", "jobs.json"].iter().any(|private| name == *private)
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -79,16 +88,26 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     }
 }
 
-/// Makes the folders that the file needs.
-pub fn temporary_beside(argument: &str, path: &Path) -> Result<tempfile::NamedTempFile> {
+/// Makes it with this mode, and those above it as `mkdir -p` would. One that exists is left as it is.
+pub fn create_folder(path: &Path, mode: u32, umask: u32) -> std::io::Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    if let Some(parent) = path.parent() {
+        create_folder(parent, file_mode::of_new_folder(file_mode::PLAIN_FOLDER, umask), umask)?;
+    }
+    crate::host::home::create_private_folder(path)?;
+    set_mode(path, mode)
+}
+
+/// Only its owner can read it. Makes the folders that the file needs.
+pub fn temporary_beside(argument: &str, path: &Path, umask: u32) -> Result<tempfile::NamedTempFile> {
     if path.exists() && !path.is_file() {
         return Err(Error::invalid(format!("`{argument}` {} is not a regular file.", path.display())));
     }
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(path.metadata().map_or(PermissionsExt::from_mode(0o666), |old| old.permissions()));
     let folder = path.parent().unwrap_or(path);
-    let made = std::fs::create_dir_all(folder).and_then(|()| builder.prefix(".uartist-").tempfile_in(folder));
+    let made = create_folder(folder, file_mode::of_new_folder(file_mode::PLAIN_FOLDER, umask), umask)
+        .and_then(|()| tempfile::Builder::new().prefix(".uartist-").tempfile_in(folder));
     made.map_err(|cause| Error::io(format_args!("write beside {}", path.display()), &cause))
 }
 
@@ -98,27 +117,50 @@ pub fn modified_at(path: &Path) -> u64 {
     time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_secs()
 }
 
+/// Its permission bits. One that can't be looked at counts as private.
 #[cfg(unix)]
-pub fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0)
+pub fn mode_of(path: &Path) -> u32 {
+    path.metadata().map_or(0o600, |file| file.permissions().mode() & 0o7777)
 }
 
 #[cfg(windows)]
-pub fn is_executable(_: &Path) -> bool {
-    false
+pub fn mode_of(path: &Path) -> u32 {
+    if path.is_dir() { file_mode::PLAIN_FOLDER } else { file_mode::PLAIN_FILE }
 }
 
-/// A file that is replaced keeps its mode, unless one is given.
-#[cfg_attr(windows, expect(unused_variables, reason = "Windows has no such bits"))]
-pub fn write(path: &Path, data: &[u8], is_executable: bool, mode: Option<u32>) -> Result<()> {
-    let unwritable = |cause| Error::io(format_args!("write {}", path.display()), &cause);
-    let mut file = temporary_beside("local", path)?;
-    file.write_all(data).map_err(unwritable)?;
-    #[cfg(unix)]
-    {
-        let usual = file.as_file().metadata().map_err(unwritable)?.permissions().mode();
-        let kept = if is_executable && !path.exists() { usual | (usual & 0o444) >> 2 } else { usual };
-        file.as_file().set_permissions(PermissionsExt::from_mode(mode.unwrap_or(kept) & 0o777)).map_err(unwritable)?;
+#[cfg(unix)]
+fn set_mode(path: &Path, mode: u32) -> std::io::Result<()> {
+    match std::fs::set_permissions(path, PermissionsExt::from_mode(mode & 0o777)) {
+        // A FAT file system has no modes to give, even to a file's owner.
+        Err(cause) if cause.kind() == std::io::ErrorKind::PermissionDenied => Ok(()),
+        set => set,
     }
-    file.persist(path).map(drop).map_err(|failure| unwritable(failure.error))
+}
+
+#[cfg(windows)]
+fn set_mode(_: &Path, _: u32) -> std::io::Result<()> {
+    Ok(())
+}
+
+/// Whole or not at all, with what `fill` writes. Returns a warning if a file that it replaces has become more private.
+pub fn write(
+    argument: &str,
+    path: &Path,
+    source_mode: u32,
+    wanted_mode: Option<u32>,
+    umask: u32,
+    fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
+) -> Result<Option<String>> {
+    let unwritable = |cause| Error::io(format_args!("write {}", path.display()), &cause);
+    let mut file = temporary_beside(argument, path, umask)?;
+    fill(&mut file).map_err(unwritable)?;
+    let old = if cfg!(unix) && path.exists() { Some(mode_of(path) & 0o777) } else { None };
+    let mode = wanted_mode.unwrap_or(match old {
+        Some(old) => file_mode::of_replaced_file(old, source_mode),
+        None => file_mode::of_new_file(source_mode, umask),
+    });
+    set_mode(file.path(), mode).map_err(unwritable)?;
+    file.persist(path).map_err(|failure| unwritable(failure.error))?;
+    let narrowed = old.filter(|old| *old != mode && wanted_mode.is_none());
+    Ok(narrowed.map(|old| file_mode::narrowing_warning(&path.display().to_string(), old, mode)))
 }

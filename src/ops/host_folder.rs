@@ -5,34 +5,35 @@ use std::path::Path;
 
 use super::host_file::{self, Permission};
 use crate::base::error::{Code, Error, Result};
+use crate::base::file_mode;
 use crate::transfer::LARGEST_FILE;
 use crate::transfer::archive::{self, Entry, Kind, MOST_ENTRIES};
+use crate::transfer::exclude::Exclusions;
 
 /// Each folder comes before what it holds.
-pub fn read(root: &Path, permission: &Permission) -> Result<Vec<Entry>> {
+pub fn read(root: &Path, exclusions: &Exclusions, permission: &Permission) -> Result<Vec<Entry>> {
     let (mut entries, mut folders, mut size) = (Vec::new(), vec![String::new()], 0);
     while let Some(folder) = folders.pop() {
         let unreadable = |cause| Error::invalid(format!("`local` {}: {cause}.", root.join(&folder).display()));
         for found in root.join(&folder).read_dir().map_err(unreadable)? {
             let found = found.map_err(unreadable)?;
             let (real, file_type) = (found.path(), found.file_type().map_err(unreadable)?);
+            if exclusions.covers(&format!("{folder}{}", found.file_name().display())) {
+                continue;
+            }
             let unsendable = |why: &str| Error::invalid(format!("`local` holds {real:?}, which {why}."));
             let name = found.file_name().into_string().ok().filter(|name| !name.contains(char::is_control));
             let path = folder.clone() + &name.ok_or_else(|| unsendable("has a name that is no plain text"))?;
             permission.check(&real)?;
             let kind = if file_type.is_dir() {
                 folders.push(format!("{path}/"));
-                Kind::Folder
+                Kind::Folder { mode: host_file::mode_of(&real) }
             } else if file_type.is_symlink() {
                 Kind::Link(real.read_link().map_err(unreadable)?.to_string_lossy().into_owned())
             } else if file_type.is_file() {
                 let data = host_file::read(&real)?;
                 size += data.len();
-                Kind::File {
-                    data,
-                    is_executable: host_file::is_executable(&real),
-                    modified: host_file::modified_at(&real),
-                }
+                Kind::File { data, mode: host_file::mode_of(&real), modified: host_file::modified_at(&real) }
             } else {
                 return Err(unsendable("is no file, folder or link"));
             };
@@ -46,8 +47,8 @@ pub fn read(root: &Path, permission: &Permission) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// Returns a warning about what was left out: device nodes, and links that lead outside the folder.
-pub fn write(root: &Path, entries: &[Entry], permission: &Permission) -> Result<Option<String>> {
+/// `mode` is that of the board's folder. Returns the warnings, such as of device nodes and outward links, which are left out.
+pub fn write(root: &Path, mode: u32, entries: &[Entry], permission: &Permission) -> Result<Vec<String>> {
     let (wanted, left_out): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(|entry| match &entry.kind {
         Kind::Link(target) => cfg!(unix) && archive::stays_inside(&entry.path, target),
         kind => *kind != Kind::Special,
@@ -57,7 +58,12 @@ pub fn write(root: &Path, entries: &[Entry], permission: &Permission) -> Result<
         permission.check(&root.join(&entry.path))?;
     }
     let unwritable = |path: &Path, cause| Error::io(format_args!("write {}", path.display()), &cause);
-    fs::create_dir_all(root).map_err(|cause| unwritable(root, cause))?;
+    let (umask, mut warnings) = (permission.workplace.umask, Vec::new());
+    let create = |path: &Path, mode| {
+        host_file::create_folder(path, file_mode::of_new_folder(mode, umask), umask)
+            .map_err(|cause| unwritable(path, cause))
+    };
+    create(root, mode)?;
     for entry in wanted {
         // Again, since this host may take two of the device's names for one.
         check_way_to(root, entry)?;
@@ -66,8 +72,10 @@ pub fn write(root: &Path, entries: &[Entry], permission: &Permission) -> Result<
             fs::remove_file(&path).map_err(|cause| unwritable(&path, cause))?;
         }
         match &entry.kind {
-            Kind::Folder => fs::create_dir_all(&path).map_err(|cause| unwritable(&path, cause))?,
-            Kind::File { data, is_executable, .. } => host_file::write(&path, data, *is_executable, None)?,
+            Kind::Folder { mode } => create(&path, *mode)?,
+            Kind::File { data, mode, .. } => {
+                warnings.extend(host_file::write("local", &path, *mode, None, umask, |file| file.write_all(data))?);
+            }
             #[cfg(unix)]
             Kind::Link(target) => {
                 let _ = fs::remove_file(&path);
@@ -78,11 +86,12 @@ pub fn write(root: &Path, entries: &[Entry], permission: &Permission) -> Result<
             _ => {}
         }
     }
-    let Some(first) = left_out.first() else { return Ok(None) };
-    let (count, first) = (left_out.len(), &first.path[..first.path.floor_char_boundary(200)]);
-    Ok(Some(format!(
-        "{count} device nodes, or links that lead outside the folder, were left out. The first is {first:?}."
-    )))
+    if let Some(first) = left_out.first() {
+        let (count, first) = (left_out.len(), &first.path[..first.path.floor_char_boundary(200)]);
+        let left = format!("{count} device nodes, or links that lead outside the folder, were left out.");
+        warnings.insert(0, format!("{left} The first is {first:?}."));
+    }
+    Ok(warnings)
 }
 
 fn check_way_to(root: &Path, entry: &Entry) -> Result<()> {

@@ -137,6 +137,7 @@ pub struct Overview {
 }
 
 pub async fn status(call: Call, request: AnyPort) -> Result<Overview> {
+    call.find_subject(request.port.as_deref());
     let Ok(entry) = call.registry.find(&call.caller, request.port.as_deref()) else {
         let connected = request.port.is_none() && !call.registry.candidates(&call.caller).is_empty();
         let open_ports = call.registry.entries().iter().map(|entry| entry.port.name.clone()).collect();

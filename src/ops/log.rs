@@ -83,6 +83,7 @@ async fn find_log(call: &Call, name: Option<&str>) -> Result<(PathBuf, LogLines)
         // Without this, lines that could not be written would look like silence.
         Ok((folder, result(session.state(), session.handle.port.log_fault().map(|(_, fault)| fault))))
     };
+    call.find_subject(name);
     let not_connected = match Session::console(call, name) {
         Ok(session) => return of_open(session).await,
         Err(error) if error.code == Code::NotConnected => error,

@@ -3,10 +3,10 @@
 
 mod alerts;
 mod approval;
-mod background;
 mod bytes;
-pub mod caller_side;
+mod call;
 mod capture;
+pub mod capture_spool;
 pub mod catalog;
 mod channel;
 mod connect;
@@ -17,15 +17,16 @@ mod host_command;
 mod host_file;
 mod host_folder;
 mod inspect;
+mod job;
+mod job_news;
 mod left_running;
 mod lines;
-mod local_host_command;
-mod local_transfer;
 mod log;
 mod modbus;
 pub mod person;
 mod plot;
 mod prepare;
+mod raw;
 mod read;
 mod recording;
 mod script;
@@ -34,6 +35,7 @@ mod serve;
 mod session;
 pub mod takeover;
 mod transfer;
+mod transfer_cargo;
 mod wait_send;
 mod waiting;
 mod window;
@@ -50,6 +52,7 @@ use crate::base::error::{Code, Error, to_json};
 pub use crate::port::Cancel;
 use crate::registry::Registry;
 pub use crate::registry::{Caller, Role};
+pub use call::Call;
 
 /// The warning of a command whose exit code was asked for, and did not come.
 pub const NO_EXIT_CODE: &str = "The exit code was asked for, but no clear answer came.";
@@ -66,12 +69,6 @@ pub trait Service: Send + Sync {
     fn introduce(&self, _name: &str) {}
 }
 
-pub struct Call {
-    pub registry: Arc<Registry>,
-    pub caller: Caller,
-    pub cancel: Cancel,
-}
-
 /// The operations of this process, for one caller.
 pub struct Local {
     pub registry: Arc<Registry>,
@@ -86,7 +83,7 @@ impl Service for Local {
         };
         // A task of its own, so that a call which is dropped still leaves the device in order, and one that panics harms no other.
         let cancel_on_drop = cancel.token.clone().drop_guard();
-        let call = Call { registry: self.registry.clone(), caller: self.caller.clone(), cancel: cancel.clone() };
+        let call = Call::new(self.registry.clone(), self.caller.clone(), cancel.clone());
         let running = operation.run(call, arguments);
         let result = tokio::spawn(async move {
             if cancel.is_overdue() || cancel.token.is_cancelled() {
@@ -125,12 +122,4 @@ pub struct Nothing {}
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Error> + Send + 'static) -> Result<T, Error> {
     tokio::task::spawn_blocking(work).await.map_err(Error::of_panic)?
-}
-
-/// Takes the file out of a `transfer` result.
-pub fn take_data(result: &mut Value) -> crate::base::error::Result<Vec<u8>> {
-    use base64::Engine;
-    let data = result.as_object_mut().and_then(|fields| fields.shift_remove("data"));
-    let decoded = data.and_then(|data| base64::engine::general_purpose::STANDARD.decode(data.as_str()?).ok());
-    decoded.ok_or_else(|| Code::Hub.error("The hub's result had no file in it."))
 }

@@ -1,18 +1,19 @@
 //! The points of the page's plot.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::lines::{LinesRequest, lines, lines_in};
+use super::lines::{lines_in, next_page};
 use super::{Call, blocking};
 use crate::base::error::{Error, Result};
 use crate::port::text_lines::{LineCursor, Piece};
 use crate::readings::statistics::MOST_FIELDS;
 use crate::readings::{Naming, Reader};
 
-const PATIENCE: f64 = 1.0;
+const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct PlotRequest {
@@ -56,12 +57,12 @@ pub async fn plot(call: Call, PlotRequest { port, cursor }: PlotRequest) -> Resu
     let cursor = cursor.map(|cursor| serde_json::from_str(&cursor)).transpose();
     let mut cursor: PlotCursor =
         cursor.map_err(|_| Error::invalid("`cursor` is not an earlier result's."))?.unwrap_or_default();
-    let opening = call.registry.named(&call.caller, &port)?.port.id;
-    if cursor.opening != opening {
-        cursor = PlotCursor { opening, ..PlotCursor::default() };
+    let port = call.registry.named(&call.caller, &port)?.port;
+    if cursor.opening != port.id {
+        cursor = PlotCursor { opening: port.id, ..PlotCursor::default() };
     }
-    let page =
-        lines(call, LinesRequest { port: Some(port), cursor: cursor.lines.take(), wait: Some(PATIENCE) }).await?;
+    let patience = if cursor.lines.is_some() { PATIENCE } else { Duration::ZERO };
+    let page = next_page(&port, cursor.lines.get_or_insert_with(|| port.begin_lines()), patience, &call.cancel).await?;
     let now = jiff::Timestamp::now().as_microsecond() as f64 / 1e6;
     blocking(move || {
         let (mut points, mut places) = (Points { now, ..Points::default() }, HashMap::new());
@@ -76,7 +77,6 @@ pub async fn plot(call: Call, PlotRequest { port, cursor }: PlotRequest) -> Resu
                 }
             }
         }
-        cursor.lines = Some(page.cursor);
         Ok(Points { cursor: serde_json::json!(cursor).to_string(), ..points })
     })
     .await

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::send::Answer;
 use super::session::{News, Session, outcome};
 use super::waiting::{self, WaitOptions, check_ending};
-use super::{Call, Seconds, blocking, seconds};
+use super::{Call, Seconds, blocking, job_news, seconds};
 use crate::base::error::{Code, Error, Result};
 use crate::config::Config;
 use crate::console::conversation::Wire;
@@ -17,6 +17,7 @@ use crate::console::display::{Display, Place};
 use crate::console::{Observer, Report, State};
 use crate::journal::event::CallKind;
 use crate::port::Reading as Told;
+use crate::port::jobs::JobKind;
 use crate::wait::{Ending, Watch};
 
 /// Lets a burst finish, so that it comes in one result.
@@ -56,7 +57,29 @@ pub struct Reading {
     lost: u64,
 }
 
-pub async fn read(call: Call, request: Read) -> Result<Reading> {
+/// Its `timeout` is spent waiting for the caller's job, and what is left of it for `wait_for`.
+async fn await_job(call: &Call, request: &mut Read) {
+    let waits_for_text = request.wait_for.as_ref().is_some_and(|text| !text.is_empty());
+    let mut jobs = job_news::own_jobs(call, request.port.as_deref());
+    // A capture leaves the console free for other waits.
+    jobs.sort_by_key(|job| matches!(job.kind, JobKind::Capture { .. }));
+    let Some(job) = jobs.iter().find(|job| !waits_for_text || !matches!(job.kind, JobKind::Capture { .. })) else {
+        return;
+    };
+    let Some(timeout) = request.timeout.take().map(|timeout| seconds(Some(timeout), 0.0)) else { return };
+    if !job_news::await_end(call, job, timeout).await {
+        return;
+    }
+    if call.registry.jobs.watches_boot(job.id) {
+        // The job has done the waiting itself, and its result has the output.
+        request.wait_for = None;
+    } else if waits_for_text {
+        request.timeout = Some(Seconds(timeout.saturating_sub(call.began.elapsed()).as_secs_f64()));
+    }
+}
+
+pub async fn read(call: Call, mut request: Read) -> Result<Reading> {
+    await_job(&call, &mut request).await;
     let mut session = Session::console(&call, request.port.as_deref())?;
     let wait_for = request.wait_for.as_deref().filter(|text| !text.is_empty());
     let (timeout, budget) = (seconds(request.timeout, 0.0), request.options.budget());

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::call::Subject;
 use super::{Call, alerts};
 use crate::base::error::{Code, Error, Result};
 use crate::console::conversation::Wire;
@@ -53,6 +54,7 @@ impl Session {
             &caller.name,
             if caller.role.inherits() { Inherit::Namesakes } else { Inherit::Nobodys },
         );
+        call.set_subject(Subject::open(port));
         let author = if caller.role.is_person() { Author::Person } else { own };
         let mut handle = Handle::new(port.clone(), author, caller.name.clone(), call.cancel.clone());
         handle.is_agent = caller.role.may_be_agent();

@@ -1,4 +1,4 @@
-//! A transfer as the hub sees it: bytes in or out. Files are the caller's own business.
+//! `serial_transfer`, and HTTP's routes for files: a job that moves a file or a folder.
 
 use std::time::{Duration, Instant};
 
@@ -7,24 +7,34 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::TURN_PATIENCE;
+use super::call::Subject;
+use super::host_file::Permission;
+use super::job::{self, Reply, Summary};
 use super::session::Session;
-use super::{Call, Seconds, approval, blocking};
+use super::transfer_cargo::{Cargo, Content, Source, Target};
+use super::{Call, Cancel, Seconds, TURN_PATIENCE, approval, blocking, seconds};
+use crate::base::arguments::check_path;
 use crate::base::error::{Code, Error, Result};
+use crate::base::file_mode::PLAIN_FILE;
 use crate::base::line_settings::FlowControl;
 use crate::config::Config;
-use crate::console::State;
 use crate::console::conversation::{Wire, resync};
+use crate::console::{Observer, State};
 use crate::journal::event::{CallKind, Event, Side};
-use crate::port::Port;
 use crate::port::approval::Intent;
+use crate::port::jobs::{JobKind, failure_line};
 use crate::port::status::{self, Direction};
-use crate::transfer::{self, Done, Protocol, Request, archive};
+use crate::port::{Handle, Port};
+use crate::transfer::exclude::Exclusions;
+use crate::transfer::{self, Done, Protocol, Request};
 
+/// After this long, the board's side of a transfer has given up by itself.
+const RETURN_PATIENCE: Duration = Duration::from_secs(120);
+const MOST_WARNINGS: usize = 5;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
-/// What both the tool and the hub need to know.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+/// What the tool and the routes have in common.
+#[derive(Deserialize, JsonSchema)]
 pub struct Route {
     pub direction: Direction,
     /// A path on the device; in U-Boot an address
@@ -34,7 +44,7 @@ pub struct Route {
     /// Bytes to get from U-Boot
     #[schemars(range(max = 67_108_864))]
     size: Option<usize>,
-    /// Such as "600". Without it a new file keeps only its executable bit
+    /// Such as "600"; by default the source's
     mode: Option<String>,
     pub port: Option<String>,
 }
@@ -50,7 +60,6 @@ impl Route {
     }
 }
 
-/// The `serial_transfer` tool, which `local_transfer` serves in the caller's process.
 #[derive(Deserialize, JsonSchema)]
 pub struct FileTransfer {
     #[serde(flatten)]
@@ -60,6 +69,9 @@ pub struct FileTransfer {
     /// Text to put, in place of local
     #[schemars(length(max = 16_777_216))]
     pub content: Option<String>,
+    /// Globs to leave out of a folder, such as .git
+    #[schemars(length(max = 200))]
+    exclude: Option<Vec<String>>,
     /// Return after this long, and carry on
     #[schemars(extend("default" = 50))]
     pub timeout: Option<Seconds>,
@@ -67,12 +79,12 @@ pub struct FileTransfer {
 
 impl FileTransfer {
     /// Clients send "" for what they have nothing for, so an empty `content` counts only with no `local`.
-    pub fn source(&self) -> Result<Source<'_>> {
+    fn given(&self) -> Result<Given<'_>> {
         let has_remote = self.route.remote.as_ref().is_some_and(|remote| !remote.is_empty() && !remote.ends_with('/'));
         match (self.local.as_deref().filter(|local| !local.is_empty()), self.content.as_deref()) {
-            (Some(local), None | Some("")) => Ok(Source::Local(local)),
+            (Some(local), None | Some("")) => Ok(Given::Local(local)),
             (Some(_), Some(_)) => Err(Error::invalid("`content` goes in place of `local`; give one of them.")),
-            (None, Some(text)) if self.route.direction == Direction::Put && has_remote => Ok(Source::Content(text)),
+            (None, Some(text)) if self.route.direction == Direction::Put && has_remote => Ok(Given::Content(text)),
             (None, Some(_)) if self.route.direction == Direction::Put => {
                 Err(Error::invalid("`remote` must name the file that `content` is for."))
             }
@@ -83,13 +95,20 @@ impl FileTransfer {
         }
     }
 
+    fn exclusions(&self) -> Result<Exclusions> {
+        Exclusions::of(self.exclude.as_deref().unwrap_or_default())
+    }
+
     pub fn check(&self, _: &Config) -> Result<()> {
         self.route.mode()?;
-        self.source().map(drop)
+        self.exclusions()?;
+        check_path("local", self.local.as_deref().unwrap_or_default())?;
+        check_path("remote", self.route.remote.as_deref().unwrap_or_default())?;
+        self.given().map(drop)
     }
 }
 
-pub enum Source<'a> {
+enum Given<'a> {
     Local(&'a str),
     Content(&'a str),
 }
@@ -104,151 +123,243 @@ pub struct Transferred {
     #[serde(skip_serializing_if = "crate::is_default", default)]
     unchanged: bool,
     state: State,
-    #[serde(skip_serializing_if = "crate::is_default")]
-    #[schemars(skip)]
-    is_folder: bool,
-    #[serde(skip_serializing_if = "crate::is_default")]
-    #[schemars(skip)]
-    is_executable: bool,
+    /// What else was changed, or was left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
+    /// In base64, for a get with no target.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     data: Option<String>,
 }
 
-/// For a caller with no process on this computer, and so no files.
-pub async fn put_content(call: Call, request: FileTransfer) -> Result<Transferred> {
-    if request.route.direction == Direction::Put
-        && let Source::Content(text) = request.source()?
-    {
-        let (data, route) = (Some(BASE64.encode(text)), request.route);
-        return transfer(
-            call,
-            Transfer {
-                route,
-                name: None,
-                modified: None,
-                is_executable: None,
-                is_folder: None,
-                timeout: request.timeout,
-                is_content: Some(true),
-                data,
-            },
-        )
-        .await;
+impl Summary for Transferred {
+    fn summary(&self) -> String {
+        let verdict = match (self.unchanged, self.verified) {
+            (true, _) => "which the board had already",
+            (_, true) => "verified",
+            (_, false) => "not verified",
+        };
+        let warning = self.warning.as_ref().map(|warning| format!(". {warning}")).unwrap_or_default();
+        format!("{}, {verdict}{warning}", crate::bytes_in_words(self.bytes))
     }
-    Err(Code::Forbidden
-        .error("Over HTTP the hub opens no host file. POST the file to /api/put, or fetch it from /api/get."))
 }
 
+pub async fn transfer_file(call: Call, request: FileTransfer) -> Result<Reply<Transferred>> {
+    let config = call.registry.config()?;
+    request.check(&config)?;
+    let cargo = match request.given()? {
+        Given::Content(text) => Cargo::Put(Source::of_bytes(String::new(), None, text.into())),
+        Given::Local(local) => {
+            let refusal = "Over HTTP the hub opens no host file. POST the file to /api/put, or fetch it from /api/get.";
+            let permission = Permission::of(call.workplace(refusal)?, &call.registry.home, &config);
+            let (local, remote) = (local.to_owned(), request.route.remote.clone().unwrap_or_default());
+            let (direction, mode, exclusions) = (request.route.direction, request.route.mode()?, request.exclusions()?);
+            blocking(move || match direction {
+                Direction::Put => Source::read(&local, mode.is_some(), &exclusions, &permission).map(Cargo::Put),
+                Direction::Get => Ok(Cargo::Get(Some(Target::new(&local, &remote, mode, permission)?))),
+            })
+            .await?
+        }
+    };
+    let shipment = Shipment { exclusions: request.exclusions()?, route: request.route, cargo };
+    ship(&call, shipment, seconds(request.timeout, 50.0)).await
+}
+
+/// A transfer whose file is the body of an HTTP request, or of its response.
 #[derive(Deserialize, JsonSchema)]
-pub struct Transfer {
+pub struct BodyTransfer {
     #[serde(flatten)]
     route: Route,
     /// The file's own name.
     name: Option<String>,
     /// When it was last changed, in seconds since 1970; now by default.
     modified: Option<u32>,
-    is_executable: Option<bool>,
-    /// For a put, `data` is a tar archive of one. A get may bring one so.
-    is_folder: Option<bool>,
-    /// It has no name, so `remote` can't be a folder.
-    is_content: Option<bool>,
     /// Base64.
     data: Option<String>,
-    /// Of the tool's call. No approval comes after it.
+    /// For an approval.
     timeout: Option<Seconds>,
 }
 
-pub async fn transfer(call: Call, request: Transfer) -> Result<Transferred> {
-    let mut session = Session::console(&call, request.route.port.as_deref())?;
-    let transferred = run(&call, &mut session, request).await;
-    session.finish(transferred, None)
-}
-
-async fn run(
-    call: &Call,
-    session: &mut Session,
-    Transfer { route, name, modified, is_executable, is_folder, is_content, data, timeout }: Transfer,
-) -> Result<Transferred> {
-    let (mode, is_folder) = (route.mode()?, is_folder == Some(true));
-    let data =
-        blocking(|| BASE64.decode(data.unwrap_or_default()).map_err(|_| Error::invalid("`data` is not base64.")))
-            .await?;
-    let (mut data, mut entries) = (data, None);
-    if is_folder && route.direction == Direction::Put {
-        let archive = std::mem::take(&mut data);
-        entries = Some(blocking(move || archive::unpack(&archive)).await?);
-    }
-    let size = entries.as_deref().map_or(data.len(), archive::file_bytes);
-    let (remote, protocol) = (route.remote.unwrap_or_default(), route.protocol.unwrap_or_default());
-    if [&remote, name.as_deref().unwrap_or_default()].iter().any(|name| name.contains(char::is_control)) {
-        return Err(Error::invalid("The file's name holds a control character."));
-    }
+pub async fn transfer_body(call: Call, request: BodyTransfer) -> Result<Reply<Transferred>> {
+    let BodyTransfer { route, name, modified, data, timeout } = request;
     if name.as_ref().is_some_and(|name| name.contains('/') || matches!(name.as_str(), "" | "." | "..")) {
         return Err(Error::invalid("`name` must be a file's name, without a folder."));
     }
-    let verb = if route.direction == Direction::Put { "put" } else { "get" };
-    let what = format!("{verb} {remote}").trim_end().to_owned();
-    let port = session.handle.port.clone();
-    let patience = super::seconds(timeout, approval::PATIENCE.as_secs_f64()).min(approval::PATIENCE);
-    let intent = |port: &Port| match route.direction {
-        Direction::Put => intent_to_put(port, name.as_deref().unwrap_or("a file"), size, &remote),
-        Direction::Get => Intent::new("fetch a file", &remote, false),
+    let decode = || BASE64.decode(data.unwrap_or_default()).map_err(|_| Error::invalid("`data` is not base64."));
+    let cargo = match route.direction {
+        Direction::Put => {
+            Cargo::Put(Source::of_bytes(name.unwrap_or("file".into()), modified, blocking(decode).await?))
+        }
+        Direction::Get => Cargo::Get(None),
     };
-    approval::obtain(call, &mut session.handle, patience, intent).await?;
-    let _turn = session.handle.take_exclusive_turn(&what, TURN_PATIENCE).await?;
-    session.handle.await_person(TURN_PATIENCE).await?;
-    // A receiver that was started by hand counts as running, and is what XMODEM is there to talk to.
-    if matches!(protocol, Protocol::Auto | Protocol::Shell) {
-        resync::make_ready(&mut session.handle, TURN_PATIENCE).await?;
+    ship(&call, Shipment { route, cargo, exclusions: Exclusions::default() }, seconds(timeout, 50.0)).await
+}
+
+struct Shipment {
+    route: Route,
+    cargo: Cargo,
+    exclusions: Exclusions,
+}
+
+async fn ship(call: &Call, shipment: Shipment, timeout: Duration) -> Result<Reply<Transferred>> {
+    let mut session = Session::console(call, shipment.route.port.as_deref())?;
+    let (port, label) = (session.handle.port.clone(), shipment.label());
+    let prepared = async {
+        shipment.check()?;
+        let intent = |port: &Port| shipment.intent(port);
+        approval::obtain(call, &mut session.handle, timeout.min(approval::PATIENCE), intent).await?;
+        let turn = session.handle.take_exclusive_turn(&label, TURN_PATIENCE).await?;
+        session.handle.await_person(TURN_PATIENCE).await.map(|()| turn)
+    };
+    let turn = match prepared.await {
+        Ok(turn) => turn,
+        Err(error) => return session.finish(Err(error), None),
+    };
+    let started = job::start(call, Subject::open(&port), JobKind::Transfer, label, async move |_| {
+        let transferred = shipment.run(&mut session).await;
+        drop(turn);
+        session.finish(transferred, None)
+    })?;
+    let mut reply = started.reply_within(call.patience_left(timeout)).await?;
+    if let Reply::Instead(running) = &mut reply {
+        (running.bytes, running.verified) = (Some(port.transfer().map_or(0, |transfer| transfer.bytes)), Some(false));
     }
-    session.announce(CallKind::Transfer, &what);
-    let settings = port.settings();
-    port.set_transfer(Some(status::Transfer {
-        direction: route.direction,
-        remote: remote.clone(),
-        bytes: 0,
-        total: None,
-    }));
-    let request = Request {
-        remote: &remote,
-        name: name.as_deref().unwrap_or(if is_content == Some(true) { "" } else { "file" }),
-        is_executable: is_executable == Some(true),
-        mode: mode.filter(|_| route.direction == Direction::Put),
-        takes_folder: is_folder,
-        modified: modified.unwrap_or_else(|| jiff::Timestamp::now().as_second() as u32),
-        protocol,
-        size: route.size,
-        is_transparent: settings.bytesize == 8 && settings.flow_control != FlowControl::XonXoff,
-        nonce: getrandom::u32().unwrap_or_default(),
-    };
-    let wire = &mut session.handle;
-    wire.record(Event::Hidden);
-    let mut progress = progress_line(&port, &what);
-    let result = match (route.direction, entries) {
-        (Direction::Put, Some(entries)) => {
-            transfer::put_folder(wire, &request, entries, &mut progress).await.map(|done| (None, done))
+    Ok(reply)
+}
+
+impl Shipment {
+    fn remote(&self) -> &str {
+        self.route.remote.as_deref().unwrap_or_default()
+    }
+
+    fn source(&self) -> Option<&Source> {
+        if let Cargo::Put(source) = &self.cargo { Some(source) } else { None }
+    }
+
+    fn label(&self) -> String {
+        format!("{} {}", if self.source().is_some() { "put" } else { "get" }, self.remote()).trim_end().to_owned()
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.remote().contains(char::is_control)
+            || self.source().is_some_and(|own| own.name.contains(char::is_control))
+        {
+            return Err(Error::invalid("The file's name holds a control character."));
         }
-        (Direction::Put, None) => transfer::put(wire, &request, &data, &mut progress).await.map(|done| (None, done)),
-        (Direction::Get, _) => {
-            transfer::get(wire, &request, &mut progress).await.map(|(data, done)| (Some(data), done))
+        self.route.mode().map(drop)
+    }
+
+    fn intent(&self, port: &Port) -> Intent {
+        match self.source() {
+            Some(source) if source.name.is_empty() => intent_to_put(port, "a file", source.size(), self.remote()),
+            Some(source) => intent_to_put(port, &source.name, source.size(), self.remote()),
+            None => Intent::new("fetch a file", self.remote(), false),
         }
-    };
-    let bytes = result.as_ref().ok().and_then(|(got, _)| got.as_ref()).map_or(size, Vec::len);
-    let amount = crate::bytes_in_words(bytes);
-    let summary = match &result {
-        Ok((_, done)) if done.is_unchanged => format!("{what}: {amount}, which the board had already"),
-        Ok((_, done)) => format!("{what}: {amount}, {}", if done.verified { "verified" } else { "not verified" }),
-        Err(error) => format!("{what} failed: {}", error.message.replace(char::is_control, " ")),
-    };
-    port.set_transfer(None);
-    port.record(Event::Revealed { note: Some(summary.clone()) });
-    port.note(summary);
-    // The fields of a command that failed on the way are file content, which is not for a model.
-    let (got, done) = result.map_err(|error| error.code.error(error.message))?;
-    let Done { protocol, verified, is_unchanged: unchanged, is_executable, is_folder } = done;
-    let data = blocking(|| Ok(got.map(|data| BASE64.encode(data)))).await?;
-    Ok(Transferred { bytes, verified, protocol, unchanged, state: session.state(), is_folder, is_executable, data })
+    }
+
+    async fn run(mut self, session: &mut Session) -> Result<Transferred> {
+        let (port, label) = (session.handle.port.clone(), self.label());
+        // A receiver that was started by hand counts as running, and is what XMODEM is there to talk to.
+        if matches!(self.route.protocol.unwrap_or_default(), Protocol::Auto | Protocol::Shell) {
+            resync::make_ready(&mut session.handle, TURN_PATIENCE).await?;
+        }
+        session.announce(CallKind::Transfer, &label);
+        let (began_at_prompt, alerts) =
+            (port.state() == State::Prompt, session.handle.observer(Observer::alerts_raised));
+        let (direction, remote) = (self.route.direction, self.remote().to_owned());
+        port.set_transfer(Some(status::Transfer { direction, remote, bytes: 0, total: None }));
+        session.handle.record(Event::Hidden);
+        let transferred = match self.cross_the_line(&mut session.handle).await {
+            Ok((bytes, got, done)) => self.deliver(bytes, got, done).await,
+            // The fields of a command that failed on the way are file content, which is not for a model.
+            Err(error) => Err(error.code.error(error.message)),
+        };
+        port.set_transfer(None);
+        let note = match &transferred {
+            Ok(transferred) => format!("{label}: {}", transferred.summary()),
+            Err(error) => failure_line(&label, error),
+        };
+        port.record(Event::Revealed { note: Some(note) });
+        if began_at_prompt && transferred.as_ref().is_err_and(|error| error.code == Code::Unplugged) {
+            let wire = Handle::new(port, session.handle.author, session.handle.name.clone(), Cancel::default());
+            tokio::spawn(abandon_on_return(wire, alerts));
+        }
+        Ok(Transferred { state: session.state(), ..transferred? })
+    }
+
+    /// Returns the size of what was put, what was got, and how it went.
+    async fn cross_the_line(&mut self, wire: &mut Handle) -> Result<(usize, Vec<u8>, Done)> {
+        let (port, label, size) = (wire.port.clone(), self.label(), self.source().map_or(0, Source::size));
+        let entries = match &mut self.cargo {
+            Cargo::Put(Source { content: Content::Folder(entries), .. }) => std::mem::take(entries),
+            _ => Vec::new(),
+        };
+        let (source, settings) = (self.source(), port.settings());
+        let request = Request {
+            remote: self.remote(),
+            name: source.map_or("file", |source| &source.name),
+            modified: source.and_then(|source| source.modified).unwrap_or(jiff::Timestamp::now().as_second() as u32),
+            source_mode: source.map_or(PLAIN_FILE, |source| source.mode),
+            mode: self.route.mode()?.filter(|_| source.is_some()),
+            takes_folder: matches!(self.cargo, Cargo::Get(Some(_))),
+            exclusions: &self.exclusions,
+            protocol: self.route.protocol.unwrap_or_default(),
+            size: self.route.size,
+            is_transparent: settings.bytesize == 8 && settings.flow_control != FlowControl::XonXoff,
+            nonce: getrandom::u32().unwrap_or_default(),
+        };
+        let progress = &mut progress_line(&port, &label);
+        let (got, done) = match source.map(|source| &source.content) {
+            Some(Content::File(data)) => (Vec::new(), transfer::put(wire, &request, data, progress).await?),
+            Some(Content::Folder(_)) => (Vec::new(), transfer::put_folder(wire, &request, entries, progress).await?),
+            None => transfer::get(wire, &request, progress).await?,
+        };
+        Ok((size, got, done))
+    }
+
+    /// Saves what was got, and makes the result.
+    async fn deliver(self, size: usize, got: Vec<u8>, mut done: Done) -> Result<Transferred> {
+        blocking(move || {
+            let (bytes, warnings, data) = match &self.cargo {
+                Cargo::Put(_) => (size, std::mem::take(&mut done.warnings), None),
+                Cargo::Get(None) => (got.len(), Vec::new(), Some(BASE64.encode(&got))),
+                Cargo::Get(Some(target)) => {
+                    let (bytes, warnings) = target.save(&got, &done, &self.exclusions)?;
+                    (bytes, warnings, None)
+                }
+            };
+            let Done { protocol, verified, is_unchanged: unchanged, .. } = done;
+            Ok(Transferred {
+                bytes,
+                verified,
+                protocol,
+                unchanged,
+                state: State::Unknown,
+                warning: joined(warnings),
+                data,
+            })
+        })
+        .await
+    }
+}
+
+fn joined(mut warnings: Vec<String>) -> Option<String> {
+    if warnings.len() > MOST_WARNINGS {
+        let more = warnings.split_off(MOST_WARNINGS).len();
+        warnings.push(format!("So it is with {more} more files."));
+    }
+    if warnings.is_empty() { None } else { Some(warnings.join(" ")) }
+}
+
+/// The board's receiver or sender would otherwise take the next commands for data.
+async fn abandon_on_return(mut wire: Handle, known_alerts: u64) {
+    wire.port.holds_within(RETURN_PATIENCE, |port| port.control().is_ok() || port.is_closed()).await;
+    if wire.port.control().is_ok()
+        && let Ok(_turn) = wire.take_exclusive_turn("ending a transfer that was cut off", Duration::ZERO).await
+    {
+        // If this fails, the next command finds out what the board is doing, as after any unplug.
+        let _ = transfer::abandon(&mut wire, known_alerts).await;
+    }
 }
 
 fn intent_to_put(port: &Port, name: &str, size: usize, remote: &str) -> Intent {

@@ -1,5 +1,7 @@
 //! Each caller's own place in a port's output, and who keeps the port open.
 
+use std::sync::Arc;
+
 use super::byte_reader::ByteReader;
 use super::{Port, Shared};
 use crate::console::Author;
@@ -22,6 +24,8 @@ pub(super) struct Attachment {
     pub holds_console: bool,
     reading: Reading,
     pub bytes: Option<ByteReader>,
+    /// The names of the jobs that it has started. They keep the port open, and the place too, since they write as it.
+    jobs: Vec<String>,
 }
 
 /// What a caller has been told of a console.
@@ -91,13 +95,14 @@ impl Attachments {
 
     fn add(&mut self, caller: u64, name: &str, reading: Reading) -> u32 {
         if self.all.len() >= MOST_VISITORS
-            && let Some(oldest) = self.all.iter().position(|other| !other.holds_port())
+            && let Some(oldest) = self.all.iter().position(|other| !other.holds_port() && other.jobs.is_empty())
         {
             self.all.remove(oldest);
         }
         self.next_id = self.next_id.wrapping_add(1);
         let (id, caller, name) = (self.next_id, Some(caller), name.to_owned());
-        self.all.push(Attachment { id, caller, vanishings: 0, name, holds_console: false, reading, bytes: None });
+        let (holds_console, bytes, jobs) = (false, None, Vec::new());
+        self.all.push(Attachment { id, caller, vanishings: 0, name, holds_console, reading, bytes, jobs });
         id
     }
 
@@ -122,6 +127,7 @@ impl Attachments {
             |holder: &Attachment| format!("{}{}", holder.name, if holder.caller.is_none() { " (gone)" } else { "" });
         let mut holders: Vec<String> =
             self.all.iter().filter(|attachment| attachment.holds_port()).map(label).collect();
+        holders.extend(self.all.iter().flat_map(|attachment| attachment.jobs.iter().cloned()));
         if self.keeps_open {
             holders.push("keep_open".into());
         }
@@ -160,14 +166,58 @@ impl Attachments {
 
 impl Shared {
     fn detach(&mut self, is_leaving: impl Fn(&Attachment) -> bool) {
-        while let Some(index) = self.attachments.all.iter().position(&is_leaving) {
+        for own in self.attachments.all.iter_mut().filter(|own| is_leaving(own) && !own.jobs.is_empty()) {
+            (own.caller, own.holds_console, own.bytes) = (None, false, None);
+        }
+        while let Some(index) = self.attachments.all.iter().position(|own| is_leaving(own) && own.jobs.is_empty()) {
             let gone = self.attachments.all.remove(index);
             self.record(Event::Left(Author::Agent(gone.id)));
         }
     }
 }
 
+/// Keeps the port open for a job, until it is dropped.
+pub struct JobHold {
+    port: Arc<Port>,
+    /// The place of the job's owner.
+    place: Option<u32>,
+    label: String,
+}
+
+impl Drop for JobHold {
+    fn drop(&mut self) {
+        self.port.update(|shared| {
+            let is_owner = |own: &Attachment| Some(own.id) == self.place;
+            if let Some(own) = shared.attachments.all.iter_mut().find(|own| is_owner(own))
+                && let Some(index) = own.jobs.iter().position(|label| *label == self.label)
+            {
+                own.jobs.remove(index);
+            }
+            shared.detach(|own| is_owner(own) && own.caller.is_none() && !own.holds_port());
+        });
+    }
+}
+
 impl Port {
+    /// For a caller that has joined.
+    pub fn hold_for_job(self: &Arc<Self>, caller: u64, label: &str) -> JobHold {
+        let place = self.update(|shared| {
+            let own = shared.attachments.of_mut(caller)?;
+            own.jobs.push(label.into());
+            Some(own.id)
+        });
+        JobHold { port: self.clone(), place, label: label.into() }
+    }
+
+    pub fn author_of(&self, caller: u64) -> Option<Author> {
+        self.look(|shared| shared.attachments.author_of(caller))
+    }
+
+    /// Those that have a place here now.
+    pub fn callers(&self) -> Vec<u64> {
+        self.look(|shared| shared.attachments.all.iter().filter_map(|own| own.caller).collect())
+    }
+
     /// Gives the caller a place, if it has none, from which it reads on. Returns whom it writes as.
     pub fn join(&self, caller: u64, name: &str, inherit: Inherit) -> Author {
         if let Some(id) = self.look(|shared| Some(shared.attachments.of(caller)?.id)) {

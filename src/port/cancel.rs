@@ -7,8 +7,11 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::handle::cancelled;
-use crate::base::error::Result;
+use crate::base::error::{Code, Error, Result};
+
+pub fn cancelled() -> Error {
+    Code::Cancelled.error("The call was cancelled, or a person stopped it in the browser; ask before trying again.")
+}
 
 #[derive(Clone, Default)]
 pub struct Cancel {
@@ -16,6 +19,11 @@ pub struct Cancel {
     /// Nobody asked for it to stop: the caller is gone, and its command should run on.
     has_vanished: Arc<AtomicBool>,
     is_stopped_by_person: Arc<AtomicBool>,
+    /// It has started a job, which ends only if someone asks for that.
+    outlives_caller: Arc<AtomicBool>,
+    /// Its owner has asked a job to end now, which for a capture is no failure.
+    is_ended_early: Arc<AtomicBool>,
+    pub caller_gone: CancellationToken,
     /// When the caller may give the call up, if it hears no more of the hub.
     awaited_until: Arc<Mutex<Option<Instant>>>,
 }
@@ -26,8 +34,25 @@ impl Cancel {
     }
 
     pub fn vanish(&self) {
-        self.has_vanished.store(true, Ordering::Relaxed);
+        self.caller_gone.cancel();
+        if !self.outlives_caller.load(Ordering::Relaxed) {
+            self.has_vanished.store(true, Ordering::Relaxed);
+            self.token.cancel();
+        }
+    }
+
+    /// An error if it is too late for that.
+    pub fn outlive_caller(&self) -> Result<()> {
+        self.check().map(|()| self.outlives_caller.store(true, Ordering::Relaxed))
+    }
+
+    pub fn end_early(&self) {
+        self.is_ended_early.store(true, Ordering::Relaxed);
         self.token.cancel();
+    }
+
+    pub fn is_ended_early(&self) -> bool {
+        self.is_ended_early.load(Ordering::Relaxed)
     }
 
     pub(super) fn stop_for_person(&self) {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Cancel, Port};
+use super::{Cancel, Port, cancelled};
 use crate::base::error::{Code, Error, Result};
 use crate::base::line_settings::{Outputs, Settings, Signal, Wiring};
 use crate::console::conversation::Wire;
@@ -22,10 +22,6 @@ const LATE_WAKING: Duration = Duration::from_millis(20);
 const CATCHING_UP: Duration = Duration::from_millis(5);
 /// The timer rounds this up to its next millisecond.
 const ANSWERS_HEAD_START: Duration = Duration::from_micros(100);
-
-pub(super) fn cancelled() -> Error {
-    Code::Cancelled.error("The call was cancelled, or a person stopped it in the browser; ask before trying again.")
-}
 
 pub struct Handle {
     pub port: Arc<Port>,

@@ -99,6 +99,10 @@ impl Port {
         self.look(|shared| shared.garble_warning(from))
     }
 
+    pub fn transfer(&self) -> Option<Transfer> {
+        self.look(|shared| shared.transfer.clone())
+    }
+
     pub fn set_transfer(&self, transfer: Option<Transfer>) {
         self.update(|shared| shared.transfer = transfer);
     }

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::OwnedMutexGuard;
 
-use super::handle::{Handle, cancelled};
-use super::{Cancel, Port, Shared};
+use super::{Cancel, Handle, Port, Shared, cancelled};
 use crate::base::error::{Code, Result};
 use crate::console::conversation::Wire;
 use crate::console::conversation::resync::await_free_line;

@@ -55,7 +55,7 @@ impl Port {
         };
         let result = tokio::select! {
             biased;
-            () = cancel.cancelled() => Err(super::handle::cancelled()),
+            () = cancel.cancelled() => Err(super::cancelled()),
             error = link_goes => Err(error),
             result = self.write_counting(bytes, sender, stall, &mut written) => result,
         };

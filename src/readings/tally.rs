@@ -18,7 +18,7 @@ const LONGEST_PAUSE: f64 = 2.0;
 #[derive(Serialize, JsonSchema)]
 pub struct Captured {
     /// Those that gave values.
-    lines: u64,
+    pub lines: u64,
     /// Those that gave none, or were only half there.
     #[serde(skip_serializing_if = "crate::is_default", default)]
     skipped: u64,
@@ -59,6 +59,10 @@ pub struct Tally {
 impl Tally {
     pub fn new(grep: Option<Regex>, spool: Option<Spool>) -> Self {
         Self { grep, spool, ..Self::default() }
+    }
+
+    pub fn has_rows(&self) -> bool {
+        self.rows > 0 || self.first.is_some()
     }
 
     /// `seconds` count from the start of the capture. An earlier line is read only for a header.

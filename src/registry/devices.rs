@@ -47,6 +47,10 @@ impl Registry {
         home::write_private(&self.confirm_file(port), serde_json::json!(confirm).to_string().as_bytes())
     }
 
+    pub fn confirm_of_closed(&self, device: &Device) -> Confirm {
+        device.confirm
+    }
+
     /// The strictest of all that speak of the port applies.
     pub(super) fn configure_approvals(&self, config: &Config, port: &Arc<Port>) {
         let devices = self.devices_of(config, port);

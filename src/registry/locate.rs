@@ -12,7 +12,7 @@ use crate::link::list::{self, Found};
 pub async fn locate(config: &Config, caller: &Caller, port: &str) -> Result<(String, Address)> {
     let (name, mut address) = match config.device(port) {
         None => {
-            let address = Address::parse(port, caller.folder.as_deref())?;
+            let address = Address::parse(port, caller.folder())?;
             (address.to_string(), address)
         }
         Some((name, Device { port: Some(path), .. })) => (name.clone(), Address::parse(path, None)?),

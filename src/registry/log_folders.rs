@@ -40,7 +40,7 @@ impl Registry {
         };
         let port = match self.config().unwrap_or_default().device(name) {
             Some((known, _)) => known.clone(),
-            None => Address::parse(name, caller.folder.as_deref()).ok()?.to_string(),
+            None => Address::parse(name, caller.folder()).ok()?.to_string(),
         };
         let usual = LoggedPort { folder: self.home.state.join("logs").join(file_name(&port)), port };
         let logged = read(self.note_of(&usual.port)).unwrap_or(usual);

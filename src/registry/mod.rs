@@ -1,7 +1,6 @@
 //! The hub's open ports and its callers. It finds a port by any of its names.
 
 mod devices;
-mod host_orders;
 mod linger;
 mod locate;
 mod log_folders;
@@ -25,8 +24,8 @@ use crate::host::home::Home;
 use crate::link::{Address, labgrid};
 use crate::port::Port;
 use crate::port::activity::Activity;
+use crate::port::jobs::Jobs;
 pub use devices::file_name;
-pub use host_orders::{Exchange, Order, Report};
 pub use linger::UNATTENDED;
 pub use locate::device_hint;
 pub use opening::Closing;
@@ -61,7 +60,9 @@ pub struct Registry {
     /// The timelines of the ports that were closed last, by name.
     closed_activity: Mutex<VecDeque<(String, Vec<Activity>)>>,
     named_callers: Mutex<HashMap<String, u64>>,
-    pub host_orders: host_orders::HostOrders,
+    pub jobs: Jobs,
+    /// The hub is stopping, so no job may begin.
+    is_closing: AtomicBool,
     next_caller: AtomicU64,
     /// How many commands of the command line are connected.
     pub commands: AtomicUsize,
@@ -73,6 +74,7 @@ impl Registry {
     pub fn new(home: Home, listen: Listen) -> Arc<Self> {
         Arc::new(Self {
             token: home.token(),
+            jobs: Jobs::load(home.state.join("jobs.json")),
             home,
             changed: watch::Sender::new(()),
             listen,
@@ -83,7 +85,7 @@ impl Registry {
             lost_lines: Mutex::default(),
             closed_activity: Mutex::default(),
             named_callers: Mutex::default(),
-            host_orders: Default::default(),
+            is_closing: AtomicBool::default(),
             next_caller: AtomicU64::new(1),
             commands: AtomicUsize::default(),
             config_requires_token: AtomicBool::default(),
@@ -120,7 +122,7 @@ impl Registry {
             }
             id = *named.entry(format!("{role:?} {web_port:?} {name}")).or_insert(fresh);
         }
-        Caller { id, name, role, folder: None, labgrid: labgrid::Client::of_this_process(), web_port }
+        Caller { id, name, role, workplace: None, labgrid: labgrid::Client::of_this_process(), web_port }
     }
 
     pub fn entries(&self) -> Vec<Entry> {
@@ -135,7 +137,11 @@ impl Registry {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.entries.lock().is_empty() && self.web_ports().is_empty()
+        self.entries.lock().is_empty() && self.web_ports().is_empty() && !self.jobs.is_any_running()
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.is_closing.load(Ordering::Relaxed)
     }
 
     fn at(&self, address: &Address) -> Option<Entry> {
@@ -152,7 +158,7 @@ impl Registry {
         }
         let config = self.config().unwrap_or_default();
         let found = match config.device(name) {
-            None => Address::parse(name, caller.folder.as_deref()).ok().and_then(|address| self.at(&address)),
+            None => Address::parse(name, caller.folder()).ok().and_then(|address| self.at(&address)),
             Some((known, device)) => self.of_device(known, device),
         };
         found.ok_or_else(|| {

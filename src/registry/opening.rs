@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::sync::OwnedMutexGuard;
@@ -16,11 +17,14 @@ use crate::console::State;
 use crate::host::diagnostics;
 use crate::link::Address;
 use crate::port::Port;
+use crate::port::jobs::PortNames;
 
 const MOST_PORTS: usize = 256;
 const MOST_CLOSED_TIMELINES: usize = 16;
 /// For labgrid's client to find the console of a place that was acquired anew.
 const RENEWAL: Duration = Duration::from_secs(20);
+/// For the jobs, when the hub stops. `uartist stop` waits a little longer.
+const WINDING_UP: Duration = Duration::from_secs(30);
 
 /// A port that a caller asked for, with the device's gate held.
 pub struct Target {
@@ -128,6 +132,8 @@ impl Registry {
         if self.entries.lock().len() >= MOST_PORTS {
             return Err(Code::TooLarge.error(format!("{MOST_PORTS} ports are open, which is the limit.")));
         }
+        self.jobs
+            .check_no_flasher(&PortNames { name: target.name.clone(), address: Some(target.address.to_string()) })?;
         let entry = self.open_anew(target, options).await.map_err(|mut error| {
             diagnostics::error(format!("{} could not be opened. {error}", target.name));
             if let Some(hint) = target.hint.as_ref().filter(|_| error.code == Code::NoSuchPort) {
@@ -180,6 +186,8 @@ impl Registry {
     }
 
     pub async fn close_all(&self) {
+        self.is_closing.store(true, Ordering::Relaxed);
+        let _ = tokio::time::timeout(WINDING_UP, self.jobs.wind_up()).await;
         let entries = std::mem::take(&mut *self.entries.lock());
         futures_util::future::join_all(entries.into_iter().map(|entry| self.close(entry))).await;
     }

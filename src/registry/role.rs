@@ -1,9 +1,11 @@
 //! Who calls, and what each kind of caller may do.
 
-use std::path::PathBuf;
+use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::host::workplace::Workplace;
 use crate::link::labgrid;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,16 +24,23 @@ pub enum Role {
     Person,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Caller {
     pub id: u64,
     pub name: String,
     pub role: Role,
-    /// What its relative paths are relative to.
-    pub folder: Option<PathBuf>,
+    /// None over HTTP, where it is no process of the user's, and may use neither files nor commands of this computer.
+    pub workplace: Option<Arc<Workplace>>,
     pub labgrid: labgrid::Client,
     /// The web port that it came in by.
     pub web_port: Option<u16>,
+}
+
+impl Caller {
+    /// What its relative paths are relative to.
+    pub fn folder(&self) -> Option<&Path> {
+        self.workplace.as_ref()?.folder()
+    }
 }
 
 impl Role {
@@ -76,9 +85,9 @@ impl Role {
         self == Self::Scenario
     }
 
-    /// It is a process of the user's on this computer, which checks its own files and runs host commands.
-    pub fn has_own_process(self) -> bool {
-        matches!(self, Self::Agent | Self::Foreground | Self::Command | Self::Scenario)
+    /// Its call returns at its timeout, and it follows a job with later calls. The others wait for the end.
+    pub fn follows_jobs(self) -> bool {
+        self == Self::Agent
     }
 
     /// It serves a web port of its own, for as long as it runs.

@@ -4,3 +4,4 @@ pub mod expectation;
 pub mod export;
 pub mod file;
 pub mod junit;
+pub mod noting;

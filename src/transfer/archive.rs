@@ -7,6 +7,7 @@ use tar::EntryType;
 
 use super::{LARGEST_FILE, failed};
 use crate::base::error::{Code, Error, Result};
+use crate::base::file_mode;
 
 pub const MOST_ENTRIES: usize = 10_000;
 
@@ -19,10 +20,12 @@ pub struct Entry {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Kind {
-    Folder,
+    Folder {
+        mode: u32,
+    },
     File {
         data: Vec<u8>,
-        is_executable: bool,
+        mode: u32,
         modified: u64,
     },
     Link(String),
@@ -38,7 +41,8 @@ pub fn file_bytes(entries: &[Entry]) -> usize {
     entries.iter().map(|entry| if let Kind::File { data, .. } = &entry.kind { data.len() } else { 0 }).sum()
 }
 
-pub fn pack(entries: &[Entry]) -> Result<Vec<u8>> {
+/// `umask` is the board's, which `tar` would ignore as root.
+pub fn pack(entries: &[Entry], umask: u32) -> Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
     for Entry { path, kind } in entries {
         let (mut header, mut content) = (tar::Header::new_gnu(), &[][..]);
@@ -47,10 +51,13 @@ pub fn pack(entries: &[Entry]) -> Result<Vec<u8>> {
         header.set_gid(0);
         header.set_mtime(1);
         match kind {
-            Kind::Folder => header.set_entry_type(EntryType::Directory),
+            Kind::Folder { mode } => {
+                header.set_entry_type(EntryType::Directory);
+                header.set_mode(file_mode::of_new_folder(*mode, umask));
+            }
             Kind::Link(_) => header.set_entry_type(EntryType::Symlink),
-            Kind::File { data, is_executable, modified } => {
-                header.set_mode(if *is_executable { 0o755 } else { 0o644 });
+            Kind::File { data, mode, modified } => {
+                header.set_mode(file_mode::of_new_file(*mode, umask));
                 header.set_mtime(*modified);
                 content = data;
             }
@@ -96,9 +103,10 @@ pub fn unpack(bytes: &[u8]) -> Result<Vec<Entry>> {
         if size.saturating_add(entry.size()) > LARGEST_FILE as u64 || entries.len() == MOST_ENTRIES {
             return Err(too_large());
         }
+        let mode = entry.header().mode().unwrap_or_default();
         let kind = match entry.header().entry_type() {
             _ if path.is_empty() => continue,
-            EntryType::Directory => Kind::Folder,
+            EntryType::Directory => Kind::Folder { mode },
             EntryType::Symlink => Kind::Link(String::from_utf8_lossy(&target).into_owned()),
             // A second name of a file becomes a copy.
             EntryType::Link => {
@@ -108,18 +116,14 @@ pub fn unpack(bytes: &[u8]) -> Result<Vec<Entry>> {
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
                 let (header, mut data) = (entry.header().clone(), Vec::new());
                 entry.read_to_end(&mut data).map_err(damaged)?;
-                Kind::File {
-                    data,
-                    is_executable: header.mode().is_ok_and(|mode| mode & 0o100 != 0),
-                    modified: header.mtime().unwrap_or_default(),
-                }
+                Kind::File { data, mode, modified: header.mtime().unwrap_or_default() }
             }
             _ => Kind::Special,
         };
         if let Kind::File { data, .. } = &kind {
             size += data.len() as u64;
         }
-        if kind != Kind::Folder {
+        if !matches!(kind, Kind::Folder { .. }) {
             // In lower case, since the host may not tell `A` from `a`.
             leaves.insert(path.to_lowercase());
         }

@@ -78,15 +78,23 @@ pub async fn ask_twice(wire: &mut impl Wire, text: &str, extra: Duration) -> Res
     Ok(ask(wire, text, extra, |_| None::<String>).await?.unwrap_or_else(|agreed| agreed))
 }
 
-/// Runs a command that prints nothing when it works.
+/// What a line prints last, to show that it has run. One whose Enter was damaged into Ctrl+C prints nothing, too.
+pub const RECEIPT: &str = "ran";
+
+/// Runs a command of a shell's or of U-Boot's that prints nothing when it works.
 pub async fn silently(wire: &mut impl Wire, text: &str) -> Result<()> {
     silently_within(wire, text, Duration::ZERO).await
 }
 
 /// `extra` is added to the usual timeout.
 pub async fn silently_within(wire: &mut impl Wire, text: &str, extra: Duration) -> Result<()> {
-    let answer = ask(wire, text, extra, |output| output.trim().is_empty().then_some(())).await?;
-    answer.map_err(|output| device_said(&output))
+    await_receipt(wire, &format!("{text}; echo {RECEIPT}"), extra).await
+}
+
+/// Runs a line that prints only the [`RECEIPT`] when it works.
+pub async fn await_receipt(wire: &mut impl Wire, line: &str, extra: Duration) -> Result<()> {
+    let answer = ask(wire, line, extra, |output| (output.trim() == RECEIPT).then_some(())).await?;
+    answer.map_err(|output| device_said(output.trim_end().trim_end_matches(RECEIPT)))
 }
 
 pub fn device_said(output: &str) -> Error {

@@ -1,8 +1,10 @@
 //! Moves a file to or from a device over its console. Pure.
 
+mod abandon;
 pub mod archive;
 mod board;
 mod digest;
+pub mod exclude;
 mod gzip;
 mod pieces;
 mod python;
@@ -10,6 +12,7 @@ mod shell;
 mod shell_folder;
 mod shell_get;
 mod shell_put;
+mod shell_target;
 mod shell_text;
 mod stream;
 mod uboot;
@@ -25,6 +28,8 @@ use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::{self, Command};
 use crate::journal::event::Side;
+pub use abandon::abandon;
+use exclude::Exclusions;
 use xmodem::Receiver;
 
 pub const LARGEST_FILE: usize = 64 << 20;
@@ -49,12 +54,14 @@ pub struct Request<'a> {
     pub name: &'a str,
     /// When it was last changed, in seconds since 1970.
     pub modified: u32,
-    /// For a file that is new on the board.
-    pub is_executable: bool,
+    /// The permission bits of the file or folder that is put.
+    pub source_mode: u32,
     /// The permission bits that the file is to have in any case.
     pub mode: Option<u32>,
     /// A `get` may bring a folder, as a tar archive.
     pub takes_folder: bool,
+    /// What such an archive need not hold.
+    pub exclusions: &'a Exclusions,
     pub protocol: Protocol,
     /// How much to get, where the device can't say.
     pub size: Option<usize>,
@@ -73,14 +80,16 @@ pub struct Done {
     pub verified: bool,
     /// The board had it already.
     pub is_unchanged: bool,
-    /// Of what a `get` has brought.
-    pub is_executable: bool,
+    /// Of what a `get` has brought, if the device has such bits.
+    pub source_mode: Option<u32>,
     pub is_folder: bool,
+    /// What was changed beside the content of the file that was named.
+    pub warnings: Vec<String>,
 }
 
 impl Done {
     fn new(protocol: Protocol, verified: bool) -> Self {
-        Self { protocol, verified, is_unchanged: false, is_executable: false, is_folder: false }
+        Self { protocol, verified, is_unchanged: false, source_mode: None, is_folder: false, warnings: Vec::new() }
     }
 }
 
@@ -112,6 +121,11 @@ async fn is_called_soon(wire: &mut impl Wire) -> Result<bool> {
 impl Request<'_> {
     fn header<'a>(&self, name: &'a str) -> xmodem::Header<'a> {
         xmodem::Header { name, modified: self.modified }
+    }
+
+    /// The name under which a file grows, until it has been checked.
+    fn part_name(&self) -> String {
+        format!("uartist-{:08x}.part", self.nonce)
     }
 
     fn is_modem(&self) -> bool {

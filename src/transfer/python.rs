@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
 use super::archive::{Entry, Kind, file_bytes};
-use super::board::{self, ask, ask_twice, brief, silently, time_to_read};
+use super::board::{self, RECEIPT, ask, ask_twice, brief, time_to_read};
 use super::digest::Digest;
 use super::{Done, LARGEST_FILE, Progress, Protocol, Request, failed};
 use crate::base::error::{Code, Result};
@@ -34,6 +34,29 @@ fn literal(text: &str) -> String {
         _ => format!("\\U{:08x}", u32::from(character)),
     };
     format!("'{}'", text.chars().map(spell).collect::<String>())
+}
+
+/// Runs a statement that prints nothing when it works.
+async fn silently(wire: &mut impl Wire, statement: &str) -> Result<()> {
+    board::await_receipt(wire, &format!("{statement};print('{RECEIPT}')"), Duration::ZERO).await
+}
+
+/// Makes the folder, and those above it.
+async fn make_folders(wire: &mut impl Wire, path: &str) -> Result<()> {
+    let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
+    for folder in ends.map(|end| &path[..end]).filter(|folder| !folder.is_empty()) {
+        make_folder(wire, folder).await?;
+    }
+    Ok(())
+}
+
+async fn make_folder(wire: &mut impl Wire, path: &str) -> Result<()> {
+    silently(wire, &format!("_ = _ud({0}) or _uo.mkdir({0})", literal(path))).await
+}
+
+/// In the same folder, since a file can't be renamed to another file system.
+fn part_beside(path: &str, request: &Request<'_>) -> String {
+    format!("{}{}", &path[..path.rfind('/').map_or(0, |at| at + 1)], request.part_name())
 }
 
 async fn begin(wire: &mut impl Wire, request: &Request<'_>) -> Result<()> {
@@ -84,10 +107,14 @@ pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progr
     let sent = async {
         begin(wire, request).await?;
         let mut path = if request.remote.is_empty() { request.name } else { request.remote }.to_owned();
-        if is_folder(wire, &path).await? {
+        if path.ends_with('/') || is_folder(wire, &path).await? {
+            if request.name.is_empty() {
+                return Err(failed(format!("{path} is not a regular file.")));
+            }
             path = format!("{}/{}", path.trim_end_matches('/'), request.name);
         }
-        put_file(wire, &path, part.insert(format!("{path}.part")), data, progress).await
+        make_folders(wire, path.rsplit_once('/').map_or("", |(folder, _)| folder)).await?;
+        put_file(wire, &path, part.insert(part_beside(&path, request)), data, progress).await
     }
     .await;
     end(wire, sent, part.as_deref()).await
@@ -109,17 +136,18 @@ pub async fn put_folder(
         let root = if request.remote.is_empty() { request.name } else { request.remote }.trim_end_matches('/');
         let (total, mut sent, mut all) =
             (file_bytes(entries), 0, Done { is_unchanged: true, ..Done::new(Protocol::Shell, true) });
-        for Entry { path, kind } in [&Entry { path: String::new(), kind: Kind::Folder }].into_iter().chain(entries) {
-            let path = format!("{root}/{path}").trim_end_matches('/').to_owned();
+        make_folders(wire, root).await?;
+        for Entry { path, kind } in entries {
+            let path = format!("{root}/{path}");
             if let Kind::File { data, .. } = kind {
-                let part = part.insert(format!("{path}.part"));
+                let part = part.insert(part_beside(&path, request));
                 let done =
                     put_file(wire, &path, part, data, &mut |bytes, _| progress(sent + bytes, Some(total))).await?;
                 (all.verified, all.is_unchanged) =
                     (all.verified && done.verified, all.is_unchanged && done.is_unchanged);
                 sent += data.len();
-            } else if !path.is_empty() {
-                silently(wire, &format!("_ = _ud({0}) or _uo.mkdir({0})", literal(&path))).await?;
+            } else {
+                make_folder(wire, &path).await?;
             }
         }
         Ok(all)
@@ -139,8 +167,13 @@ async fn put_file(wire: &mut impl Wire, path: &str, part: &str, data: &[u8], pro
         progress(offset + piece.len(), Some(data.len()));
     }
     silently(wire, "_uf.close()").await?;
-    let verified = compare(wire, part, data).await?.map_err(differs)?;
-    silently(wire, &format!("_uo.rename({}, {})", literal(part), literal(path))).await?;
+    compare(wire, part, data).await?.map_err(differs)?;
+    // If its receipt is damaged, the second try finds no such file. So the file under its final name decides.
+    let renamed = silently(wire, &format!("_uo.rename({}, {})", literal(part), literal(path))).await;
+    let verified = match compare(wire, path, data).await? {
+        Ok(true) => true,
+        compared => renamed.and(compared.map_err(differs))?,
+    };
     Ok(Done::new(Protocol::Shell, verified))
 }
 

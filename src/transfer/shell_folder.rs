@@ -9,8 +9,10 @@ use super::board::{ask_twice, silently, time_to_read};
 use super::digest::Digest;
 use super::shell::{self, Tools, quote};
 use super::shell_put::put_file;
+use super::shell_target::mend_mode;
 use super::{Done, Progress, Protocol, Request, failed};
 use crate::base::error::Result;
+use crate::base::file_mode;
 use crate::console::conversation::Wire;
 
 /// With the command around them, these fit any line editor.
@@ -79,7 +81,7 @@ async fn compare(wire: &mut impl Wire, digest: Digest, entries: &[Entry]) -> Res
             let mut words = said.lines().map(|line| line.split_whitespace().next().unwrap_or_default());
             let found_for = |entry: &Entry| match (&entry.kind, words.next().unwrap_or_default()) {
                 (Kind::Link(_), _) | (_, "-") => Found::Absent,
-                (Kind::Folder, "d") => Found::Same,
+                (Kind::Folder { .. }, "d") => Found::Same,
                 (Kind::File { data, .. }, sum) if sum == digest.of(data) => Found::Same,
                 _ => Found::Different,
             };
@@ -102,24 +104,27 @@ pub async fn put(
 ) -> Result<Done> {
     let tools = Tools::probe(wire).await?;
     let sent = async {
-        silently(wire, &format!("_ud={}; mkdir -p \"$_ud\"", quote(request.remote))).await?;
+        let mode = file_mode::of_new_folder(request.source_mode, tools.umask);
+        silently(wire, &format!("_ud={}; mkdir -p -m {mode:o} \"$_ud\"", quote(request.remote))).await?;
         let (digest, has_checksum) = (tools.digest(), tools.digest() != Digest::Length);
         // tar gets only what is new. It would replace the mode and owner of what is there, and a link to it.
-        let (mut archived, mut single) = (Vec::new(), Vec::new());
+        let (mut archived, mut single, mut same) = (Vec::new(), Vec::new(), Vec::new());
         let found = compare(wire, digest, &entries).await?;
         if found.contains(&Found::Different) {
             refuse_shared_files(wire, &entries).await?;
         }
         for (found, entry) in found.into_iter().zip(entries) {
             match found {
-                Found::Same if has_checksum || !is_file(&entry) => {}
+                Found::Same if has_checksum || !is_file(&entry) => same.push(entry),
                 Found::Absent if tools.has("tar") => archived.push(entry),
                 _ => single.push(entry),
             }
         }
         let (single_bytes, archived_bytes) = (archive::file_bytes(&single), archive::file_bytes(&archived));
         let total = Some(single_bytes + archived_bytes);
-        let mut protocol = put_each(wire, &tools, request, &single, &mut |bytes, _| progress(bytes, total)).await?;
+        let Done { mut protocol, mut warnings, .. } =
+            put_each(wire, &tools, request, &single, &mut |bytes, _| progress(bytes, total)).await?;
+        warnings.extend(narrow_modes(wire, &tools, request, same).await?);
         if !archived.is_empty() {
             let mut in_file_bytes = |bytes: usize, of: Option<usize>| {
                 progress(single_bytes + bytes * archived_bytes / of.unwrap_or_default().max(bytes).max(1), total);
@@ -132,11 +137,35 @@ pub async fn put(
             }
         }
         let is_unchanged = !single.iter().chain(&archived).any(is_file);
-        Ok(Done { is_unchanged, ..Done::new(protocol, has_checksum) })
+        Ok(Done { is_unchanged, warnings, ..Done::new(protocol, has_checksum) })
     }
     .await;
     let remove = format!("rm -f \"$_ud/uartist-{:08x}.tar\" 2>/dev/null", request.nonce);
-    shell::clean_up(wire, sent, &format!("{}; {remove}", shell::REMOVE_PARTS)).await
+    shell::clean_up(wire, &tools, sent, &format!("{}; {remove}", shell::REMOVE_PARTS)).await
+}
+
+/// For entries that the board has already. Returns the warnings.
+async fn narrow_modes(
+    wire: &mut impl Wire,
+    tools: &Tools,
+    request: &Request<'_>,
+    mut entries: Vec<Entry>,
+) -> Result<Vec<String>> {
+    entries.retain(|entry| matches!(entry.kind, Kind::File { mode, .. } if file_mode::is_private(mode)));
+    let (mut warnings, mut rest) = (Vec::new(), &entries[..]);
+    while !rest.is_empty() {
+        let (batch, modes) = ask_about_some(wire, &mut rest, r#"(set -- $(\ls -lLnd "$_ul") -; echo "$1")"#).await?;
+        for (Entry { path, kind }, listed) in batch.iter().zip(modes.lines()) {
+            if let (&Kind::File { mode, .. }, Some(old)) = (kind, file_mode::from_listing(listed))
+                && file_mode::of_replaced_file(old, mode) != old
+            {
+                let remote = format!("{}/{path}", request.remote);
+                let request = Request { remote: &remote, name: "", source_mode: mode, mode: None, ..*request };
+                warnings.extend(mend_mode(wire, tools, &request).await?);
+            }
+        }
+    }
+    Ok(warnings)
 }
 
 async fn put_archive(
@@ -147,9 +176,11 @@ async fn put_archive(
     progress: Progress<'_>,
 ) -> Result<Protocol> {
     let (name, entries) = (format!("uartist-{:08x}.tar", request.nonce), entries.to_vec());
-    let archive = wire.aside(move || archive::pack(&entries)).await??;
+    let umask = tools.umask;
+    let archive = wire.aside(move || archive::pack(&entries, umask)).await??;
     let done =
-        put_file(wire, tools, &Request { name: &name, mode: None, ..*request }, &archive, "true", progress).await?;
+        put_file(wire, tools, &Request { name: &name, mode: None, source_mode: 0o600, ..*request }, &archive, progress)
+            .await?;
     // -m, since a board's clock is often wrong; -o, so that the files are its user's. A small tar has neither.
     let unpack = format!("(cd \"$_ud\" && {{ tar -xmof {name} 2>/dev/null || tar -xf {name}; }})");
     super::board::silently_within(wire, &unpack, time_to_read(archive.len()) * 5).await?;
@@ -162,26 +193,28 @@ async fn put_each(
     request: &Request<'_>,
     entries: &[Entry],
     progress: Progress<'_>,
-) -> Result<Protocol> {
-    let (mut protocol, mut sent) = (Protocol::Shell, 0);
+) -> Result<Done> {
+    let (mut all, mut sent) = (Done::new(Protocol::Shell, true), 0);
     for Entry { path, kind } in entries {
         let remote = format!("{}/{path}", request.remote);
         match kind {
-            Kind::Folder => silently(wire, &format!("mkdir -p {}", quote(&remote))).await?,
+            Kind::Folder { mode } => {
+                let mode = file_mode::of_new_folder(*mode, tools.umask);
+                silently(wire, &format!("mkdir -p -m {mode:o} {}", quote(&remote))).await?;
+            }
             Kind::Link(target) => {
                 let target = shell::quote_plainly(target);
                 silently(wire, &format!("rm -f {0}; ln -s -- {target} {0}", quote(&remote))).await?;
             }
-            Kind::File { data, is_executable, .. } => {
-                let is_executable = *is_executable;
-                let request = Request { remote: &remote, name: "", is_executable, mode: None, ..*request };
-                let mut with_earlier = |bytes, _| progress(sent + bytes, None);
-                protocol =
-                    put_file(wire, tools, &request, data, shell::REMOVE_PARTS, &mut with_earlier).await?.protocol;
+            Kind::File { data, mode, .. } => {
+                let request = Request { remote: &remote, name: "", source_mode: *mode, mode: None, ..*request };
+                let done = put_file(wire, tools, &request, data, &mut |bytes, _| progress(sent + bytes, None)).await?;
+                all.protocol = done.protocol;
+                all.warnings.extend(done.warnings);
                 sent += data.len();
             }
             Kind::Special => {}
         }
     }
-    Ok(protocol)
+    Ok(all)
 }

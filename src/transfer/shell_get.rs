@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use super::board::{self, ask, ask_twice, brief, device_said, silently, time_to_read};
+use super::board::{self, RECEIPT, ask, ask_twice, brief, device_said, silently, time_to_read};
 use super::shell::{REMOVE_PARTS, Tools, choose, clean_up, quote, verify};
 use super::shell_text::get_text;
 use super::{Done, LARGEST_FILE, Progress, Protocol, Request, failed, gzip, xmodem};
 use crate::base::error::{Code, Error, Result};
+use crate::base::file_mode;
 use crate::console::conversation::Wire;
 
 /// The start of a file shows whether the board should pack it.
@@ -25,9 +26,9 @@ fn may_be_changing(error: Error) -> Error {
 pub async fn get(wire: &mut impl Wire, request: &Request<'_>, progress: Progress<'_>) -> Result<(Vec<u8>, Done)> {
     let tools = Tools::probe(wire).await?;
     let sender = |flag| tools.first_of(&["sz", "lsz"]).map(|sz| format!("{sz} --{flag} -k -b \"$_uf\" 2>/dev/null"));
-    let (protocol, sender) = choose(request, sender("ymodem"), sender("xmodem"))?;
     let received = async {
-        let (is_folder, is_executable) = choose_source(wire, &tools, request).await?;
+        let (protocol, sender) = choose(request, sender("ymodem"), sender("xmodem"))?;
+        let (is_folder, source_mode) = choose_source(wire, &tools, request).await?;
         let sample = if tools.has("gzip") {
             format!("dd if=\"$_uf\" bs={SAMPLE_BYTES} count=1 2>/dev/null | gzip | wc -c; ")
         } else {
@@ -52,28 +53,34 @@ pub async fn get(wire: &mut impl Wire, request: &Request<'_>, progress: Progress
         let verified = verify(wire, if packed_size.is_some() { "_ud" } else { "_uf" }, tools.digest(), &data)
             .await
             .map_err(may_be_changing)?;
-        Ok((data, Done { is_folder, is_executable, ..Done::new(protocol, verified) }))
+        Ok((data, Done { is_folder, source_mode, ..Done::new(protocol, verified) }))
     }
     .await;
-    clean_up(wire, received, REMOVE_PARTS).await
+    clean_up(wire, &tools, received, REMOVE_PARTS).await
 }
 
-/// None if a line is missing or damaged.
-fn yes_or_no<const COUNT: usize>(output: &str) -> Option<[bool; COUNT]> {
-    let answer = |word| match word {
+/// The answers to four tests, and the mode if the board has `ls`. None if a line is missing or damaged.
+fn read_description(output: &str) -> Option<([bool; 4], Option<u32>)> {
+    let answer = |word: &&str| match *word {
         "yes" => Some(true),
         "no" => Some(false),
         _ => None,
     };
-    output.split_whitespace().map(answer).collect::<Option<Vec<bool>>>()?.try_into().ok()
+    let words: Vec<&str> = output.split_whitespace().collect();
+    let [answers @ .., mode, again] = &words[..] else { return None };
+    let answers = answers.iter().map(answer).collect::<Option<Vec<bool>>>()?.try_into().ok()?;
+    (mode == again).then(|| (answers, file_mode::from_listing(mode)))
 }
 
-/// Sets `$_uf` to what is to be fetched. Returns whether that stands for a folder, and whether it is executable.
-async fn choose_source(wire: &mut impl Wire, tools: &Tools, request: &Request<'_>) -> Result<(bool, bool)> {
-    let (remote, part) = (quote(request.remote), format!("${{TMPDIR:-/tmp}}/uartist-{:08x}.part", request.nonce));
-    let tests = r#"for _ut in -d -f -s -x; do [ $_ut "$_uf" ] && echo yes || echo no; done"#;
-    let answers = ask(wire, &format!("_uf={remote}; _up={part}; {tests}"), Duration::ZERO, yes_or_no).await?;
-    let [is_folder, is_file, has_size, is_executable] = answers.map_err(|output| device_said(&output))?;
+/// Sets `$_uf` to what is to be fetched. Returns whether that stands for a folder, and its mode if that is known.
+async fn choose_source(wire: &mut impl Wire, tools: &Tools, request: &Request<'_>) -> Result<(bool, Option<u32>)> {
+    let (remote, own_file) = (quote(request.remote), request.part_name());
+    let describe = format!(
+        r#"_uf={remote}; _up=${{TMPDIR:-/tmp}}/{own_file}; for _ut in -d -f -s -x; do [ $_ut "$_uf" ] && echo yes || echo no; done; {}"#,
+        r#"(set -- $(\ls -lLnd "$_uf") -; echo "$1 $1") 2>/dev/null"#
+    );
+    let described = ask(wire, &describe, Duration::ZERO, read_description).await?;
+    let ([is_folder, is_file, has_size, is_executable], mode) = described.map_err(|output| device_said(&output))?;
     let time = time_to_read(LARGEST_FILE / 4);
     if is_folder && request.takes_folder {
         if !tools.has("tar") {
@@ -90,19 +97,26 @@ async fn choose_source(wire: &mut impl Wire, tools: &Tools, request: &Request<'_
             return Err(Code::Unsupported.error("The kernel's files under /proc and /sys must be fetched one by one."));
         }
         // The limit is in blocks of 512 bytes, or in bash of 1024.
-        let pack = format!(r#"(umask 077; ulimit -f {}; cd "$_uf" && tar -cf - . >"$_up")"#, LARGEST_FILE / 512);
-        let own_file = format!("uartist-{:08x}.part", request.nonce);
+        let blocks = LARGEST_FILE / 512;
+        // A small tar has no such options.
+        let leaner = match request.exclusions.tar_options() {
+            options if options.is_empty() => options,
+            options => format!(r#"tar{options} -cf - . >"$_up" 2>/dev/null || "#),
+        };
+        let tar = format!(r#"{{ {leaner}tar -cf - . >"$_up"; }}"#);
+        let pack = format!(r#"(umask 077; ulimit -f {blocks}; cd "$_uf" && {tar}); echo {RECEIPT}"#);
         let is_harmless =
             |line: &str| line.contains(&own_file) || line.contains("socket ignored") || line.trim().is_empty();
-        let packed = ask(wire, &pack, time * 4, |output| output.lines().all(is_harmless).then_some(())).await?;
+        let is_packed = |output: &str| output.trim_end().strip_suffix(RECEIPT)?.lines().all(is_harmless).then_some(());
+        let packed = ask(wire, &pack, time * 4, is_packed).await?;
         packed.map_err(|said| {
             failed(format!(
                 "The board could not pack the folder, which may have {LARGEST_FILE} bytes. It said: {}",
-                brief(&said)
+                brief(said.trim_end().trim_end_matches(RECEIPT))
             ))
         })?;
         silently(wire, r#"_uf=$_up"#).await?;
-        return Ok((true, false));
+        return Ok((true, mode));
     }
     // A file of the kernel's has a size of 0, or in /sys of a page, and may read differently each time.
     if is_file && !has_size || request.remote.starts_with("/sys/") {
@@ -115,7 +129,8 @@ async fn choose_source(wire: &mut impl Wire, tools: &Tools, request: &Request<'_
             return Err(failed("Reading the file on the board did not end. It may be a stream, as /proc/kmsg is."));
         }
     }
-    Ok((false, is_executable))
+    // With no `ls`, nothing shows that others may read it.
+    Ok((false, mode.or(Some(if is_executable { 0o700 } else { 0o600 }))))
 }
 
 /// The size of `$_uf`, and the number that the command `also` prints, which nothing checks.

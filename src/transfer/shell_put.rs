@@ -3,42 +3,55 @@
 use std::time::Duration;
 
 use super::board::{silently, silently_within, time_to_read};
-use super::shell::{FORGET_NAMES, REMOVE_PARTS, Tools, choose, clean_up, quote, verify};
+use super::shell::{REMOVE_PARTS, Tools, choose, clean_up, verify, verify_after};
+use super::shell_target::{Target, locate, mend_mode};
 use super::shell_text::put_text;
 use super::xmodem::Receiver;
 use super::{Done, Progress, Protocol, Request, gzip, xmodem};
-use crate::base::error::{Code, Result};
+use crate::base::error::{Code, Error, Result};
+use crate::base::file_mode;
 use crate::console::conversation::Wire;
 
 /// lrzsz idles for over a second, in which base64 would be done with this much line time.
 const TINY: Duration = Duration::from_secs(2);
-/// As `cp` does. Renaming would replace the link instead.
-const FOLLOW_LINK: &str = r#"[ ! -L "$_uf" ] || _uf=$(readlink -f "$_uf" 2>/dev/null || echo "$_uf")"#;
-/// Renaming over a device node would replace the node, not write to it.
-const BEGIN_PART: &str =
-    r#"if [ -e "$_uf" ] && [ ! -f "$_uf" ]; then echo "$_uf is not a regular file"; else true >"$_up"; fi"#;
+
+/// The file `$_up`, while it grows.
+struct Part {
+    name: String,
+    /// The command that keeps it, and its copies, from other users.
+    umask: String,
+}
 
 /// If the receiver dies, a block may be on its way, and the shell would run it. So this tells us, and
 /// swallows what comes until the line is silent.
-fn guarded(receiver: String) -> String {
+fn guarded(receiver: String, umask: &str) -> String {
     format!(
-        "(_ut=$(stty -g); stty raw -echo; cd \"${{_up%/*}}/\" && {receiver} || \
+        "({umask}; _ut=$(stty -g); stty raw -echo; cd \"${{_up%/*}}/\" && {receiver} || \
          {{ printf '\\30\\30'; stty min 0 time 5; cat >/dev/null; }}; stty $_ut) 2>/dev/null"
     )
 }
 
 pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progress: Progress<'_>) -> Result<Done> {
     let (tools, is_unchanged) = Tools::probe_and_compare(wire, &locate(request), data).await?;
-    if is_unchanged {
-        let (protocol, _) = receiver_for(wire, &tools, request, "", data.len())?;
-        if let Some(mode) = request.mode {
-            silently(wire, &format!(r#"{}; chmod {mode:o} "$_uf"; unset _uf"#, locate(request))).await?;
+    let may_need_mode = request.mode.is_some() || file_mode::is_private(request.source_mode);
+    let done = async {
+        if !is_unchanged {
+            return put_file(wire, &tools, request, data, progress).await;
         }
-        return Ok(Done { is_unchanged, ..Done::new(protocol, true) });
+        let (protocol, _) = receiver_for(wire, &tools, request, &Part::new(request, 0), data.len())?;
+        let warnings = if may_need_mode { mend_mode(wire, &tools, request).await? } else { Vec::new() };
+        Ok(Done { is_unchanged, warnings, ..Done::new(protocol, true) })
     }
-    match put_file(wire, &tools, request, data, &format!("{REMOVE_PARTS}; {FORGET_NAMES}"), progress).await {
-        Ok(done) => Ok(done),
-        failure => clean_up(wire, failure, REMOVE_PARTS).await,
+    .await;
+    if is_unchanged && !may_need_mode && !tools.has_changed_options() {
+        return done;
+    }
+    clean_up(wire, &tools, done, REMOVE_PARTS).await
+}
+
+impl Part {
+    fn new(request: &Request<'_>, mode: u32) -> Self {
+        Self { name: request.part_name(), umask: format!("umask {:03o}", !mode & 0o077) }
     }
 }
 
@@ -47,53 +60,51 @@ fn receiver_for(
     wire: &impl Wire,
     tools: &Tools,
     request: &Request<'_>,
-    part: &str,
+    part: &Part,
     size: usize,
 ) -> Result<(Protocol, String)> {
     let lrzsz = tools.first_of(&["rz", "lrz"]);
     let is_tiny = request.protocol == Protocol::Auto && tools.has("base64") && wire.byte_time() * (size as u32) < TINY;
+    let Part { name, umask } = part;
     let ymodem = lrzsz.map(|rz| format!("{rz} --ymodem -b -y"));
     let xmodem = lrzsz
-        .map(|rz| format!("{rz} --xmodem -b -c -y {part}"))
-        .or(tools.first_of(&["rx"]).map(|rx| format!("{rx} {part}")));
-    let [ymodem, xmodem] = [ymodem, xmodem].map(|receiver| receiver.filter(|_| !is_tiny).map(guarded));
+        .map(|rz| format!("{rz} --xmodem -b -c -y {name}"))
+        .or(tools.first_of(&["rx"]).map(|rx| format!("{rx} {name}")));
+    let [ymodem, xmodem] =
+        [ymodem, xmodem].map(|receiver| receiver.filter(|_| !is_tiny).map(|receiver| guarded(receiver, umask)));
     choose(request, ymodem, xmodem)
 }
 
-/// The command that sets `$_uf`.
-fn locate(request: &Request<'_>) -> String {
-    let (remote, name) = (quote(request.remote), quote(&format!("/{}", request.name)));
-    if request.name.is_empty() {
-        return format!("_uf={remote}");
-    }
-    format!(r#"_uf={remote}; [ ! -d "$_uf" ] || _uf=$_uf{name}"#)
-}
-
-/// On success the board runs `afterwards`, in the line that ends the work, since each line costs a slow board's prompt.
-/// On failure the caller cleans up.
+/// The caller cleans up.
 pub async fn put_file(
     wire: &mut impl Wire,
     tools: &Tools,
     request: &Request<'_>,
     data: &[u8],
-    afterwards: &str,
     progress: Progress<'_>,
 ) -> Result<Done> {
-    let part = format!("uartist-{:08x}.part", request.nonce);
     // A protocol that the board lacks is refused before anything is written.
-    receiver_for(wire, tools, request, &part, data.len())?;
-    silently(wire, &format!("{}; {FOLLOW_LINK}; _up=${{_uf%/*}}/{part}; {BEGIN_PART}", locate(request))).await?;
+    receiver_for(wire, tools, request, &Part::new(request, 0), data.len())?;
+    let target = Target::find(wire, request).await?;
+    target.check_replaceable(request)?;
+    let mode = target.new_mode(tools, request);
+    // With no chmod, the file ends with the mode that it began with.
+    let part = Part::new(request, if tools.has("chmod") { 0o600 } else { mode });
+    let Part { name, umask } = &part;
+    let begin =
+        format!(r#"_ut=${{_uf%/*}}/; _up=${{_ut}}{name}; [ -d "$_ut" ] || mkdir -p "$_ut" && ({umask}; true >"$_up")"#);
+    silently(wire, &begin).await.map_err(|error| Error { message: error.message.replace(name, ""), ..error })?;
     let protocol = match put_packed(wire, tools, request, &part, data, progress).await? {
         Some(protocol) => protocol,
         None => put_part(wire, tools, request, &part, data, progress).await?,
     };
-    let verified = verify(wire, "_up", tools.digest(), data).await?;
-    let inherit = r#"{ chown "$(stat -Lc %u:%g "$_uf")" "$_up"; chmod "$(stat -Lc %a "$_uf")" "$_up"; } 2>/dev/null"#;
-    let if_new = if request.is_executable { r#"else chmod +x "$_up" 2>/dev/null; "# } else { "" };
-    let mode = request.mode.map(|mode| format!("chmod {mode:o} \"$_up\" && ")).unwrap_or_default();
-    let rename = format!(r#"if [ -e "$_uf" ]; then {inherit}; {if_new}fi; {mode}mv -f "$_up" "$_uf""#);
-    silently(wire, &format!(r#"if [ -e "$_up" ]; then {rename} && {{ {afterwards}; }}; fi"#)).await?;
-    Ok(Done::new(protocol, verified))
+    verify(wire, "_up", tools.digest(), data).await?;
+    // A FAT file system refuses both, which matters only if a mode was asked for.
+    let chown = target.owner.as_ref().map(|owner| format!(r#"chown {owner} "$_up" 2>/dev/null; "#)).unwrap_or_default();
+    let chmod = format!(r#"chmod {mode:o} "$_up" {}"#, if request.mode.is_some() { "&&" } else { "2>/dev/null;" });
+    let rename = format!(r#"if [ -e "$_up" ]; then rm -f "$_up.t"; {chown}{chmod} mv -f "$_up" "$_uf"; fi; "#);
+    let verified = verify_after(wire, &rename, "_uf", tools.digest(), data).await?;
+    Ok(Done { warnings: target.warnings(tools, request), ..Done::new(protocol, verified) })
 }
 
 /// Fills `$_up` from a packed copy. None if that would not pay, or the board could not unpack it, as for want of room.
@@ -101,7 +112,7 @@ async fn put_packed(
     wire: &mut impl Wire,
     tools: &Tools,
     request: &Request<'_>,
-    part: &str,
+    part: &Part,
     data: &[u8],
     progress: Progress<'_>,
 ) -> Result<Option<Protocol>> {
@@ -117,8 +128,9 @@ async fn put_packed(
     let protocol = put_part(wire, tools, request, part, &packed, &mut in_file_bytes).await?;
     // By its size it is safe to repeat, even if what was packed is a gzip file itself.
     let command = format!(
-        r#"[ $(wc -c <"$_up") = {} ] || {{ {unpack} <"$_up" >"$_up.t" && mv -f "$_up.t" "$_up"; }}"#,
-        data.len()
+        r#"[ $(wc -c <"$_up") = {} ] || ({}; {unpack} <"$_up" >"$_up.t" && mv -f "$_up.t" "$_up")"#,
+        data.len(),
+        part.umask
     );
     match silently_within(wire, &command, time_to_read(data.len()) * 2).await {
         Ok(()) => Ok(Some(protocol)),
@@ -129,19 +141,19 @@ async fn put_packed(
     }
 }
 
-/// Fills the empty `$_up`, which is called `part`.
+/// Fills the empty `$_up`.
 async fn put_part(
     wire: &mut impl Wire,
     tools: &Tools,
     request: &Request<'_>,
-    part: &str,
+    part: &Part,
     data: &[u8],
     progress: Progress<'_>,
 ) -> Result<Protocol> {
     let (protocol, receiver) = receiver_for(wire, tools, request, part, data.len())?;
     match protocol {
         Protocol::Ymodem => {
-            xmodem::send(wire, Receiver::Unix(&receiver), Some(request.header(part)), data, progress).await?
+            xmodem::send(wire, Receiver::Unix(&receiver), Some(request.header(&part.name)), data, progress).await?
         }
         Protocol::Xmodem => {
             // Even a file that fills its last block must end in padding, to keep its own final 0x1A.

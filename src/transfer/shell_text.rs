@@ -41,7 +41,7 @@ pub async fn put_text(wire: &mut impl Wire, tools: &Tools, data: &[u8], progress
         format!("{{ while read -r _ul && [ \"$_ul\" != '#.' ]; do {spell} \"${{_ul#?}}\"; done{last}; }}")
     };
     let define = format!(
-        "_ut=$(stty -g 2>/dev/null); _uq() {{ (trap : INT; trap '' QUIT TSTP; stty -echo echonl 2>/dev/null; echo go; \
+        "_ut=$(stty -g 2>/dev/null); _uq() {{ (umask 077; trap : INT; trap '' QUIT TSTP; stty -echo echonl 2>/dev/null; echo go; \
          {store} >\"$_up.t\"; stty $_ut 2>/dev/null); set -- $1 $2 $(wc -c <\"$_up\") $({} <\"$_up.t\"); \
          [ $1 = $3 ] && [ $2 = $4 ] && {append} <\"$_up.t\" >>\"$_up\"; wc -c <\"$_up\"; }}",
         digest.program()

@@ -203,7 +203,7 @@ impl<'a, W: Wire> Stream<'a, W> {
     }
 
     /// A receiver that is inside a block, or purging one, misses the first cancel.
-    async fn cancel(&mut self) -> Result<()> {
+    pub async fn cancel(&mut self) -> Result<()> {
         let mut unanswered = 0;
         for _ in 0..MOST_CANCELS {
             if unanswered == 3 || self.is_at_prompt() || self.has_rebooted() {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::rig::{Agent, Bench, Pty, eventually, fails, has, text};
 
-/// Prints `lines` once the capture is listening, which its temporary file shows.
+/// Prints `lines` once the capture is listening.
 fn capture(bench: &Bench, agent: &Agent, pty: &Pty, mut arguments: Value, lines: &str) -> Value {
     (arguments["seconds"], arguments["save"]) = (3600.into(), "out/data.csv".into());
     has(&agent.ok("serial_capture", arguments), json!({ "state": "running" }));

@@ -145,14 +145,14 @@ fn a_flasher_that_hangs_or_is_cancelled_leaves_no_process() {
 }
 
 #[test]
-fn a_flasher_is_ended_though_its_caller_dies_as_it_starts_or_while_ending_it() {
+fn a_flasher_that_hangs_is_ended_by_the_next_hub_if_its_own_dies_as_it_starts_or_while_ending_it() {
     for death in ["trap '' TERM; kill -9 $PPID", "trap 'kill -9 $PPID' TERM"] {
         let bench = Bench::new();
         let flasher = format!("{death}; echo $$ >pids.new; mv pids.new pids; while :; do sleep 0.1; done");
         let (agent, _pty) = kit(&bench, &format!("{}\ncommand_timeout = 2", flash_by(&flasher)));
-        let _keeps_the_hub = bench.agent();
-        agent.start("serial_control", json!({ "action": "flash" }));
+        fails(&agent.call("serial_control", json!({ "action": "flash" })), "hub", "ended");
         let started = processes(&bench);
+        agent.status();
         eventually(|| have_ended(&started));
     }
 }

@@ -75,7 +75,7 @@ fn a_failure_leaves_no_new_file_and_the_old_one_as_it_was() {
         let (agent, _shell) = board(&bench, program);
         fs::write(bench.path("host/old"), "the host's").unwrap();
         fs::write(bench.path("board/old"), "the board's").unwrap();
-        fails(&by_shell(&agent, "put", "host/old", "nowhere/new"), "transfer_failed", "nowhere/");
+        fails(&by_shell(&agent, "put", "host/old", "old/new"), "transfer_failed", "old");
         fails(&by_shell(&agent, "get", "host/new", "missing"), "transfer_failed", "missing");
 
         // Pieces are summed while they have their temporary names, so only the last check fails.
