@@ -44,7 +44,7 @@ fn a_damaged_frame_is_an_error_with_its_bytes_and_the_next_is_whole() {
         pty.receives(bytes(sound));
         let read =
             |timeout: f64| agent.call("read", json!({ "port": pty.port, "framing": framing, "timeout": timeout }));
-        pty.prints(bytes(damaged));
+        dribble(&agent, &pty, &bytes(damaged));
         dribble(&agent, &pty, &bytes(sound)[..3]);
         has(&read(30.0), json!({ "code": "mismatch", "data": damaged.replace(' ', "") }));
         has(&read(0.05), json!({ "code": "timeout" }));

@@ -285,7 +285,7 @@ fn a_wait_reads_lines_as_the_terminal_shows_them_and_joins_nothing_that_stands_a
             fails(&result, code, words)
         }
         pty.prints("END\r\n");
-        agent.ok("serial_read", json!({ "wait_for": "END" }));
+        agent.ok("serial_read", json!({ "wait_for": "END", "timeout": 30 }));
     }
 }
 
