@@ -8,15 +8,17 @@ use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use crate::base::arguments::{self, Fault};
+use crate::base::arguments::{self, Fault, check_path};
 use crate::base::error::{Code, Error, Result};
 use crate::base::line_settings::{LineOptions, Settings};
 use crate::base::toml_file;
 use crate::console::observer::check_options;
 use crate::console::profile::{Profile, Profiles};
+use crate::host::home::expand_home;
 use crate::host::workplace::Workplace;
 use crate::journal::event::Options;
 use crate::link::list::Usb;
+use crate::port::Keep;
 use crate::port::approval::Confirm;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -32,7 +34,10 @@ pub struct Config {
     pub require_token: bool,
     #[schemars(range(min = 0, max = 31_536_000))]
     linger_seconds: Option<f64>,
-    pub keep_log_days: Option<u32>,
+    keep_log_days: Option<u32>,
+    /// For each port.
+    #[schemars(range(min = 1))]
+    keep_log_mb: Option<u32>,
     pub devices: BTreeMap<String, Device>,
     pub profiles: Profiles,
 }
@@ -161,7 +166,58 @@ impl ConsoleOptions {
     }
 }
 
+fn host_path(key: &str, text: &str) -> Result<String, Fault> {
+    check_path(key, text)?;
+    Ok(if text.starts_with('~') { expand_home(Path::new(text)).to_string_lossy().into_owned() } else { text.into() })
+}
+
+/// A command's word or a variable's value, which may be a path, but may also be a script of several lines.
+fn host_word(key: &str, text: &str) -> Result<String, Fault> {
+    if text.contains(' ') && text.contains(['\n', '\t']) {
+        return check_path(key, &text.replace(['\r', '\n', '\t'], "")).map(|()| text.into());
+    }
+    host_path(key, text)
+}
+
 impl Device {
+    fn expand_paths(&mut self) -> Result<(), Fault> {
+        if let Some(cwd) = &mut self.cwd {
+            *cwd = host_path("cwd", &cwd.to_string_lossy())?.into();
+            if cwd.is_relative() {
+                let message = "must be a whole path, or begin with ~".into();
+                return Err(Fault { path: vec!["cwd".into()], code: Code::Config, message });
+            }
+        }
+        for (key, path) in [("port", &mut self.port), ("elf", &mut self.console.elf)] {
+            *path = path.as_ref().map(|path| host_path(key, path)).transpose()?;
+        }
+        // Any other relative path is a name under /dev, such as ttyUSB0.
+        if let (Some(cwd), Some(port)) = (&self.cwd, &mut self.port)
+            && (port.starts_with("./") || port.starts_with("../"))
+        {
+            *port = cwd.join(&port).to_string_lossy().into_owned();
+        }
+        let HostCommands { flash, power_on, power_off, power_cycle, .. } = &mut self.commands;
+        for (key, words) in
+            [("flash", flash), ("power_on", power_on), ("power_off", power_off), ("power_cycle", power_cycle)]
+        {
+            for word in words.iter_mut().flatten() {
+                *word = host_word(key, word)?;
+            }
+        }
+        for value in self.env.values_mut() {
+            *value = host_word("env", value)?;
+        }
+        // Typed at a login, it would end the password early or erase a part of it.
+        match &self.console.login_pass {
+            Some(password) if secrecy::ExposeSecret::expose_secret(password).contains(char::is_control) => {
+                let message = format!("holds a control character. {}", arguments::BACKSLASH_ADVICE);
+                Err(Fault { path: vec!["login_pass".into()], code: Code::Config, message })
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn usb_ids(&self) -> Option<(u16, u16, Option<&str>)> {
         let mut parts = self.usb.as_deref()?.splitn(3, ':').map(str::trim);
         let mut id = || u16::from_str_radix(parts.next()?.trim_start_matches("0x"), 16).ok();
@@ -206,8 +262,25 @@ impl Config {
     /// An error is a line number and a message.
     pub fn parse(text: &str) -> Result<Self, (usize, String)> {
         let table = toml_file::parse(text)?;
-        let config = arguments::parse(&arguments::schema_of::<Self>(), table).and_then(Self::checked);
+        let config =
+            arguments::parse(&arguments::schema_of::<Self>(), table).and_then(Self::with_paths).and_then(Self::checked);
         config.map_err(|fault| (toml_file::line_of(text, &fault.path), Error::from(fault).message))
+    }
+
+    /// Checks each path of this computer's, and expands its `~`.
+    fn with_paths(mut self) -> Result<Self, Fault> {
+        for folder in &mut self.allowed_folders {
+            *folder = host_path("allowed_folders", &folder.to_string_lossy())?.into();
+        }
+        for port in self.allowed_ports.iter_mut().flatten() {
+            *port = host_path("allowed_ports", port)?;
+        }
+        for (name, device) in &mut self.devices {
+            let in_device =
+                |fault: Fault| Fault { path: [vec!["devices".into(), name.clone()], fault.path].concat(), ..fault };
+            device.expand_paths().map_err(in_device)?;
+        }
+        Ok(self)
     }
 
     fn checked(self) -> Result<Self, Fault> {
@@ -241,6 +314,10 @@ impl Config {
             device.console.checked(&self.profiles).map_err(|error| wrong(&["devices", name, "device"], error))?;
         }
         Ok(self)
+    }
+
+    pub fn keep_logs(&self) -> Keep {
+        Keep { days: self.keep_log_days, megabytes: self.keep_log_mb }
     }
 
     pub fn linger(&self) -> Duration {
@@ -290,6 +367,14 @@ mod tests {
     }
 
     #[test]
+    fn a_guard_that_an_escape_would_switch_off_is_refused_and_a_number_may_be_spelled_any_way() {
+        let (line, message) = Config::parse("[profiles.own]\nbase = 'shell'\nrisky = \"\\breboot\\b\"").err().unwrap();
+        assert!(line == 3 && message.contains("risky") && message.contains("single quotes"), "{line}: {message}");
+        let config = Config::parse("[devices.a]\nport = 'demo'\nbaudrate = 115_200\nusb_interface = 0x2").unwrap();
+        assert_eq!((config.devices["a"].line.baudrate, config.devices["a"].usb_interface), (Some(115_200), Some(2)));
+    }
+
+    #[test]
     fn a_mistake_names_its_line_and_key_but_no_password() {
         for (mistake, key) in [
             ("baud = 9600", "devices.a.baud"),
@@ -299,6 +384,14 @@ mod tests {
             ("encoding = 'utf-16'", "devices.a.encoding"),
             ("prompt_regex = '('", "devices.a.prompt_regex"),
             ("login_pass = hunter2", "login_pass"),
+            ("login_pass = 0x10", "devices.a.login_pass"),
+            ("login_pass = 1_000", "devices.a.login_pass"),
+            (r#"login_pass = "hunter2\t""#, "devices.a.login_pass"),
+            (r#"prompt_regex = "\bok> ""#, "devices.a.prompt_regex"),
+            (r#"elf = "build\firmware.elf""#, "devices.a.elf"),
+            (r#"flash = ["esptool", "build\new.bin"]"#, "devices.a.flash"),
+            (r#"flash = ["sh", "-c", "cp build\firmware.bin x"]"#, "devices.a.flash"),
+            ("cwd = 'src'", "devices.a.cwd"),
             ("login_pass = ['hunter2']", "devices.a.login_pass"),
         ] {
             let (line, message) = Config::parse(&format!("[devices.a]\nport = 'demo'\n{mistake}\n")).err().unwrap();

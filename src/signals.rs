@@ -22,6 +22,8 @@ pub enum Action {
 
 /// A boot ROM reads its strapping pin well within this time of leaving reset.
 const STRAP: Duration = Duration::from_millis(50);
+/// An Arduino with its own USB port enters its bootloader when that is closed at this rate.
+pub const BOOTLOADER_RATE: u32 = 1200;
 pub const RESET_PULSE: Duration = Duration::from_millis(100);
 /// Caterina calls its reset off if DTR returns sooner than its watchdog fires.
 const TOUCH: Duration = Duration::from_millis(500);
@@ -136,7 +138,7 @@ async fn enter_download_mode_by_usb(wire: &mut impl Wire) -> Result<()> {
 /// Some boards reset at the new rate, and others when DTR goes off.
 async fn touch_at_1200_baud(wire: &mut impl Wire) -> Result<()> {
     let dtr = wire.level(Signal::Dtr);
-    let baudrate = match wire.set_baudrate(1200).await {
+    let baudrate = match wire.set_baudrate(BOOTLOADER_RATE).await {
         Err(_) if drops_off(wire).await => return Ok(()),
         changed => changed?,
     };

@@ -20,9 +20,9 @@ def run() -> str:
             time.sleep(max(0, start + first / RATE - time.perf_counter()))
             cable.write(b"".join(b"n:%d,x:%.3f\r\n" % (n, n % 977 / 7) for n in range(first, first + BATCH)))
             if first == RATE * SECONDS // 4:
-                memory.append(peak_mib(client.process.pid))
+                memory.append(peak_mib(hub.pid))
         rate, result = RATE * SECONDS / (time.perf_counter() - start), client.success()
-        memory.append(peak_mib(client.process.pid))
+        memory.append(peak_mib(hub.pid))
         load = (cpu_seconds(hub.pid) + cpu_seconds(client.process.pid)) / SECONDS
         saved = [line.split(",")[1] for line in (hub.folder / "data.csv").read_text().splitlines()[1:]]
     is_whole = saved == [str(number) for number in range(RATE * SECONDS)] and result["lines"] == len(saved)

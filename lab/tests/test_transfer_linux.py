@@ -207,3 +207,22 @@ def test_the_editors_query_behind_a_transfers_last_prompt_leaves_no_text(linux):
             linux.put(b"same", "n" * (length + 1))
             unseen = linux.agent.run("true").get("unseen", "")
             assert [line for line in unseen.splitlines() if not line.startswith("[")] == []
+
+
+def test_a_link_to_busybox_is_not_written_through(linux):
+    busybox = linux.output("sha256sum /bin/busybox")
+    refused = linux.agent.call("serial_transfer", direction="put", content="x", remote="/bin/wget")
+    assert refused["code"] == "transfer_failed" and "busybox" in refused["message"]
+    assert linux.output("sha256sum /bin/busybox") == busybox
+
+
+@each_protocol
+def test_a_private_folder_stays_private_and_busybox_tar_takes_exclude(linux, protocol):
+    linux.output("mkdir -m 700 keys keys/.git; echo key >keys/id; echo x >keys/.git/x; chmod 600 keys/id")
+    local = f"keys-{protocol}"
+    got = linux.agent.ok(
+        "serial_transfer", direction="get", remote="keys", local=local, exclude=[".git"], protocol=protocol
+    )
+    assert got["bytes"] == 4
+    linux.agent.ok("serial_transfer", direction="put", local=local, remote="new/back", protocol=protocol)
+    assert linux.output("stat -c %a new/back new/back/id; ls -A new/back").split() == ["700", "600", "id"]

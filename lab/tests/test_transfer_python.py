@@ -25,7 +25,7 @@ def test_a_file_goes_there_and_back_and_is_not_sent_twice(uartist, agent, board)
     assert (uartist.folder / "b.bin").read_bytes() == data
     missing = agent.call("serial_transfer", direction="get", local="c.bin", remote="nosuch")
     assert missing["code"] == "transfer_failed" and "ENOENT" in missing["message"]
-    assert agent.call("serial_transfer", **{**put, "remote": "no/such"})["code"] == "transfer_failed"
+    assert agent.call("serial_transfer", **{**put, "remote": f"{name}/below"})["code"] == "transfer_failed"
     assert [path.name for path in board.iterdir() if not path.name.startswith(".")] == [name]
     assert agent.run("print([name for name in dir() if name.startswith('_u')])")["output"] == "[]"
 
@@ -37,3 +37,11 @@ def test_a_folder_and_content_arrive_and_can_be_imported(uartist, agent, board):
     content = "from pkg.inner.answer import VALUE\nif VALUE:\n\tprint(VALUE * 7)\n"
     agent.ok("serial_transfer", direction="put", content=content, remote="main.py")
     assert agent.run("import main")["output"] == "42"
+
+
+def test_a_put_makes_its_folder_and_leaves_a_part_file_of_the_users_alone(agent, board):
+    (board / "main.py.part").write_text("the user's")
+    for remote in ["main.py", "lib/deep/main.py"]:
+        assert agent.ok("serial_transfer", direction="put", content="pass\n", remote=remote)["verified"]
+        assert (board / remote).read_text() == "pass\n"
+    assert (board / "main.py.part").read_text() == "the user's"

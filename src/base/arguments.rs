@@ -161,7 +161,9 @@ fn coerce(schema: &Value, value: Value) -> Result<Value, Fault> {
         },
         ("object", Value::Object(fields)) => object(schema, fields),
         ("", value) => Ok(value),
-        _ => Err(fault(format!("must be {}", if kind == "string" { "text".into() } else { format!("a JSON {kind}") }))),
+        ("string", Value::Number(_)) => Err(fault("must be text, so put it in quotes")),
+        ("string", _) => Err(fault("must be text")),
+        _ => Err(fault(format!("must be a JSON {kind}"))),
     }
 }
 

@@ -7,6 +7,7 @@ use regex_syntax::hir::{Hir, HirKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::base::arguments::BACKSLASH_ADVICE;
 use crate::base::error::{Code, Error, Result};
 use crate::base::sieve::Sieve;
 
@@ -43,6 +44,13 @@ pub(crate) use sieved;
 /// Compiles what was given as `argument`. `^` and `$` match at each line.
 pub fn compile(argument: &str, source: &str) -> Result<Regex> {
     check_length(argument, source)?;
+    // The terminal shows neither, so such a pattern would never match.
+    if let Some(control) = source.chars().find(|character| matches!(character, '\x08' | '\x0c')) {
+        let escape = if control == '\x08' { r"\b" } else { r"\f" };
+        return Err(Error::invalid(format!(
+            "`{argument}` holds the control character that {escape} stands for. {BACKSLASH_ADVICE}."
+        )));
+    }
     if let Some((_, prepared)) = PREPARED.lock().iter().find(|(known, _)| known == source) {
         return Ok(prepared.clone());
     }

@@ -113,6 +113,9 @@ pub async fn log(cli: &Cli<'_>, lines: usize, follow: bool, grep: Option<String>
     if !follow {
         let result = cli.call_on_port("serial_log", json!({ "lines": lines, "grep": grep })).await?;
         cli.print(&result, || items(&result["lines"]).map(text).collect::<Vec<_>>().join("\n"));
+        if let Some(warning) = result["warning"].as_str().filter(|_| !cli.is_json) {
+            eprintln!("uartist: {}", printable(warning));
+        }
         return Ok(());
     }
     tokio::select! {
@@ -143,6 +146,10 @@ pub async fn follow_log(cli: &Cli<'_>, mut request: Value) -> Result<()> {
             page => page?,
         };
         is_hub_silent = false;
+        let wanted = request["lines"].as_u64().unwrap_or_default() as usize;
+        if request["wait"] != true && page["is_full"] == true && items(&page["entries"]).count() < wanted {
+            eprintln!("uartist: only the end of the log was searched. Without --follow, all of it is.");
+        }
         let line = |entry: &Value| match (cli.is_json, entry["event"] == true) {
             (true, _) => {
                 format!("{}\n", json!({ "time": entry["time"], "text": entry["text"], "event": entry["event"] }))

@@ -1,6 +1,5 @@
 //! `uartist record` and `uartist replay`.
 
-use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
@@ -10,15 +9,17 @@ use serde_json::{Value, json};
 
 use super::{Cli, items, text, told_to_end};
 use crate::base::error::{Code, Error, Result};
+use crate::host::home::create_private_file;
 use crate::journal::event::Outcome;
 use crate::recording::{self, Replay, Replayed};
+use crate::scenario::secrets::Secrets;
 
 /// A day of `--follow` on a console stays under this.
 const LARGEST_RECORDING: u64 = 1 << 30;
 
 pub async fn record(cli: &Cli<'_>, path: &Path, follow: bool) -> Result<()> {
     let until = if follow { Some(told_to_end().boxed()) } else { None };
-    let count = save(cli, cli.connection.port.as_deref(), path, until).await?;
+    let count = save(cli, cli.connection.port.as_deref(), path, &Secrets::default(), until).await?;
     cli.print(&json!({ "status": "ok", "file": path, "lines": count }), || {
         format!("Saved {count} lines to {}.", path.display())
     });
@@ -26,15 +27,23 @@ pub async fn record(cli: &Cli<'_>, path: &Path, follow: bool) -> Result<()> {
 }
 
 /// Saves what has happened so far, and goes on `until` that resolves. Returns the number of lines.
-pub async fn save(cli: &Cli<'_>, port: Option<&str>, path: &Path, mut until: Option<BoxFuture<'_, ()>>) -> Result<u64> {
+pub async fn save(
+    cli: &Cli<'_>,
+    port: Option<&str>,
+    path: &Path,
+    secrets: &Secrets,
+    mut until: Option<BoxFuture<'_, ()>>,
+) -> Result<u64> {
     let unwritable = |cause| Error::io(format_args!("write {}", path.display()), &cause);
     // Before the file is made, so that a wrong port leaves an older recording as it was.
     let mut page = cli.call("recording", json!({ "port": port })).await?;
-    let (mut file, mut count) = (BufWriter::new(File::create(path).map_err(unwritable)?), 0);
+    let (mut file, mut count) = (BufWriter::new(create_private_file(path).map_err(unwritable)?), 0);
     writeln!(file, "{}", recording::first_line()).map_err(unwritable)?;
     loop {
-        for line in items(&page["lines"]) {
-            writeln!(file, "{}", text(line)).map_err(unwritable)?;
+        let mut lines: Vec<String> = items(&page["lines"]).map(|line| text(line).into()).collect();
+        secrets.mask_recording(&mut lines);
+        for line in lines {
+            writeln!(file, "{line}").map_err(unwritable)?;
             count += 1;
         }
         file.flush().map_err(unwritable)?;

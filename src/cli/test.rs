@@ -12,9 +12,10 @@ use crate::base::error::{Code, Error, Result};
 use crate::config::Config;
 use crate::ops::Cancel;
 use crate::ops::catalog::Family;
-use crate::scenario::expectation::output_of;
+use crate::scenario::expectation::{Unmet, output_of};
 use crate::scenario::file::{self, LARGEST_FILE, Scenario, Step, Surroundings};
 use crate::scenario::junit::{self, Case, Run, Verdict};
+use crate::scenario::secrets::Secrets;
 
 const EXIT_INTERRUPTED: i32 = 130;
 /// For each file. Later failures of a long `--repeat` would only fill the disk.
@@ -150,12 +151,12 @@ impl Runner<'_> {
             if !has_failed {
                 let mut result;
                 (result, case.time) = self.call(step).await;
-                case.output = tail_of(&output_of(&result));
+                case.output = tail_of(&scenario.secrets.mask(&output_of(&result)));
                 // Some tools tell of no crash, and after the last step no other would.
                 if step.operation.name == "serial_capture" || index == scenario.steps.len() {
                     self.add_new_alerts(step.arguments.get("port").unwrap_or(port), &mut result).await;
                 }
-                case.verdict = self.judge(path, (index, step), &case, &result, tally).await;
+                case.verdict = self.judge((path, &scenario.secrets), (index, step), &case, &result, tally).await;
                 has_failed = !matches!(case.verdict, Verdict::Passed);
                 if step.operation.family == Family::Bytes && step.arguments["port"] == *port {
                     reads_bytes = step.operation.name != "close";
@@ -178,7 +179,7 @@ impl Runner<'_> {
     /// `index` counts from the opening of the port.
     async fn judge(
         &self,
-        path: &Path,
+        (path, secrets): (&Path, &Secrets),
         (index, step): (usize, &Step),
         case: &Case,
         result: &Value,
@@ -192,7 +193,7 @@ impl Runner<'_> {
                 _ => {}
             }
             if let Some(warning) = result["warning"].as_str() {
-                eprintln!("uartist: {}", printable(warning));
+                eprintln!("uartist: {}", printable(&secrets.mask(warning)));
             }
             return Verdict::Passed;
         };
@@ -206,7 +207,8 @@ impl Runner<'_> {
             let number = if self.repeat > 1 { format!("-{}", tally.runs) } else { String::new() };
             recording = Some(self.folder.join(format!("{stem}-failure{number}.jsonl")));
         }
-        let report = describe_failure(self.cli, path, step, &unmet, &case.output, recording).await;
+        let unmet = Unmet { came: secrets.mask(&unmet.came), ..unmet };
+        let report = describe_failure(self.cli, (path, secrets), step, &unmet, &case.output, recording).await;
         self.show(&format!(
             "  FAIL  {label}\n{}",
             report.lines().map(|line| format!("        {line}\n")).collect::<String>()

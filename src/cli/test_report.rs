@@ -10,6 +10,7 @@ use serde_json::json;
 use super::{Cli, items, recording, text};
 use crate::scenario::expectation::Unmet;
 use crate::scenario::file::Step;
+use crate::scenario::secrets::Secrets;
 
 const LOG_LINES: usize = 25;
 const OUTPUT_BYTES: usize = 4000;
@@ -70,7 +71,7 @@ fn add_section<'a>(report: &mut String, title: &str, lines: impl Iterator<Item =
 /// A port that never opened, or is no console, has no log and no recording.
 pub async fn describe_failure(
     cli: &Cli<'_>,
-    path: &Path,
+    (path, secrets): (&Path, &Secrets),
     step: &Step,
     unmet: &Unmet,
     output: &str,
@@ -84,10 +85,16 @@ pub async fn describe_failure(
         return report;
     }
     if let Ok(log) = cli.call("serial_log", json!({ "port": port, "lines": LOG_LINES })).await {
-        add_section(&mut report, "The end of the log", items(&log["lines"]).map(text));
+        // Without their times, since a secret may be broken over two lines.
+        let (times, lines): (Vec<&str>, Vec<&str>) =
+            items(&log["lines"]).map(|line| text(line).split_once("  ").unwrap_or(("", text(line)))).unzip();
+        let masked = secrets.mask(&lines.join("\n"));
+        let lines: Vec<String> =
+            times.iter().zip(masked.split('\n')).map(|(time, line)| format!("{time}  {line}")).collect();
+        add_section(&mut report, "The end of the log", lines.iter().map(String::as_str));
     }
     if let Some(file) = recording {
-        let _ = match recording::save(cli, port.as_str(), &file, None).await {
+        let _ = match recording::save(cli, port.as_str(), &file, secrets, None).await {
             Ok(_) => write!(report, "\nRecording: {}", file.display()),
             Err(error) => write!(report, "\nNo recording: {error}"),
         };

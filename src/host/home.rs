@@ -74,6 +74,20 @@ pub fn create_private_folder(folder: &Path) -> std::io::Result<()> {
     builder.recursive(true).create(folder)
 }
 
+/// Readable by its owner only, also if it replaces a file that was not. A device such as `/dev/stdout` stays as it is.
+pub fn create_private_file(path: &Path) -> std::io::Result<std::fs::File> {
+    let mut options = std::fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.write(true).create(true).truncate(true).open(path)?;
+    #[cfg(unix)]
+    if file.metadata()?.is_file() {
+        // A FAT file system has no modes to give.
+        let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600));
+    }
+    Ok(file)
+}
+
 pub fn random_key() -> String {
     let mut key = [0; 24];
     getrandom::fill(&mut key).expect("the OS has a source of randomness");

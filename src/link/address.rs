@@ -1,11 +1,16 @@
 //! The name of a port, and the kind of link that it stands for.
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::labgrid::Place;
 use super::{Link, demo, loopback, rfc2217, serial, socket, telnet_console};
 use crate::base::error::{Error, Result};
 use crate::base::line_settings::{Outputs, Settings};
+use crate::host::home::expand_home;
+
+const LOOKUP: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Address {
@@ -31,7 +36,7 @@ impl Address {
             return Ok(if port.eq_ignore_ascii_case("demo") {
                 Self::Demo
             } else {
-                Self::Serial(serial::path_of(port, folder))
+                Self::Serial(serial::path_of(&expand_home(Path::new(port)).to_string_lossy(), folder))
             });
         };
         let rest = rest.trim_end_matches('/');
@@ -64,6 +69,35 @@ impl Address {
         }
     }
 
+    fn host_and_port(&self) -> Option<(&str, u16)> {
+        let (Self::Socket(server) | Self::Rfc2217(server) | Self::Telnet(server)) = self else { return None };
+        let (host, port) = server.rsplit_once(':')?;
+        Some((host.trim_matches(['[', ']']), port.parse().ok()?))
+    }
+
+    /// The TCP server, without the scheme, and with one name for all of this computer's loopback addresses.
+    pub fn server(&self) -> Option<String> {
+        let (host, port) = self.host_and_port()?;
+        let host = host.parse().map_or_else(|_| host.trim_end_matches('.').to_owned(), name_of_ip);
+        Some(format!("{host}:{port}"))
+    }
+
+    /// Whether the two may be names of one device, as `socket://127.0.0.1:N` and `telnet://localhost:N` are.
+    pub async fn may_lead_to(&self, other: &Self) -> bool {
+        let (Some(own), Some(others)) = (self.host_and_port(), other.host_and_port()) else {
+            return self.resolved() == other.resolved();
+        };
+        if own.1 != others.1 || self.server() == other.server() {
+            return own.1 == others.1;
+        }
+        let look_up = async |server: (&str, u16)| {
+            let found = tokio::time::timeout(LOOKUP, tokio::net::lookup_host(server)).await;
+            found.into_iter().flatten().flatten().map(|found| name_of_ip(found.ip())).collect::<Vec<_>>()
+        };
+        let (own, others) = tokio::join!(look_up(own), look_up(others));
+        own.iter().any(|ip| others.contains(ip))
+    }
+
     /// Whether it is a device of this computer's, as a pseudo-terminal is not.
     pub fn is_hardware(&self) -> bool {
         matches!(self.resolved(), Self::Serial(path) if !serial::is_pseudo_terminal(&path))
@@ -84,6 +118,11 @@ impl Address {
         }
         Ok(link)
     }
+}
+
+fn name_of_ip(ip: IpAddr) -> String {
+    let ip = ip.to_canonical();
+    if ip.is_loopback() || ip.is_unspecified() { "localhost".into() } else { ip.to_string() }
 }
 
 impl std::fmt::Display for Address {

@@ -9,6 +9,8 @@ pub mod list;
 mod loopback;
 #[cfg(unix)]
 pub mod occupant;
+#[cfg(target_os = "linux")]
+mod other_readers;
 pub mod replug;
 mod rfc2217;
 #[cfg_attr(unix, path = "unix.rs")]

@@ -16,6 +16,14 @@ pub fn holders(resolved: &Path) -> Vec<String> {
     pids.into_iter().map(describe).collect()
 }
 
+/// Those of them that may be reading it. Whoever made a pseudo-terminal keeps it open only so that it lasts.
+#[cfg(target_os = "linux")]
+pub fn readers(resolved: &Path) -> Vec<String> {
+    // A command that we are starting has our name and our descriptors for a moment.
+    let is_reader = |pid: &u32| !processes::has_made(*pid, resolved) && name_of(*pid) != name_of(std::process::id());
+    with_open(resolved).into_iter().filter(is_reader).map(describe).collect()
+}
+
 pub fn describe(pid: u32) -> String {
     format!("{} (pid {pid})", name_of(pid).as_deref().unwrap_or("a process"))
 }
@@ -79,6 +87,14 @@ mod processes {
 
     pub fn with_open(resolved: &Path) -> Vec<u32> {
         with_descriptor(|target| matches!(target, FDTarget::Path(path) if path == resolved))
+    }
+
+    /// Whether it holds the other end of this pseudo-terminal.
+    pub fn has_made(pid: u32, resolved: &Path) -> bool {
+        let Ok(number) = resolved.strip_prefix("/dev/pts") else { return false };
+        let is_master = |info: String| info.lines().any(|line| line == format!("tty-index:\t{}", number.display()));
+        let descriptors = std::fs::read_dir(format!("/proc/{pid}/fdinfo")).into_iter().flatten().flatten();
+        descriptors.filter_map(|fd| std::fs::read_to_string(fd.path()).ok()).any(is_master)
     }
 
     pub fn name_of(pid: u32) -> Option<String> {

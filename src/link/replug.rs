@@ -148,6 +148,7 @@ pub struct ReturnWatch {
 
 impl ReturnWatch {
     const FIRST_PAUSE: Duration = Duration::from_millis(20);
+    const WHILE_HELD: Duration = Duration::from_millis(100);
 
     pub fn new(identity: &Identity) -> Self {
         let folders = identity.folders();
@@ -177,6 +178,13 @@ impl ReturnWatch {
             self.pause = (self.pause * (1 << times.min(16))).min(self.longest_pause);
         }
         self
+    }
+
+    /// For a device that is there, but held by another program. No folder changes when that lets go.
+    pub fn look_again_soon(&mut self) {
+        if !self.is_remote {
+            self.pause = self.pause.min(Self::WHILE_HELD);
+        }
     }
 
     pub async fn next_chance(&mut self) {

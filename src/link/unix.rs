@@ -37,6 +37,8 @@ struct Device {
     is_pseudo: bool,
     /// How the driver's settings differ from the last that were asked for.
     warning: Mutex<Option<String>>,
+    #[cfg(target_os = "linux")]
+    other_readers: Arc<super::other_readers::OtherReaders>,
 }
 
 #[derive(Clone)]
@@ -50,6 +52,8 @@ struct Writer {
 }
 
 pub async fn open(path: PathBuf, settings: Settings, outputs: Outputs) -> Result<Link> {
+    #[cfg(target_os = "linux")]
+    let node = path.canonicalize().unwrap_or_else(|_| path.clone());
     let (port, for_writing, is_pseudo, warning) = in_driver(move || {
         let (file, is_pseudo) = open_exclusively(&path)?;
         let for_writing = file.try_clone().map_err(|cause| Error::io("open the port for writing", &cause))?;
@@ -65,7 +69,13 @@ pub async fn open(path: PathBuf, settings: Settings, outputs: Outputs) -> Result
     // SAFETY: `port` owns its descriptor, and never swaps or closes it before it is dropped.
     let port = unsafe { AsyncFd::register_with_interest(port, Interest::READABLE) }
         .map_err(|cause| Error::io("watch the port", &cause.into()))?;
-    let handle = Handle(Arc::new(Device { port, is_pseudo, warning: warning.into() }));
+    let handle = Handle(Arc::new(Device {
+        port,
+        is_pseudo,
+        warning: warning.into(),
+        #[cfg(target_os = "linux")]
+        other_readers: super::other_readers::OtherReaders::watch(&node, is_pseudo),
+    }));
     let writer = Writer { room: None, file: Arc::new(for_writing) };
     Ok(Link { reader: Box::new(handle.clone()), writer: Box::new(writer), control: Arc::new(handle) })
 }
@@ -185,7 +195,13 @@ impl AsyncRead for Handle {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         loop {
             let mut guard = ready!(self.0.port.poll_read_ready(cx))?;
-            if let Ok(count) = guard.try_io(|port| Ok(rustix::io::read(port, buffer.initialize_unfilled())?)) {
+            let has_hung_up = guard.ready().is_read_closed();
+            let read = |port: &AsyncFd<_>| match rustix::io::read(port, buffer.initialize_unfilled())? {
+                // Another program has set `min 0 time 0`, as pyserial does. A port that has gone has no settings.
+                0 if !has_hung_up && termios::tcgetattr(port).is_ok() => Err(ErrorKind::WouldBlock.into()),
+                count => Ok(count),
+            };
+            if let Ok(count) = guard.try_io(read) {
                 return Poll::Ready(count.map(|count| buffer.advance(count)));
             }
         }
@@ -259,6 +275,10 @@ impl Control for Handle {
     }
 
     fn warning(&self) -> Option<String> {
+        #[cfg(target_os = "linux")]
+        if let Some(warning) = self.0.other_readers.warning() {
+            return Some(warning);
+        }
         self.0.warning.lock().clone()
     }
 

@@ -7,9 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::host_file::Permission;
+use super::log::Gap;
 use super::prepare::prepare;
 use super::session::{News, Session, outcome};
-use super::{AnyPort, Call, NoArguments, job, job_news, log};
+use super::{AnyPort, Call, NoArguments, job, job_news};
 use crate::base::error::{Error, Result};
 use crate::base::line_settings::LineOptions;
 use crate::config::{Config, ConsoleOptions, Device};
@@ -18,7 +19,7 @@ use crate::console::conversation::Wire;
 use crate::journal::event::Event;
 use crate::link::Address;
 use crate::port::jobs::{JobKind, PortNames};
-use crate::port::{ConsoleFiles, FolderClaim, Inherit, Port};
+use crate::port::{ConsoleFiles, FolderClaim, Inherit, Keep, Port};
 use crate::registry::web_port::{Access, DEFAULT_WEB_PORT};
 use crate::registry::{Closing, Registry, file_name};
 
@@ -116,12 +117,20 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     if port.is_console() {
         port.record(Event::Configured(chosen.into()));
     } else {
-        let files = files_of(registry, &port, log_dir, config.keep_log_days);
-        if !caller.role.is_command_line() && options.keep_open != Some(true) {
-            warnings.extend(log::gap_warning(&files.log_folder.path));
-        }
+        let files = files_of(registry, &port, log_dir, config.keep_logs());
+        let gap = Gap::at_end_of(&files.log_folder.path);
         registry.remember_log_folder(&port.name, &files.log_folder.path);
         port.start_console(chosen, files)?;
+        match gap {
+            Some(gap @ Gap::HubEnded { .. }) => {
+                port.note(gap.to_string());
+                warnings.push(gap.to_string());
+            }
+            Some(gap) if !caller.role.is_command_line() && options.keep_open != Some(true) => {
+                warnings.push(gap.to_string())
+            }
+            _ => {}
+        }
     }
     for line in registry.jobs.take_unlogged(&PortNames::of(&port)) {
         port.note(line);
@@ -135,7 +144,7 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     port.join(caller.id, &caller.name, if caller.role.inherits() { Inherit::Anyones } else { Inherit::Nobodys });
     port.hold_console(caller.id);
     if options.keep_open == Some(true) {
-        port.keep_open();
+        port.keep_open(caller.id);
     }
     drop(target);
     if let Some(elf) = elf {
@@ -143,6 +152,8 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     }
 
     let mut session = Session::join(&call, &port);
+    // What config.toml has a person's command type is theirs, but its flags may be an agent's.
+    session.handle.is_agent |= !caller.is_page() && (asks_to_type || own.device.is_some());
     let own_jobs = job_news::own_jobs(&call, Some(&port.name));
     warnings.extend(own_jobs.iter().filter(|job| job.is_running).map(|job| job::how_to_follow(&job.label)));
     let (sent_before, unseen) = (port.status().tx_bytes, session.unseen());
@@ -179,7 +190,7 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
 }
 
 /// The log goes to a standalone run's own folder, unless another port is writing there.
-fn files_of(registry: &Registry, port: &Port, asked: Option<PathBuf>, keep_log_days: Option<u32>) -> ConsoleFiles {
+fn files_of(registry: &Registry, port: &Port, asked: Option<PathBuf>, keep: Keep) -> ConsoleFiles {
     let name = file_name(&port.name);
     let claim = |folder: PathBuf| {
         let is_free = registry.entries().iter().all(|other| other.port.log_folder().as_ref() != Some(&folder));
@@ -196,7 +207,7 @@ fn files_of(registry: &Registry, port: &Port, asked: Option<PathBuf>, keep_log_d
     ConsoleFiles {
         lost_lines: registry.take_lost_lines(&log_folder.path),
         log_folder,
-        keep_log_days,
+        keep,
         last_use: in_state("ports", ".json"),
         size_marker: in_state("resized", ""),
     }
@@ -223,15 +234,25 @@ pub async fn disconnect(call: Call, request: AnyPort) -> Result<Closed> {
     }
     let mut warnings = Vec::new();
     for job in job_news::own_jobs(&call, Some(&port.name)).into_iter().filter(|job| job.is_running) {
-        // Its figures are for this caller alone, who gets them now.
-        if job.kind == (JobKind::Capture { file: None }) {
+        // Whoever disconnects has listened enough, and gets the figures. Another's night is not theirs to end.
+        if matches!(job.kind, JobKind::Capture { .. }) && !job.is_inherited {
             job_news::cancel(&call, &job).await;
         } else {
             warnings.push(format!("`{}` carries on, and keeps the port open until it has ended.", job.label));
         }
     }
-    port.end_keeping_open(call.caller.id);
+    // One who only visited a bench must not end its night by leaving it.
+    let is_visitor = port.is_held_by(call.caller.id) && !port.is_kept_open_by(call.caller.id);
+    if !is_visitor || call.caller.is_page() {
+        port.end_keeping_open(call.caller.id);
+    }
     let mut closed = leave(&call, &port).await;
+    if is_visitor && port.keeps_open() {
+        let again = serde_json::json!({ "port": port.name });
+        warnings.push(format!(
+            "Another caller gave `keep_open`, so the port stays open. To close it, call serial_disconnect {again} now."
+        ));
+    }
     warnings.extend(closed.warning.take());
     Ok(Closed { warning: if warnings.is_empty() { None } else { Some(warnings.join(" ")) }, ..closed })
 }

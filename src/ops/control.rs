@@ -232,7 +232,8 @@ async fn run(call: &Call, session: &mut Session, request: &Control) -> Result<Co
     if action != Some(Action::Lines(Outputs::default())) {
         // Taking the port back completes a release that was allowed.
         if request.action != Verb::Resume {
-            let intent = |_: &Port| Intent::new("control the port", &what, false);
+            let is_risky = action == Some(Action::Baud(signals::BOOTLOADER_RATE));
+            let intent = |_: &Port| Intent::new("control the port", &what, is_risky);
             approval::obtain(call, &mut session.handle, seconds(request.timeout, 30.0), intent).await?;
         }
         turn = Some(session.handle.take_turn(&what, TURN_PATIENCE).await?);

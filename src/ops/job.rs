@@ -1,8 +1,10 @@
 //! Starts a job, and lets its call wait for it. A job outlives its call and its caller, and keeps its port open.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::sync::oneshot;
@@ -95,9 +97,10 @@ pub fn start<T: Summary, F: Future<Output = Result<T>> + Send + 'static>(
         result,
         has_told: false,
     };
-    let (working, caller) = (tokio::spawn(work(id)), call.caller.clone());
+    let (working, caller) = (AssertUnwindSafe(work(id)).catch_unwind(), call.caller.clone());
     tokio::spawn(async move {
-        let result = working.await.unwrap_or_else(|panic| Err(Error::of_panic(panic)));
+        // In this task, so that the end is on record before the next job gets the turn.
+        let result = working.await.unwrap_or_else(|_| Err(Error::of_panic("a job panicked")));
         let line = match &result {
             Ok(result) => format!("{label}: {}", result.summary()),
             Err(error) => failure_line(&label, error),

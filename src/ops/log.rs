@@ -2,21 +2,21 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::control::refuse_strays;
 use super::session::Session;
-use super::{AnyPort, Call, blocking};
+use super::{AnyPort, Call, Role, blocking};
 use crate::base::error::{Code, Result};
 use crate::base::pattern;
 use crate::config::Config;
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::port::Port;
-use crate::port::boot_log::{self, Boots};
+use crate::port::boot_log::{self, Boots, DISCONNECTED};
 use crate::port::log_reader::{self, Page, Position, Query};
 use crate::registry::UNATTENDED;
 
@@ -24,6 +24,7 @@ use crate::registry::UNATTENDED;
 const LOG_BUDGET: usize = 7500;
 const BOOTS_LISTED: usize = 30;
 const LOG_PAGE_BUDGET: usize = 1 << 20;
+const LONGEST_SEARCH: Duration = Duration::from_secs(5);
 const LOG_WAIT: Duration = Duration::from_secs(3600);
 
 /// The folder, once the lines so far are in it.
@@ -95,20 +96,72 @@ async fn find_log(call: &Call, name: Option<&str>) -> Result<(PathBuf, LogLines)
         Ok(session) if call.registry.entries().len() == 1 => of_open(session).await,
         Ok(_) => Err(not_connected),
         Err(_) => {
-            let warning = format!("{} is closed, so nothing is being logged. This is its log until then.", logged.port);
+            let gap = Gap::at_end_of(&logged.folder).map(|gap| format!(" {gap}")).unwrap_or_default();
+            let warning =
+                format!("{} is closed, so nothing is being logged. This is its log until then.{gap}", logged.port);
             Ok((logged.folder, result(State::Unknown, Some(warning))))
         }
     }
 }
 
-/// For a port that is being opened: when it was closed for want of an agent, if that is how its log ends.
-pub fn gap_warning(folder: &Path) -> Option<String> {
-    let last = log_reader::read(folder, &Query { lines: 4, budget: usize::MAX, ..Query::default() }).ok()?.lines;
-    let closing = last.iter().rfind(|line| line.event().is_some_and(|event| event != "disconnected"))?;
-    let time = closing.time();
-    closing.event()?.strip_prefix(UNATTENDED).map(|linger| {
-        format!("The port closed at {time}, {linger} after the last agent had gone, and nothing was logged since. keep_open=true keeps it open.")
+/// Why nothing was logged after a log's last line, if nobody had asked for that.
+pub enum Gap {
+    Unattended { at: String, linger: String },
+    HubEnded { after: String },
+}
+
+impl Gap {
+    /// For a log that no port is writing.
+    pub fn at_end_of(folder: &Path) -> Option<Self> {
+        let last = log_reader::read(folder, &Query { lines: 4, budget: usize::MAX, ..Query::default() }).ok()?.lines;
+        let final_line = last.last()?;
+        if final_line.event() != Some(DISCONNECTED) {
+            return Some(Self::HubEnded { after: final_line.time().into() });
+        }
+        let closing = last.iter().rfind(|line| line.event().is_some_and(|event| event != DISCONNECTED))?;
+        let linger = closing.event()?.strip_prefix(UNATTENDED)?.into();
+        Some(Self::Unattended { at: closing.time().into(), linger })
+    }
+}
+
+impl std::fmt::Display for Gap {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Unattended { at, linger } => write!(
+                f,
+                "The port closed at {at}, {linger} after the last agent had gone, and nothing was logged since. keep_open=true keeps it open."
+            ),
+            Self::HubEnded { after } => write!(
+                f,
+                "The log has a gap after {after}: the hub ended without closing the port, as when it is killed or the computer restarts."
+            ),
+        }
+    }
+}
+
+/// Searches on past the reader's own limit. Also returns whether it stopped with lines left that it would have looked at.
+async fn search(call: &Call, folder: PathBuf, mut query: Query) -> Result<(Page, bool)> {
+    // A command or a scenario takes "not found" for the truth, and has no client that would give it up.
+    let patience =
+        if matches!(call.caller.role, Role::Command | Role::Scenario) { Duration::MAX } else { LONGEST_SEARCH };
+    let (began, cancel) = (Instant::now(), call.cancel.clone());
+    blocking(move || {
+        let mut page = log_reader::read(&folder, &query)?;
+        let (lines, budget) = (query.lines, query.budget);
+        while page.has_searched_enough() && page.lines.len() < lines {
+            cancel.check()?;
+            if began.elapsed() > patience {
+                return Ok((page, true));
+            }
+            let used: usize = page.lines.iter().map(|line| line.raw.len()).sum();
+            (query.before, query.lines, query.budget) =
+                (page.older, lines - page.lines.len(), budget.saturating_sub(used));
+            let later = std::mem::replace(&mut page, log_reader::read(&folder, &query)?);
+            page.lines.extend(later.lines);
+        }
+        Ok((page, false))
     })
+    .await
 }
 
 pub async fn log(call: Call, request: Log) -> Result<LogLines> {
@@ -116,7 +169,7 @@ pub async fn log(call: Call, request: Log) -> Result<LogLines> {
     let budget = LOG_BUDGET * lines.max(50) / 50;
     let filter =
         request.grep.filter(|grep| !grep.is_empty()).map(|grep| pattern::compile("grep", &grep)).transpose()?;
-    let (folder, result) = find_log(&call, request.port.as_deref()).await?;
+    let (folder, mut result) = find_log(&call, request.port.as_deref()).await?;
     if request.boots == Some(true) {
         refuse_strays("`boots`", &[("grep", filter.is_some())], &[])?;
         let (boots, older) =
@@ -124,7 +177,12 @@ pub async fn log(call: Call, request: Log) -> Result<LogLines> {
         return Ok(LogLines { boots: Some(boots), older: older.map(|older| older.to_string()), ..result });
     }
     let query = Query { lines, budget, filter, before, ..Query::default() };
-    let page = blocking(move || log_reader::read(&folder, &query)).await?;
+    let (page, has_stopped_early) = search(&call, folder, query).await?;
+    if has_stopped_early {
+        let stop =
+            "The search stopped before the log's start, so there may be more. Give `older` as `before` to go on.";
+        result.warning = Some(result.warning.map_or(stop.into(), |other| format!("{other} {stop}")));
+    }
     let shorten = |line: log_reader::Line| match line.raw.floor_char_boundary(budget) {
         cut if cut < line.raw.len() => {
             format!("{}[... {} bytes more in the file]", &line.raw[..cut], line.raw.len() - cut)

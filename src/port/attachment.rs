@@ -76,8 +76,8 @@ impl Attachment {
 pub(super) struct Attachments {
     all: Vec<Attachment>,
     next_id: u32,
-    /// `keep_open` holds the port, as a caller would.
-    keeps_open: bool,
+    /// The caller who turned `keep_open` on, which then holds the port as a caller would.
+    keeper: Option<u64>,
 }
 
 impl Attachments {
@@ -119,7 +119,7 @@ impl Attachments {
 
     /// Without such a holder the port is the byte tools' again: it may pause, and answers no query.
     pub fn hold_console(&self) -> bool {
-        self.keeps_open || self.all.iter().any(|attachment| attachment.holds_console)
+        self.keeper.is_some() || self.all.iter().any(|attachment| attachment.holds_console)
     }
 
     pub fn holders(&self) -> Vec<String> {
@@ -128,7 +128,7 @@ impl Attachments {
         let mut holders: Vec<String> =
             self.all.iter().filter(|attachment| attachment.holds_port()).map(label).collect();
         holders.extend(self.all.iter().flat_map(|attachment| attachment.jobs.iter().cloned()));
-        if self.keeps_open {
+        if self.keeper.is_some() {
             holders.push("keep_open".into());
         }
         holders
@@ -258,19 +258,23 @@ impl Port {
     }
 
     pub fn keeps_open(&self) -> bool {
-        self.look(|shared| shared.attachments.keeps_open)
+        self.look(|shared| shared.attachments.keeper.is_some())
     }
 
-    pub fn keep_open(&self) {
-        self.update(|shared| shared.attachments.keeps_open = true);
+    pub fn keep_open(&self, caller: u64) {
+        self.update(|shared| _ = shared.attachments.keeper.get_or_insert(caller));
+    }
+
+    pub fn is_kept_open_by(&self, caller: u64) -> bool {
+        self.look(|shared| shared.attachments.keeper == Some(caller))
     }
 
     /// Ends `keep_open`, unless a caller other than this one is still there, and may be counting on it.
     pub fn end_keeping_open(&self, caller: u64) {
         self.update(|shared| {
             let is_present = |other: &Attachment| other.holds_console && other.caller.is_some_and(|id| id != caller);
-            if shared.attachments.keeps_open && !shared.attachments.all.iter().any(is_present) {
-                shared.attachments.keeps_open = false;
+            if shared.attachments.keeper.is_some() && !shared.attachments.all.iter().any(is_present) {
+                shared.attachments.keeper = None;
                 shared.detach(|other| other.caller.is_none());
             }
         });

@@ -13,6 +13,7 @@ use crate::console::{Observer, State};
 use crate::journal::event::AlertKind;
 
 pub(super) const CONNECTED: &str = "connected to ";
+pub const DISCONNECTED: &str = "disconnected";
 const BOOT: &str = "boot: ";
 const CRASH: &str = "crash: ";
 const FAULT: &str = "fault: ";

@@ -4,11 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::boot_log::{BACKTRACE, CALLED_BY, CONNECTED};
+use super::boot_log::{BACKTRACE, CALLED_BY, CONNECTED, DISCONNECTED};
 use super::last_use::LastUse;
 use super::log::{FolderClaim, Log};
 use super::size::DeviceSize;
-use super::{Port, Shared};
+use super::{Keep, Port, Shared};
 use crate::base::error::Result;
 use crate::console::conversation::setup::Setup;
 use crate::console::display::Follower;
@@ -23,7 +23,7 @@ const MOST_REPLY_BYTES: usize = 1024;
 
 pub struct ConsoleFiles {
     pub log_folder: FolderClaim,
-    pub keep_log_days: Option<u32>,
+    pub keep: Keep,
     /// Lines that the last log in that folder could not write.
     pub lost_lines: u64,
     /// Where to note that the console is in use; none for a device that begins anew when it is opened.
@@ -41,7 +41,7 @@ impl Port {
         self.update(|shared| {
             let byte_nanos = shared.settings.byte_time().as_nanos() as u64;
             shared.observed.observe(Known { options, byte_nanos, size: size.last_set(), ..known }, Instant::now())?;
-            shared.log = Some(Log::start(files.log_folder, files.keep_log_days, files.lost_lines));
+            shared.log = Some(Log::start(files.log_folder, files.keep, files.lost_lines));
             (shared.last_use, shared.size) = (last_use, size);
             shared.record(Event::Note(format!("{CONNECTED}{} at {}", self.name, shared.settings)));
             Ok(())
@@ -98,7 +98,7 @@ impl Port {
         self.look(|shared| Some(shared.log.as_ref()?.folder.clone()))
     }
 
-    /// The number of the fault that keeps the log from being written, and what it is.
+    /// The number of the trouble that the log has, such as a fault that keeps it from being written, and what it is.
     pub fn log_fault(&self) -> Option<(u64, String)> {
         self.look(|shared| shared.log.as_ref()?.fault())
     }
@@ -120,7 +120,7 @@ fn log_text(event: &Event) -> Option<String> {
         }
         Event::Unplugged => Some("unplugged".into()),
         Event::Released => Some("released".into()),
-        Event::Closed => Some("disconnected".into()),
+        Event::Closed => Some(DISCONNECTED.into()),
         Event::Returned { node, was_released } => Some(super::activity::return_text(node, *was_released)),
         _ => None,
     }

@@ -76,6 +76,8 @@ pub struct Followed {
     pub kind: JobKind,
     pub label: String,
     pub is_running: bool,
+    /// Another caller started it, whose place this one has taken.
+    pub is_inherited: bool,
     pub cancel: Cancel,
 }
 
@@ -293,6 +295,7 @@ impl Jobs {
             kind: job.kind.clone(),
             label: job.label.clone(),
             is_running: job.end.is_none(),
+            is_inherited: job.here.owner.is_some_and(|owner| owner.caller != asker.caller),
             cancel: job.here.cancel.clone(),
         };
         self.all.lock().iter().filter(is_followed).filter(|job| job.is_of(asker)).map(describe).collect()

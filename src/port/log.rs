@@ -13,6 +13,7 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::log_reader::{self, EVENT_MARK, Position};
+use super::log_space::{self, Keep};
 use crate::host::diagnostics;
 
 pub(super) const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
@@ -24,6 +25,8 @@ const RETRY: Duration = Duration::from_secs(1);
 /// Held while the disk is slow or full. Beyond it lines are counted and dropped.
 const MOST_QUEUED: usize = 16 << 20;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+/// The logs' size and the disk are looked at each time that so much has been written.
+const LOOK_EVERY: u64 = 256 * 1024;
 /// As many as the journal keeps milestones.
 const MOST_MARKS: usize = 600;
 
@@ -39,9 +42,10 @@ struct Queue {
     end: Option<Position>,
     flushes: Vec<oneshot::Sender<()>>,
     is_closed: bool,
-    /// How many faults there have been, and the cause of the one that lasts.
+    /// How many faults and warnings of space there have been, and those that last.
     faults: u64,
     fault: Option<String>,
+    space_warning: Option<String>,
 }
 
 #[derive(Default)]
@@ -97,9 +101,9 @@ pub struct Log {
 
 impl Log {
     /// `lost_lines` are those of an earlier log in that folder, which this one then counts.
-    pub fn start(claim: FolderClaim, keep_days: Option<u32>, lost_lines: u64) -> Self {
+    pub fn start(claim: FolderClaim, keep: Keep, lost_lines: u64) -> Self {
         let (folder, mailbox) = (claim.path.clone(), Arc::<Mailbox>::default());
-        let writer = Writer { folder: folder.clone(), keep_days, mailbox: mailbox.clone(), end: None };
+        let writer = Writer { folder: folder.clone(), keep, mailbox: mailbox.clone(), end: None, unweighed: 0 };
         mailbox.queue.lock().end = Some(end_of_day(&folder, ZonedDateTime::now().date()));
         std::thread::spawn(move || writer.run());
         let stamp = (i64::MIN, Date::MIN, String::new());
@@ -174,11 +178,11 @@ impl Log {
         async { drop(tokio::time::timeout(FLUSH_TIMEOUT, waiting).await) }
     }
 
-    /// The number of the fault that lasts, and what it is.
+    /// The number of the fault or the warning that lasts, and what it is.
     pub fn fault(&self) -> Option<(u64, String)> {
-        let queue = self.mailbox.queue.lock();
-        let (folder, cause) = (self.folder.display(), queue.fault.as_ref()?);
-        Some((queue.faults, format!("The log in {folder} can't be written: {cause}. It resumes by itself.")))
+        let (queue, folder) = (self.mailbox.queue.lock(), self.folder.display());
+        let describe = |cause| format!("The log in {folder} can't be written: {cause}. It resumes by itself.");
+        Some((queue.faults, queue.fault.as_ref().map(describe).or(queue.space_warning.clone())?))
     }
 
     pub async fn close(self) -> Option<LostLines> {
@@ -199,7 +203,9 @@ impl Drop for Log {
 
 struct Writer {
     folder: PathBuf,
-    keep_days: Option<u32>,
+    keep: Keep,
+    /// Bytes written since the last look at the disk.
+    unweighed: u64,
     mailbox: Arc<Mailbox>,
     /// The end of the file last written to.
     end: Option<Position>,
@@ -252,25 +258,30 @@ impl Writer {
             if is_torn(&mut file)? {
                 file.write_all(b"\n")?;
             }
-            self.prune(day);
+            log_space::prune(&self.folder, self.keep, day);
         }
         let end = self.end.insert(Position { day, offset: file.metadata()?.len() });
         while !text.is_empty() {
             let count = file.write(text)?;
             *lines_written += memchr::memchr_iter(b'\n', &text[..count]).count() as u64;
-            end.offset += count as u64;
+            (end.offset, self.unweighed) = (end.offset + count as u64, self.unweighed + count as u64);
             text.drain(..count);
+        }
+        if self.unweighed >= LOOK_EVERY {
+            self.weigh(day);
         }
         Ok(())
     }
 
-    fn prune(&self, today: Date) {
-        let Some(keep_days) = self.keep_days else { return };
-        for day in log_reader::days_in(&self.folder) {
-            if i64::from((today - day).get_days()) > i64::from(keep_days) {
-                let _ = std::fs::remove_file(log_reader::file_of(&self.folder, day));
-            }
+    fn weigh(&mut self, today: Date) {
+        self.unweighed = 0;
+        let warning = log_space::warning(&self.folder, self.keep, log_space::prune(&self.folder, self.keep, today));
+        let mut queue = self.mailbox.queue.lock();
+        if let (Some(warning), None) = (&warning, &queue.space_warning) {
+            queue.faults += 1;
+            diagnostics::error(warning);
         }
+        queue.space_warning = warning;
     }
 }
 
@@ -316,7 +327,7 @@ mod tests {
     async fn midnight_and_a_clock_set_back_each_go_to_their_own_day() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("serial_20270104.log"), "2027-01-04 08:00:00  torn").unwrap();
-        let mut log = Log::start(FolderClaim::take(folder.path().into()).unwrap(), None, 0);
+        let mut log = Log::start(FolderClaim::take(folder.path().into()).unwrap(), Keep::default(), 0);
         for (time, text) in [("2027-01-04 23:59:59", "a"), ("2027-01-05 00:00:00", "b"), ("2027-01-04 23:00:00", "c")] {
             log.append(at(time), [text, ""]);
         }
@@ -333,7 +344,7 @@ mod tests {
     async fn a_mark_is_the_place_of_the_next_line_whether_or_not_the_last_have_been_written() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(log_reader::file_of(folder.path(), ZonedDateTime::now().date()), "torn").unwrap();
-        let mut log = Log::start(FolderClaim::take(folder.path().into()).unwrap(), None, 0);
+        let mut log = Log::start(FolderClaim::take(folder.path().into()).unwrap(), Keep::default(), 0);
         for number in 0..6 {
             log.mark(number);
             log.line(&format!("line {number}"), Timestamp::now());
@@ -349,15 +360,16 @@ mod tests {
 
     #[tokio::test]
     async fn old_logs_go_only_when_a_limit_is_set() {
-        for (keep_days, left) in [(None, 4), (Some(3), 3)] {
+        for (days, megabytes, left) in [(None, None, 4), (Some(3), None, 3), (None, Some(2), 4), (None, Some(1), 3)] {
             let folder = tempfile::tempdir().unwrap();
             for name in ["serial_20261231.log", "serial_20270101.log", "notes.log"] {
-                std::fs::write(folder.path().join(name), "").unwrap();
+                std::fs::write(folder.path().join(name), vec![b'\n'; 600_000]).unwrap();
             }
-            let mut log = Log::start(FolderClaim::take(folder.path().into()).unwrap(), keep_days, 0);
+            let mut log = Log::start(FolderClaim::take(folder.path().into()).unwrap(), Keep { days, megabytes }, 0);
             log.append(at("2027-01-04 12:00:00"), ["a", ""]);
             log.flush().await;
             assert_eq!(folder.path().read_dir().unwrap().count(), left);
+            assert!(folder.path().join("serial_20270101.log").exists());
         }
     }
 }

@@ -123,6 +123,11 @@ pub struct Page {
 }
 
 impl Page {
+    /// It has stopped for that reason, and not because it has all that was asked for.
+    pub fn has_searched_enough(&self) -> bool {
+        self.is_full && self.searched > MOST_SEARCHED
+    }
+
     /// Takes the line if it is wanted. False, without taking it, once the page is full.
     fn offer(&mut self, query: &Query, at: Position, bytes: &[u8]) -> bool {
         if self.lines.len() >= query.lines || self.searched > MOST_SEARCHED {

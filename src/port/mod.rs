@@ -16,6 +16,7 @@ pub mod jobs;
 mod last_use;
 mod log;
 pub mod log_reader;
+mod log_space;
 mod past_calls;
 mod pump;
 mod relogin;
@@ -49,6 +50,7 @@ pub use handle::Handle;
 use last_use::LastUse;
 use log::Log;
 pub use log::{FolderClaim, LostLines};
+pub use log_space::Keep;
 pub use turn::{Claim, Turn};
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -308,10 +310,10 @@ impl Port {
         self.holds_within(patience, |port| port.control().is_ok()).await;
         self.look(|shared| match (shared.control(&self.name), &shared.reopen_error) {
             (Ok(_), _) => Ok(()),
-            (Err(_), Some(cause)) => {
+            (Err(_), Some(cause)) if cause.code != Code::Busy => {
                 Err(cause.code.error(format!("{cause} It will be reopened as soon as it can be.")))
             }
-            (Err(unplugged), None) => Err(unplugged),
+            (Err(away), _) => Err(away),
         })
     }
 
@@ -335,6 +337,10 @@ impl Shared {
             (Wanted::Closed, _) => Err(Code::NotConnected.error(format!("{name} was closed."))),
             (Wanted::Released, _) => Err(Code::Released
                 .error(format!("{name} is released to another program. serial_control resume takes it back."))),
+            (Wanted::Open, None) if let Some(held) = self.holder_error() => Err(Code::Busy.error(format!(
+                "{} It is reopened as soon as that lets go.",
+                held.message.trim_end_matches(" Close it there first.")
+            ))),
             (Wanted::Open, None) => Err(Code::Unplugged.error(match &self.reopen_error {
                 Some(cause) if cause.code != Code::NoSuchPort => {
                     format!("{name} is unplugged, and can't be reopened. {cause}")
@@ -345,6 +351,11 @@ impl Shared {
         }
     }
 
+    /// Why it can't be reopened, if that is another program.
+    fn holder_error(&self) -> Option<&Error> {
+        self.reopen_error.as_ref().filter(|error| error.code == Code::Busy && matches!(self.node, Address::Serial(_)))
+    }
+
     fn link_warning(&self) -> Option<String> {
         self.control.as_ref()?.warning()
     }
@@ -352,6 +363,7 @@ impl Shared {
     fn state(&self) -> State {
         match (self.wanted, &self.control, self.observed.observer()) {
             (Wanted::Released, ..) => State::Released,
+            (_, None, _) if self.holder_error().is_some() => State::Released,
             (_, None, _) => State::Unplugged,
             (.., None) => State::Unknown,
             (.., Some(_)) if self.transfer.is_some() => State::Running,

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::io::AsyncReadExt;
 
 use super::{Port, Shared, Wanted, second_thread};
+use crate::base::error::Code;
 use crate::base::line_settings::{FlowControl, Outputs};
 use crate::host::diagnostics;
 use crate::journal::event::Event;
@@ -219,7 +220,10 @@ async fn await_return(
             Err(error) => error,
         };
         diagnostics::error(format!("{} could not be reopened. {error}", port.name));
-        is_unchanged &= error.code == crate::base::error::Code::Busy;
+        is_unchanged &= error.code == Code::Busy;
+        if error.code == Code::Busy {
+            watch.look_again_soon();
+        }
         port.update(|shared| (shared.holds_device, shared.reopen_error) = (false, Some(error)));
     }
 }
@@ -247,7 +251,7 @@ mod tests {
             let port = Port::open(name.into(), Address::Loop, Default::default(), Outputs::default()).await.unwrap();
             let log_folder = FolderClaim::take(folder.path().join(name)).unwrap();
             let files =
-                ConsoleFiles { log_folder, keep_log_days: None, lost_lines: 0, last_use: None, size_marker: None };
+                ConsoleFiles { log_folder, keep: Default::default(), lost_lines: 0, last_use: None, size_marker: None };
             let options = Options { prompt_regex: Some("ready:".into()), ..Options::default() };
             port.start_console(options, files).unwrap();
             wires.push(Handle::new(port, Author::Person, name.into(), Cancel::default()));

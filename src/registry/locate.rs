@@ -27,16 +27,6 @@ pub async fn locate(config: &Config, caller: &Caller, port: &str) -> Result<(Str
     Ok((name, address))
 }
 
-/// True for each of several adapters that a device's `usb` matches.
-pub async fn may_be_at(device: &Device, address: &Address) -> Result<bool> {
-    if let Some(path) = &device.port {
-        return Ok(Address::parse(path, None).is_ok_and(|own| own.resolved() == address.resolved()));
-    }
-    let address = address.clone();
-    let usb = tokio::task::spawn_blocking(move || list::usb_at(&address)).await.map_err(Error::of_panic)?;
-    Ok(usb.is_some_and(|usb| device.matches(&usb)))
-}
-
 fn usb_path(name: &str, device: &Device, mut ports: Vec<Found>) -> Result<String> {
     ports.retain(|found| found.usb.as_ref().is_some_and(|usb| device.matches(usb)));
     // With a vendor's driver beside its own, macOS has two names for one port.

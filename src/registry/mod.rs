@@ -1,6 +1,7 @@
 //! The hub's open ports and its callers. It finds a port by any of its names.
 
 mod devices;
+mod guards;
 mod linger;
 mod locate;
 mod log_folders;

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use tokio::sync::OwnedMutexGuard;
 
-use super::locate::{device_hint, is_allowed, locate, may_be_at};
+use super::guards::guarded_devices;
+use super::locate::{device_hint, is_allowed, locate};
 use super::web_port::WebPort;
 use super::{Caller, Entry, Registry};
 use crate::base::error::{Code, Result};
@@ -40,22 +41,6 @@ pub struct Closing {
     pub holders: Vec<String>,
     /// What was lost, or could not be given back.
     pub warning: Option<String>,
-}
-
-/// Settings act on a device too: 1200 baud restarts an Arduino, RTS holds an ESP32 in reset, and XON/XOFF sends bytes.
-async fn check_read_only(config: &Config, target: &Target, options: LineOptions) -> Result<()> {
-    for (name, device) in config.devices.iter().filter(|(_, device)| device.read_only) {
-        let (asked, configured) = (options.or(device.line), device.line);
-        let is_as_configured = asked.over(Settings::default())? == configured.over(Settings::default())?
-            && asked.outputs == configured.outputs;
-        if !is_as_configured && may_be_at(device, &target.address).await? {
-            return Err(Code::Forbidden.error(format!(
-                "{name} is `read_only` in config.toml, so it opens only with the line settings that it has there. \
-                 Leave them out. The port was not opened."
-            )));
-        }
-    }
-    Ok(())
 }
 
 impl Registry {
@@ -100,11 +85,12 @@ impl Registry {
         target: &Target,
         options: LineOptions,
     ) -> Result<Arc<Port>> {
-        if caller.role.may_be_agent() && self.already_open(target).is_none() {
-            check_read_only(config, target, options).await?;
+        let guarded = guarded_devices(config, &target.address).await?;
+        if !caller.is_page() && self.already_open(target).is_none() {
+            self.check_opening(&guarded, &target.address, options).await?;
         }
         let port = self.open_or_attach(target, options).await?;
-        self.configure_approvals(config, &port);
+        self.configure_approvals(config, &guarded, &port);
         Ok(port)
     }
 

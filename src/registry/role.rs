@@ -37,6 +37,11 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// Only there are a port's settings and a login sure to be a person's. An agent can give flags to any command.
+    pub fn is_page(&self) -> bool {
+        self.role.is_person() && self.workplace.is_none()
+    }
+
     /// What its relative paths are relative to.
     pub fn folder(&self) -> Option<&Path> {
         self.workplace.as_ref()?.folder()

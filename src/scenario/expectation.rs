@@ -105,11 +105,17 @@ impl Expectation {
         self.unfinished.extend([State::Question, State::Password]);
     }
 
+    /// For a command whose end no later step could wait for, and which might yet fail.
+    pub fn require_end(&mut self) {
+        self.unfinished.push(State::Running);
+    }
+
     fn unfinished_in(&self, result: &Value) -> Option<(&str, String)> {
         let state = State::deserialize(&result["state"]).ok().filter(|state| self.unfinished.contains(state))?;
         let words = match state {
             _ if result["status"] != "ok" => return None,
             State::Continuation => "an unfinished command: the device waits for the rest, as after an open quote",
+            State::Running => "an unfinished command: it is still running, and no serial_read step waits for its end",
             _ => "an unfinished command: it asks a question, and no step answers",
         };
         Some(("unfinished", words.into()))

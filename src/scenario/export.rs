@@ -60,9 +60,11 @@ pub fn scenario_of<'a>(port: &str, calls: impl Iterator<Item = &'a PastCall>, dr
     for call in calls {
         draft.add(unawaited_reboot(call).as_ref().unwrap_or(call));
     }
-    let is_asking = matches!(draft.last.1, State::Question | State::Password);
+    let state = draft.last.1;
     let last = draft.last_step()?;
-    if is_asking && !last.contains_key("tool") {
+    let is_reboot = last.get("command").and_then(Value::as_str).is_some_and(orders_reboot);
+    let is_unfinished = matches!(state, State::Question | State::Password) || state == State::Running && !is_reboot;
+    if is_unfinished && !last.contains_key("tool") {
         last.entry("expect_error").or_insert("unfinished".into());
     }
     if draft.items.iter().any(|item| matches!(item, Item::Step(keys) if keys.get("exit_code") == Some(&json!(false)))) {

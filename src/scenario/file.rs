@@ -5,10 +5,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::expectation::Expectation;
+use super::secrets::Secrets;
 use crate::base::arguments::{self, Fault};
 use crate::base::error::{Code, Error};
 use crate::base::toml_file::{self, Mistake};
 use crate::config::Config;
+use crate::console::observer::orders_reboot;
 use crate::frames::codec;
 use crate::ops::catalog::{self, Family, Operation};
 
@@ -18,11 +20,14 @@ const FORMAT: u32 = 1;
 const OWN_KEYS: [&str; 6] = ["name", "tool", "expect", "reject", "expect_code", "expect_error"];
 /// `login_pass_env = "NAME"` takes `login_pass` from that variable, and so for any text.
 const FROM_ENVIRONMENT: &str = "_env";
+/// The others, such as `port`, say where and how, and a report needs them. A login's password never leaves the hub.
+const MAY_BE_SECRET: [&str; 7] = ["command", "data", "send_data", "trigger", "ascii", "content", "init_cmd"];
 
 pub struct Scenario {
     /// The call that opens the port.
     pub opening: Step,
     pub steps: Vec<Step>,
+    pub secrets: Secrets,
 }
 
 pub struct Step {
@@ -31,6 +36,8 @@ pub struct Step {
     pub operation: &'static Operation,
     pub arguments: Value,
     pub expectation: Expectation,
+    /// What it types or puts that came from the environment.
+    secrets: Vec<String>,
 }
 
 /// What a scenario is read against.
@@ -89,7 +96,9 @@ pub fn parse(text: &str, surroundings: &Surroundings) -> Result<Scenario, Mistak
         steps.push(Step { line: headers.next().map_or(1, |header| header.0), ..step });
     }
     let is_binary = steps.iter().all(|step| step.operation.family == Family::Bytes);
-    Ok(Scenario { opening: if is_binary { as_open(opening) } else { opening }, steps })
+    let secrets =
+        Secrets::of(&steps.iter().chain([&opening]).flat_map(|step| step.secrets.clone()).collect::<Vec<_>>());
+    Ok(Scenario { opening: if is_binary { as_open(opening) } else { opening }, steps, secrets })
 }
 
 fn steps_of(top: &mut Map<String, Value>) -> Result<Vec<Map<String, Value>>, Fault> {
@@ -158,6 +167,10 @@ fn read_step(
         if is_last {
             expectation.require_no_question();
         }
+        // A reboot has no end of its own to wait for.
+        if is_last && !step.arguments["command"].as_str().is_some_and(orders_reboot) {
+            expectation.require_end();
+        }
     }
     for key in ["trigger", "send_data"] {
         if let Some(keys) = step.arguments[key].as_str() {
@@ -171,7 +184,7 @@ fn read_step(
 fn step_of(tool: &str, table: Map<String, Value>, surroundings: &Surroundings) -> Result<Step, Error> {
     let operation = catalog::find(tool).expect("it is a tool");
     let name = name_of(tool, &table);
-    let mut arguments = Map::new();
+    let (mut arguments, mut secrets) = (Map::new(), Vec::new());
     for (key, value) in table {
         let plain = key
             .strip_suffix(FROM_ENVIRONMENT)
@@ -183,13 +196,16 @@ fn step_of(tool: &str, table: Map<String, Value>, surroundings: &Surroundings) -
         let variable = value.as_str().ok_or_else(|| fault(&key, "must be the name of a variable"))?;
         let text = (surroundings.variable)(variable)
             .ok_or_else(|| fault(&key, format!("names {variable}, which is not set")))?;
+        if MAY_BE_SECRET.contains(&plain) {
+            secrets.push(text.clone());
+        }
         // A password's backslash is no escape.
         let has_escapes = matches!(plain, "data" | "send_data" | "trigger" | "ascii");
         arguments.insert(plain.into(), if has_escapes { text.replace('\\', "\\\\") } else { text }.into());
     }
     let arguments = Value::Object(arguments);
     operation.check(arguments.clone(), surroundings.config)?;
-    Ok(Step { name, line: 1, operation, arguments, expectation: Expectation::default() })
+    Ok(Step { name, line: 1, operation, arguments, expectation: Expectation::default(), secrets })
 }
 
 /// From the file's own text, so that no variable's value is shown.

@@ -5,3 +5,4 @@ pub mod export;
 pub mod file;
 pub mod junit;
 pub mod noting;
+pub mod secrets;

@@ -194,3 +194,72 @@ fn an_agent_opens_a_read_only_device_only_with_its_own_settings() {
     agent.ok("open", json!({ "port": other.port, "baudrate": 1200 }));
     has(&agent.ok("open", json!({ "port": "kit", "baudrate": 9600, "parity": "N" })), json!({ "baudrate": 9600 }));
 }
+
+#[test]
+fn a_guard_holds_under_any_name_of_a_tcp_port() {
+    let bench = Bench::new();
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (agent, number) = (bench.agent(), server.local_addr().unwrap().port());
+    bench.configure(&format!("[devices.kit]\nport = 'socket://127.0.0.1:{number}'\nread_only = true"));
+    for name in ["socket://localhost", "telnet://127.0.0.1", "socket://127.1"] {
+        agent.connect(&format!("{name}:{number}"), json!({}));
+        fails(&agent.call("serial_raw", json!({ "data": "x" })), "forbidden", "read_only");
+        agent.ok("serial_disconnect", json!({}));
+    }
+}
+
+#[test]
+fn neither_a_foreground_runs_flags_nor_line_settings_get_past_a_guard() {
+    let bench = Bench::new();
+    let (agent, pty) = (bench.agent(), bench.pty());
+    let configure = |guard: &str| bench.configure(&format!("[devices.kit]\nport = '{}'\n{guard}", pty.port));
+    for guard in ["confirm = 'risky'", "confirm = 'all'"] {
+        configure(guard);
+        for tool in ["serial_connect", "open"] {
+            fails(&agent.call(tool, json!({ "port": pty.port, "baudrate": 1200 })), "needs_approval", "not opened");
+        }
+    }
+    fails(&agent.call("open", json!({ "port": "kit", "flow_control": "xonxoff" })), "needs_approval", "not opened");
+    configure("read_only = true");
+    pty.prints("=> ");
+    let (_run, web, _) = crate::command_line::standalone(&bench, &["--port", "kit", "--init-cmd", "saveenv"]);
+    has(&web.get("/api/status").1, json!({ "port": "kit", "tx_bytes": 0 }));
+    pty.receives_nothing();
+}
+
+#[test]
+fn a_persons_choice_stays_with_the_device_when_a_replug_changes_its_node() {
+    let bench = Bench::new();
+    let (agent, first) = bench.console();
+    agent.web().page(&first.port).call("choose_confirm", json!({ "confirm": "all" }));
+    agent.ok("serial_disconnect", json!({}));
+    let second = bench.pty();
+    assert_ne!(first.node(), second.node());
+    agent.connect(&second.port, json!({}));
+    has(&agent.status(), json!({ "confirm": "all" }));
+}
+
+#[test]
+fn commands_that_repartition_delete_or_upgrade_are_risky_and_those_that_only_look_are_not() {
+    let config = uartist::console::profile::Profiles::default();
+    let is_risky = |family, line| uartist::console::profile::Profile::named(family, &config).unwrap().is_risky(line);
+    for line in [
+        "parted /dev/sda mklabel gpt",
+        "parted -s /dev/sda rm 1",
+        "sudo fdisk /dev/mmcblk0",
+        "sgdisk -Z /dev/sda",
+        "rm -rf /data",
+        "rm -f -R a",
+        "cd /; rm etc --recursive",
+        "sysupgrade -n /tmp/fw",
+        "sysupgrade /tmp/fw",
+    ] {
+        assert!(is_risky("shell", line), "{line}");
+    }
+    for line in
+        ["parted -l", "fdisk -l /dev/sda", "sfdisk --list", "rm -f a-r", "sysupgrade -T /tmp/fw", "sysupgrade -l"]
+    {
+        assert!(!is_risky("shell", line), "{line}");
+    }
+    assert!(is_risky("uboot", "dhcp; run update") && !is_risky("uboot", "help run"));
+}

@@ -139,3 +139,45 @@ fn foreground_runs_in_one_folder_get_a_file_each_even_with_hubs_of_their_own() {
         assert_eq!(Path::new(file).parent().unwrap() == folder, *name == "first", "{file}");
     }
 }
+
+fn old_day(bench: &Bench, agent: &crate::rig::Agent, day: &str) -> std::path::PathBuf {
+    agent.log();
+    let file = Path::new(text(&agent.status()["log_file"])).with_file_name(format!("serial_{day}.log"));
+    assert!(file.starts_with(bench.path("home")));
+    file
+}
+
+#[test]
+fn a_command_and_a_scenario_search_the_whole_log() {
+    let bench = Bench::new();
+    let (agent, pty) = bench.console();
+    let filler = format!("2020-01-01 00:00:01  {}\n", "x".repeat(2000)).repeat(20_000);
+    std::fs::write(old_day(&bench, &agent, "20200101"), format!("2020-01-01 00:00:00  overheated\n{filler}")).unwrap();
+    assert_eq!(bench.stdout(&["log", "--grep", "overheat"]), "2020-01-01 00:00:00  overheated\n");
+    let scenario =
+        format!("port = '{}'\n[[step]]\ntool = 'serial_log'\ngrep = 'overheat'\nreject = 'overheat'", pty.port);
+    std::fs::write(bench.path("s.toml"), scenario).unwrap();
+    assert_eq!(bench.run(&["test", "s.toml"]).status.code(), Some(1));
+}
+
+#[test]
+fn growing_logs_are_kept_under_keep_log_mb_and_without_it_a_filling_disk_is_told() {
+    for config in ["keep_log_mb = 1", ""] {
+        let bench = Bench::new();
+        bench.configure(config);
+        let (agent, pty) = bench.console();
+        // A file with a hole, which takes no room.
+        let (old, room) = (old_day(&bench, &agent, "20200101"), fs4::total_space(bench.path("")).unwrap());
+        std::fs::File::create(&old).unwrap().set_len(room + 1).unwrap();
+        pty.prints(format!("{}\r\n", "x".repeat(70)).repeat(4000));
+        if config.is_empty() {
+            agent.await_status(|status| status["warning"].is_string());
+            let warning = agent.ok("serial_read", json!({}))["warning"].take();
+            assert!(
+                text(&warning).contains("disk is filling") && text(&warning).contains("keep_log_mb") && old.exists()
+            );
+        } else {
+            eventually(|| !old.exists());
+        }
+    }
+}

@@ -157,3 +157,48 @@ fn a_byte_port_answers_no_query_once_its_console_has_left() {
     has(&agent.ok("read", json!({ "port": "tty", "size": 3, "exact": true, "timeout": 30 })), json!({ "length": 3 }));
     pty.receives_nothing();
 }
+
+#[test]
+fn a_port_stays_open_when_another_program_sets_min_0_time_0() {
+    let bench = Bench::new();
+    let (agent, pty) = bench.console();
+    assert!(bench.program("stty").args(["-F", &pty.port, "min", "0", "time", "0"]).status().unwrap().success());
+    for line in ["one", "two"] {
+        pty.prints(format!("{line}\r\n"));
+        agent.ok("serial_read", json!({ "wait_for": line, "timeout": 30 }));
+    }
+    assert!(!agent.log().contains(&">>> unplugged".to_owned()));
+    drop(pty);
+    agent.await_status(|status| status["state"] == "unplugged");
+}
+
+#[test]
+fn another_reader_of_the_port_is_named_whether_it_came_before_or_after() {
+    let bench = Bench::new();
+    let (agent, pty) = (bench.agent(), bench.pty());
+    let steal = || {
+        crate::rig::Process(bench.program("cat").arg(&pty.port).stdout(std::process::Stdio::null()).spawn().unwrap())
+    };
+    let mut before = Some(steal());
+    agent.connect(&pty.port, json!({}));
+    for _ in 0..2 {
+        let thief = before.take().unwrap_or_else(steal);
+        let named = format!("cat (pid {}) has this port open too", thief.0.id());
+        agent.await_status(|status| status["warning"].as_str().is_some_and(|warning| warning.contains(&named)));
+        drop(thief);
+        agent.await_status(|status| status["warning"].is_null());
+    }
+}
+
+#[test]
+fn a_resume_names_the_program_that_still_holds_the_port() {
+    let bench = Bench::new();
+    let (agent, pty) = bench.console();
+    agent.ok("serial_control", json!({ "action": "release" }));
+    pty.slave.lock().unwrap();
+    let held = agent.call("serial_control", json!({ "action": "resume" }));
+    fails(&held, "busy", &format!("(pid {})", std::process::id()));
+    has(&held, json!({ "state": "released" }));
+    pty.slave.unlock().unwrap();
+    agent.await_status(|status| status["state"] == "unknown");
+}

@@ -375,3 +375,40 @@ fn a_report_replaces_no_scenario_and_an_old_one_does_not_outlive_a_wrong_file() 
     let xml = fs::read_to_string(bench.path("report.xml")).unwrap();
     assert!(xml.contains("<failure") && xml.contains("a.toml, line 4"), "{xml}");
 }
+
+#[test]
+fn a_last_step_that_leaves_its_command_running_fails_unless_that_is_expected() {
+    let bench = Bench::new();
+    let shell = Shell::at(bench.path("tty"), "dash");
+    let file = format!(
+        "port = '{}'\ndevice = 'shell'\n[[step]]\ncommand = 'sleep 600; false'\ntimeout = 0.1\non_timeout = 'leave'\n",
+        shell.port
+    );
+    let (code, said) = test(&bench, &file, &[]);
+    assert!(code == 1 && said.contains("still running"), "{said}");
+    let (code, said) = test(&bench, &format!("{file}expect_error = 'unfinished'"), &[]);
+    assert_eq!(code, 0, "{said}");
+}
+
+#[test]
+fn a_secret_from_the_environment_is_in_no_report_or_recording_when_its_step_fails() {
+    for program in ["dash", "bash"] {
+        let bench = Bench::new();
+        let shell = Shell::at(bench.path("tty"), program);
+        let file = format!("port = '{}'\ndevice = 'shell'\n[[step]]\ncommand_env = 'SECRET'", shell.port);
+        fs::write(bench.path("s.toml"), file).unwrap();
+        let mut run = bench.command(&["test", "s.toml", "--web-port", "0", "--junit", "report.xml"]);
+        let output = run.env("SECRET", "Tr0ub4dor_3").output().unwrap();
+        let [junit, recording] =
+            ["report.xml", "s-failure.jsonl"].map(|name| fs::read_to_string(bench.path(name)).unwrap());
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        let field =
+            |line: &str, name: &str| serde_json::from_str::<Value>(line).unwrap()[name].as_str().map(String::from);
+        let [sent, received] =
+            ["sent", "received"].map(|name| recording.lines().filter_map(|line| field(line, name)).collect());
+        for text in [printed, junit, recording, sent, received] {
+            assert!(!text.contains("Tr0ub") && text.contains("***"), "{text}");
+        }
+        assert!(output.status.code() == Some(1) && bench.run(&["replay", "s-failure.jsonl"]).status.success());
+    }
+}

@@ -34,7 +34,10 @@ fn a_kept_port_outlasts_its_agent_logs_in_again_and_tells_the_next_one_of_the_ni
     // Whoever logs out means to.
     has(&agent.send("exit"), json!({ "state": "login" }));
     has(&agent.ok("serial_read", json!({ "timeout": 1 })), json!({ "state": "login" }));
-    has(&agent.ok("serial_disconnect", json!({})), json!({ "open_by": null }));
+    // It has only visited the bench, and is told how to close it.
+    let left = agent.ok("serial_disconnect", json!({}));
+    assert!(left["open_by"] == json!(["keep_open"]) && text(&left["warning"]).contains(r#"{"port":"demo"}"#), "{left}");
+    has(&agent.ok("serial_disconnect", json!({ "port": "demo" })), json!({ "open_by": null }));
     has(&agent.status(), json!({ "connected": false }));
     has(&boots(&agent), json!({ "boot_count": 3 }));
 }
@@ -142,4 +145,20 @@ fn a_wait_sits_out_a_reboot_whose_command_has_returned() {
     agent.send("reboot() { sleep 0.2; (sh boot &); }");
     agent.ok("serial_send", json!({ "command": "reboot", "timeout": 0, "on_timeout": "leave" }));
     has(&agent.ok("serial_read", json!({ "wait_for": "login: ", "timeout": 30 })), json!({ "matched": true }));
+}
+
+#[test]
+fn a_bench_closes_with_the_caller_who_kept_it_open_and_a_killed_hub_leaves_word_of_the_gap() {
+    let bench = Bench::new();
+    let (agent, pty) = (bench.agent(), bench.pty());
+    agent.connect(&pty.port, json!({ "keep_open": true }));
+    agent.log();
+    rustix::process::kill_process(bench.hub(), rustix::process::Signal::KILL).unwrap();
+    eventually(|| pty.is_free());
+
+    let agent = bench.agent();
+    assert!(text(&agent.ok("serial_log", json!({}))["warning"]).contains("has a gap after"));
+    assert!(text(&agent.connect(&pty.port, json!({ "keep_open": true }))["warning"]).contains("has a gap after"));
+    assert!(agent.log()[2].starts_with(">>> The log has a gap after"), "{:?}", agent.log());
+    has(&agent.ok("serial_disconnect", json!({})), json!({ "open_by": null, "warning": null }));
 }

@@ -69,6 +69,10 @@ impl Agent {
         }
     }
 
+    pub fn has_answered(&self, id: u64) -> bool {
+        self.inbox.0.lock().iter().any(|message| message["id"] == id)
+    }
+
     pub fn response(&self, id: u64) -> Value {
         self.take(|message| message["id"] == id)
     }

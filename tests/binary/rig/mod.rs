@@ -2,6 +2,7 @@
 
 mod agent;
 mod bench;
+mod cable;
 mod pty;
 mod web;
 
@@ -11,6 +12,7 @@ use serde_json::Value;
 
 pub use agent::Agent;
 pub use bench::{Bench, Process, binary};
+pub use cable::Cable;
 pub use pty::{Pty, Shell};
 pub use web::Web;
 
