@@ -170,10 +170,13 @@ pub async fn follow_log(cli: &Cli<'_>, mut request: Value) -> Result<()> {
     }
 }
 
+pub fn port_of(web_url: &str) -> Option<u16> {
+    web_url.rsplit(':').next()?.parse().ok()
+}
+
 pub async fn open(cli: &Cli<'_>, only_print: bool, read_only: bool) -> Result<()> {
     cli.connect().await?;
-    let shown_on =
-        cli.call_on_port("serial_status", json!({})).await?["web_url"].as_str().and_then(super::standalone::port_of);
+    let shown_on = cli.call_on_port("serial_status", json!({})).await?["web_url"].as_str().and_then(port_of);
     let web_port = cli.connection.web_port.filter(|&port| port != 0 || shown_on.is_none()).or(shown_on);
     let links = cli.call("serve", json!({ "web_port": web_port, "port": cli.connection.port })).await?;
     let url = text(&links[if read_only { "read_only_url" } else { "url" }]);

@@ -6,10 +6,6 @@ use super::arguments::Standalone;
 use super::{Cli, commands, items, printable, text, told_to_end};
 use crate::base::error::{Code, Error, Result};
 
-pub fn port_of(web_url: &str) -> Option<u16> {
-    web_url.rsplit(':').next()?.parse().ok()
-}
-
 pub async fn run(cli: &Cli<'_>, options: &Standalone) -> Result<i32> {
     let ended = told_to_end();
     tokio::select! {
@@ -48,7 +44,7 @@ async fn hold(cli: &Cli<'_>, options: &Standalone) -> Result<()> {
     if let Some(warning) = connected["warning"].as_str() {
         eprintln!("uartist: {}", printable(warning));
     }
-    let web_port = port_of(text(&connected["web_url"])).or(cli.connection.web_port);
+    let web_port = commands::port_of(text(&connected["web_url"])).or(cli.connection.web_port);
     connected["web_url"] = cli.call("serve", access(json!({ "web_port": web_port }))).await?["url"].take();
     cli.print(&connected, || {
         let lines = [("Port", "port"), ("Terminal", "web_url"), ("Log", "log_file")].into_iter();

@@ -39,19 +39,6 @@ impl Home {
         let written = tempfile::tempfile_in(&self.state).and_then(|mut file| file.write_all(&[0; 4096]));
         written.map_err(|cause| Error::io(format_args!("write in {}", self.state.display()), &cause))
     }
-
-    /// The token for HTTP, made on first use. Only the hub calls this, so there is no race.
-    pub fn token(&self) -> String {
-        let path = self.state.join("token");
-        if let Some(token) = std::fs::read_to_string(&path).ok().filter(|token| !token.trim().is_empty()) {
-            return token.trim().to_owned();
-        }
-        let token = random_key();
-        if let Err(error) = write_private(&path, token.as_bytes()) {
-            crate::host::diagnostics::error(format!("{error} The page's token lasts only as long as this hub."));
-        }
-        token
-    }
 }
 
 /// With the home folder in place of a leading `~`.

@@ -10,7 +10,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio_util::sync::CancellationToken;
 
 use super::Web;
-use super::routes::{LARGEST_BYTES_BODY, body_of, caller_name};
+use super::request::{LARGEST_BYTES_BODY, body_of, caller_name};
 use crate::base::arguments::check_value_count;
 use crate::base::error::Error;
 use crate::mcp::Server;

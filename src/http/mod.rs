@@ -7,6 +7,7 @@ mod mcp;
 mod openapi;
 mod peer;
 mod refusal_page;
+mod request;
 mod routes;
 mod viewer;
 

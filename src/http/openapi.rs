@@ -2,10 +2,14 @@
 
 use serde_json::{Map, Value, json};
 
-use super::routes::path_of;
 use crate::base::arguments::schema_of;
 use crate::base::error::Error;
-use crate::ops::catalog::{self, Operation};
+use crate::ops::catalog::{self, Family, Operation};
+
+pub fn path_of(operation: &Operation) -> String {
+    let family = if operation.family == Family::Bytes { "bytes/" } else { "" };
+    format!("/api/{family}{}", operation.name.trim_start_matches("serial_").replace('_', "-"))
+}
 
 fn json_content(schema: Value) -> Value {
     json!({ "application/json": { "schema": schema } })

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
@@ -13,6 +12,8 @@ use axum::{Router, middleware};
 use base64::Engine;
 use serde_json::{Value, json};
 
+use super::openapi::path_of;
+use super::request::{LARGEST_BYTES_BODY, body_of, caller_name, end_if_given_up};
 use super::{Web, answer, body, guard, mcp, openapi, viewer};
 use crate::base::error::{Code, Error, Result, from_json};
 use crate::ops::catalog::{self, Family, Operation};
@@ -21,14 +22,6 @@ use crate::port::log_reader;
 use crate::transfer::LARGEST_FILE;
 
 const LARGEST_BODY: usize = 2 << 20;
-/// The largest write, as hex with spaces.
-pub const LARGEST_BYTES_BODY: usize = 50 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(120);
-
-pub fn path_of(operation: &Operation) -> String {
-    let family = if operation.family == Family::Bytes { "bytes/" } else { "" };
-    format!("/api/{family}{}", operation.name.trim_start_matches("serial_").replace('_', "-"))
-}
 
 macro_rules! asset {
     ($name:literal, $kind:literal) => {
@@ -69,10 +62,6 @@ pub fn router(web: Arc<Web>) -> Router {
         .with_state(web)
 }
 
-pub fn caller_name(headers: &HeaderMap) -> Option<&str> {
-    headers.get("uartist-caller")?.to_str().ok()
-}
-
 impl Web {
     pub(super) fn service(&self, role: Role, name: &str) -> Local {
         Local { registry: self.registry.clone(), caller: self.registry.caller(role, name, Some(self.port)) }
@@ -97,25 +86,6 @@ fn query_of(uri: &Uri) -> Result<Value> {
     let query =
         Query::<HashMap<String, String>>::try_from_uri(uri).map_err(|cause| Error::invalid(cause.body_text()))?;
     Ok(json!(query.0))
-}
-
-/// A caller may have given up while the hub stood still. This waits until the sockets have been polled again, so
-/// that a connection which is closed drops its request before anything is done for it.
-async fn end_if_given_up() {
-    // In a task of its own, since the connection's wakes itself, and would come back too soon.
-    let _ = tokio::spawn(tokio::task::yield_now()).await;
-}
-
-pub async fn body_of(request: Request, most: usize) -> Result<Bytes> {
-    let too_large = || Code::TooLarge.error(format!("The body is over the limit of {most} bytes, or was cut short."));
-    let declared =
-        request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-    if declared.is_some_and(|length| length > most) {
-        return Err(too_large());
-    }
-    let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), most)).await;
-    end_if_given_up().await;
-    body.ok().and_then(Result::ok).ok_or_else(too_large)
 }
 
 /// Arguments may come in the query, the body, or both.

@@ -14,7 +14,7 @@ use rustix::process::geteuid;
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
-use super::{Address, presence};
+use super::Address;
 use crate::host::home::Home;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -25,7 +25,7 @@ fn name(home: &Home) -> String {
 }
 
 /// Fails if the name is taken.
-pub fn start(home: &Home, address: Vec<u8>) -> io::Result<()> {
+pub fn start(home: &Home, address: Vec<u8>, is_in_files: fn(&Home) -> bool) -> io::Result<()> {
     let listener = std::os::unix::net::UnixListener::bind_addr(&SocketAddr::from_abstract_name(name(home))?)?;
     listener.set_nonblocking(true)?;
     let (listener, home) = (tokio::net::UnixListener::from_std(listener)?, home.clone());
@@ -37,7 +37,7 @@ pub fn start(home: &Home, address: Vec<u8>) -> io::Result<()> {
             };
             let is_this_user = stream.peer_cred().is_ok_and(|peer| peer.uid() == geteuid().as_raw());
             // While the files do their job, a sandbox that hides them keeps its programs out.
-            if is_this_user && presence::in_files(&home).is_none() {
+            if is_this_user && !is_in_files(&home) {
                 let _ = stream.write_all(&address).await;
             }
         }

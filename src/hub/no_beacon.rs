@@ -2,7 +2,7 @@
 
 use crate::host::home::Home;
 
-pub fn start(_: &Home, _: Vec<u8>) -> std::io::Result<()> {
+pub fn start(_: &Home, _: Vec<u8>, _: fn(&Home) -> bool) -> std::io::Result<()> {
     Err(std::io::ErrorKind::Unsupported.into())
 }
 

@@ -37,7 +37,7 @@ pub(super) async fn claim(home: &Home, address: &Address) -> Result<bool> {
         let _ = std::fs::remove_file(&file);
         home::write_private(&file, &line_of(address))
     });
-    match (written, beacon::start(home, line_of(address))) {
+    match (written, beacon::start(home, line_of(address), |home| in_files(home).is_some())) {
         (Ok(()), _) => {}
         (Err(error), Ok(())) => _ = diagnostics::error(error.message),
         (Err(_), Err(cause)) if cause.kind() == ErrorKind::AddrInUse => return Ok(false),

@@ -2,8 +2,6 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::session::{News, Session};
-use super::{AnyPort, Call};
 use crate::base::error::Result;
 use crate::console::Observer;
 use crate::console::conversation::Wire;
@@ -14,13 +12,6 @@ use crate::journal::event::AlertKind;
 use crate::port::{Handle, Port};
 
 const MOST_ALERTS: usize = 4;
-
-/// For a caller whose last tool has no `alerts` in its result.
-pub async fn new_alerts(call: Call, request: AnyPort) -> Result<News> {
-    let mut session = Session::console(&call, request.port.as_deref())?;
-    session.await_reports().await;
-    Ok(News { alerts: session.take_alerts(), ..News::default() })
-}
 
 /// Waits until the crashes after alert number `told` have their whole reports and their backtraces.
 pub async fn await_reports(wire: &mut Handle, told: u64) -> Result<()> {

@@ -1,32 +1,29 @@
 //! `serial_capture`: a job that reads numbers from a port's lines, off the hub's thread.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::call::Subject;
 use super::capture_spool::LineSpool;
-use super::host_file::{self, Permission};
 use super::job::{self, LONGEST_CALL, Reply, Summary};
-use super::lines::{lines_in, next_page};
+use super::lines::next_page;
+use super::listening::{Listening, Saving, compile, unwritable};
+use super::permission::Permission;
 use super::session::{Session, outcome};
 use super::{Call, Cancel, Seconds, blocking, seconds};
 use crate::base::arguments::check_path;
-use crate::base::error::{Error, Result};
-use crate::base::file_mode::PLAIN_FILE;
-use crate::base::pattern;
+use crate::base::error::Result;
 use crate::config::Config;
 use crate::console::State;
+use crate::host::file;
 use crate::port::Port;
 use crate::port::jobs::JobKind;
 use crate::port::text_lines::Piece;
-use crate::readings::csv::Spool;
-use crate::readings::tally::{Captured, Tally};
+use crate::readings::tally::Captured;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Capture {
@@ -56,10 +53,6 @@ impl Summary for CaptureResult {
     }
 }
 
-fn compile(grep: Option<&str>) -> Result<Option<Regex>> {
-    grep.filter(|grep| !grep.is_empty()).map(|grep| pattern::compile("grep", grep)).transpose()
-}
-
 impl Capture {
     pub fn check(&self, _: &Config) -> Result<()> {
         check_path("save", self.save.as_deref().unwrap_or_default())?;
@@ -72,26 +65,9 @@ impl Capture {
         let workplace = call.workplace("Over HTTP the hub writes no host file, so `save` can't be given.")?;
         let umask = workplace.umask;
         let path = Permission::of(workplace, &call.registry.home, config).real_path("save", Path::new(given))?;
-        host_file::temporary_beside("save", &path, umask)?;
+        file::temporary_beside("save", &path, umask)?;
         Ok(Some(Saving { path, umask }))
     }
-}
-
-/// The CSV file of a capture.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Saving {
-    path: PathBuf,
-    umask: u32,
-}
-
-/// What has been made of the lines so far.
-pub struct Listening {
-    tally: Tally,
-    saving: Option<Saving>,
-}
-
-fn unwritable(cause: io::Error) -> Error {
-    Error::io("write the capture's CSV", &cause)
 }
 
 pub async fn capture(call: Call, request: Capture) -> Result<Reply<CaptureResult>> {
@@ -150,35 +126,4 @@ async fn listen(
     };
     let (captured, saved) = blocking(move || listening.finish().inspect(|_| drop(spool))).await?;
     outcome(CaptureResult { captured, saved, state: port.state() }, failure)
-}
-
-impl Listening {
-    pub fn new(grep: Option<&str>, saving: Option<Saving>) -> Result<Self> {
-        let rows = saving.as_ref().map(|_| Spool::new()).transpose().map_err(unwritable)?;
-        Ok(Self { tally: Tally::new(compile(grep)?, rows), saving })
-    }
-
-    /// `seconds` count from the start of the capture.
-    pub fn add(&mut self, seconds: f64, piece: Piece) -> io::Result<()> {
-        match piece {
-            Piece::Text(text) => lines_in(&text).try_for_each(|line| self.tally.add_line(seconds, &line))?,
-            Piece::Break(what) => self.tally.add_break(seconds, &what),
-            _ if seconds < 0.0 => {}
-            Piece::Torn => self.tally.add_torn_line(),
-            Piece::Lost(bytes) => self.tally.add_lost(bytes),
-        }
-        Ok(())
-    }
-
-    /// Returns the figures, and the file if it was written. One with no reading leaves an older file as it is. Blocks.
-    pub fn finish(self) -> Result<(Captured, Option<String>)> {
-        let Self { tally, saving } = self;
-        let Some(Saving { path, umask }) = saving.filter(|saving| tally.has_rows() || !saving.path.exists()) else {
-            return Ok((tally.finish(io::sink()).map_err(unwritable)?, None));
-        };
-        let mut captured = None;
-        let fill = |file: &mut dyn io::Write| tally.finish(file).map(|figures| captured = Some(figures));
-        host_file::write("save", &path, PLAIN_FILE, None, umask, fill)?;
-        Ok((captured.expect("a file that was written has been filled"), Some(path.display().to_string())))
-    }
 }

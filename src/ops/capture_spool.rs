@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use tokio::task::JoinHandle;
 
-use super::capture::{Listening, Saving};
+use super::listening::{Listening, Saving};
 use crate::base::error::{Error, Result};
 use crate::host::{diagnostics, home};
 use crate::port::text_lines::Piece;

@@ -324,7 +324,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::new(Private, "transfer", transfer::transfer_body, "").timed(),
         Operation::new(Private, "export", export::export, "").read_only(),
         Operation::new(Private, "wind_up", send::wind_up, ""),
-        Operation::new(Private, "new_alerts", super::alerts::new_alerts, "").read_only(),
+        Operation::new(Private, "new_alerts", inspect::new_alerts, "").read_only(),
         Operation::new(Private, "plot", super::plot::plot, "").read_only(),
         Operation::new(Private, "name_frames", frame_names::name_frames, "").read_only(),
         Operation::new(Private, "log_page", log::log_page, "").read_only(),

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::host_file::Permission;
 use super::log::Gap;
+use super::permission::Permission;
 use super::prepare::prepare;
 use super::session::{News, Session, outcome};
 use super::{AnyPort, Call, NoArguments, job, job_news};

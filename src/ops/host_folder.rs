@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use super::host_file::{self, Permission};
+use super::permission::Permission;
 use crate::base::error::{Code, Error, Result};
 use crate::base::file_mode;
+use crate::host::file;
 use crate::transfer::LARGEST_FILE;
 use crate::transfer::archive::{self, Entry, Kind, MOST_ENTRIES};
 use crate::transfer::exclude::Exclusions;
@@ -27,13 +28,13 @@ pub fn read(root: &Path, exclusions: &Exclusions, permission: &Permission) -> Re
             permission.check(&real)?;
             let kind = if file_type.is_dir() {
                 folders.push(format!("{path}/"));
-                Kind::Folder { mode: host_file::mode_of(&real) }
+                Kind::Folder { mode: file::mode_of(&real) }
             } else if file_type.is_symlink() {
                 Kind::Link(real.read_link().map_err(unreadable)?.to_string_lossy().into_owned())
             } else if file_type.is_file() {
-                let data = host_file::read(&real)?;
+                let data = file::read(&real, LARGEST_FILE)?;
                 size += data.len();
-                Kind::File { data, mode: host_file::mode_of(&real), modified: host_file::modified_at(&real) }
+                Kind::File { data, mode: file::mode_of(&real), modified: file::modified_at(&real) }
             } else {
                 return Err(unsendable("is no file, folder or link"));
             };
@@ -60,8 +61,7 @@ pub fn write(root: &Path, mode: u32, entries: &[Entry], permission: &Permission)
     let unwritable = |path: &Path, cause| Error::io(format_args!("write {}", path.display()), &cause);
     let (umask, mut warnings) = (permission.workplace.umask, Vec::new());
     let create = |path: &Path, mode| {
-        host_file::create_folder(path, file_mode::of_new_folder(mode, umask), umask)
-            .map_err(|cause| unwritable(path, cause))
+        file::create_folder(path, file_mode::of_new_folder(mode, umask), umask).map_err(|cause| unwritable(path, cause))
     };
     create(root, mode)?;
     for entry in wanted {
@@ -74,7 +74,7 @@ pub fn write(root: &Path, mode: u32, entries: &[Entry], permission: &Permission)
         match &entry.kind {
             Kind::Folder { mode } => create(&path, *mode)?,
             Kind::File { data, mode, .. } => {
-                warnings.extend(host_file::write("local", &path, *mode, None, umask, |file| file.write_all(data))?);
+                warnings.extend(file::write("local", &path, *mode, None, umask, |file| file.write_all(data))?);
             }
             #[cfg(unix)]
             Kind::Link(target) => {

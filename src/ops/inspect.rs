@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::session::Session;
+use super::session::{News, Session};
 use super::{AnyPort, Call, NoArguments, blocking};
 use crate::base::error::Result;
 use crate::console::State;
@@ -177,4 +177,11 @@ pub async fn screen(call: Call, request: AnyPort) -> Result<Screen> {
         cursor: Cursor { row: row + 1, col: col + 1 },
         state: session.state(),
     })
+}
+
+/// For a caller whose last tool has no `alerts` in its result.
+pub async fn new_alerts(call: Call, request: AnyPort) -> Result<News> {
+    let mut session = Session::console(&call, request.port.as_deref())?;
+    session.await_reports().await;
+    Ok(News { alerts: session.take_alerts(), ..News::default() })
 }

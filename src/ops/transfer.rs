@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::call::Subject;
-use super::host_file::Permission;
 use super::job::{self, Reply, Summary};
+use super::permission::Permission;
 use super::session::Session;
 use super::transfer_cargo::{Cargo, Content, Source, Target};
 use super::{Call, Cancel, Seconds, TURN_PATIENCE, approval, blocking, seconds};

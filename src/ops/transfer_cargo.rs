@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::host_file::{self, Permission};
 use super::host_folder;
+use super::permission::Permission;
 use crate::base::error::{Error, Result};
-use crate::base::file_mode::{PLAIN_FILE, PLAIN_FOLDER};
-use crate::transfer::Done;
+use crate::base::file_mode::PLAIN_FILE;
+use crate::host::file;
 use crate::transfer::archive::{self, Entry};
 use crate::transfer::exclude::Exclusions;
+use crate::transfer::{Done, LARGEST_FILE};
 
 pub enum Cargo {
     Put(Source),
@@ -50,12 +51,12 @@ impl Source {
         let content = match path.is_dir() {
             true if has_mode => return Err(Error::invalid("`mode` is for one file. A folder's files keep their own.")),
             true => Content::Folder(host_folder::read(&path, exclusions, permission)?),
-            false => Content::File(host_file::read(&path)?),
+            false => Content::File(file::read(&path, LARGEST_FILE)?),
         };
         Ok(Self {
             name: name.map_or("file".into(), |name| name.to_string_lossy().into_owned()),
-            modified: u32::try_from(host_file::modified_at(&path)).ok(),
-            mode: host_file::mode_of(&path),
+            modified: u32::try_from(file::modified_at(&path)).ok(),
+            mode: file::mode_of(&path),
             content,
         })
     }
@@ -80,7 +81,7 @@ impl Target {
         let (file, folder) = (permission.real_path("local", &file)?, permission.real_path("local", &folder)?);
         // A folder that can't be written is found before the transfer, not after.
         if !file.is_dir() {
-            host_file::temporary_beside("local", &file, permission.workplace.umask)?;
+            file::temporary_beside("local", &file, permission.workplace.umask)?;
         }
         Ok(Self { file, folder, mode, permission })
     }
@@ -89,13 +90,13 @@ impl Target {
     pub fn save(&self, data: &[u8], done: &Done, exclusions: &Exclusions) -> Result<(usize, Vec<String>)> {
         if !done.is_folder {
             let (source_mode, umask) = (done.source_mode.unwrap_or(PLAIN_FILE), self.permission.workplace.umask);
-            let warning =
-                host_file::write("local", &self.file, source_mode, self.mode, umask, |file| file.write_all(data))?;
+            let warning = file::write("local", &self.file, source_mode, self.mode, umask, |file| file.write_all(data))?;
             return Ok((data.len(), Vec::from_iter(warning)));
         }
         let mut entries = archive::unpack(data)?;
         entries.retain(|entry| !exclusions.covers(&entry.path));
-        let mode = done.source_mode.unwrap_or(PLAIN_FOLDER & 0o700);
+        // With no `ls` on the board, nothing shows that others may read it.
+        let mode = done.source_mode.unwrap_or(0o700);
         Ok((archive::file_bytes(&entries), host_folder::write(&self.folder, mode, &entries, &self.permission)?))
     }
 }

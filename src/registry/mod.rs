@@ -21,7 +21,8 @@ use tokio::sync::watch;
 use crate::base::error::{Code, Error, Result};
 use crate::config::{Config, Device};
 use crate::console::State;
-use crate::host::home::Home;
+use crate::host::diagnostics;
+use crate::host::home::{self, Home};
 use crate::link::{Address, labgrid};
 use crate::port::Port;
 use crate::port::activity::Activity;
@@ -74,7 +75,7 @@ pub struct Registry {
 impl Registry {
     pub fn new(home: Home, listen: Listen) -> Arc<Self> {
         Arc::new(Self {
-            token: home.token(),
+            token: token_in(&home),
             jobs: Jobs::load(home.state.join("jobs.json")),
             home,
             changed: watch::Sender::new(()),
@@ -211,4 +212,17 @@ impl Registry {
             several => Err(Error::invalid(format!("Several ports are open; give `port`: {}.", names(several)))),
         }
     }
+}
+
+/// The token for HTTP, made on first use. Only the hub calls this, so there is no race.
+fn token_in(home: &Home) -> String {
+    let path = home.state.join("token");
+    if let Some(token) = std::fs::read_to_string(&path).ok().filter(|token| !token.trim().is_empty()) {
+        return token.trim().to_owned();
+    }
+    let token = home::random_key();
+    if let Err(error) = home::write_private(&path, token.as_bytes()) {
+        diagnostics::error(format!("{error} The page's token lasts only as long as this hub."));
+    }
+    token
 }

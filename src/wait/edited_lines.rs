@@ -1,7 +1,7 @@
 //! The lines that have ended during a wait, as the terminal shows them. Where the cursor was moved about, they hold
 //! text that was never printed in one piece.
 
-use super::watch::WINDOW_BYTES;
+use super::WINDOW_BYTES;
 use crate::console::display::{Display, EditorEnd, Place};
 
 #[derive(Default)]

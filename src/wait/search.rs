@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use regex::Regex;
 
-use super::watch::Cues;
+use super::Cues;
 use crate::scheduling::make_way_for_ports;
 
 /// A pattern's parts times the text's bytes. At worst, this takes a third of a millisecond.

@@ -13,6 +13,7 @@ use super::echoes::without_echoes;
 use super::edited_lines::EditedLines;
 use super::editor_echo::editor_echoes;
 use super::search::{Begun, Found, Matches, Search, is_quick};
+use super::{Cues, WINDOW_BYTES};
 use crate::base::error::{Code, Result};
 use crate::base::pattern;
 use crate::console::conversation::Wire;
@@ -22,8 +23,6 @@ use crate::console::{Observer, State};
 use crate::journal::event::AlertKind;
 use crate::scheduling::make_way_for_ports;
 
-/// How far back a match may begin.
-pub(super) const WINDOW_BYTES: usize = 8192;
 /// Made beforehand, so that the answer to a cue does not wait for it.
 const FIRST_ROOM: usize = 256;
 /// Lets the keys that were repeated just too late reach the prompt.
@@ -33,28 +32,6 @@ const STRAGGLERS: Duration = Duration::from_millis(60);
 const LINE_PAUSE: Duration = Duration::from_millis(150);
 const SEARCH_POLL: Duration = Duration::from_millis(1);
 const LONGEST_LINE: Duration = Duration::from_millis(500);
-
-/// What ends a wait before its time.
-#[derive(Clone, Default)]
-pub struct Cues {
-    pub wanted: Option<Regex>,
-    pub failure: Option<Regex>,
-    /// A crash does, if its alert has a higher number than this.
-    pub crash_after: Option<u64>,
-    /// What was sent may match too.
-    pub takes_echo: bool,
-}
-
-impl Cues {
-    pub fn is_empty(&self) -> bool {
-        self.wanted.is_none() && self.failure.is_none() && self.crash_after.is_none()
-    }
-
-    /// The same, for a wait that no crash so far concerns.
-    pub fn starting_now(self, observer: &Observer) -> Self {
-        Self { crash_after: self.crash_after.and(Some(observer.alerts_raised())), ..self }
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ending {
