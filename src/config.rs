@@ -18,7 +18,7 @@ use crate::host::home::expand_home;
 use crate::host::workplace::Workplace;
 use crate::journal::event::Options;
 use crate::link::list::Usb;
-use crate::port::Keep;
+use crate::log::Keep;
 use crate::port::approval::Confirm;
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -1,7 +1,7 @@
 //! Whatever a log file holds, paging either way gives each finished line once, and any place can be asked for.
 #![no_main]
 
-use uartist::port::log_reader::{Position, Query, read};
+use uartist::log::reader::{Position, Query, read};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [size, offset, content @ ..] = input else { return };

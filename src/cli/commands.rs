@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::arguments::TransferOptions;
 use super::{Cli, items, printable, say, text, told_to_end};
 use crate::base::error::{Code, Error, Result};
+use crate::log::reader::EVENT_MARK;
 use crate::ops::NO_EXIT_CODE;
-use crate::port::log_reader::EVENT_MARK;
 
 pub async fn list(cli: &Cli<'_>) -> Result<i32> {
     let result = cli.call("serial_list_ports", json!({})).await?;

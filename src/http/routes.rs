@@ -16,9 +16,9 @@ use super::openapi::path_of;
 use super::request::{LARGEST_BYTES_BODY, body_of, caller_name, end_if_given_up};
 use super::{Web, answer, body, guard, mcp, openapi, viewer};
 use crate::base::error::{Code, Error, Result, from_json};
+use crate::log::reader;
 use crate::ops::catalog::{self, Family, Operation};
 use crate::ops::{Cancel, Local, Role, Service};
-use crate::port::log_reader;
 use crate::transfer::LARGEST_FILE;
 
 const LARGEST_BODY: usize = 2 << 20;
@@ -140,7 +140,7 @@ async fn log_file(State(web): State<Arc<Web>>, uri: Uri) -> Result<Response> {
         None => jiff::ZonedDateTime::now().date(),
     };
     port.flush_log().await;
-    let path = log_reader::file_of(&folder, day);
+    let path = reader::file_of(&folder, day);
     let file = tokio::fs::File::open(&path)
         .await
         .map_err(|_| Code::NotFound.error(format!("Nothing was logged on {day}.")))?;

@@ -20,7 +20,7 @@ use crate::base::arguments;
 use crate::base::error::{Code, Result, to_json};
 use crate::base::pattern;
 use crate::config::Config;
-use crate::scenario::noting::{self, Tool};
+use crate::export::noting::{self, Tool};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Family {

@@ -18,8 +18,9 @@ use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::journal::event::Event;
 use crate::link::Address;
+use crate::log::{FolderClaim, Keep};
 use crate::port::jobs::{JobKind, PortNames};
-use crate::port::{ConsoleFiles, FolderClaim, Inherit, Keep, Port};
+use crate::port::{ConsoleFiles, Inherit, Port};
 use crate::registry::web_port::{Access, DEFAULT_WEB_PORT};
 use crate::registry::{Closing, Registry, file_name};
 

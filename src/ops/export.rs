@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::{AnyPort, Call, Caller};
 use crate::base::error::{Code, Result};
 use crate::console::State;
+use crate::export::PastCall;
+use crate::export::noting::{self, Tool};
 use crate::registry::Registry;
-use crate::scenario::export::PastCall;
-use crate::scenario::noting::{self, Tool};
 
 const LARGEST_CALL: usize = 64 * 1024;
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use crate::console::{Observer, State};
 use crate::journal::event::AlertKind;
+use crate::log::boots::{JOB_ENDED, LEFT_RUNNING};
 use crate::port::Port;
 use crate::port::activity::abridged;
-use crate::port::boot_log::{JOB_ENDED, LEFT_RUNNING};
 
 /// `id` is that of the command's collector.
 pub fn log_until_ended(port: Arc<Port>, id: u64, command: &str) {

@@ -15,9 +15,9 @@ use crate::base::pattern;
 use crate::config::Config;
 use crate::console::State;
 use crate::console::conversation::Wire;
+use crate::log::boots::{self, Boots, DISCONNECTED};
+use crate::log::reader::{self, Page, Position, Query};
 use crate::port::Port;
-use crate::port::boot_log::{self, Boots, DISCONNECTED};
-use crate::port::log_reader::{self, Page, Position, Query};
 use crate::registry::UNATTENDED;
 
 /// For 50 lines; more lines get more in proportion.
@@ -36,7 +36,7 @@ async fn flushed_folder(port: &Port) -> Result<PathBuf> {
 
 async fn read_log(port: &Port, query: Arc<Query>) -> Result<Page> {
     let folder = flushed_folder(port).await?;
-    blocking(move || log_reader::read(&folder, &query)).await
+    blocking(move || reader::read(&folder, &query)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -113,7 +113,7 @@ pub enum Gap {
 impl Gap {
     /// For a log that no port is writing.
     pub fn at_end_of(folder: &Path) -> Option<Self> {
-        let last = log_reader::read(folder, &Query { lines: 4, budget: usize::MAX, ..Query::default() }).ok()?.lines;
+        let last = reader::read(folder, &Query { lines: 4, budget: usize::MAX, ..Query::default() }).ok()?.lines;
         let final_line = last.last()?;
         if final_line.event() != Some(DISCONNECTED) {
             return Some(Self::HubEnded { after: final_line.time().into() });
@@ -146,7 +146,7 @@ async fn search(call: &Call, folder: PathBuf, mut query: Query) -> Result<(Page,
         if matches!(call.caller.role, Role::Command | Role::Scenario) { Duration::MAX } else { LONGEST_SEARCH };
     let (began, cancel) = (Instant::now(), call.cancel.clone());
     blocking(move || {
-        let mut page = log_reader::read(&folder, &query)?;
+        let mut page = reader::read(&folder, &query)?;
         let (lines, budget) = (query.lines, query.budget);
         while page.has_searched_enough() && page.lines.len() < lines {
             cancel.check()?;
@@ -156,7 +156,7 @@ async fn search(call: &Call, folder: PathBuf, mut query: Query) -> Result<(Page,
             let used: usize = page.lines.iter().map(|line| line.raw.len()).sum();
             (query.before, query.lines, query.budget) =
                 (page.older, lines - page.lines.len(), budget.saturating_sub(used));
-            let later = std::mem::replace(&mut page, log_reader::read(&folder, &query)?);
+            let later = std::mem::replace(&mut page, reader::read(&folder, &query)?);
             page.lines.extend(later.lines);
         }
         Ok((page, false))
@@ -173,7 +173,7 @@ pub async fn log(call: Call, request: Log) -> Result<LogLines> {
     if request.boots == Some(true) {
         refuse_strays("`boots`", &[("grep", filter.is_some())], &[])?;
         let (boots, older) =
-            blocking(move || boot_log::read(&folder, before, request.lines.unwrap_or(BOOTS_LISTED))).await?;
+            blocking(move || boots::read(&folder, before, request.lines.unwrap_or(BOOTS_LISTED))).await?;
         return Ok(LogLines { boots: Some(boots), older: older.map(|older| older.to_string()), ..result });
     }
     let query = Query { lines, budget, filter, before, ..Query::default() };
@@ -183,7 +183,7 @@ pub async fn log(call: Call, request: Log) -> Result<LogLines> {
             "The search stopped before the log's start, so there may be more. Give `older` as `before` to go on.";
         result.warning = Some(result.warning.map_or(stop.into(), |other| format!("{other} {stop}")));
     }
-    let shorten = |line: log_reader::Line| match line.raw.floor_char_boundary(budget) {
+    let shorten = |line: reader::Line| match line.raw.floor_char_boundary(budget) {
         cut if cut < line.raw.len() => {
             format!("{}[... {} bytes more in the file]", &line.raw[..cut], line.raw.len() - cut)
         }
@@ -265,7 +265,7 @@ pub async fn log_page(call: Call, request: LogPageRequest) -> Result<LogPage> {
         wire.sleep(Duration::from_millis(50)).await?;
         page = read_log(&wire.port, query).await?;
     }
-    let entry = |line: &log_reader::Line| LogEntry {
+    let entry = |line: &reader::Line| LogEntry {
         at: line.at.to_string(),
         time: line.time().into(),
         text: line.text().into(),
@@ -295,7 +295,7 @@ struct LogDay {
 
 pub async fn log_days(call: Call, request: AnyPort) -> Result<LogDays> {
     let folder = flushed_folder(&Session::console(&call, request.port.as_deref())?.handle.port).await?;
-    let days = blocking(move || Ok(log_reader::days_in(&folder))).await?;
+    let days = blocking(move || Ok(reader::days_in(&folder))).await?;
     let describe = |day: jiff::civil::Date| LogDay { day: day.to_string(), start: Position::start_of(day).to_string() };
     Ok(LogDays { days: days.into_iter().map(describe).collect() })
 }

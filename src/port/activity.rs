@@ -190,5 +190,5 @@ impl Port {
 }
 
 fn log_time(time: jiff::Timestamp) -> String {
-    time.to_zoned_datetime(TimeZone::system()).strftime(super::log::TIME_FORMAT).to_string()
+    time.to_zoned_datetime(TimeZone::system()).strftime(crate::log::TIME_FORMAT).to_string()
 }

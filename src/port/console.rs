@@ -4,11 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::boot_log::{BACKTRACE, CALLED_BY, CONNECTED, DISCONNECTED};
 use super::last_use::LastUse;
-use super::log::{FolderClaim, Log};
 use super::size::DeviceSize;
-use super::{Keep, Port, Shared};
+use super::{Port, Shared};
 use crate::base::error::Result;
 use crate::console::conversation::setup::Setup;
 use crate::console::display::Follower;
@@ -16,6 +14,8 @@ use crate::console::observer::Effect;
 use crate::console::{ObservedJournal, Observer};
 use crate::journal::Journal;
 use crate::journal::event::{AlertKind, Event, Known, Options, State};
+use crate::log::boots::{BACKTRACE, CALLED_BY, CONNECTED, DISCONNECTED};
+use crate::log::{FolderClaim, Keep, Log};
 use crate::recording::Cursor;
 
 /// Answers to a device that asks and never listens.

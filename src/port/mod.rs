@@ -6,7 +6,6 @@ pub mod activity;
 pub mod approval;
 mod attachment;
 mod backtraces;
-pub mod boot_log;
 pub mod byte_reader;
 mod cancel;
 mod console;
@@ -14,9 +13,6 @@ mod handle;
 pub mod history;
 pub mod jobs;
 mod last_use;
-mod log;
-pub mod log_reader;
-mod log_space;
 mod past_calls;
 mod pump;
 mod relogin;
@@ -42,15 +38,14 @@ use crate::journal::{Entry, Journal};
 use crate::link::list::{self, Usb};
 use crate::link::replug::Identity;
 use crate::link::{Address, Control, Writer};
+use crate::log::boots::BootLog;
+use crate::log::{Log, LostLines};
 use attachment::Attachments;
 pub use attachment::{Inherit, Reading, Vanished};
 pub use cancel::{Cancel, cancelled};
 pub use console::ConsoleFiles;
 pub use handle::Handle;
 use last_use::LastUse;
-use log::Log;
-pub use log::{FolderClaim, LostLines};
-pub use log_space::Keep;
 pub use turn::{Claim, Turn};
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -102,7 +97,7 @@ struct Shared {
     /// What to type again after a new login.
     setup: Option<Setup>,
     log: Option<Log>,
-    boot_log: boot_log::BootLog,
+    boot_log: BootLog,
     backtraces: backtraces::Backtraces,
     relogin: relogin::Relogin,
     last_use: Option<LastUse>,

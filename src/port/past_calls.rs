@@ -8,7 +8,7 @@ use std::time::Duration;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Port;
-use crate::scenario::export::{PastCall, scenario_of};
+use crate::export::{PastCall, scenario_of};
 
 const CALLS_KEPT: usize = 1000;
 const BYTES_KEPT: usize = 1 << 20;

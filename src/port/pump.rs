@@ -241,7 +241,8 @@ mod tests {
     use crate::console::Author;
     use crate::console::conversation::Wire;
     use crate::journal::event::Options;
-    use crate::port::{Cancel, ConsoleFiles, FolderClaim, Handle};
+    use crate::log::FolderClaim;
+    use crate::port::{Cancel, ConsoleFiles, Handle};
 
     #[tokio::test]
     async fn a_panic_in_one_console_resets_it_and_spares_the_others() {

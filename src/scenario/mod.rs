@@ -1,8 +1,6 @@
 //! Scenarios: tool calls with what to expect of each, in a TOML file. `cli/test.rs` runs them.
 
 pub mod expectation;
-pub mod export;
 pub mod file;
 pub mod junit;
-pub mod noting;
 pub mod secrets;

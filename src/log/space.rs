@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jiff::civil::Date;
 
-use super::log_reader::{days_in, file_of};
+use super::reader::{days_in, file_of};
 
 const MB: u64 = 1_000_000;
 /// Less room than this is worth a warning, on a disk that has ten times as much in all.

@@ -12,11 +12,11 @@ use jiff::{Timestamp, ZonedDateTime};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use super::log_reader::{self, EVENT_MARK, Position};
-use super::log_space::{self, Keep};
+use super::reader::{self, EVENT_MARK, Position};
+use super::space::{self, Keep};
 use crate::host::diagnostics;
 
-pub(super) const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
+pub const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 /// Lines are gathered for this long, so that a flood costs few writes.
 const BATCH: Duration = Duration::from_millis(100);
 /// At 3 Mbaud.
@@ -111,7 +111,7 @@ impl Log {
     }
 
     pub fn todays_file(&self) -> PathBuf {
-        log_reader::file_of(&self.folder, ZonedDateTime::now().date())
+        reader::file_of(&self.folder, ZonedDateTime::now().date())
     }
 
     pub fn line(&mut self, text: &str, now: Timestamp) {
@@ -252,13 +252,13 @@ impl Writer {
     /// Takes what it has written off `text`. The file is opened anew each time, so one that was
     /// deleted or rotated is simply made again.
     fn write(&mut self, day: Date, text: &mut Vec<u8>, lines_written: &mut u64) -> io::Result<()> {
-        let mut file = open_private(&self.folder, &log_reader::file_of(&self.folder, day))?;
+        let mut file = open_private(&self.folder, &reader::file_of(&self.folder, day))?;
         if self.end.is_none_or(|end| end.day != day) {
             // A run that was killed may have left half a line.
             if is_torn(&mut file)? {
                 file.write_all(b"\n")?;
             }
-            log_space::prune(&self.folder, self.keep, day);
+            space::prune(&self.folder, self.keep, day);
         }
         let end = self.end.insert(Position { day, offset: file.metadata()?.len() });
         while !text.is_empty() {
@@ -275,7 +275,7 @@ impl Writer {
 
     fn weigh(&mut self, today: Date) {
         self.unweighed = 0;
-        let warning = log_space::warning(&self.folder, self.keep, log_space::prune(&self.folder, self.keep, today));
+        let warning = space::warning(&self.folder, self.keep, space::prune(&self.folder, self.keep, today));
         let mut queue = self.mailbox.queue.lock();
         if let (Some(warning), None) = (&warning, &queue.space_warning) {
             queue.faults += 1;
@@ -296,7 +296,7 @@ fn open_private(folder: &Path, path: &Path) -> io::Result<File> {
 /// Where the first new line of `day` will begin.
 fn end_of_day(folder: &Path, day: Date) -> Position {
     let length = || -> io::Result<u64> {
-        let mut file = File::open(log_reader::file_of(folder, day))?;
+        let mut file = File::open(reader::file_of(folder, day))?;
         Ok(file.metadata()?.len() + u64::from(is_torn(&mut file)?))
     };
     Position { day, offset: length().unwrap_or(0) }
@@ -343,7 +343,7 @@ mod tests {
     #[tokio::test]
     async fn a_mark_is_the_place_of_the_next_line_whether_or_not_the_last_have_been_written() {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(log_reader::file_of(folder.path(), ZonedDateTime::now().date()), "torn").unwrap();
+        std::fs::write(reader::file_of(folder.path(), ZonedDateTime::now().date()), "torn").unwrap();
         let mut log = Log::start(FolderClaim::take(folder.path().into()).unwrap(), Keep::default(), 0);
         for number in 0..6 {
             log.mark(number);
@@ -353,8 +353,8 @@ mod tests {
             }
         }
         for number in 0..6 {
-            let query = log_reader::Query { lines: 1, first: true, after: log.place_of(number), ..Default::default() };
-            assert_eq!(log_reader::read(folder.path(), &query).unwrap().lines[0].text(), format!("line {number}"));
+            let query = reader::Query { lines: 1, first: true, after: log.place_of(number), ..Default::default() };
+            assert_eq!(reader::read(folder.path(), &query).unwrap().lines[0].text(), format!("line {number}"));
         }
     }
 

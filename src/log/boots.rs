@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::log::{Log, TIME_FORMAT};
-use super::log_reader::{self, Line, Position, Query};
+use super::reader::{self, Line, Position, Query};
+use super::writer::{Log, TIME_FORMAT};
 use crate::base::error::Result;
 use crate::console::{Observer, State};
 use crate::journal::event::AlertKind;
 
-pub(super) const CONNECTED: &str = "connected to ";
+pub const CONNECTED: &str = "connected to ";
 pub const DISCONNECTED: &str = "disconnected";
 const BOOT: &str = "boot: ";
 const CRASH: &str = "crash: ";
@@ -20,14 +20,14 @@ const FAULT: &str = "fault: ";
 const SECONDS_AGO: &str = " (seconds ago: ";
 const FIRST_PROMPT: &str = "first prompt, seconds after the boot began: ";
 const QUOTED: &str = "the last boot, crash or fault was only quoted by a command";
-pub(super) const BACKTRACE: &str = "backtrace: ";
-pub(super) const CALLED_BY: &str = " < ";
+pub const BACKTRACE: &str = "backtrace: ";
+pub const CALLED_BY: &str = " < ";
 pub const LEFT_RUNNING: &str = "left running: ";
 pub const JOB_ENDED: &str = "the command that was left running ";
 
 /// What the log has been told of the observer's alerts.
 #[derive(Default)]
-pub(super) struct BootLog {
+pub struct BootLog {
     raised: u64,
     retracted: u64,
     /// The start of a boot that has shown no prompt yet.
@@ -105,7 +105,7 @@ fn events_of_opening(folder: &Path, mut before: Option<Position>) -> Result<(Vec
     let mut events = Vec::new();
     loop {
         let query = Query { lines: 10_000, budget: usize::MAX, before, only_events: true, ..Query::default() };
-        let page = log_reader::read(folder, &query)?;
+        let page = reader::read(folder, &query)?;
         for line in page.lines.into_iter().rev() {
             let (at, is_first) = (line.at, line.text().starts_with(CONNECTED));
             if marks.iter().any(|mark| line.text().starts_with(mark)) {
@@ -140,7 +140,7 @@ pub fn read(folder: &Path, before: Option<Position>, most: usize) -> Result<(Boo
         previous = line.text();
     }
     all.boots.drain(..all.boots.len().saturating_sub(most));
-    let earlier = log_reader::read(folder, &Query { lines: 1, before: start, ..Query::default() })?;
+    let earlier = reader::read(folder, &Query { lines: 1, before: start, ..Query::default() })?;
     Ok((all, if earlier.lines.is_empty() { None } else { start }))
 }
 

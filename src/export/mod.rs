@@ -3,6 +3,8 @@
 //! An agent thinks between its calls, and a scenario does not. So what the board did in those pauses becomes a wait
 //! or a longer timeout.
 
+pub mod noting;
+
 use std::fmt::Write;
 use std::time::Duration;
 

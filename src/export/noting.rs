@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::export::PastCall;
+use super::PastCall;
 use crate::base::arguments;
 use crate::console::State;
 
