@@ -19,7 +19,8 @@ use super::{Address, BEAT, Hello, Introduction, Request, Response, Welcome, line
 use crate::base::error::{Code, Error, Result, to_json};
 use crate::host::diagnostics;
 use crate::host::home::{self, Home};
-use crate::ops::{Caller, Cancel, Local, Service, capture_spool};
+use crate::ops::jobs::capture_spool;
+use crate::ops::{Caller, Cancel, Local, Service};
 use crate::registry::Registry;
 
 /// Long enough that a row of commands shares one hub.

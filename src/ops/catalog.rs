@@ -9,13 +9,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::bytes::{script, tools};
 use super::call::add_elapsed;
+use super::console::{connect, control, inspect, log, raw, read, recording, send, wait_send};
 use super::export::Noted;
 use super::job_news::JobNews;
-use super::{
-    Call, approval, bytes, capture, connect, control, export, frame_names, host_command, inspect, log, person, raw,
-    read, recording, script, send, serve, takeover, transfer, wait_send, window,
-};
+use super::jobs::{capture, host_command, transfer};
+use super::page::{frame_names, person, serve, takeover, window};
+use super::{Call, approval, export};
 use crate::base::arguments;
 use crate::base::error::{Code, Result, to_json};
 use crate::base::pattern;
@@ -299,25 +300,25 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::new(
             Bytes,
             "open",
-            bytes::open,
+            tools::open,
             "Open a port for a binary protocol. For a text console use serial_connect.",
         ),
-        Operation::new(Bytes, "close", bytes::close, "Close a port opened with open."),
+        Operation::new(Bytes, "close", tools::close, "Close a port opened with open."),
         Operation::new(
             Bytes,
             "read",
-            bytes::read,
+            tools::read,
             "Read bytes. Returns once there are any, or with exact, until or gap_ms once a frame is whole.",
-        ).checked_by(bytes::Read::check),
-        Operation::new(Bytes, "recv", bytes::recv, "Take the bytes that have arrived, without waiting."),
-        Operation::new(Bytes, "write", bytes::write, "Write bytes, given as hex or as ascii with escapes.").checked_by(bytes::Write::check),
+        ).checked_by(tools::Read::check),
+        Operation::new(Bytes, "recv", tools::recv, "Take the bytes that have arrived, without waiting."),
+        Operation::new(Bytes, "write", tools::write, "Write bytes, given as hex or as ascii with escapes.").checked_by(tools::Write::check),
         Operation::new(
             Bytes,
             "script",
             script::script,
             "Run steps with nothing in between: best for a request and its reply. write: data, checksum. read: as the read tool, and expect, on_mismatch. modbus: unit, function, address, count or values. wait: ms. flush: drops unread input. reset: line, ms. lines: dtr, rts. break: ms. baud: baudrate. bootloader: board.",
         ).checked_by(script::Script::check).answering_with_list(),
-        Operation::new(Bytes, "history", bytes::history, "A port's latest reads and writes, with times.").read_only(),
+        Operation::new(Bytes, "history", tools::history, "A port's latest reads and writes, with times.").read_only(),
         Operation::new(Private, "connect_here", connect::connect_here, ""),
         Operation::new(Private, "leave", connect::leave_all, ""),
         Operation::new(Private, "serve", serve::serve, ""),
@@ -325,7 +326,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::new(Private, "export", export::export, "").read_only(),
         Operation::new(Private, "wind_up", send::wind_up, ""),
         Operation::new(Private, "new_alerts", inspect::new_alerts, "").read_only(),
-        Operation::new(Private, "plot", super::plot::plot, "").read_only(),
+        Operation::new(Private, "plot", super::page::plot::plot, "").read_only(),
         Operation::new(Private, "name_frames", frame_names::name_frames, "").read_only(),
         Operation::new(Private, "log_page", log::log_page, "").read_only(),
         Operation::new(Private, "log_days", log::log_days, "").read_only(),

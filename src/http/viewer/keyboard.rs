@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::protocol::ToPage;
-use crate::ops::person::Typing;
+use crate::ops::page::person::Typing;
 use crate::ops::{Cancel, Local, Service};
 
 const MOST_STROKES: usize = 1024;

@@ -11,7 +11,7 @@ use super::protocol::{NamedDevice, PortView, ToPage};
 use crate::base::line_settings::{Settings, StopBits};
 use crate::config::Device;
 use crate::console::profile;
-use crate::ops::takeover::has_command_to_stop;
+use crate::ops::page::takeover::has_command_to_stop;
 use crate::port::Port;
 use crate::registry::Registry;
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::line_settings::{FlowControl, Parity};
-use crate::ops::person::Typing;
+use crate::ops::page::person::Typing;
 use crate::port::activity::Activity;
 use crate::port::status::Status;
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Call;
-use super::session::Session;
 use crate::base::error::Result;
 use crate::console::conversation::Wire;
+use crate::ops::Call;
+use crate::ops::session::Session;
 use crate::recording::Cursor;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use super::permission::Permission;
 use crate::base::error::{Code, Error, Result};
 use crate::base::file_mode;
 use crate::host::file;
+use crate::ops::permission::Permission;
 use crate::transfer::LARGEST_FILE;
 use crate::transfer::archive::{self, Entry, Kind, MOST_ENTRIES};
 use crate::transfer::exclude::Exclusions;

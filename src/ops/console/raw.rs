@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::job::Reply;
-use super::{Call, job_news, send};
+use super::send;
 use crate::base::error::{Error, Result};
 use crate::config::Config;
 use crate::console::State;
+use crate::ops::job::Reply;
+use crate::ops::{Call, job_news};
 use crate::port::jobs::JobKind;
 
 #[derive(Serialize, Deserialize, JsonSchema)]

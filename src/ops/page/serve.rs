@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Call;
 use crate::base::error::Result;
+use crate::ops::Call;
 use crate::registry::web_port::{Access, DEFAULT_WEB_PORT};
 
 #[derive(Deserialize, JsonSchema)]

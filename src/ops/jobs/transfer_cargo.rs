@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::host_folder;
-use super::permission::Permission;
 use crate::base::error::{Error, Result};
 use crate::base::file_mode::PLAIN_FILE;
 use crate::host::file;
+use crate::ops::permission::Permission;
 use crate::transfer::archive::{self, Entry};
 use crate::transfer::exclude::Exclusions;
 use crate::transfer::{Done, LARGEST_FILE};

@@ -6,7 +6,6 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::session::{News, Session};
 use crate::base::error::{Code, Error, Result};
 use crate::base::pattern;
 use crate::console::State;
@@ -14,6 +13,7 @@ use crate::console::conversation::Wire;
 use crate::console::conversation::command::OUTPUT_BUDGET;
 use crate::console::display::{Display, Follower, Place};
 use crate::link::Address;
+use crate::ops::session::{News, Session};
 use crate::port::Handle;
 use crate::port::activity::abridged;
 use crate::wait::{Cues, Ending, Watch};

@@ -6,10 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::channel::{Channel, Data};
-use super::connect::{self, Closed};
-use super::control::refuse_strays;
-use super::session::Session;
-use super::{Call, Seconds, approval, seconds};
 use crate::base::error::{Code, Error, Result};
 use crate::base::line_settings::LineOptions;
 use crate::config::Config;
@@ -18,6 +14,10 @@ use crate::frames::codec::Format;
 use crate::frames::frame::Framing;
 use crate::frames::stuffing::Stuffing;
 use crate::journal::event::CallKind;
+use crate::ops::console::connect::{self, Closed};
+use crate::ops::console::control::refuse_strays;
+use crate::ops::session::Session;
+use crate::ops::{Call, Seconds, approval, seconds};
 use crate::port::Port;
 use crate::port::approval::Intent;
 use crate::port::byte_reader::{ByteOptions, DEFAULT_BUFFER, not_open};
@@ -110,7 +110,7 @@ impl FrameOptions {
                 .map(|until| format.decode("until", until))
                 .transpose()?
                 .filter(|until| !until.is_empty()),
-            gap: self.gap_ms.filter(|&ms| ms > 0.0).map(super::milliseconds),
+            gap: self.gap_ms.filter(|&ms| ms > 0.0).map(crate::ops::milliseconds),
             expect,
             checksum: self.checksum,
             stuffing: self.framing,

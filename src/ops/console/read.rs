@@ -6,9 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::send::Answer;
-use super::session::{News, Session, outcome};
 use super::waiting::{self, WaitOptions, check_ending};
-use super::{Call, Seconds, blocking, job_news, seconds};
 use crate::base::error::{Code, Error, Result};
 use crate::config::Config;
 use crate::console::conversation::Wire;
@@ -16,6 +14,8 @@ use crate::console::conversation::command::await_stop;
 use crate::console::display::{Display, Place};
 use crate::console::{Observer, Report, State};
 use crate::journal::event::CallKind;
+use crate::ops::session::{News, Session, outcome};
+use crate::ops::{Call, Seconds, blocking, job_news, seconds};
 use crate::port::Reading as Told;
 use crate::port::jobs::JobKind;
 use crate::wait::{Ending, Watch};

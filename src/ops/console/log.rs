@@ -8,8 +8,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::control::refuse_strays;
-use super::session::Session;
-use super::{AnyPort, Call, Role, blocking};
 use crate::base::error::{Code, Result};
 use crate::base::pattern;
 use crate::config::Config;
@@ -17,6 +15,8 @@ use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::log::boots::{self, Boots, DISCONNECTED};
 use crate::log::reader::{self, Page, Position, Query};
+use crate::ops::session::Session;
+use crate::ops::{AnyPort, Call, Role, blocking};
 use crate::port::Port;
 use crate::registry::UNATTENDED;
 

@@ -5,12 +5,6 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
-use super::call::Subject;
-use super::control::{BootWait, Control, Controlled, Levels, Verb, perform};
-use super::job::{self, LONGEST_CALL, Reply, Summary};
-use super::session::Session;
-use super::waiting::OnCrash;
-use super::{Call, TURN_PATIENCE, approval, milliseconds, seconds};
 use crate::base::error::{Code, Error, Result};
 use crate::config::{Config, Device};
 use crate::console::State;
@@ -18,6 +12,12 @@ use crate::host::process::HostProcess;
 use crate::host::workplace::Workplace;
 use crate::journal::event::{CallKind, Event};
 use crate::link::{Address, labgrid};
+use crate::ops::call::Subject;
+use crate::ops::console::control::{BootWait, Control, Controlled, Levels, Verb, perform};
+use crate::ops::console::waiting::OnCrash;
+use crate::ops::job::{self, LONGEST_CALL, Reply, Summary};
+use crate::ops::session::Session;
+use crate::ops::{Call, TURN_PATIENCE, approval, milliseconds, seconds};
 use crate::port::approval::{Confirm, Intent};
 use crate::port::jobs::{HostRun, JobKind};
 use crate::port::{Cancel, Port, Turn};
@@ -60,7 +60,7 @@ pub async fn control(call: Call, request: Control) -> Result<Reply<Controlled>> 
     if request.action.runs_on_host() {
         return host_command(call, request).await;
     }
-    super::control::control(call, request).await.map(Reply::Usual)
+    crate::ops::console::control::control(call, request).await.map(Reply::Usual)
 }
 
 async fn host_command(call: Call, mut control: Control) -> Result<Reply<Controlled>> {
@@ -227,7 +227,8 @@ impl Execution {
         if flashed.is_ok() {
             port.set_flashed_at(Some(SystemTime::now()));
         }
-        let resumed = super::control::resume(&port, flashed.is_ok() && wait.is_some() && reset.is_none()).await;
+        let resumed =
+            crate::ops::console::control::resume(&port, flashed.is_ok() && wait.is_some() && reset.is_none()).await;
         flashed.and(resumed)?;
         if let Some(reset) = reset {
             perform(&mut session.handle, reset).await?;

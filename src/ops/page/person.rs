@@ -5,14 +5,14 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::session::Session;
-use super::{Call, Nothing};
 use crate::base::error::{Code, Result};
 use crate::base::line_settings::LineOptions;
 use crate::console::Observer;
 use crate::console::conversation::Wire;
 use crate::console::display::Follower;
 use crate::journal::event::Event;
+use crate::ops::session::Session;
+use crate::ops::{Call, Nothing};
 use crate::port::Handle;
 use crate::term::without_sequences;
 

@@ -5,12 +5,12 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::session::Session;
-use super::{AnyPort, Call, Nothing};
 use crate::base::error::{Code, Result};
 use crate::console::conversation::{Wire, resync, setup};
 use crate::console::{Observer, State};
 use crate::journal::event::Event;
+use crate::ops::session::Session;
+use crate::ops::{AnyPort, Call, Nothing};
 use crate::port::Handle;
 
 #[derive(Deserialize, JsonSchema)]

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::session::Session;
-use super::{Call, TURN_PATIENCE, approval};
 use crate::base::error::{Code, Result};
 use crate::config::ConsoleOptions;
 use crate::console::conversation::setup::{self, Setup};
 use crate::console::conversation::{Wire, login, resync};
 use crate::console::{Observer, State};
 use crate::journal::event::{CallKind, Side};
+use crate::ops::session::Session;
+use crate::ops::{Call, TURN_PATIENCE, approval};
 use crate::port::Port;
 use crate::port::approval::Intent;
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::lines::{lines_in, next_page};
-use super::{Call, blocking};
 use crate::base::error::{Error, Result};
+use crate::ops::lines::{lines_in, next_page};
+use crate::ops::{Call, blocking};
 use crate::port::text_lines::{LineCursor, Piece};
 use crate::readings::statistics::MOST_FIELDS;
 use crate::readings::{Naming, Reader};

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::lines::lines_in;
 use crate::base::error::{Error, Result};
 use crate::base::file_mode::PLAIN_FILE;
 use crate::base::pattern;
 use crate::host::file;
+use crate::ops::lines::lines_in;
 use crate::port::text_lines::Piece;
 use crate::readings::csv::Spool;
 use crate::readings::tally::{Captured, Tally};

@@ -5,13 +5,13 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Call;
-use super::session::{Session, outcome};
 use crate::base::error::{Code, Error, Result};
 use crate::console::conversation::Wire;
 use crate::frames::codec::Format;
 use crate::frames::frame::Framing;
 use crate::link::Address;
+use crate::ops::Call;
+use crate::ops::session::{Session, outcome};
 use crate::port::byte_reader::{ByteOptions, Echo, Frame, not_open};
 use crate::port::{Handle, Inherit};
 

@@ -5,10 +5,7 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::TURN_PATIENCE;
-use super::session::{Session, outcome};
 use super::waiting::{self, Seen, WaitOptions, check_ending};
-use super::{Call, Seconds, approval, seconds};
 use crate::base::error::{Code, Error, Result};
 use crate::base::line_settings::{Inputs, Outputs, Signal};
 use crate::config::Config;
@@ -16,6 +13,9 @@ use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::console::display::Place;
 use crate::journal::event::CallKind;
+use crate::ops::TURN_PATIENCE;
+use crate::ops::session::{Session, outcome};
+use crate::ops::{Call, Seconds, approval, seconds};
 use crate::port::approval::Intent;
 use crate::port::{Handle, Port};
 use crate::signals::{self, Action, RESET_PULSE};
@@ -113,7 +113,7 @@ impl Details {
 
     /// None for the verbs that are not done on the lines.
     pub fn action(&self, verb: Verb) -> Result<Option<Action>> {
-        let length = |default| self.ms.map_or(default, super::milliseconds);
+        let length = |default| self.ms.map_or(default, crate::ops::milliseconds);
         let (allowed, action): (&[&str], _) = match (verb, self.board, self.baudrate) {
             (Verb::Reset, ..) => {
                 let length = length(RESET_PULSE);

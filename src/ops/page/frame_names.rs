@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Call;
 use crate::base::error::Result;
 use crate::frames::codec::Format;
 use crate::frames::frame_names::{FrameProtocol, names_of};
+use crate::ops::Call;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Runs {

@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::session::{News, Session};
-use super::{AnyPort, Call, NoArguments, blocking};
 use crate::base::error::Result;
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::link::{Address, labgrid, list};
+use crate::ops::session::{News, Session};
+use crate::ops::{AnyPort, Call, NoArguments, blocking};
 use crate::port::status::Status;
 
 #[derive(Serialize, JsonSchema)]

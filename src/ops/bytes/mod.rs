@@ -1,0 +1,6 @@
+//! The byte tools.
+
+mod channel;
+mod modbus;
+pub mod script;
+pub mod tools;

@@ -1,0 +1,14 @@
+//! The console tools that end with their call.
+
+pub mod connect;
+pub mod control;
+pub mod inspect;
+mod left_running;
+pub mod log;
+mod prepare;
+pub mod raw;
+pub mod read;
+pub mod recording;
+pub mod send;
+pub mod wait_send;
+pub mod waiting;

@@ -1,0 +1,8 @@
+//! What only a person's page or terminal calls.
+
+pub mod frame_names;
+pub mod person;
+pub mod plot;
+pub mod serve;
+pub mod takeover;
+pub mod window;
