@@ -13,7 +13,6 @@ mod host;
 pub mod http;
 mod hub;
 pub mod journal;
-mod json_text;
 pub mod link;
 pub mod log;
 mod mcp;

@@ -3,6 +3,7 @@
 pub mod arguments;
 pub mod error;
 pub mod file_mode;
+pub mod json_text;
 pub mod line_settings;
 pub mod pattern;
 pub mod ring;

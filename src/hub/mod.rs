@@ -89,7 +89,7 @@ struct Response {
 impl Response {
     fn into_line(self) -> Vec<u8> {
         let fields = Value::from_iter([("id", Value::from(self.id)), ("result", self.result.into())]);
-        (crate::json_text::of(&fields) + "\n").into_bytes()
+        (crate::base::json_text::of(&fields) + "\n").into_bytes()
     }
 }
 

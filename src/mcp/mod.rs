@@ -14,7 +14,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::json_text;
+use crate::base::json_text;
 use crate::ops::catalog::{self, Family, Operation};
 use crate::ops::{Cancel, Service};
 
