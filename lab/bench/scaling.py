@@ -87,7 +87,7 @@ def log_times() -> list[list[str]]:
                     file.write(block)
             queries: list[tuple[int, dict[str, str]]] = [(20, {}), (20, {"grep": "share"}), (0, {"grep": "absent"})]
             columns.append([median(timed(count, lines=20, **query) for _ in range(21)) for count, query in queries])
-    labels = ["The last 20 lines", "The last 20 that match", "A search that finds nothing (it stops after 16 MiB)"]
+    labels = ["The last 20 lines", "The last 20 that match", "A search that finds nothing, and so reads it all"]
     return [[label, *map(milliseconds, times)] for label, *times in zip(labels, *columns, strict=True)]
 
 
