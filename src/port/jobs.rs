@@ -17,7 +17,7 @@ use crate::console::Author;
 use crate::host::process::Identity;
 use crate::host::{diagnostics, home};
 
-/// Of all ports together. The oldest go first, and their ends are in the log.
+/// Of all ports together. Those that somebody has been told of go first, and all are in the log.
 const MOST_ENDED: usize = 200;
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -187,7 +187,8 @@ impl Jobs {
         let result = change(&mut all);
         all.retain(|job| !job.is_done_with());
         if all.iter().filter(|job| job.end.is_some()).count() > MOST_ENDED
-            && let Some(oldest) = all.iter().position(|job| job.end.is_some())
+            && let Some(oldest) =
+                all.iter().position(|job| job.here.is_heard).or_else(|| all.iter().position(|job| job.end.is_some()))
         {
             all.remove(oldest);
         }
