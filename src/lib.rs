@@ -22,7 +22,6 @@ pub mod readings;
 pub mod recording;
 mod registry;
 pub mod scenario;
-mod scheduling;
 mod signals;
 pub mod term;
 pub mod transfer;

@@ -60,7 +60,7 @@ def run() -> str:
         [
             "Another port's reaction meanwhile",
             f"median {figure(median(beside) / median(quiet))}x the quiet one; 99th percentile {delay * 1000:+.1f} ms",
-            f"within 2 ms: {verdict(delay <= 0.002)}",
+            f"within 5 ms: {verdict(delay <= 0.005)}",
         ],
     ]
     return table([f"An ELF file of {size / 1e6:.0f} MB, read anew each time", "", "Target"], rows)

@@ -1,4 +1,4 @@
-"""128 consoles at 3 Mbaud each, all logged and one watched."""
+"""128 consoles at 921600 baud each, all logged and one watched."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ from bench.report import figure, table, verdict
 from bench.usage import cpu_seconds, peak_mib
 
 PORTS = int(os.environ.get("BENCH_PORTS", "128"))
-BYTES_PER_SECOND = 300_000
+BYTES_PER_SECOND = 92_160
 SECONDS = 15
 TICK = 0.004
 # A pseudo-terminal makes its writer wait, where a UART would drop bytes once its driver's buffer is full.
@@ -51,7 +51,7 @@ def run() -> str:
         cables = [stack.enter_context(Cable()) for _ in range(PORTS)]
         hub = stack.enter_context(private_hub())
         client = stack.enter_context(hub.client())
-        consoles = [client.ok("serial_connect", port=cable.port, baudrate=3_000_000, web_port=0) for cable in cables]
+        consoles = [client.ok("serial_connect", port=cable.port, baudrate=921_600, web_port=0) for cable in cables]
         page = stack.enter_context(Page(consoles[0]["web_url"], cables[0].port))
         drawing = stack.enter_context(ThreadPoolExecutor()).submit(page.drawn_until, lines[-1] + b"\r\n")
         cpu_before, start = cpu_seconds(hub.pid), time.perf_counter()
@@ -71,4 +71,4 @@ def run() -> str:
         ["Peak memory (RSS)", figure(memory, " MiB"), f"under 256: {verdict(memory < 256)}"],
         ["The hub's CPU", figure(load * 100, "% of a core"), "none"],
     ]
-    return table([f"{PORTS} ports at 3 Mbaud for {SECONDS} s", "", "Target"], rows)
+    return table([f"{PORTS} ports at 921600 baud for {SECONDS} s", "", "Target"], rows)

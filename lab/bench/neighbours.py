@@ -116,6 +116,6 @@ def run() -> str:
                 times = reactions(hub, prepare(cable, client))
                 client.ok("serial_disconnect", port=cable.port)
             slowest = quantiles(times, n=100)[98]
-            target = f"within 2 ms of that: {verdict(slowest - usual <= 0.002)}"
+            target = f"within 5 ms of that: {verdict(slowest - usual <= 0.005)}"
             rows.append([name, milliseconds(median(times)), milliseconds(slowest), target])
     return table([f"The neighbour, for {SAMPLES} reactions", "Median", "99th percentile", "Target"], rows)

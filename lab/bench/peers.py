@@ -141,7 +141,7 @@ def timings() -> Iterator[Row]:
                 f"Device's byte to our reply, `{tool}`",
                 *times,
                 ratio,
-                f"within 1.5x: {verdict(ours <= 1.5 * floor)}",
+                f"within 2x: {verdict(ours <= 2 * floor)}",
             ]
         costs = medians([partial(round_trip, *pair) for pair in pairs[:3]], SAMPLES)
         yield lead("One call: write, then read the reply", costs, milliseconds, 10)

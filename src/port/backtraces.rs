@@ -11,7 +11,6 @@ use crate::console::observer::Alert;
 use crate::crash::elf::{self, Decoded};
 use crate::crash::report::{Facts, facts_in};
 use crate::journal::event::{AlertKind, Event};
-use crate::scheduling::make_way_for_ports;
 
 /// As many as the observer keeps alerts.
 const DECODED_KEPT: usize = 32;
@@ -138,13 +137,8 @@ async fn decode_unless_same(last: &mut Option<LastDecoding>, input: (PathBuf, Op
     last.insert(LastDecoding { input, decoded }).decoded.clone()
 }
 
-/// On a thread of its own, since one of the pool would go on making way when it has other work.
 async fn decode_aside(path: PathBuf, facts: Facts) -> Decoded {
-    let (sender, decoded) = tokio::sync::oneshot::channel();
-    let _ = std::thread::Builder::new().spawn(move || {
-        make_way_for_ports();
-        let _ = sender.send(elf::decode(&path, &facts));
-    });
+    let decoded = tokio::task::spawn_blocking(move || elf::decode(&path, &facts));
     let failed = |_| Decoded { warning: Some("The ELF file could not be read.".into()), ..Decoded::default() };
     decoded.await.unwrap_or_else(failed)
 }

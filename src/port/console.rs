@@ -145,16 +145,10 @@ impl Shared {
         number
     }
 
-    pub(super) fn take_in_last_read(&mut self) {
-        if self.last_read.is_empty() {
-            return;
-        }
-        let (end, mut bytes) = (self.received_end(), std::mem::take(&mut self.last_read));
+    pub(super) fn take_in(&mut self, bytes: &[u8]) {
+        let end = self.received_end();
         let unread = self.attachments.byte_readers().map(|reader| end - reader.cursor).max();
-        self.guarded(|observed| observed.receive(&bytes, unread, Instant::now()));
-        self.apply_effects();
-        bytes.clear();
-        self.last_read = bytes;
+        self.guarded(|observed| observed.receive(bytes, unread, Instant::now()));
     }
 
     /// When the console changes if nothing more arrives.

@@ -16,7 +16,6 @@ mod last_use;
 mod past_calls;
 mod pump;
 mod relogin;
-mod second_thread;
 mod size;
 pub mod status;
 pub mod text_lines;
@@ -26,7 +25,7 @@ mod write;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use crate::base::error::{Code, Error, Result};
@@ -90,8 +89,6 @@ struct Shared {
     outputs: Outputs,
     is_breaking: bool,
     observed: ObservedJournal,
-    /// A read that is not in the journal yet, and will be before anyone looks.
-    last_read: Vec<u8>,
     /// Counts observers, of which a new one begins after a fault in the last.
     observers: u64,
     /// What to type again after a new login.
@@ -138,7 +135,6 @@ impl Port {
             outputs,
             is_breaking: false,
             observed: ObservedJournal::new(opened),
-            last_read: Vec::new(),
             observers: 0,
             setup: None,
             log: None,
@@ -183,7 +179,7 @@ impl Port {
     /// The state as of now. It can't be changed this way, so no wake-up can be forgotten.
     fn look<T>(&self, look: impl FnOnce(&Shared) -> T) -> T {
         let (mut shared, now) = (self.shared.lock(), Instant::now());
-        if !shared.last_read.is_empty() || shared.next_change().is_some_and(|due| due <= now) {
+        if shared.next_change().is_some_and(|due| due <= now) {
             drop(shared);
             self.update(|shared| shared.pass_time(now));
             shared = self.shared.lock();
@@ -194,19 +190,14 @@ impl Port {
 
     fn update<T>(&self, change: impl FnOnce(&mut Shared) -> T) -> T {
         let mut shared = self.shared.lock();
-        shared.take_in_last_read();
         let result = change(&mut shared);
         shared.apply_effects();
-        self.announce_change(shared);
-        result
-    }
-
-    fn announce_change(&self, shared: MutexGuard<'_, Shared>) {
         if !shared.replies.is_empty() {
             self.has_replies.notify_one();
         }
         drop(shared);
         self.changed.send_replace(());
+        result
     }
 
     pub fn changes(&self) -> watch::Receiver<()> {

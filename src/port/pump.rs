@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::io::AsyncReadExt;
 
-use super::{Port, Shared, Wanted, second_thread};
+use super::{Port, Shared, Wanted};
 use crate::base::error::Code;
 use crate::base::line_settings::{FlowControl, Outputs};
 use crate::host::diagnostics;
@@ -17,10 +17,6 @@ const READ_BYTES: usize = 16 * 1024;
 const SMALLEST_READ: usize = 64;
 /// What one read may cost the other ports. Some output costs a hundred times as much as plain lines do.
 const TIME_SLICE: Duration = Duration::from_micros(300);
-/// If the other ports' turns take this long, the hub's thread is near its limit.
-const CROWDED_ROUND: Duration = Duration::from_millis(1);
-/// Less is taken in as soon as it would be handed over.
-const SMALLEST_HANDED_OVER: usize = 512;
 const SHORT_LIFE: Duration = Duration::from_secs(2);
 
 pub async fn run(port: Arc<Port>, mut reader: Reader, mut identity: Identity, outputs: Outputs) {
@@ -54,8 +50,8 @@ pub async fn run(port: Arc<Port>, mut reader: Reader, mut identity: Identity, ou
 }
 
 /// Returns when the device is no longer wanted, or with the cause when it has gone.
-async fn receive(port: &Arc<Port>, reader: &mut Reader) -> Option<String> {
-    let (mut buffer, mut slice, mut is_crowded) = (vec![0; READ_BYTES], READ_BYTES, false);
+async fn receive(port: &Port, reader: &mut Reader) -> Option<String> {
+    let (mut buffer, mut slice) = (vec![0; READ_BYTES], READ_BYTES);
     loop {
         let (room, next_change) = port.look(|shared| (shared.room(), shared.next_change()));
         let room = room?.min(slice);
@@ -73,30 +69,13 @@ async fn receive(port: &Arc<Port>, reader: &mut Reader) -> Option<String> {
             // The next look lets the time pass.
             () = sleep_until(next_change) => 0,
         };
-        port.shared.lock().last_read.extend_from_slice(&buffer[..count]);
         let began = Instant::now();
-        let taken = if is_crowded
-            && count >= SMALLEST_HANDED_OVER
-            && let Some(taken) = second_thread::take_in(port).await
-        {
-            taken
-        } else {
-            let taken = if count > 0 { port.time_to_take_in() } else { Duration::ZERO };
-            // Whoever waits for these bytes answers before more are read.
-            tokio::task::yield_now().await;
-            taken
-        };
-        slice = next_slice(slice, count, taken);
-        is_crowded = began.elapsed() > taken + CROWDED_ROUND;
-    }
-}
-
-impl Port {
-    pub(super) fn time_to_take_in(&self) -> Duration {
-        let (began, mut shared) = (Instant::now(), self.shared.lock());
-        shared.take_in_last_read();
-        self.announce_change(shared);
-        began.elapsed()
+        if count > 0 {
+            port.update(|shared| shared.take_in(&buffer[..count]));
+        }
+        slice = next_slice(slice, count, began.elapsed());
+        // Whoever waits for these bytes answers before more are read.
+        tokio::task::yield_now().await;
     }
 }
 

@@ -8,7 +8,6 @@ use std::thread::JoinHandle;
 use regex::Regex;
 
 use super::Cues;
-use crate::scheduling::make_way_for_ports;
 
 /// A pattern's parts times the text's bytes. At worst, this takes a third of a millisecond.
 const MOST_WORK_AT_ONCE: usize = 50_000;
@@ -54,10 +53,7 @@ impl Search<'_> {
         }
         let [text, edited_lines, line] = [self.text, self.edited_lines, self.line].map(|text| text.into_owned().into());
         let search = Search { cues: self.cues, text, edited_lines, line };
-        Begun::Running(std::thread::spawn(|| {
-            make_way_for_ports();
-            search.run()
-        }))
+        Begun::Running(std::thread::spawn(|| search.run()))
     }
 
     fn run(self) -> Found {

@@ -21,7 +21,6 @@ use crate::console::display::{CURSOR_MOVED, Place};
 use crate::console::observer::Alert;
 use crate::console::{Observer, State};
 use crate::journal::event::AlertKind;
-use crate::scheduling::make_way_for_ports;
 
 /// Made beforehand, so that the answer to a cue does not wait for it.
 const FIRST_ROOM: usize = 256;
@@ -60,24 +59,10 @@ pub struct Watch {
     searching: Option<JoinHandle<Found>>,
     /// The window has been searched as it is.
     is_searched: bool,
-    has_searched_aside: bool,
     /// The numbers of the sent lines whose echo was passed over whole.
     passed_lines: Vec<u64>,
     /// An editor is drawing a line that mentions a cue, and is waited for until then.
     held_until: Option<Instant>,
-}
-
-impl Drop for Watch {
-    fn drop(&mut self) {
-        // The states that a costly pattern has learnt take milliseconds to free.
-        if self.has_searched_aside {
-            let cues = std::mem::take(&mut self.cues);
-            let _ = std::thread::Builder::new().spawn(|| {
-                make_way_for_ports();
-                drop(cues);
-            });
-        }
-    }
 }
 
 /// Its end, which is as far back as a match may begin.
@@ -113,7 +98,6 @@ impl Watch {
             parts,
             searching: None,
             is_searched: false,
-            has_searched_aside: false,
             cues: cues.into(),
             offset: shown.drawn.end(),
             window: earlier.map(|place| shown.since(place).0).unwrap_or_default(),
@@ -212,7 +196,7 @@ impl Watch {
         let line = blotted(line, &[]);
         match (Search { cues: self.cues.clone(), text, edited_lines, line }).begin(self.parts) {
             Begun::Done(found) => self.take_found(found),
-            Begun::Running(search) => (self.searching, self.has_searched_aside) = (Some(search), true),
+            Begun::Running(search) => self.searching = Some(search),
         }
     }
 
