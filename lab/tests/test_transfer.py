@@ -195,15 +195,15 @@ def test_ctrl_c_cancels_a_transfer_that_outlasted_its_call(shell, files, agent):
     assert shell.output("echo back") == "back" and not shell.download.exists()
 
 
-def test_an_agent_that_leaves_mid_transfer_leaves_no_file(shell, files, uartist):
-    shell.upload.write_bytes(random_bytes(1 << 20))
+def test_a_transfer_whose_agent_leaves_is_finished_and_told_to_the_agent_that_stays(shell, files, uartist):
+    shell.upload.write_bytes(data := random_bytes(100_000))
     with shell.cable.paced(115_200):
         with uartist.agent() as other:
             other.ok("serial_connect", port=shell.cable.port, web_port=0)
             other.ok("serial_transfer", direction="put", local="upload.bin", remote="file", timeout=0.1)
             shell.await_progress()
-        shell.await_end()
-    eventually(lambda: os.listdir(files) == [])
+        eventually(lambda: shell.agent.ok("serial_status").get("finished") == [{"job": "put file", "status": "ok"}])
+    assert os.listdir(files) == ["file"] and (files / "file").read_bytes() == data
     assert shell.output("echo back") == "back"
 
 

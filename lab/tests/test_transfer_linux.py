@@ -117,7 +117,7 @@ def test_a_folder_takes_the_local_name_and_a_replaced_file_keeps_its_mode(linux)
 
 @pytest.mark.parametrize(
     ("direction", "remote", "cause"),
-    [("put", "/no/folder/x", "/no/folder"), ("put", "/dev/null", "not a regular"), ("get", "absent", "no such")],
+    [("put", "/proc/no/x", "/proc/no"), ("put", "/dev/null", "not a regular"), ("get", "absent", "no such")],
 )
 def test_a_bad_remote_is_named(linux, direction, remote, cause):
     result = (linux.start_put(b"x", remote) if direction == "put" else linux.start_get(remote)).result()

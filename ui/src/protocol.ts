@@ -231,6 +231,14 @@ export type Calls = {
         open_by?: Array<string>;
       }>;
       warning?: string;
+      /** The jobs that have ended since this caller's last result, or while no agent was there. */
+      finished?: Array<{
+        job: string;
+        status: "ok" | "error";
+        /** Part of the public interface: add, but never rename. */
+        code?: "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
+        message?: string;
+      }>;
     };
   };
   serial_connect: {
@@ -243,8 +251,10 @@ export type Calls = {
       init_cmd?: string;
       /** Only if the prompt is not detected */
       prompt_regex?: string;
-      /** auto finds it. shell (exit codes without login), uboot, zephyr, cisco, at, gcode, scpi, arduino (no prompt)... */
+      /** auto finds it. shell, uboot, zephyr, cisco, at, gcode, scpi, arduino (no prompt)... */
       device?: string;
+      /** false: never change a shell's prompt, so no exit codes come by themselves */
+      mark?: boolean;
       /** utf-8, gbk, shift_jis... */
       encoding?: string;
       /** The firmware's ELF file: crashes get a backtrace */
@@ -284,6 +294,14 @@ export type Calls = {
         from: number;
       }>;
       warning?: string;
+      /** The jobs that have ended since this caller's last result, or while no agent was there. */
+      finished?: Array<{
+        job: string;
+        status: "ok" | "error";
+        /** Part of the public interface: add, but never rename. */
+        code?: "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
+        message?: string;
+      }>;
     };
   };
   open_binary: {
@@ -311,6 +329,14 @@ export type Calls = {
       /** Those for whom the port stays open. */
       open_by?: Array<string>;
       warning?: string;
+      /** The jobs that have ended since this caller's last result, or while no agent was there. */
+      finished?: Array<{
+        job: string;
+        status: "ok" | "error";
+        /** Part of the public interface: add, but never rename. */
+        code?: "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
+        message?: string;
+      }>;
     };
   };
   serial_control: {
@@ -358,6 +384,14 @@ export type Calls = {
         backtrace?: Array<string>;
         /** Where `serial_read` finds the rest. */
         from: number;
+      }>;
+      /** The jobs that have ended since this caller's last result, or while no agent was there. */
+      finished?: Array<{
+        job: string;
+        status: "ok" | "error";
+        /** Part of the public interface: add, but never rename. */
+        code?: "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
+        message?: string;
       }>;
     };
   };
