@@ -48,6 +48,14 @@ impl Ring {
         self.bytes.extend(data);
     }
 
+    /// Replaces the bytes from `offset` on, if they are still held.
+    pub fn overwrite(&mut self, offset: u64, data: &[u8]) {
+        let Some(first) = offset.checked_sub(self.start()) else { return };
+        for (held, byte) in self.bytes.iter_mut().skip(first as usize).zip(data) {
+            *held = *byte;
+        }
+    }
+
     /// As [`Ring::read`] to the end, but with no copy where the bytes lie together.
     pub fn since(&self, from: u64) -> Cow<'_, [u8]> {
         let count = (self.end - from.clamp(self.start(), self.end)) as usize;

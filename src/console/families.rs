@@ -91,7 +91,7 @@ impl Families {
 
     /// The family without a prompt whose commands look like this.
     pub fn of_command(&self, command: &str) -> Option<&Arc<Profile>> {
-        self.find(|family| matches(&family.commands, command))
+        self.find(|family| family.is_promptless() && matches(&family.commands, command))
     }
 
     pub fn reads_a_log(&self, command: &str) -> bool {

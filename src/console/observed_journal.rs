@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::display::Follower;
 use super::observer::{Effect, Observer, Report};
-use super::secret::{Secrets, starred};
+use super::secret::{Secrets, Unechoed, Withheld, starred};
 use crate::base::error::Result;
 use crate::journal::Journal;
 use crate::journal::event::{Author, Event, Known, Purpose, Sender, State};
@@ -18,6 +18,7 @@ pub struct ObservedJournal {
     journal: Journal,
     observer: Option<Observer>,
     secrets: Secrets,
+    unechoed: Unechoed,
     /// The journal's cursor, and the count of received bytes, at the last checkpoint.
     checkpoint: (u64, u64),
     /// For each author, the number of its writes and of the secret ones among them.
@@ -30,6 +31,7 @@ impl ObservedJournal {
             journal: Journal::new(now),
             observer: None,
             secrets: Secrets::default(),
+            unechoed: Unechoed::default(),
             checkpoint: (0, 0),
             writes: HashMap::new(),
         }
@@ -94,16 +96,26 @@ impl ObservedJournal {
         if let Some(observer) = &mut self.observer {
             observer.received(bytes, now);
         }
+        self.settle_answer(false);
+    }
+
+    fn settle_answer(&mut self, is_over: bool) {
+        let Some(observer) = self.observer.as_ref().filter(|_| !self.unechoed.is_empty()) else { return };
+        for Withheld { offset, keys, by } in self.unechoed.settle(observer.shown(), is_over) {
+            self.journal.disclose_sent(offset, &keys);
+            self.writes.entry(by).and_modify(|(_, secrets)| *secrets = secrets.saturating_sub(1));
+        }
     }
 
     /// Takes bytes that are about to be written, of which `unsent` are left with these. Neither the
-    /// journal nor the observer ever holds a secret. Returns their offset among the sent bytes.
+    /// journal nor the observer ever holds a password. Returns their offset among the sent bytes.
     pub fn send(&mut self, bytes: &[u8], sender: Sender, unsent: u64, continues: bool, now: Instant) -> u64 {
         self.advance(now);
         let is_typed = sender.by != Author::Terminal && !matches!(sender.purpose, Purpose::Edit | Purpose::Page);
-        let mut masked = None;
+        let (mut masked, mut is_answer) = (None, false);
         if let Some(observer) = self.observer.as_ref().filter(|observer| is_typed && !observer.is_binary()) {
             let state = observer.state();
+            is_answer = state == State::Question && observer.profile().echo && !observer.is_at_password();
             if observer.is_at_password() {
                 masked = Some(starred(bytes));
                 // An editor may merely be showing the word, and a dialog hides its own field.
@@ -118,12 +130,18 @@ impl ObservedJournal {
         }
         let (writes, secrets) = self.writes.entry(sender.by).or_default();
         *writes += 1;
-        *secrets += u64::from(masked.is_some() && !bytes.iter().all(u8::is_ascii_control));
+        let has_text = !bytes.iter().all(u8::is_ascii_control);
+        *secrets += u64::from((masked.is_some() || is_answer) && has_text);
         let bytes = masked.as_deref().unwrap_or(bytes);
         if let Some(observer) = &mut self.observer {
             observer.sent(bytes, sender, now);
         }
-        self.journal.add_sent(bytes, sender, unsent, continues, now)
+        let Some(observer) = self.observer.as_ref().filter(|_| is_answer && has_text) else {
+            return self.journal.add_sent(bytes, sender, unsent, continues, now);
+        };
+        let offset = self.journal.add_sent(&starred(bytes), sender, unsent, continues, now);
+        self.unechoed.add(Withheld { offset, keys: bytes.into(), by: sender.by }, observer.shown());
+        offset
     }
 
     pub fn writes_by(&self, author: Author) -> (u64, u64) {
@@ -186,6 +204,7 @@ impl ObservedJournal {
     pub fn take_report(&mut self, now: Instant) -> Report {
         let Some(observer) = &mut self.observer else { return Report::default() };
         let report = observer.take_report(now);
+        self.settle_answer(true);
         self.journal.add_event(Event::Result(report.outcome().into()), now);
         report
     }

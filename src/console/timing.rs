@@ -8,12 +8,12 @@ const fn ms(count: u64) -> Duration {
 
 // Silences after which what stands on the cursor's line is believed.
 
-/// For text that leaves little doubt: one latency timer of a USB adapter.
+/// For text that output is unlikely to hold, such as `root@board:~# `: one latency timer of a USB adapter.
 pub const BRIEF: Duration = ms(20);
 /// Longer than the gaps that a USB adapter or a busy host puts inside one burst of output.
 pub const SHORT: Duration = ms(100);
-/// A question's words turn up in output too, so it must outlast a stall of the program that prints it.
-pub const QUESTION: Duration = ms(180);
+/// For text that output may hold too, such as `# ` or a question: longer than a stall of the program that prints it.
+pub const STALL: Duration = ms(250);
 /// A full-screen program draws its picture in several bursts.
 pub const PICTURE: Duration = ms(300);
 /// Longer than the pauses in most progress output.

@@ -16,7 +16,12 @@ fn has_noise_after_login(line: &str) -> bool {
     sieved!(r"^(?:[-.()0-9A-Za-z_]+ )?login: +[^ ]{1,16} *$").is_match(line) && !tells_of_last_login(line)
 }
 
-/// That, or one of which the cable has lost, added or changed a character.
+/// A getty's prompt on which another program's line has landed: `board login: [  OK  ] Started …`.
+pub fn is_covered_login(line: &str) -> bool {
+    fixed!(r"^[-.()0-9A-Za-z_]+ login: +(?:\[|[^ ].{16})").is_match(line) && !tells_of_last_login(line)
+}
+
+/// One with noise behind it, or of which the cable has lost, added or changed a character.
 pub fn resembles_login(line: &str) -> bool {
     if has_noise_after_login(line) {
         return true;
@@ -39,6 +44,11 @@ pub fn can_be_name(text: &str) -> bool {
     name.len() <= 64 && !name.contains(|c: char| c.is_whitespace() || "/;|&<>()'\"`*?=".contains(c))
 }
 
+/// Such as `y` or `yes`. Many programs act on its first key, and it is too short to be a secret.
+pub fn is_short_answer(text: &str) -> bool {
+    text.len() <= 3
+}
+
 /// No shell's prompt does.
 pub fn ends_in_colon(line: &str) -> bool {
     line.trim_end().ends_with([':', '：'])
@@ -57,6 +67,13 @@ fn after_password_words(line: &str) -> impl Iterator<Item = &str> {
 /// Also while asterisks are appearing after it.
 pub fn asks_for_password(line: &str) -> bool {
     after_password_words(line).any(|rest| fixed!(r"^[^:：]{0,80}[:：][ *]*$").is_match(rest))
+        // The second line of sulogin's request.
+        || line.starts_with("(or press Control-D to continue):")
+}
+
+/// A request that says nothing more than `Password:`, as a login's does.
+pub fn asks_only_for_password(line: &str) -> bool {
+    asks_for_password(line) && line.trim_end_matches([' ', ':', '：']).split_whitespace().count() == 1
 }
 
 /// As [`asks_for_password`], though the colon may not have come yet.
@@ -67,7 +84,7 @@ pub fn begins_to_ask_for_password(line: &str) -> bool {
 /// A request to choose a password, which must never be answered with the stored one.
 pub fn asks_to_change_password(line: &str) -> bool {
     fixed!(
-        r"(?i-u:\b(?:new|old|current|retype|re-enter|repeat|confirm|neues|aktuelles|nouveau|actuel|nueva|actual)\b)",
+        r"(?i-u:\b(?:new|old|current|retype|re-enter|repeat|confirm|create|set|choose|neues|aktuelles|nouveau|actuel|nueva|actual)\b)",
         r"|[Нн]овый|[Тт]екущий|新|旧|当前|再|確認|确认|現在|새",
     )
     .is_match(line)
@@ -76,14 +93,23 @@ pub fn asks_to_change_password(line: &str) -> bool {
 pub fn asks_question(line: &str, command: &str) -> bool {
     let is_question = sieved!(
         r"(?i-u:[\[(<] ?\[?(?:y(?:es)?|no?)\]?(?: ?[/|,] ?| or )\[?(?:y(?:es)?|no?)\b[ -~]{0,40}$|\[confirm\] ?$",
-        r"|\b(?:enter|input|type|choose|select|choice|please)\b[ -~]{0,80}: ?$",
-        r"|\bpress (?:any key|enter|return|<enter>)[ -~]{0,60}$)",
+        r"|\b(?:enter|input|type|choose|select|choice|confirm|default)\b[ -~]{0,80}: ?$",
+        r"|[a-z)] \[(?:[ -.0-\\^-~]*|[ -\\^-~]*[a-z][ -\\^-~]*)\]: $|\b(?:press|hit) (?:any key|<?(?:enter|return|space))[ -~]{0,80}$)",
         r"|[^ ?？] ?[?？] ?(?:[\[(][^\])]{0,60}[\])][ :?]{0,3})?$|请(?:输入|选择).{0,40}[:：] ?$",
     );
     is_question.is_match(line)
         || !line.trim().is_empty()
             && fixed!(r#"(?-u:(?:^|[ ;&|('"])read )"#).is_match(command)
             && (line.ends_with(": ") || is_given_to_read(line, command))
+}
+
+/// A console's own words for a key that only brings up its login or its prompt.
+pub fn invites_key(line: &str) -> bool {
+    fixed!(
+        r"(?i-u)^ *(?:please )?press (?:enter\.|(?:enter|return) to (?:activate this console|get started)[.!]?",
+        r"|any key to enter the REPL\.[ -~]*) *$",
+    )
+    .is_match(line)
 }
 
 fn is_given_to_read(line: &str, command: &str) -> bool {
@@ -102,19 +128,26 @@ pub fn is_continuation(line: &str) -> bool {
 pub fn pager_key(line: &str) -> Option<u8> {
     let waits = fixed!(
         r"(?i-u)^ *(?:<?-{2,} ?\(?more\b[ -~]{0,90}|-- \[Q quit[ -~]*|more: <space>[ -~]*|:",
-        r"|press (?:any key|<?space>?)[ -~]*(?:quit|more|next page)[ -~]*|lines [0-9]+-[0-9]+(?:/[0-9]+)?(?: [0-9]+%)? *) *$",
+        r"|lines [0-9]+-[0-9]+(?:/[0-9]+)?(?: [0-9]+%)? *) *$",
     );
     if fixed!(r"^(?:lines [-0-9/]+ )?\(END\) *$").is_match(line) {
         Some(b'q')
-    } else if fixed!(
-        r"^(?:-{2,3}Type <(?:RET|return)> (?:for more|to continue)[ -~]*--|Press ENTER to continue or 'Q' break:)$"
-    )
-    .is_match(line)
-    {
+    } else if fixed!(r"^-{2,3}Type <(?:RET|return)> (?:for more|to continue)[ -~]*--$").is_match(line) {
         Some(b'\r')
     } else {
         (waits.is_match(line) || fixed!(r"^ *-{2,} ?(?:更多|続く) ?-{2,} *$").is_match(line)).then_some(b' ')
     }
+}
+
+/// As [`pager_key`], for words that a question might have too.
+pub fn wordy_pager_key(line: &str) -> Option<u8> {
+    if line == "Press ENTER to continue or 'Q' break:" {
+        return Some(b'\r');
+    }
+    let waits = fixed!(
+        r"(?i-u)^ *press (?:any key|<?space>?(?: ?bar)?) (?:(?:to continue|to see)[ -~]*(?:quit|more)|for (?:more|(?:the )?next page))"
+    );
+    waits.is_match(line).then_some(b' ')
 }
 
 /// Where a pager's words begin that stand behind the first part of a line.
@@ -141,6 +174,11 @@ pub fn is_prompt_shaped(line: &str) -> bool {
 /// Ends as a Unix shell's prompt does.
 pub fn is_shell_shaped(prompt: &str) -> bool {
     ["# ", "$ ", "% ", "❯ "].iter().any(|ending| prompt.ends_with(ending))
+}
+
+/// Is only a sign, or names a folder or a shell, as no router's prompt does.
+pub fn is_unix_prompt(prompt: &str) -> bool {
+    fixed!(r"(?:^|[~/][^ ]* ?|\] ?|sh-[0-9.]+|@[^ ]+:[^ ]+)[#$%❯] $").is_match(prompt)
 }
 
 /// The prompt of a well-known program that has no profile.
@@ -208,8 +246,19 @@ mod tests {
                 "Make breakpoint pending on future shared library load? (y or [n]) ",
                 "Quit anyway? ([y] or n) ",
                 "Really scrub this NAND flash? <y/N>",
+                "Full Name []: ",
+                "Folder [/srv/www]: ",
+                "First sector (2048-999, default 2048): ",
             ],
-            &["Loading: ", "Hit any key to stop autoboot:  2 ", "???", "a # "],
+            &[
+                "Updating, please wait: ",
+                "Step [1/3]: ",
+                "sshd[12]: ",
+                "Loading: ",
+                "Hit any key to stop autoboot:  2 ",
+                "???",
+                "a # ",
+            ],
         );
     }
 

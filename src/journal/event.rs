@@ -207,7 +207,7 @@ pub struct Sender {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Line {
-    /// Empty for a secret.
+    /// Empty for what may be a secret.
     pub text: String,
     #[serde(skip_serializing_if = "is_default")]
     pub role: LineRole,
@@ -387,9 +387,12 @@ pub struct MarkedShell {
     pub is_ours: bool,
     /// Its prompt ends in a mark too.
     pub marks_prompt_end: bool,
-    /// Its marks repeat the exit code, so that damage shows.
+    /// Its marks carry a check of their numbers, so that damage shows.
     #[serde(skip_serializing_if = "is_default")]
-    pub repeats_code: bool,
+    pub has_check: bool,
+    /// The lines that it prints before each mark, as a theme's hook does.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub above_mark: Vec<String>,
     /// What its prompt shows before the mark, as in a Python virtual environment.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub prefix: String,

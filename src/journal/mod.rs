@@ -116,6 +116,11 @@ impl Journal {
         span.offset
     }
 
+    /// Puts keys that have turned out to be no secret in the place of their stars.
+    pub fn disclose_sent(&mut self, offset: u64, keys: &[u8]) {
+        self.sent.overwrite(offset, keys);
+    }
+
     pub fn add_drained(&mut self, offset: u64, length: usize, unsent: u64, now: Instant) {
         self.add(Body::Drained(Span::new(offset, length, unsent)), now);
     }

@@ -166,8 +166,13 @@ impl Board {
 
     async fn execute(&mut self, line: &str) -> Result<Then> {
         let mut code = 0;
-        for command in line.split(';') {
-            let words: Vec<&str> = command.split_whitespace().map(|word| word.trim_matches(['"', '\''])).collect();
+        let commands = line.split(';').flat_map(|list| list.split("&&").enumerate());
+        for (place_in_list, command) in commands {
+            if place_in_list > 0 && code != 0 {
+                continue;
+            }
+            let command = command.replace(['"', '\''], "");
+            let words: Vec<&str> = command.split_whitespace().collect();
             let output;
             (output, code) = match words[..] {
                 [] | ["true" | "stty" | "unset", ..] => (String::new(), 0),

@@ -128,7 +128,7 @@ impl Noted {
         }
         // The rest of a block that has stopped at a request for a password is likely to be that password.
         let holds_unsent_secret = result["code"] == "incomplete" && call.state_after == State::Password;
-        hide_secrets(&mut call, writes.1 != before.writes.1 || holds_unsent_secret, port);
+        hide_secrets(&mut call, writes.1 > before.writes.1 || holds_unsent_secret, port);
         port.keep_call(call, self.size);
     }
 }

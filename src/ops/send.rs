@@ -12,6 +12,7 @@ use crate::base::error::{Code, Result};
 use crate::config::Config;
 use crate::console::conversation::command::{self, AskExitCode, Command, OUTPUT_BUDGET};
 use crate::console::conversation::{Wire, interrupt, resync, setup};
+use crate::console::observer::changes_program;
 use crate::console::profile::OnError;
 use crate::console::{Observer, Report, State};
 use crate::frames::codec;
@@ -91,7 +92,12 @@ pub async fn send(call: Call, request: Send) -> Result<Answer> {
         is_ours: false,
     };
     session.shows_state = true;
-    let result = run(&call, &mut session, &command).await;
+    // It knows of its own command, and gives a `timeout` if it means to wait for that.
+    let is_own =
+        |observer: &Observer| observer.running_author() == Some(session.handle.author) && !observer.may_be_restarting();
+    let waits = request.timeout.is_some() || !session.handle.observer(is_own);
+    let patience = if waits { command.timeout.max(LEAST_PATIENCE) } else { LEAST_PATIENCE };
+    let result = run(&call, &mut session, &command, patience).await;
     let exit_code = result.as_ref().ok().and_then(|answer| answer.report.exit_code);
     session.finish(result, exit_code)
 }
@@ -114,15 +120,17 @@ async fn await_relogin(wire: &mut Handle, patience: Duration) -> Result<()> {
     Ok(())
 }
 
-async fn run(call: &Call, session: &mut Session, command: &Command<'_>) -> Result<Answer> {
+async fn run(call: &Call, session: &mut Session, command: &Command<'_>, patience: Duration) -> Result<Answer> {
     await_relogin(&mut session.handle, command.timeout.max(LEAST_PATIENCE)).await?;
     check(session, command)?;
-    let (patience, shown) = (command.timeout.max(LEAST_PATIENCE), session.reading().shown);
+    let shown = session.reading().shown;
     let intent = |port: &Port| Intent::of_command(port, command.text, shown.state == State::Password);
-    let is_allowed = approval::obtain(call, &mut session.handle, patience, intent).await?;
+    let approval_patience = command.timeout.max(LEAST_PATIENCE);
+    let is_allowed = approval::obtain(call, &mut session.handle, approval_patience, intent).await?;
     let deadline = session.handle.now() + patience;
     // It may be typed after the question has gone from the screen, but is a password all the same.
-    let label = if shown.state == State::Password { "(secret)" } else { command.text };
+    let label =
+        if shown.state == State::Password { "(secret)" } else { session.handle.port.unless_secret(command.text) };
     let _turn = session.handle.take_free_line(label, session.handle.time_until(deadline)).await?;
     check(session, command)?;
     if !shown.is_question() {
@@ -132,7 +140,7 @@ async fn run(call: &Call, session: &mut Session, command: &Command<'_>) -> Resul
         session.check_still_at_prompt()?;
     }
     // Another program may be waiting by now, at which the same words are risky.
-    if !is_allowed && approval::obtain(call, &mut session.handle, patience, intent).await? {
+    if !is_allowed && approval::obtain(call, &mut session.handle, approval_patience, intent).await? {
         resync::make_ready(&mut session.handle, LEAST_PATIENCE).await?;
         check(session, command)?;
     }
@@ -141,7 +149,11 @@ async fn run(call: &Call, session: &mut Session, command: &Command<'_>) -> Resul
     let wanted_setup = session.handle.port.setup();
     if let Some(setup) = &wanted_setup {
         setup::renew(&mut session.handle, setup).await?;
+    } else if !command.text.trim().is_empty() {
+        setup::mark_if_shell(&mut session.handle, command.text).await?;
     }
+    let (has_seen_no_prompt, alerts_before) =
+        session.handle.observer(|observer| (observer.state() == State::Unknown, observer.alerts_raised()));
     let (mut unseen, left_running) = (session.unseen(), session.reading().following);
     if let Some(code) = left_running.and_then(|id| session.handle.observer(|observer| observer.exit_code_of(id))) {
         unseen = format!("{unseen}\n[the command that was left running exited with {code}]").trim_start().to_owned();
@@ -149,8 +161,14 @@ async fn run(call: &Call, session: &mut Session, command: &Command<'_>) -> Resul
     if session.handle.observer(|observer| observer.is_risky(command.text) && !observer.is_at_password()) {
         session.handle.port.note(format!("{} sends a risky command", session.handle.name));
     }
-    let mark_loss = if wanted_setup.is_some() { session.handle.observer(unmarked_since) } else { None };
-    let (report, failure) = command::run_reporting(&mut session.handle, command).await;
+    let mark_loss = session.handle.observer(unmarked_since);
+    let (mut report, failure) = command::run_reporting(&mut session.handle, command).await;
+    let (was_asked, has_alert) = session
+        .handle
+        .observer(|observer| (observer.line_result().was_asked, observer.alerts_raised() > alerts_before));
+    if has_seen_no_prompt && wanted_setup.is_none() && failure.is_none() && !was_asked && !has_alert {
+        add_first_exit_code(session, command, &mut report).await;
+    }
     // A cancelled call's output was never seen, and must be read from the transcript.
     let is_lost = failure.as_ref().is_some_and(|error| error.code == Code::Cancelled);
     session.change_reading(|reading| reading.following = if is_lost { None } else { report.unfinished });
@@ -168,11 +186,23 @@ async fn run(call: &Call, session: &mut Session, command: &Command<'_>) -> Resul
         session.change_reading(|reading| reading.mark_loss = loss);
         news.warning = Some(NO_MARK.into());
     }
-    let was_asked = session.handle.observer(|observer| observer.line_result().was_asked);
     if was_asked && report.exit_code.is_none() {
         news.warning = Some(NO_EXIT_CODE.into());
     }
     outcome(Answer { report, news }, failure)
+}
+
+/// The prompt came before the port was open, so only the command's end can show a shell, which then tells the code.
+async fn add_first_exit_code(session: &mut Session, command: &Command<'_>, report: &mut Report) {
+    if changes_program(command.text) || report.person_typed {
+        return;
+    }
+    // The command itself has ended well, so a failure here only leaves its code unknown.
+    let code = setup::mark_if_shell(&mut session.handle, command.text).await.ok().flatten();
+    report.exit_code = report.exit_code.or(code);
+    if session.handle.observer(|observer| observer.shown().news_since(&report.place).0.trim().is_empty()) {
+        report.place = session.here();
+    }
 }
 
 /// Which loss of the mark has left a prompt without one that may be a shell's.

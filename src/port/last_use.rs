@@ -3,18 +3,33 @@
 //! It is removed when the port closes with nothing on the line or owed. So one that is found on
 //! opening tells of a killed hub or a command left running, and of a device whose keys we know.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use crate::console::Observer;
-use crate::journal::event::{Known, Side};
+use crate::console::observer::{OwnKey, Waiting};
+use crate::journal::event::{Known, Side, State};
+
+/// The file is rewritten in place, so that a hub which is killed meanwhile leaves it whole.
+const FILE_BYTES: usize = 2048;
+const LONGEST_QUESTION: usize = 200;
 
 pub(super) struct LastUse {
     file: Arc<File>,
-    noted: Side,
+    noted: Noted,
     has_ended: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Noted {
+    side: Side,
+    has_editor: bool,
+    /// A program may be reading keys.
+    is_running: bool,
+    question: Option<Waiting>,
 }
 
 struct File {
@@ -31,7 +46,9 @@ impl File {
         let wanted = self.wanted.lock().clone();
         let Some(known) = wanted else { return drop(std::fs::remove_file(&self.path)) };
         if self.path.parent().is_some_and(|folder| crate::host::home::create_private_folder(folder).is_ok()) {
-            let _ = std::fs::write(&self.path, serde_json::json!(known).to_string());
+            let text = format!("{:FILE_BYTES$}", serde_json::json!(known).to_string());
+            let file = std::fs::File::options().write(true).create(true).truncate(false).open(&self.path);
+            let _ = file.and_then(|mut file| file.write_all(text.as_bytes()));
         }
     }
 }
@@ -39,13 +56,13 @@ impl File {
 impl LastUse {
     pub fn at(path: PathBuf) -> Self {
         let file = Arc::new(File { path, wanted: Mutex::default(), writing: Mutex::default() });
-        Self { file, noted: Side::Unknown, has_ended: false }
+        Self { file, noted: Noted::default(), has_ended: false }
     }
 
     /// What the last user of the port knew, if it left the device unsettled.
     pub fn left_unsettled(&self) -> Option<Known> {
-        let Known { side, family, .. } = serde_json::from_slice(&std::fs::read(&self.file.path).ok()?).ok()?;
-        Some(Known { side, family, was_left_unsettled: true, ..Known::default() })
+        let known = serde_json::from_slice(&std::fs::read(&self.file.path).ok()?).ok()?;
+        Some(Known { was_left_unsettled: true, ..known })
     }
 
     pub fn follow(&mut self, observer: &Observer) {
@@ -54,12 +71,24 @@ impl LastUse {
             Side::MarkedShell => Side::Shell,
             side => side,
         };
-        if side == self.noted || self.has_ended || side == Side::Unknown {
+        let question = Some(observer.waiting()).filter(|waiting| waiting.state == State::Question);
+        let side = if side == Side::Unknown { self.noted.side } else { side };
+        let is_running = !observer.allows(OwnKey::Test) && (side != Side::Unknown || question.is_some());
+        let noted = Noted { side, has_editor: observer.has_editor() && observer.is_shell(), is_running, question };
+        if noted == std::mem::replace(&mut self.noted, noted) || self.has_ended {
             return;
         }
-        self.noted = side;
+        let line = observer.line();
+        let line = if question.is_some() && line.len() <= LONGEST_QUESTION { line.into_owned() } else { String::new() };
         let family = if side == Side::Login { None } else { observer.known().family };
-        *self.file.wanted.lock() = Some(Known { side, family, ..Known::default() });
+        *self.file.wanted.lock() = Some(Known {
+            side,
+            family,
+            line,
+            has_editor: noted.has_editor,
+            was_left_running: is_running,
+            ..Known::default()
+        });
         let file = self.file.clone();
         tokio::task::spawn_blocking(move || file.save());
     }

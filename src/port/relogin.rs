@@ -39,7 +39,8 @@ impl Shared {
         let Some(observer) = self.observed.observer() else { return false };
         self.relogin.credentials.is_some()
             && observer.unasked_logins() > self.relogin.handled
-            && self.state() == State::Login
+            && observer.is_at_login()
+            && matches!(self.state(), State::Login | State::Unknown)
             && !self.is_taken_over
     }
 }
@@ -105,7 +106,7 @@ impl Port {
         let mut wire = Handle::new(self.clone(), author, NAME.into(), Cancel::default());
         let _turn = wire.take_free_line("logging in again", LOGIN).await?;
         // Someone else has been quicker.
-        if self.state() != State::Login {
+        if !wire.observer(Observer::is_at_login) {
             return Ok(());
         }
         let began = self.begin_call(CallKind::Control, NAME, &format!("log in again as {user}"));

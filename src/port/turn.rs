@@ -65,7 +65,11 @@ impl Port {
 
     /// `text` as others may see it, if it is about to be typed.
     pub fn unless_secret<'a>(&self, text: &'a str) -> &'a str {
-        if self.observer(Observer::is_at_password) == Some(true) { "(secret)" } else { text }
+        match self.observer(|observer| (observer.is_at_password(), observer.may_be_secret(text))) {
+            Some((true, _)) => "(secret)",
+            Some((_, true)) => "(answer)",
+            _ => text,
+        }
     }
 
     pub fn is_exclusive(&self) -> bool {

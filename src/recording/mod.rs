@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::base::error::{Error, Result};
-use crate::journal::event::{Author, Event, Purpose, Sender};
+use crate::journal::event::{Author, CallKind, Event, Purpose, Sender};
 use crate::journal::{Body, Entry, Journal};
 pub use replay::{Replay, Replayed, replay};
 
@@ -108,7 +108,7 @@ impl Cursor {
                 if matches!(**event, Event::Known(_)) && std::mem::replace(&mut self.has_start, true) {
                     return None;
                 }
-                line.event = Some(without_setup(Event::clone(event)));
+                line.event = Some(without_unsent(Event::clone(event)));
             }
             (Body::Received(_), Some(bytes)) => line.received = Some(Bytes::of(bytes)),
             (Body::Sent { sender, .. }, Some(bytes)) => {
@@ -120,9 +120,14 @@ impl Cursor {
     }
 }
 
-/// A profile's `setup` may hold a key or a password of another device, and a replay sends nothing.
-fn without_setup(mut event: Event) -> Event {
+/// What the device never got may be a secret: the rest of a block that has stopped at a request for a password, or
+/// a key in another device's `setup`. A replay needs neither.
+fn without_unsent(mut event: Event) -> Event {
     let options = match &mut event {
+        Event::CallBegan { kind: CallKind::Command, text, .. } => {
+            text.clear();
+            return event;
+        }
         Event::Known(known) => &mut known.options,
         Event::Configured(options) => options,
         _ => return event,

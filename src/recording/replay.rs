@@ -47,6 +47,7 @@ pub fn replay(recording: &str) -> Result<Replay> {
             (Step::Lost, _) => (observer, lines) = (None, None),
             (Step::Event(Event::Known(known)), _) => (observer, lines) = (Some(Observer::new(&known, now)?), None),
             (Step::Event(Event::Result(recorded)), Some(observer)) => {
+                observer.catch_up_with(recorded.state, now);
                 let report = observer.take_report(now);
                 let Some(lines) = &lines else {
                     replay.unchecked += 1;

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use unicode_width::UnicodeWidthChar;
 
 use super::screen::{Cursor, Screen};
-use super::{Event, Mark};
+use super::{CommandEnd, Event, Mark};
 
 /// DEC line drawing, for the characters from `_` to `~`.
 const LINE_DRAWING: &str = " ◆▒␉␌␍␊°±␤␋┘┐┌└┼⎺⎻─⎼⎽├┤┴┬│≤≥π≠£·";
@@ -50,13 +50,23 @@ impl Interpreter {
 
     /// As printing each of these printable characters.
     pub fn print_ascii(&mut self, text: &str) {
-        if self.draws_lines[self.charset] {
+        if self.is_drawing_lines() {
             return text.chars().for_each(|glyph| vte::Perform::print(self, glyph));
         }
         self.notice_jump();
         self.screen.print_ascii(text);
         self.drawn.push_str(text);
         self.last_glyph = text.chars().next_back();
+    }
+
+    pub fn is_drawing_lines(&self) -> bool {
+        self.draws_lines[self.charset]
+    }
+
+    /// For the end of a plain line and the start of a prompt. Noise or a binary file must not leave the rest of the
+    /// day's text as box corners.
+    fn stop_drawing_lines(&mut self) {
+        (self.charset, self.draws_lines[0]) = (0, false);
     }
 
     /// Some line editors place their cursor before each character, but keep to their row.
@@ -79,8 +89,7 @@ impl Interpreter {
                 self.screen.carriage_return();
                 self.drawn.push('\r');
             }
-            // Line noise must not leave the rest of the day's text as box corners.
-            (self.charset, self.draws_lines[0]) = (0, false);
+            self.stop_drawing_lines();
         }
         self.screen.line_feed();
         if let Some(row) = &mut self.addressed_from {
@@ -117,6 +126,7 @@ impl Interpreter {
             _ => return,
         }
         if mode == 2004 {
+            self.stop_drawing_lines();
             self.emit(Event::BracketedPaste { is_on: on, before: self.screen.before_cursor().into_owned() });
         }
         let _ = write!(self.drawn, "\x1b[?{mode}{}", if on { 'h' } else { 'l' });
@@ -245,7 +255,7 @@ impl Interpreter {
 impl vte::Perform for Interpreter {
     #[inline]
     fn print(&mut self, mut glyph: char) {
-        if self.draws_lines[self.charset] && ('_'..='~').contains(&glyph) {
+        if self.is_drawing_lines() && ('_'..='~').contains(&glyph) {
             glyph = LINE_DRAWING.chars().nth(glyph as usize - '_' as usize).unwrap_or(glyph);
         }
         let Some(width) = glyph.width() else { return };
@@ -341,14 +351,16 @@ impl vte::Perform for Interpreter {
         let number = |text: &[u8]| std::str::from_utf8(text).ok()?.parse::<u64>().ok();
         let named = |name: &[u8]| options.iter().find_map(|option| number(option.strip_prefix(name)?));
         let mark = match *letter {
-            b"D" => Mark::CommandEnd {
+            b"D" => Mark::CommandEnd(CommandEnd {
                 exit_code: options.first().and_then(|code| number(code)?.try_into().ok()),
                 pid: named(b"aid=").and_then(|pid| pid.try_into().ok()),
                 count: named(b"n="),
-            },
+                check: named(b"c="),
+            }),
             b"B" => Mark::PromptEnd { count: named(b"n=") },
             _ => return,
         };
+        self.stop_drawing_lines();
         let before = self.screen.before_cursor().into_owned();
         self.emit(Event::Mark { mark, before });
     }

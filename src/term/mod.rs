@@ -37,10 +37,21 @@ pub enum Event {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
-    /// It begins a prompt. Ours name the shell's process, and count its prompts.
-    CommandEnd { exit_code: Option<u32>, pid: Option<u32>, count: Option<u64> },
+    CommandEnd(CommandEnd),
     /// With a count, it ends a prompt for more of the same command.
-    PromptEnd { count: Option<u64> },
+    PromptEnd {
+        count: Option<u64>,
+    },
+}
+
+/// The mark that begins a prompt. Ours name the shell's process, and count its prompts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct CommandEnd {
+    pub exit_code: Option<u32>,
+    pub pid: Option<u32>,
+    pub count: Option<u64>,
+    /// The sum of the exit code and the count.
+    pub check: Option<u64>,
 }
 
 pub struct Terminal {
@@ -171,6 +182,7 @@ impl Terminal {
         let modes = [
             (!screen.autowrap, "\x1b[?7h"),
             (screen.inserting, "\x1b[4l"),
+            (self.interpreter.is_drawing_lines(), "\x0f\x1b(B"),
             (screen.region != (0, screen.rows.len() - 1), "\x1b7\x1b[r\x1b8"),
             (!screen.viewer_modes.contains(&25), "\x1b[?25h"),
             (

@@ -9,7 +9,7 @@ use crate::rig::{Agent, Bench, Shell, eventually, fails, has, text};
 fn at_each_shell(story: impl Fn(&Bench, &Agent, &Shell, &Value) + Sync) {
     std::thread::scope(|scope| {
         for program in ["sh", "bash"] {
-            for options in [json!({ "device": "shell" }), json!({})] {
+            for options in [json!({}), json!({ "mark": false })] {
                 let story = &story;
                 let thread = std::thread::Builder::new().name(format!("{program} {options}"));
                 let run = move || {
@@ -93,6 +93,7 @@ fn a_persons_half_line_is_kept_though_the_link_stalls_between_the_prompt_and_its
 fn a_persons_ctrl_c_does_not_follow_on_the_heels_of_an_agents_enter() {
     let bench = Bench::new();
     let (agent, pty) = bench.console();
+    agent.connect(&pty.port, json!({ "mark": false }));
     let prompt = "\x1b[?2004hroot@board:~# ";
     pty.prints(prompt);
     agent.await_status(|status| status["state"] == "prompt");

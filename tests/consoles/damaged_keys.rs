@@ -43,12 +43,13 @@ fn a_statement_that_a_stray_enter_left_open_is_cancelled_and_its_prompt_is_not_l
 }
 
 #[test]
-fn a_line_of_another_program_inside_the_echo_is_no_damage() {
+fn a_line_of_another_program_inside_the_echo_is_a_doubt_and_no_refusal() {
     for key in 1..=7 {
         let mut device = Device::showing("~ # ").on("uname -r\r", "\r\n6.1\r\n~ # ");
         device.interjections.push((key, "hub 1-1: new device\r\n"));
         replay("auto", device, |wire| {
-            assert_eq!(wire.output("uname -r"), "6.1");
+            let result = wire.send("uname -r");
+            assert!(result["output"] == "6.1" && result["uncertain"].is_string(), "{result}");
             assert_eq!(wire.sent_text(), "uname -r\r");
         });
     }
@@ -193,7 +194,8 @@ fn a_program_that_prints_into_every_echo_does_not_keep_a_line_from_running() {
         device.on("true\r", format!("\r\n{}", Device::marked_prompt(0)))
     };
     replay_marked(script, |wire| {
-        assert_eq!(wire.output("true"), "");
+        let result = wire.send("true");
+        assert!(result["exit_code"] == 0 && result["uncertain"].is_string(), "{result}");
         assert_eq!(wire.device.ran, ["mark", "true"]);
         assert_eq!(wire.sent_text().matches("true").count(), 3);
     });

@@ -231,7 +231,8 @@ fn a_command_whose_prompt_was_covered_at_once_does_not_block_the_console() {
 
 #[test]
 fn a_set_up_stops_where_the_shell_has_given_way_to_a_login() {
-    let device = Device::showing("root@board:~# ").on("stty cols '200' rows '24'\r", "\r\n\r\nboard login: ");
+    let device =
+        Device::showing("root@board:~# ").on("stty cols '200' rows '24' && echo _un''ix\r", "\r\n\r\nboard login: ");
     replay("auto", device, |wire| {
         wire.idle(0.2);
         assert!(finish(setup::apply(wire, &setup::Setup { init: None })).is_err());
@@ -421,16 +422,17 @@ fn a_shell_whose_new_prompt_was_covered_at_once_is_due_for_the_mark_again() {
 }
 
 #[test]
-fn a_prompt_that_an_open_string_has_swallowed_does_not_block_the_console() {
+fn a_prompt_that_an_open_string_has_swallowed_is_brought_back_by_the_caller() {
     for opening in ["\x1b_", "\x1b]0;title", "\x1bP"] {
         let device = Device::showing("root@b:~# \x1b[6n")
             .on("cat a\r", format!("\r\n{opening}root@b:~# \x1b[6n"))
-            .on("\x02", "\x08")
             .on("\x03", "^C\r\nroot@b:~# ")
             .on("true\r", "\r\nroot@b:~# ");
         replay("auto", device, |wire| {
             wire.idle(0.2);
             wire.run(&Command { leave_running: true, ..Command::new("cat a", Duration::from_millis(500)) });
+            assert_eq!(wire.send("true")["code"], "busy");
+            wire.presses(wire.author(), "\x03");
             assert_eq!(wire.output("true"), "");
         });
     }

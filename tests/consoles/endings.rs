@@ -78,7 +78,7 @@ fn a_changed_prompt_is_learned_and_then_ends_commands_at_once() {
     let device = Device::showing("~ # ").on("cd /tmp\r", "\r\n/tmp # ").on("pwd\r", "\r\n/tmp\r\n/tmp # ");
     replay("auto", device, |wire| {
         assert_eq!(wire.send("cd /tmp"), json!({"status": "ok", "output": "", "state": "prompt", "prompt": "/tmp # "}));
-        assert!(wire.took < AT_ONCE * 4);
+        assert!(wire.took < AT_ONCE * 6);
         assert_eq!(wire.output("pwd"), "/tmp");
         assert!(wire.took < AT_ONCE);
     });
@@ -89,7 +89,7 @@ fn with_no_prompt_seen_yet_one_short_silence_finds_it() {
     for prompt in ["=> ", "~ # ", "nsh> ", "R#", "<R>", "msh />", "[a@R] > "] {
         replay("auto", Device::default().on("ver\r", format!("\r\n1.0\r\n{prompt}")), |wire| {
             assert_eq!(wire.output("ver"), "1.0");
-            assert!(wire.took < AT_ONCE * 4);
+            assert!(wire.took < AT_ONCE * 6);
         });
     }
 }
@@ -226,7 +226,12 @@ fn the_terminal_recovers_from_a_sequence_that_never_ends() {
 
 #[test]
 fn text_is_decoded_across_reads_and_bad_bytes_are_marked() {
-    prints("$ ", "cat", b"\r\n\xE4\xB8\xAD\r\nok\xF9\xFF\r\n$ ", "中\nok\u{FFFD}\u{FFFD}");
+    prints("$ ", "cat", "\r\n中\r\nok\u{FFFD}\r\n$ ", "中\nok\u{FFFD}");
+    replay("auto", Device::showing("$ ").on("cat\r", b"\r\n\xE4\xB8\xAD\r\nok\xF9\xFF\r\n$ "), |wire| {
+        let result = wire.send("cat");
+        assert_eq!(result["output"], "中\nok\u{FFFD}\u{FFFD}");
+        assert!(result["uncertain"].as_str().unwrap().contains("`encoding`"), "{result}");
+    });
 }
 
 #[test]

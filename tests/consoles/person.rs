@@ -60,7 +60,7 @@ fn keys_on_the_heels_of_the_first_prompt_are_no_part_of_it() {
 }
 
 #[test]
-fn a_prompt_is_found_under_typed_ahead_keys_and_another_programs_line() {
+fn typed_ahead_keys_keep_the_line_under_another_programs_line() {
     let device = Device::showing("root@board:~# ").on("sleep 1\r", "\r\n");
     replay("auto", device, |wire| {
         wire.idle(0.2);
@@ -70,7 +70,8 @@ fn a_prompt_is_found_under_typed_ahead_keys_and_another_programs_line() {
         wire.presses(Author::Person, "rm x ");
         wire.prints("root@board:~# rm x ntpd: clock set\r\n");
         wire.idle(2.0);
-        assert_eq!(wire.observer(|observer| (observer.state(), observer.person_is_typing())), (State::Prompt, true));
+        assert!(wire.observer(|observer| observer.person_is_typing()));
+        assert_eq!(wire.send("true")["code"], "busy");
     });
 }
 
@@ -182,7 +183,7 @@ fn a_persons_command_whose_prompt_was_covered_does_not_keep_the_line() {
     let prompt = "board # \x1b[6n";
     let mut device = Device::showing(prompt)
         .on("true\r", format!("\r\n{prompt}"))
-        .on("date\r", "\r\nnoon\r\nboard # ntpd: clock set\r\n")
+        .on("date\r", "\r\nnoon\r\nboard # \x1b[6nntpd: clock set\r\n")
         .on("\x02", "\x08")
         .on("\x03", format!("^C\r\n{prompt}"))
         .on("echo a\r", format!("\r\na\r\n{prompt}"));
@@ -228,7 +229,7 @@ fn the_echo_of_keys_that_were_typed_ahead_is_no_question() {
 
 #[test]
 fn keys_whose_echo_came_while_the_port_was_away_are_no_part_of_the_next_line() {
-    let device = Device::showing("# ").on("slow\r", "\r\n").on("true\r", "\r\n# ");
+    let device = Device::showing("# ").on("slow\r", "\r\n").on("\x03", "^C\r\n# ").on("true\r", "\r\n# ");
     replay("auto", device, |wire| {
         wire.idle(1.0);
         wire.run(&Command { leave_running: true, ..Command::new("slow", Duration::from_secs(1)) });
@@ -238,6 +239,8 @@ fn keys_whose_echo_came_while_the_port_was_away_are_no_part_of_the_next_line() {
         wire.idle(0.01);
         wire.record(Event::Released);
         wire.device.is_silent = false;
+        assert_eq!(wire.send("true")["code"], "busy");
+        wire.presses(wire.author(), "\x03");
         assert_eq!(wire.output("true"), "");
         assert_eq!(wire.device.ran, ["slow", "true"]);
     });

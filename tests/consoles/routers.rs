@@ -67,8 +67,11 @@ fn junos_has_its_place_in_the_configuration_above_the_prompt() {
 
 #[test]
 fn a_login_follows_any_key() {
-    for banner in ["Press any key to continue", "Press any key to continue\r\n", "Press RETURN to get started.\r\n\r\n"]
-    {
+    for banner in [
+        "HP J9773A 2530-24G-PoEP Switch\r\n\r\nPress any key to continue",
+        "Press any key to continue\r\n",
+        "Press RETURN to get started.\r\n\r\n",
+    ] {
         let mut device = Device::showing(banner)
             .on("\r", "\r\nUsername: ")
             .on("admin\r", "\r\nPassword: ")

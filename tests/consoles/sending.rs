@@ -105,7 +105,7 @@ fn a_device_that_does_not_echo_still_works() {
 
 #[test]
 fn delays_pace_characters_and_lines() {
-    replay("auto", Device::showing("$ ").on("abcde\r", "\r\n$ ").on("fghij\r", "\r\n$ "), |wire| {
+    replay("auto", Device::showing("R>").on("abcde\r", "\r\nR>").on("fghij\r", "\r\nR>"), |wire| {
         wire.idle(1.0);
         let (char_delay, line_delay) = (Some(Duration::from_millis(10)), Some(Duration::from_millis(300)));
         let command = Command { char_delay, line_delay, ..Command::new("abcde\nfghij", Duration::from_secs(1)) };

@@ -6,13 +6,15 @@ use std::time::Duration;
 use super::aside::{ask_exit_code, show_whole_prompt};
 use super::command::{AskExitCode, Command, at_line, await_stop, check_driver_limit, has_exit_codes};
 use super::interrupt::interrupt;
+use super::resync::activate;
 use super::typing::{Refusal, try_line};
 use super::{Wire, paste, respell};
 use crate::base::error::{Code, Result};
 use crate::console::profile::OnError;
 use crate::console::spelling::statements;
+use crate::console::timing::{ECHO_STALL, SHORT};
 use crate::console::{Observer, State};
-use crate::journal::event::{Line, Side};
+use crate::journal::event::{Event, Line, Side};
 
 struct Block<'a> {
     command: &'a Command<'a>,
@@ -25,6 +27,10 @@ struct Block<'a> {
 
 pub async fn enter_lines(wire: &mut impl Wire, command: &Command<'_>) -> Result<()> {
     let lines = command.lines();
+    if !command.text.trim().is_empty() && activate(wire).await? && wire.observer(Observer::state) != State::Prompt {
+        return Err(Code::Mismatch
+            .error("The console asked for Enter, which brought no prompt: see `state`. The command was not sent."));
+    }
     let mut block = wire.observer(|observer| {
         let profile = observer.profile_for(lines[0]);
         Block {
@@ -163,6 +169,10 @@ impl Block<'_> {
             return Err(Code::Timeout.error(format!("No prompt came within {seconds} s.{rest}")));
         }
         self.time_left = self.time_left.saturating_sub(wire.now() - started);
+        if wire.observer(Observer::may_run_answer) {
+            wire.await_silence(SHORT, ECHO_STALL).await?;
+            wire.record(Event::Synchronised);
+        }
         show_whole_prompt(wire).await;
         Ok(())
     }

@@ -7,8 +7,9 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::Wire;
 use super::command::{self, Command};
-use super::resync::{bring_out_prompt, make_ready, test_keys};
+use super::resync::{activate, bring_out_prompt, make_ready, test_keys};
 use crate::base::error::{Code, Error, Result};
+use crate::console::observer::OwnKey;
 use crate::console::timing::{LOGIN, LONG, SETUP_STEP, SHORT, STILL_BOOTING};
 use crate::console::{Observer, State, wording};
 use crate::journal::event::{Event, Side};
@@ -28,24 +29,23 @@ pub async fn wake(wire: &mut impl Wire, deadline: Instant) -> Result<State> {
     let start = wire.now();
     for tries in 0..WAKE_TRIES {
         make_ready(wire, wire.time_until(deadline)).await?;
-        let (asks_for_enter, is_clear) = wire.observer(|observer| {
+        let is_clear = wire.observer(|observer| {
             let state = observer.state();
             // Old text can end as a prompt does. One that answers a key, or has echoed, is real.
             let is_proven = observer.prompted_at() > start
                 || observer.echoes() == Some(true)
                 || observer.far_side() == Side::MarkedShell;
             let is_unclear = matches!(state, State::Unknown | State::Running) || state == State::Prompt && !is_proven;
-            let asks_for_enter = state == State::Question && observer.pending().to_lowercase().contains("press");
-            (asks_for_enter, !is_unclear || observer.far_side() == Side::Bootloader)
+            !is_unclear || observer.far_side() == Side::Bootloader || !observer.allows(OwnKey::Test)
         });
-        if asks_for_enter {
-            answer(wire, "", wire.now() + LONG + SHORT * 5).await?;
-        } else if is_clear {
-            break;
-        } else {
-            let reader = test_keys(wire).await?;
-            bring_out_prompt(wire, reader, tries).await?;
+        if activate(wire).await? {
+            continue;
         }
+        if is_clear {
+            break;
+        }
+        let reader = test_keys(wire).await?;
+        bring_out_prompt(wire, reader, tries).await?;
     }
     Ok(wire.observer(Observer::state))
 }
@@ -109,8 +109,7 @@ pub async fn log_in_after_boot(
     let start = wire.now();
     let mut state = wake_after_boot(wire, start + timeout.unwrap_or(LOGIN), timeout.is_some()).await?;
     let deadline = (start + LOGIN).max(wire.now() + SETUP_STEP);
-    let has_name = |observer: &Observer| observer.running_command().is_some_and(|name| !name.is_empty());
-    if state == State::Password && wire.observer(has_name) {
+    if state == State::Password && wire.observer(|observer| observer.has_name() && observer.allows(OwnKey::Name)) {
         // Someone else's name was typed; our password is not for them.
         answer(wire, "", deadline).await?;
         state = wire.observer(Observer::state);
@@ -118,6 +117,7 @@ pub async fn log_in_after_boot(
     let (mut sent_name, mut sent_password, mut said) = (false, false, String::new());
     loop {
         let (line, side) = wire.observer(|observer| (observer.line().into_owned(), observer.far_side()));
+        let allows = |key| wire.observer(|observer| observer.allows(key));
         said = match state {
             State::Prompt | State::Unknown if side == Side::Bootloader => {
                 return Err(failure("The device waits in its bootloader; boot it first.", &said));
@@ -127,14 +127,25 @@ pub async fn log_in_after_boot(
                 wire.record(Event::LoggedIn { user: user.to_owned() });
                 return Ok(true);
             }
+            State::Login | State::Password if !allows(OwnKey::Name) => {
+                return Err(failure(
+                    "Another host's login is waiting, so nothing was typed. Answer it with serial_send.",
+                    &line,
+                ));
+            }
             State::Login if !sent_name => {
                 sent_name = true;
                 answer(wire, user, deadline).await?
             }
             State::Password if wording::asks_to_change_password(&line) => {
-                return Err(failure("The device wants the password changed; answer it with serial_send.", &said));
+                return Err(failure("The device wants a new password; answer it with serial_send.", &line));
             }
-            State::Password if !sent_password => {
+            State::Password | State::Question
+                if !sent_name && !allows(OwnKey::Password { follows_own_name: false }) =>
+            {
+                return Err(failure("A question is waiting, and no login; answer it with serial_send.", &line));
+            }
+            State::Password if !sent_password && allows(OwnKey::Password { follows_own_name: sent_name }) => {
                 sent_password = true;
                 answer(wire, password.expose_secret(), deadline).await?
             }

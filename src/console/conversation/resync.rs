@@ -2,7 +2,7 @@
 //!
 //! Where the answers owed are unknown, Enter is the last resort: it would run what is on the line,
 //! say yes to a question, or repeat U-Boot's last command. So a space and Ctrl+B go first, whose echo
-//! shows what is reading the keys.
+//! shows what is reading the keys. Where even those might do harm, the caller gets `busy` and decides.
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
@@ -11,8 +11,8 @@ use super::Wire;
 use super::erase::erase_within;
 use super::interrupt::{RESUME_OUTPUT, interrupt};
 use super::typing::begin;
-use crate::base::error::{Code, Result};
-use crate::console::observer::Lost;
+use crate::base::error::{Code, Error, Result};
+use crate::console::observer::{Lost, OwnKey};
 use crate::console::timing::{ECHO_STALL, KEY_EFFECT, LONG, RECOVERY, SHORT};
 use crate::console::{Observer, State};
 use crate::journal::event::{Event, KeyReader, Line, LineRole, Purpose, Side};
@@ -32,9 +32,13 @@ pub async fn await_free_line(wire: &mut impl Wire, patience: Duration) -> Result
         }
     };
     if wire.until(wire.now() + patience, probe).await?.is_none() {
-        return Err(Code::Busy.error(format!("{reason} Nothing was sent.")));
+        return Err(busy(wire, &format!("{reason} Nothing was sent.")));
     }
     Ok(())
+}
+
+fn busy(wire: &impl Wire, message: &str) -> Error {
+    Code::Busy.error(message).with(serde_json::json!({ "screen": wire.observer(Observer::last_rows) }))
 }
 
 /// As [`await_free_line`], and finds out what is owed if that is unknown.
@@ -56,29 +60,20 @@ pub async fn make_ready(wire: &mut impl Wire, patience: Duration) -> Result<()> 
     if wire.observer(|observer| observer.running_command().is_none()) {
         wire.record(Event::Synchronised);
     }
-    if wire.observer(Observer::is_down_after_crash) {
+    if wire.observer(Observer::is_down) {
         return Err(Code::Busy.error(
             "The device has crashed, and has shown no prompt or boot since, so no command was sent. Reset it, or \
              cycle its power, with serial_control or by hand.",
         ));
     }
-    Err(Code::Busy.error(
+    Err(busy(
+        wire,
         "The device was out of sight, and shows no prompt now. It may be off, or in a program that doesn't echo: \
-         look with serial_screen, or send \\x03 with serial_raw. The command was not sent.",
+         see `screen`, or send \\x03 with serial_raw. The command was not sent.",
     ))
 }
 
 async fn resynchronise(wire: &mut impl Wire, lost: Lost, tries: usize) -> Result<()> {
-    let (can_test, has_editor, is_shell, has_job) = wire.observer(|observer| {
-        // With nothing that may be running, a prompt's shape is too little to risk the test keys on.
-        let may_be_running = lost != Lost::OutOfSight || observer.running_command().is_some();
-        let takes_keys = observer.is_proven_shell()
-            || observer.is_shell() && may_be_running
-            || observer.far_side() == Side::Bootloader
-            || observer.may_have_come_to_login();
-        let can_test = takes_keys && observer.profile().echo && observer.echoes() != Some(false);
-        (can_test, observer.has_editor(), observer.is_shell(), observer.running_command().is_some())
-    });
     if lost == Lost::Paused {
         wire.send(RESUME_OUTPUT, Purpose::Edit).await?;
         return wire.await_silence(SHORT, RECOVERY).await;
@@ -86,20 +81,16 @@ async fn resynchronise(wire: &mut impl Wire, lost: Lost, tries: usize) -> Result
     if lost == Lost::OpenBlock {
         return interrupt(wire, is_waiting).await.map(drop);
     }
-    // An editor shows each line that it takes, and has been silent for a while.
-    if !can_test || lost == Lost::TypedAhead && (has_editor || !is_shell) {
+    // Lines that were typed ahead, and have not shown by now, were read by a program.
+    if lost == Lost::TypedAhead
+        || !wire.observer(|observer| observer.takes_test_keys() && observer.allows(OwnKey::Test))
+    {
         wire.record(Event::Synchronised);
         return Ok(());
     }
-    let may_be_login = lost == Lost::OutOfSight && wire.observer(Observer::may_have_come_to_login);
     match test_keys(wire).await? {
-        KeyReader::Driver if may_be_login => bring_out_prompt(wire, KeyReader::Driver, tries).await?,
-        KeyReader::Editor if lost == Lost::TypedAhead => give_up_line(wire, true),
-        // This shell would be in its editor, so the command is still running.
-        KeyReader::Driver if has_job && has_editor => give_up_line(wire, true),
-        KeyReader::Driver if has_job || lost != Lost::OutOfSight => enter_sync_line(wire).await?,
         KeyReader::Silent => {
-            if is_shell {
+            if wire.observer(Observer::is_shell) {
                 wire.send(RESUME_OUTPUT, Purpose::Edit).await?;
             }
             give_up_line(wire, false);
@@ -141,6 +132,10 @@ pub(super) async fn test_keys(wire: &mut impl Wire) -> Result<KeyReader> {
 pub(super) async fn bring_out_prompt(wire: &mut impl Wire, reader: KeyReader, tries: usize) -> Result<()> {
     let (is_shell, ending) = wire.observer(|observer| (observer.is_shell(), observer.profile().line_ending.clone()));
     let is_bootloader = wire.observer(Observer::far_side) == Side::Bootloader;
+    if reader == KeyReader::Driver && !wire.observer(|observer| observer.allows(OwnKey::Enter)) {
+        give_up_line(wire, true);
+        return Ok(());
+    }
     let blank = match reader {
         // Ctrl+C also drops the earlier lines of an unfinished command. It would end a router's mode, though.
         KeyReader::Editor if is_shell && tries == 0 => None,
@@ -179,12 +174,13 @@ fn is_waiting(observer: &Observer) -> bool {
     !matches!(observer.state(), State::Running | State::Unknown)
 }
 
-/// A shell without an editor looks the same whether it waits or runs something. So it gets a line that
-/// prints a token and keeps the exit code. That line's echo can't be checked among another's output.
-async fn enter_sync_line(wire: &mut impl Wire) -> Result<()> {
-    let number = wire.random() % 1_000_000;
-    let text = format!("(s=$?; echo uartist''-{number:06}; exit $s)");
-    let keys = wire.observer(|observer| format!("{text}{}", observer.profile().line_ending));
-    wire.record(Event::Line(Line { text, role: LineRole::Sync(format!("uartist-{number:06}")), ..Line::default() }));
-    wire.send(keys.as_bytes(), Purpose::Enter).await
+/// Presses Enter if the console asks to be woken so. It would take the first key of a line for that.
+pub async fn activate(wire: &mut impl Wire) -> Result<bool> {
+    if !wire.observer(|observer| observer.allows(OwnKey::Activation)) {
+        return Ok(false);
+    }
+    begin(wire, Line { role: LineRole::Wake, ..Line::default() })?;
+    let ending = wire.observer(|observer| observer.profile().line_ending.clone());
+    wire.send(ending.as_bytes(), Purpose::Enter).await?;
+    wire.holds_within(LONG + SHORT * 5, is_waiting).await.map(|_| true)
 }

@@ -4,13 +4,16 @@
 use super::Wire;
 use super::command::{self, Command};
 use crate::base::error::{Code, Error, Result};
-use crate::console::observer::SetupDue;
+use crate::console::observer::{OwnKey, SetupDue};
 use crate::console::timing::SETUP_STEP;
 use crate::console::{Observer, Report, State};
 use crate::journal::event::{AlertKind, Editor, Event, Side};
 
 pub const DEFAULT_INIT: &str = "unset TMOUT";
 const COLUMNS: usize = 200;
+/// A line of ours proves its success by printing this. The quotes keep its echo from passing for that.
+const RECEIPT: &str = "_unix";
+const QUOTED_RECEIPT: &str = "_un''ix";
 
 /// Only a POSIX shell prints `sh42` for this. The rest tells which spelling of the mark it needs, and
 /// whether it takes two bytes of UTF-8 for one character.
@@ -19,39 +22,40 @@ const PROBE: &str = concat!(
     r"$(u=$(printf '\303\251'); echo u${#u}); case $PS1 in *\\*) echo esc; esac"
 );
 
-// The shell fills in its exit code, its process and the next value of `_un` at each prompt. The marks
-// are in real control characters, so that they still work in another shell that inherits them.
+// The shell fills in its exit code, its process, the next value of `_un` and a check at each prompt. The
+// marks are in real control characters, so that they still work in another shell that inherits them.
 
 /// `\[` and `\]` tell BusyBox's editor that the mark takes no room.
 const EDITOR_MARK: &str = concat!(
-    r#"_ps1=$PS1; PS1=$(printf '\\[\033]133;D;$?;aid=$$;n=$((_un+=1))\007\\]%s\\[\033]133;B\007\\]' "$PS1"); "#,
+    r#"_ps1=$PS1; PS1=$(printf '\\[\033]133;D;$?;aid=$$;n=$((_un+=1));c=$((_un+$?))\007\\]%s\\[\033]133;B\007\\]' "$PS1"); "#,
     r"PS2=$(printf '> \\[\033]133;B;n=$((_un+=1))\007\\]')"
 );
 /// History expansion would run another command than the one typed, or none, and keep the last exit code.
 const BASH_MARK: &str = concat!(
-    r"set +H; PS1=$'\1\e]133;D;$?;aid=$$;n=$((_un+=1))\a\2'$PS1$'\1\e]133;B\a\2'; ",
+    r"set +H; PS1=$'\1\e]133;D;$?;aid=$$;n=$((_un+=1));c=$((_un+$?))\a\2'$PS1$'\1\e]133;B\a\2'; ",
     r"PS2=$'> \1\e]133;B;n=$((_un+=1))\a\2'"
 );
+/// Another shell would print these prompts as they are, so it must not inherit them.
 const ZSH_MARK: &str = concat!(
-    r"unsetopt prompt_sp prompt_cr bang_hist; setopt prompt_subst; RPS1=; ",
-    r"PS1=$'%{\e]133;D;%?;aid=$$;n=$((_un+=1))\a%}'$PS1$'%{\e]133;B\a%}'; PS2=$'> %{\e]133;B;n=$((_un+=1))\a%}'"
+    r"unsetopt prompt_sp prompt_cr bang_hist; setopt prompt_subst; RPS1=; typeset +x PS1 PS2; ",
+    r"PS1=$'%{\e]133;D;%?;aid=$$;n=$((_un+=1));c=$((_un+$?))\a%}'$PS1$'%{\e]133;B\a%}'; PS2=$'> %{\e]133;B;n=$((_un+=1))\a%}'"
 );
 const YASH_MARK: &str = concat!(
-    r"YASH_PS1='\[\e]133;D;$?;aid=$$;n=$((_un+=1))\a\]'${YASH_PS1-$PS1}'\[\e]133;B\a\]'; unset PS1R YASH_PS1R; ",
+    r"YASH_PS1='\[\e]133;D;$?;aid=$$;n=$((_un+=1));c=$((_un+$?))\a\]'${YASH_PS1-$PS1}'\[\e]133;B\a\]'; unset PS1R YASH_PS1R; ",
     r"YASH_PS2='> \[\e]133;B;n=$((_un+=1))\a\]'"
 );
 /// A prompt that begins with a character and a return names the character between which text takes no room.
 const MKSH_MARK: &str = concat!(
-    r"PS1=$'\1\r\1\e]133;D;$?;aid=$$;n=$((_un+=1))\a\1'$PS1$'\1\e]133;B\a\1'; ",
+    r"PS1=$'\1\r\1\e]133;D;$?;aid=$$;n=$((_un+=1));c=$((_un+$?))\a\1'$PS1$'\1\e]133;B\a\1'; ",
     r"PS2=$'\1\r> \1\e]133;B;n=$((_un+=1))\a\1'"
 );
 /// A handler runs once before each prompt, however often fish repaints that, and outlives a new `fish_prompt`.
 const FISH_MARK: &str = concat!(
     r"function _umark -e fish_prompt; set -l s $status; set _un (math $_un + 1); ",
-    r"printf '\e]133;D;%s;aid=%s;n=%s\a' $s $fish_pid $_un; end"
+    r"printf '\e]133;D;%s;aid=%s;n=%s;c=%s\a' $s $fish_pid $_un (math $_un + $s); end"
 );
 const PLAIN_MARK: &str = concat!(
-    r#"PS1=$(printf '\033]133;D;$?;aid=$$;n=$((_un+=1))\007%s\033]133;B\007' "$PS1"); "#,
+    r#"PS1=$(printf '\033]133;D;$?;aid=$$;n=$((_un+=1));c=$((_un+$?))\007%s\033]133;B\007' "$PS1"); "#,
     r"PS2=$(printf '> \033]133;B;n=$((_un+=1))\007')"
 );
 
@@ -61,12 +65,13 @@ pub struct Setup {
     pub init: Option<String>,
 }
 
-async fn step(wire: &mut impl Wire, text: &str) -> Result<Report> {
+async fn step(wire: &mut impl Wire, text: &str, is_ours: bool) -> Result<Report> {
     let alerts_before = wire.observer(Observer::alerts_raised);
-    let report = command::run(wire, &Command::new(text, SETUP_STEP)).await.map_err(|mut error| {
-        error.message = format!("While setting up with `{text}`: {}", error.message);
-        error
-    })?;
+    let report =
+        command::run(wire, &Command { is_ours, ..Command::new(text, SETUP_STEP) }).await.map_err(|mut error| {
+            error.message = format!("While setting up with `{text}`: {}", error.message);
+            error
+        })?;
     let has_rebooted = wire.observer(|observer| {
         let is_reboot = observer.alerts().last().is_some_and(|alert| alert.kind == AlertKind::Reboot);
         is_reboot && observer.alerts_raised() > alerts_before
@@ -82,7 +87,7 @@ async fn step(wire: &mut impl Wire, text: &str) -> Result<Report> {
 async fn unseen_step(wire: &mut impl Wire, text: &str, is_expected: fn(&str) -> bool) -> Result<Report> {
     let rows_above = |observer: &Observer| observer.shown().terminal.rows_above_line();
     let before = wire.observer(rows_above);
-    let report = step(wire, text).await?;
+    let report = step(wire, text, true).await?;
     let is_alone = report.logs.is_empty() && !report.person_typed && report.uncertain.is_none();
     if is_alone && report.state == State::Prompt && is_expected(&report.output) {
         wire.record(Event::RowsRemoved(wire.observer(rows_above).saturating_sub(before)));
@@ -101,7 +106,7 @@ pub async fn renew(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
     let due = wire.observer(|observer| {
         let is_meant = observer.is_at_shell() || !observer.families().chosen().detects;
         match observer.setup_due() {
-            _ if observer.state() != State::Prompt => None,
+            _ if !observer.allows(OwnKey::Line) => None,
             Some(SetupDue::Whole) if !is_meant => None,
             due => due,
         }
@@ -112,10 +117,38 @@ pub async fn renew(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
             // A shell that init has started anew is back at its usual width.
             let (cols, rows) = wire.observer(|observer| observer.shown().terminal.size());
             set_size(wire, cols, rows).await?;
-            mark_prompt(wire).await
+            mark_prompt(wire, 0).await
         }
         None => Ok(()),
     }
+}
+
+/// Gives the mark, and nothing else, to a prompt that proves to be a Unix shell's. `command` is the caller's.
+/// Returns the exit code of the shell's last command, which `$?` keeps.
+pub async fn mark_if_shell(wire: &mut impl Wire, command: &str) -> Result<Option<u32>> {
+    let question = wire.observer(|observer| {
+        let is_due =
+            observer.wants_mark() && observer.setup_due().is_some() && observer.allows(OwnKey::Greeting(command));
+        observer.profile().exit_code_command.clone().filter(|_| is_due && !has_usable_mark(observer))
+    });
+    let Some(question) = question else { return Ok(None) };
+    // Short, since firmware that takes it for an unknown command may have little room.
+    let answer =
+        match unseen_step(wire, &format!("{question} {QUOTED_RECEIPT}"), |said| greeted_code(said).is_some()).await {
+            Ok(report) if greeted_code(&report.output).is_some() => greeted_code(&report.output),
+            Ok(report) => check_not_cut_short(wire, &report).map(|()| None)?,
+            Err(error) if error.code == Code::EchoMismatch && !was_disturbed(&error) => None,
+            Err(error) => return Err(error),
+        };
+    match answer {
+        Some(code) => mark_prompt(wire, code).await?,
+        None => wire.record(Event::SetUpFailed),
+    }
+    Ok(answer)
+}
+
+fn greeted_code(output: &str) -> Option<u32> {
+    output.lines().find_map(|line| line.strip_suffix(RECEIPT)?.trim().parse().ok())
 }
 
 /// Sets up the device that is waiting at its prompt.
@@ -137,11 +170,11 @@ pub async fn apply(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
         if text == DEFAULT_INIT {
             unseen_step(wire, &text, str::is_empty).await?;
         } else {
-            step(wire, &text).await?;
+            step(wire, &text, false).await?;
         }
     }
     if wire.observer(Observer::is_at_shell) {
-        return mark_prompt(wire).await;
+        return mark_prompt(wire, 0).await;
     }
     wire.record(Event::SetUp);
     Ok(())
@@ -156,8 +189,9 @@ async fn set_size(wire: &mut impl Wire, cols: usize, rows: usize) -> Result<()> 
     resized.map(drop)
 }
 
-async fn mark_prompt(wire: &mut impl Wire) -> Result<()> {
-    let marked = set_mark(wire).await;
+/// The shell's `$?` is `last_code` afterwards.
+async fn mark_prompt(wire: &mut impl Wire, last_code: u32) -> Result<()> {
+    let marked = set_mark(wire, last_code).await;
     match &marked {
         Ok(()) => wire.record(Event::SetUp),
         Err(error) if was_disturbed(error) => {}
@@ -166,11 +200,13 @@ async fn mark_prompt(wire: &mut impl Wire) -> Result<()> {
     marked
 }
 
-async fn set_mark(wire: &mut impl Wire) -> Result<()> {
-    // A mark without a count is the device's own, as on the demo board.
-    if wire.observer(|observer| {
-        observer.has_own_mark() || observer.far_side() == Side::MarkedShell && !observer.has_counted_mark()
-    }) {
+/// A mark without a count is the device's own, as on the demo board.
+fn has_usable_mark(observer: &Observer) -> bool {
+    observer.has_own_mark() || observer.far_side() == Side::MarkedShell && !observer.has_counted_mark()
+}
+
+async fn set_mark(wire: &mut impl Wire, last_code: u32) -> Result<()> {
+    if wire.observer(|observer| has_usable_mark(observer) || !observer.wants_mark()) {
         return Ok(());
     }
     let Some((mut mark, editor)) = find_mark(wire).await? else { return Ok(()) };
@@ -181,12 +217,14 @@ async fn set_mark(wire: &mut impl Wire) -> Result<()> {
     // Small enough for a shell that counts in 32 bits, and far from the 1 at which a subshell starts.
     let count = u64::from(wire.random() % 1_000_000_000) + 100_000;
     wire.record(Event::Marking { count, editor });
+    // The `&&` keeps `set -e` from ending the shell.
+    let restoring = if last_code == 0 { String::new() } else { format!("; (exit {last_code}) && :") };
     let line = match (editor.is_fish, mark) {
         (true, "") => format!("set -g _un {count}"),
         (true, _) => format!("set -g _un {count}; {mark}"),
-        (false, "") => format!("_un={count}"),
+        (false, "") => format!("_un={count}{restoring}"),
         // If the cable makes up an Enter, the open brace keeps a half of the prompt from being set.
-        (false, _) => format!("{{ _un={count}; {mark}; }}"),
+        (false, _) => format!("{{ _un={count}; {mark}{restoring}; }}"),
     };
     let report = unseen_step(wire, &line, str::is_empty).await?;
     if wire.observer(Observer::has_own_mark) {
@@ -250,21 +288,23 @@ pub async fn fit(wire: &mut impl Wire, cols: usize, rows: usize) -> Result<()> {
     if !wire.observer(Observer::is_at_shell) {
         return Err(Code::Busy.error("The size can be set only while a Unix shell waits at its prompt."));
     }
-    match resize(wire, cols, rows).await?.as_str() {
-        "" => Ok(()),
-        complaint => Err(Code::Unsupported.error(format!("The device did not take the size: {complaint}"))),
+    match resize(wire, cols, rows).await? {
+        None => Ok(()),
+        Some(complaint) => Err(Code::Unsupported.error(format!("The device did not take the size: {complaint}"))),
     }
 }
 
 /// Returns the shell's complaint, if it has one.
-async fn resize(wire: &mut impl Wire, cols: usize, rows: usize) -> Result<String> {
+async fn resize(wire: &mut impl Wire, cols: usize, rows: usize) -> Result<Option<String>> {
     let (old_cols, old_rows) = wire.observer(|observer| observer.shown().terminal.size());
     // The prompt that ends the command is drawn for the new size already.
     wire.record(Event::Resized { cols, rows });
     // The quotes keep a line that the cable has cut from setting a width of 2.
-    let report = unseen_step(wire, &format!("stty cols '{cols}' rows '{rows}'"), str::is_empty).await;
-    if !report.as_ref().is_ok_and(|report| report.output.is_empty()) {
-        wire.record(Event::Resized { cols: old_cols, rows: old_rows });
+    let line = format!("stty cols '{cols}' rows '{rows}' && echo {QUOTED_RECEIPT}");
+    let report = unseen_step(wire, &line, |said| said == RECEIPT).await;
+    if report.as_ref().is_ok_and(|report| report.output.contains(RECEIPT)) {
+        return Ok(None);
     }
-    Ok(report?.output)
+    wire.record(Event::Resized { cols: old_cols, rows: old_rows });
+    Ok(Some(report?.output))
 }

@@ -9,10 +9,10 @@ use super::interrupt::{RESUME_OUTPUT, interrupt};
 use super::respell::is_plain;
 use super::silence::{check_link, erase_unseen};
 use crate::base::error::{Code, Error, Result};
-use crate::console::observer::{EchoFault, ends_in_run};
+use crate::console::observer::{EchoFault, Stray, ends_in_run};
 use crate::console::profile::matches;
 use crate::console::timing::{BRIEF, ECHO_STALL, LONGEST_ECHO, RECOVERY, RETYPING, SHORT, SLOWER_TYPING};
-use crate::console::{Author, Observer, State};
+use crate::console::{Author, Observer, State, wording};
 use crate::journal::event::{Echo, Event, Line, Purpose};
 
 /// The piece sizes for the second and third try.
@@ -73,7 +73,7 @@ pub async fn enter_line(wire: &mut impl Wire, line: Line, char_delay: Duration) 
 
 /// As [`enter_line`], for a caller that has another way to say the same.
 pub async fn try_line(wire: &mut impl Wire, line: Line, char_delay: Duration) -> Result<(), Refusal> {
-    let is_secret = wire.observer(Observer::is_at_password);
+    let is_secret = wire.observer(|observer| observer.is_at_password() || observer.may_be_secret(&line.text));
     begin(wire, if is_secret { Line { text: String::new(), ..line.clone() } } else { line.clone() })?;
     let entered = type_and_enter(wire, &line, char_delay).await;
     if let Err(Refusal::Unfit(error) | Refusal::Other(error)) = &entered
@@ -154,8 +154,7 @@ fn as_keys(observer: &Observer, text: &str) -> String {
 fn can_be_checked(observer: &Observer, text: &str) -> bool {
     let is_blind = match observer.state() {
         State::Fullscreen => true,
-        // Many act on the first key, and a short answer leaves little to cut.
-        State::Question => text.len() <= 3,
+        State::Question => wording::is_short_answer(text),
         _ => observer.is_at_password(),
     };
     observer.profile().echo && observer.echoes() != Some(false) && !is_blind && !text.is_empty()
@@ -181,14 +180,8 @@ async fn type_checked(wire: &mut impl Wire, asked: &Line, char_delay: Duration) 
         let pace = Pace { piece_size: size.min(first.0), pause: pause.max(char_delay), give_up_at };
         let outcome = attempt_unmixed_line(wire, text, pace).await?;
         check_no_restart(wire, signs_before)?;
-        if wire.observer(|observer| observer.is_at_stray_login(text)) {
-            return Err(give_up_at_login(wire, text).await?.into());
-        }
-        if wire.observer(Observer::has_lost_question) {
-            return Err(give_up_answer(wire, text).await?.into());
-        }
-        if wire.observer(|observer| observer.is_in_stray_block(text)) {
-            return Err(give_up_block(wire, text).await?.into());
+        if let Some(stray) = wire.observer(|observer| observer.stray_reader(text)) {
+            return Err(give_up_stray(wire, text, stray).await?.into());
         }
         // A stall has hidden that the earlier try was entered.
         if attempt > 0 && outcome.is_none() && wire.observer(Observer::has_begun_another_line) {
@@ -270,31 +263,20 @@ async fn give_up_broken(wire: &mut impl Wire, text: &str, shown: &str) -> Result
     )))
 }
 
-/// The prompt would run the answer as a command.
-async fn give_up_answer(wire: &mut impl Wire, text: &str) -> Result<Error> {
+async fn give_up_stray(wire: &mut impl Wire, text: &str, stray: Stray) -> Result<Error> {
     let is_erased = erase(wire, text.chars().count()).await?;
     wire.record(Event::Dropped { may_have_run: false });
-    // A shell's mark came in the middle of our line, and only a new prompt brings another.
-    if !is_erased || wire.observer(Observer::is_shell) {
+    if stray == Stray::Login {
+        wire.holds_within(ECHO_STALL, Observer::is_at_login).await?;
+    } else if !is_erased || wire.observer(Observer::is_shell) {
+        // A shell's mark may have come in the middle of our line, and only a new prompt brings another.
         discard_line(wire).await?;
     }
-    Ok(Code::Mismatch.error("The question ended while this was being typed, so it was erased and not entered."))
-}
-
-/// The login would take the line for a name.
-async fn give_up_at_login(wire: &mut impl Wire, text: &str) -> Result<Error> {
-    erase(wire, text.chars().count()).await?;
-    wire.record(Event::Dropped { may_have_run: false });
-    wire.holds_within(ECHO_STALL, Observer::is_at_login).await?;
-    Ok(Code::Mismatch.error("The line was not run: the device logged out while it was being typed. Log in again."))
-}
-
-/// The line would become part of a statement that the cable has left open.
-async fn give_up_block(wire: &mut impl Wire, text: &str) -> Result<Error> {
-    erase(wire, text.chars().count()).await?;
-    wire.record(Event::Dropped { may_have_run: false });
-    discard_line(wire).await?;
-    Ok(Code::Mismatch.error("The line was not run: the shell was inside an unfinished command, now cancelled."))
+    Ok(Code::Mismatch.error(match stray {
+        Stray::Login => "The line was not run: the device logged out while it was being typed. Log in again.",
+        Stray::Prompt => "The question ended while this was being typed, so it was erased and not entered.",
+        Stray::Block => "The line was not run: the shell was inside an unfinished command, now cancelled.",
+    }))
 }
 
 /// For text that would not erase, or that has begun to run.

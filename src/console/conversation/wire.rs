@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::base::error::Result;
 use crate::base::line_settings::{Signal, Wiring};
-use crate::console::timing::SHORT;
+use crate::console::timing::{SHORT, STALL};
 use crate::console::{Observer, Report};
 use crate::journal::Journal;
 use crate::journal::event::{Author, Event, Purpose};
@@ -107,7 +107,7 @@ pub trait Wire {
     /// Lets a prompt that has only just come wait out its silence.
     async fn await_verdict(&mut self) -> Result<()> {
         match self.observer(Observer::next_verdict) {
-            Some(due) if due <= self.now() + SHORT * 3 => self.sleep(self.time_until(due)).await,
+            Some(due) if due <= self.now() + STALL + SHORT => self.sleep(self.time_until(due)).await,
             _ => Ok(()),
         }
     }

@@ -20,6 +20,17 @@ pub enum EchoFault {
     Broken(String),
 }
 
+/// What has taken a line that was meant for something else.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stray {
+    /// It would take the line for a name.
+    Login,
+    /// It would run an answer as a command.
+    Prompt,
+    /// A statement that the cable has left open.
+    Block,
+}
+
 /// Whether `shown` is `typed`, with words that a space has completed. A doubled letter is no completion.
 fn is_completed(shown: &str, typed: &str) -> bool {
     let (mut shown, typed) = (shown.split_inclusive(' '), typed.split_inclusive(' '));
@@ -43,11 +54,6 @@ fn has_margin(anchor: &str, keys: &str) -> bool {
 
 /// Whether `keys` is all of `typed`, in order, with whole lines of other programs in between.
 fn is_interleaved(keys: &str, typed: &str) -> bool {
-    is_interleaved_where(keys, typed, |_, _| true)
-}
-
-/// `may_follow` is given what was typed before another program's line, and that line.
-fn is_interleaved_where(keys: &str, typed: &str, may_follow: impl Fn(&[u8], &[u8]) -> bool) -> bool {
     let Some((finished, last)) = keys.rsplit_once('\n') else { return false };
     if keys.len() - keys.matches('\n').count() <= typed.len() {
         return false;
@@ -63,11 +69,7 @@ fn is_interleaved_where(keys: &str, typed: &str, may_follow: impl Fn(&[u8], &[u8
         let mut next = Vec::new();
         for &start in &reached {
             let common = line.bytes().zip(typed.bytes().skip(start)).take_while(|(shown, sent)| shown == sent).count();
-            for length in common.saturating_sub(LONGEST_COINCIDENCE)..=common {
-                if may_follow(&typed.as_bytes()[..start + length], &line.as_bytes()[length..]) {
-                    next.push(start + length);
-                }
-            }
+            next.extend(start + common.saturating_sub(LONGEST_COINCIDENCE)..=start + common);
         }
         next.sort_unstable();
         next.dedup();
@@ -162,29 +164,23 @@ impl Observer {
         is_interleaved(&typing.keys(), typing.text()) && !self.shows_in_rows(typing, typing.text())
     }
 
-    /// Whether such a line begins with the key before it, which the cable may have doubled.
-    pub(super) fn may_hide_doubled_key(&self) -> bool {
-        let Some(typing) = self.typing.as_ref().filter(|_| self.has_mixed_echo()) else { return false };
-        !is_interleaved_where(&typing.keys(), typing.text(), |before, line| before.last() != line.first())
-    }
-
-    /// Whether a line that is meant for a shell's first prompt shows behind its prompt for more of a statement.
-    pub fn is_in_stray_block(&self, typed: &str) -> bool {
-        if !self.far_side.is_shell() || !matches!(self.state, State::Prompt | State::Unknown) {
-            return false;
+    /// What the line shows behind, if that is not what it was meant for.
+    pub fn stray_reader(&self, typed: &str) -> Option<Stray> {
+        let (line, prompts) = (self.line(), &self.far_side.prompts);
+        if self.state == State::Question {
+            let has_ended = self.typing.as_ref()?.has_line_break() && line.starts_with(self.prompt()?);
+            return has_ended.then_some(Stray::Prompt);
         }
-        let line = self.line();
-        let Some(before) = line.strip_suffix(typed) else { return false };
-        !self.far_side.prompts.is_empty() && !self.far_side.prompts.is_known(before) && wording::is_continuation(before)
-    }
-
-    /// Whether a line that is meant for a prompt shows behind a login's request for a name.
-    pub fn is_at_stray_login(&self, typed: &str) -> bool {
-        let line = self.line();
-        let Some(before) = line.strip_suffix(typed) else { return false };
-        matches!(self.state, State::Prompt | State::Continuation)
-            && !self.far_side.prompts.is_known(before)
-            && wording::asks_for_name(before)
+        let before = line.strip_suffix(typed).filter(|before| !prompts.is_known(before))?;
+        match self.state {
+            State::Prompt | State::Continuation if wording::asks_for_name(before) => Some(Stray::Login),
+            State::Prompt | State::Unknown
+                if self.is_shell() && !prompts.is_empty() && wording::is_continuation(before) =>
+            {
+                Some(Stray::Block)
+            }
+            _ => None,
+        }
     }
 
     pub fn is_pasting_in_brackets(&self) -> bool {
@@ -227,6 +223,12 @@ impl Observer {
         let is_echo = is_cut || ends_alike || familiar * 2 > shown.chars().count() && !is_message;
         let has_echoed = self.far_side.echoes() == Some(true) || self.far_side.is_shell();
         let has_run = typing.has_prompt_within(typed);
+        // The first key has only brought the prompt up, and the rest stands behind that.
+        let rest = &typed[typed.ceil_char_boundary(1)..];
+        if !rest.is_empty() && typing.has_line_break() && line.strip_suffix(rest).is_some_and(wording::is_prompt_shaped)
+        {
+            return EchoFault::Altered(rest.to_owned());
+        }
         if !(is_echo || has_begun || has_run || has_echoed && !keys.is_empty()) {
             EchoFault::Silent
         } else if has_run || self.has_stray_line_break(typing, typed) || self.has_prompted_while_typing() {
@@ -243,12 +245,6 @@ impl Observer {
         let keys = typing.keys();
         let is_wrapped = has_margin(&typing.anchor, &keys) && keys.replace('\n', "").len() <= typed.len();
         has_break && (self.far_side.is_shell() && !self.far_side.profile().suggests || !is_editing && !is_wrapped)
-    }
-
-    /// Whether a question has given way to the prompt while its answer was being typed.
-    pub fn has_lost_question(&self) -> bool {
-        let (Some(typing), Some(prompt)) = (&self.typing, self.prompt()) else { return false };
-        self.state == State::Question && typing.heard.contains('\n') && self.line().starts_with(prompt)
     }
 
     /// Whether a shell has ended a line and begun another since the line was last cleared.

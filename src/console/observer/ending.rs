@@ -1,16 +1,15 @@
 //! What follows once the device is believed to wait: the job ends, and the three facts learn from it.
 
-use super::Observer;
 use super::collector::{Ending, Preparation};
+use super::far_side::LoginOwner;
 use super::hints::Hints;
-use super::job::Job;
+use super::marks::Proof;
 use super::owed::Lost;
 use super::ruling::{Rule, Ruling, doubt};
 use super::verdict::{Finding, Verdict};
+use super::{Guess, Observer, OwnKey};
 use crate::console::display::Place;
 use crate::console::profile::matches;
-use crate::console::spelling::{Dialect, statements};
-use crate::console::timing::STILL_PRINTING;
 use crate::journal::event::{Editor, KeyReader, LineRole, MarkedShell, Side, State};
 
 const ENDINGS_KEPT: usize = 16;
@@ -55,8 +54,12 @@ impl Observer {
 
     /// The job goes on, but needs input first.
     pub(super) fn wait_in(&mut self, state: State, rule: Rule, line: &str) {
-        if state == State::Continuation {
-            self.end_before_open_statement(line);
+        // The job's own prompt may have gone by unseen, and the line behind it be the open one.
+        if let Some(by) = self.owed.command_ahead().filter(|_| state == State::Continuation).map(|line| line.by)
+            && let Some(job) = &mut self.owed.job
+        {
+            job.author = by;
+            self.doubt(doubt::TYPED_AHEAD);
         }
         // A shell without an editor gives no other sign of running a line that was typed ahead.
         if self.owed.job.is_none() {
@@ -69,22 +72,8 @@ impl Observer {
         if let Some(job) = &mut self.owed.job {
             job.has_asked = true;
         }
-        self.awaits_secret = false;
+        (self.awaits_secret, self.covered) = (false, None);
         (self.state, self.ruling) = (state, Some(Ruling { rule, evidence: line.to_owned() }));
-    }
-
-    /// A whole statement needs no more lines. So its prompt has gone by unseen, and a line behind it is the open one.
-    fn end_before_open_statement(&mut self, line: &str) {
-        let Some(job) = self.owed.job.as_ref().filter(|job| job.began_statement) else { return };
-        if !self.owed.has_ahead() || statements::length_of_first(&[job.command()], Dialect::Posix).is_none() {
-            return;
-        }
-        let hints = job.hints;
-        self.doubt(doubt::TYPED_AHEAD);
-        self.finish(State::Unknown, None, Rule::Continuation, "", None);
-        if let Some(next) = self.owed.take_ahead(self.now) {
-            self.owed.job = Some(Job { hints, skip: line.to_owned(), ..next });
-        }
     }
 
     /// Takes what stands left of a mark that ends the job: the end of its output, or the start of the prompt.
@@ -106,7 +95,8 @@ impl Observer {
     /// `line` is the cursor's, up to the end of the prompt.
     pub(super) fn end_at_mark(&mut self, line: &str) {
         let Some(mark) = &self.mark else { return };
-        let (is_proven, mut exit_code) = (mark.is_proven, mark.exit_code);
+        let (proof, mut exit_code) = (mark.proof, mark.mark.exit_code);
+        let is_proven = proof.is_new_prompt();
         let marks_prompt_end = mark.at_end.is_some();
         let (before, prompt) = line.split_at(if line.starts_with(&mark.before) { mark.before.len() } else { 0 });
         let hints = self.hints();
@@ -117,13 +107,18 @@ impl Observer {
             }
             let editor = Editor { is_fish: self.far_side.speaks_fish(), ..Editor::default() };
             self.far_side.marks.adopt(MarkedShell {
-                pid: mark.pid,
-                count: mark.count,
+                pid: mark.mark.pid,
+                count: mark.mark.count,
                 editor,
                 ..MarkedShell::default()
             });
             self.collect_before_mark();
         }
+        if proof == Proof::Damaged {
+            exit_code = None;
+            self.doubt(doubt::DAMAGED_MARK);
+        }
+        self.doubt_lost_text();
         // Line noise has turned the Enter into Ctrl+C.
         if exit_code == Some(INTERRUPTED)
             && self.owed.job.as_ref().is_some_and(|job| !job.is_interrupted && !job.has_output)
@@ -144,6 +139,7 @@ impl Observer {
         let prompt = format!("{}{prompt}", &before[output.len()..]);
         if self.owed.job.is_none() {
             // A shell without an editor has run a line that was typed ahead.
+            self.doubt_answer(self.owed.has_input_ahead());
             self.owed.take_ahead(self.now);
         }
         let was_alternate = self.leave_alternate_screen(output, line);
@@ -157,6 +153,7 @@ impl Observer {
         self.alerts.saw_prompt(is_proven);
         self.far_side.prompts.announced = self.editor.is_some();
         self.far_side.saw_marked_prompt(is_proven);
+        self.retract_lines_above_mark(proof == Proof::FirstPrompt);
         self.finish(
             State::Prompt,
             exit_code,
@@ -171,6 +168,15 @@ impl Observer {
         if rule == Rule::DoubtfulPrompt {
             self.doubt(doubt::GUESSED_PROMPT);
         }
+        if self.far_side.has_own_mark() && self.prompt() == Some(prompt) && !self.hints().changes_program {
+            self.doubt(doubt::DAMAGED_MARK);
+        }
+        self.doubt_lost_text();
+        let guess = match rule {
+            Rule::DoubtfulPrompt => Guess::Doubtful,
+            _ if self.could_be_output(prompt) => Guess::Open,
+            _ => Guess::None,
+        };
         if prompt.trim().len() > 2 && output.ends_with(prompt) || output.is_empty() && self.follows_itself(prompt) {
             self.doubt(doubt::TWO_PROMPTS);
         }
@@ -197,6 +203,9 @@ impl Observer {
         self.alerts.saw_prompt(false);
         self.finish(State::Prompt, None, rule, prompt, None);
         self.learn_prompt(prompt);
+        if self.guess != Guess::WentOn {
+            self.guess = guess;
+        }
     }
 
     /// The job's own prompt may have been the first to show the family.
@@ -301,8 +310,10 @@ impl Observer {
         }
         self.alerts.saw_prompt(false);
         let was_thrown_out = self.far_side.is_shell() && !hints.logs_out;
-        self.unasked_logins += u64::from(std::mem::take(&mut self.may_have_restarted) || was_thrown_out);
-        self.far_side.saw_login(hints);
+        let has_restarted = std::mem::take(&mut self.may_have_restarted);
+        self.far_side.saw_login(prompt, self.owed.job.as_ref().map(|job| job.hints), has_restarted);
+        let is_boards = self.far_side.login_owner() == LoginOwner::Board;
+        self.unasked_logins += u64::from(is_boards && (has_restarted || was_thrown_out));
         self.input.forget();
         self.owed.forget();
         self.finish(State::Login, None, Rule::Credential, prompt, None);
@@ -325,15 +336,18 @@ impl Observer {
     }
 
     pub(super) fn take_sensed(&mut self, reader: KeyReader) {
-        (self.sensed, self.may_hold_test_keys) = (reader, reader == KeyReader::Silent);
+        self.may_hold_test_keys = reader == KeyReader::Silent;
         self.notice_stray_enter();
         if reader == KeyReader::Driver {
-            self.far_side.saw_terminal_driver();
+            self.far_side.saw_unix();
         }
         if reader != KeyReader::Silent && self.has_lost_enter() {
             self.doubt(doubt::ENTER_LOST);
             self.finish(State::Unknown, None, Rule::EditorWaits, "", None);
             self.owed.lose(Lost::Unaccounted);
+        }
+        if reader == KeyReader::Driver && !self.allows(OwnKey::Enter) {
+            self.assume_unseen_command();
         }
         if reader == KeyReader::Editor {
             self.far_side.prompts.announced |= self.far_side.is_shell();
@@ -368,7 +382,7 @@ impl Observer {
         (self.state, self.mark, self.awaits_secret, self.ruling) = (state, None, false, None);
         self.end_question();
         let is_promptless = self.is_promptless();
-        (self.restart_ordered_at, self.unseen_hints) = (None, Hints::default());
+        (self.restart_ordered_at, self.unseen_hints, self.covered) = (None, Hints::default(), None);
         if state == State::Prompt {
             self.settle_last_key(exit_code);
         }
@@ -379,10 +393,6 @@ impl Observer {
             && exit_code.is_none_or(|code| code == 0)
         {
             self.restart_ordered_at = Some(self.now);
-        }
-        // The prompt was that of an older command, and our Enter is still to be answered.
-        if job.is_queued && self.now - job.started > STILL_PRINTING {
-            self.owed.add_ahead(Some(String::new()), None);
         }
         if !job.is_collected {
             return;
@@ -403,7 +413,16 @@ impl Observer {
         let place = place.unwrap_or_else(|| self.view.display.place());
         collector.awaits_lines = job.line.has_more;
         let ending = match collector.ending.take() {
-            Some(earlier) if job.line.role == LineRole::Blank => Ending { state, place, ..earlier },
+            Some(mut earlier) if job.line.role == LineRole::Blank => {
+                let guessed =
+                    earlier.prompt.as_mut().filter(|_| collector.first_prompt.is_none() && !evidence.is_empty());
+                if let Some(guessed) =
+                    guessed.filter(|guessed| guessed.len() > evidence.len() && guessed.ends_with(evidence))
+                {
+                    collector.output.push_line(guessed.drain(..guessed.len() - evidence.len()).as_str());
+                }
+                Ending { state, place, ..earlier }
+            }
             Some(earlier) if job.line.role == LineRole::ExitCode => {
                 let is_sure = state == State::Prompt && rule != Rule::DoubtfulPrompt;
                 let numbers: Vec<u32> = job.held.iter().filter_map(|line| line.trim().parse().ok()).collect();

@@ -59,8 +59,7 @@ impl Observer {
         }
         // Lines of other programs may stand before and after the echo.
         let moves_back = |rest: &str| {
-            rest.starts_with(['\x08', '\x02'])
-                || ["\x1b[D", "\x1b[1D", "\r\x1b["].iter().any(|keys| rest.starts_with(keys))
+            rest.starts_with('\x08') || ["\x1b[D", "\x1b[1D", "\r\x1b["].iter().any(|keys| rest.starts_with(keys))
         };
         if heard.match_indices(' ').any(|(at, _)| moves_back(&heard[at + 1..])) {
             return KeyReader::Editor;
@@ -71,8 +70,8 @@ impl Observer {
             last_line.starts_with('\r') && !heard.contains('\n') && !self.view.display.terminal.is_alternate();
         match last_line {
             _ if is_repaint => KeyReader::Editor,
-            // The rest of a driver's `^B` may be on its way.
-            " " | " ^" => KeyReader::Plain,
+            // agetty echoes Ctrl+B as it is. The rest of a driver's `^B` may be on its way.
+            " " | " \x02" | " ^" => KeyReader::Plain,
             _ => KeyReader::Silent,
         }
     }

@@ -24,6 +24,24 @@ pub enum SetupDue {
     Mark,
 }
 
+/// Whose login has asked for a name last.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum LoginOwner {
+    #[default]
+    Board,
+    /// It came while a command ran, which may have ended the shell or have called another host.
+    Unproven,
+    OtherHost,
+}
+
+#[derive(Default)]
+struct Login {
+    prompt: String,
+    owner: LoginOwner,
+    /// The prompt at which we have logged in.
+    own_prompt: Option<String>,
+}
+
 /// A family that a banner or a log message has spoken for.
 struct Announced {
     family: Arc<Profile>,
@@ -58,6 +76,9 @@ pub(super) struct FarSide {
     is_nested: bool,
     /// A login was waiting when the device went out of sight, and nothing has been seen since.
     was_at_login: bool,
+    login: Login,
+    /// The family in whose format a log message came while no command could be printing it.
+    logs_as: Option<Arc<Profile>>,
     /// Whom we logged in.
     user: Option<String>,
     /// How often a marked shell has given way to a prompt that may be a shell's and has no mark.
@@ -85,6 +106,8 @@ impl FarSide {
             has_been_set_up: false,
             is_nested: false,
             was_at_login: false,
+            login: Login::default(),
+            logs_as: None,
             user: None,
             mark_losses: 0,
             failed_setups: 0,
@@ -194,7 +217,11 @@ impl FarSide {
         self.is_shell() && (has_proof || self.families.chosen().side == Side::Shell)
     }
 
-    pub fn saw_terminal_driver(&mut self) {
+    pub fn is_unix(&self) -> bool {
+        self.is_unix
+    }
+
+    pub fn saw_unix(&mut self) {
         self.is_unix = true;
     }
 
@@ -233,6 +260,31 @@ impl FarSide {
     /// How its log messages begin. A shell's commands may print any other family's.
     pub fn message(&self) -> Option<&Pattern> {
         if self.is_shell() { self.profile().message.as_ref() } else { self.families.any_message() }
+    }
+
+    /// Words that a script may have too count only behind the family's own greeting.
+    pub fn invites_key(&self, line: &str) -> bool {
+        let greeter =
+            self.spoken_for.as_ref().map(|(family, _)| &**family).or(self.prompts.is_empty().then(|| self.profile()));
+        wording::invites_key(line) || greeter.is_some_and(|family| matches(&family.activation, line))
+    }
+
+    pub fn has_family(&self) -> bool {
+        self.profile().side != Side::Unknown
+    }
+
+    /// Whether `text` begins a message of the device's own: of its profile, of what it has booted or of what it logs.
+    pub fn is_own_message(&self, text: &str) -> bool {
+        let kernel = self.families.named("shell").filter(|_| self.is_unix);
+        let others = [self.announced.as_ref().map(|announced| &announced.family), self.logs_as.as_ref(), kernel];
+        let mut families = others.into_iter().flatten().map(Arc::as_ref).chain([self.profile()]);
+        families.any(|family| matches(&family.message, text))
+    }
+
+    pub fn saw_message(&mut self, text: &str) {
+        if !self.is_own_message(text) {
+            self.logs_as = self.families.of_message(text).cloned();
+        }
     }
 
     pub fn echoes(&self) -> Option<bool> {
@@ -279,7 +331,30 @@ impl FarSide {
     }
 
     pub fn logged_in(&mut self, user: &str) {
-        self.user = Some(user.to_owned());
+        (self.user, self.login.own_prompt) = (Some(user.to_owned()), Some(self.login.prompt.clone()));
+    }
+
+    pub fn login_owner(&self) -> LoginOwner {
+        self.login.owner
+    }
+
+    /// `hints` are those of the command that was running, if one was.
+    fn owner_of(&self, prompt: &str, hints: Option<Hints>, has_restarted: bool) -> LoginOwner {
+        let Hints { dials_out, restarts, logs_out, .. } = hints.unwrap_or_default();
+        let own_prompt = self.login.own_prompt.as_deref().filter(|own| !own.is_empty());
+        // Only a host's name tells one login from another.
+        let names_board = own_prompt == Some(prompt) && prompt.contains(" login");
+        match () {
+            () if dials_out && !restarts => LoginOwner::OtherHost,
+            () if has_restarted || names_board => LoginOwner::Board,
+            () if self.is_nested => LoginOwner::OtherHost,
+            () if !self.is_shell() && self.login.prompt == prompt && self.prompts.current().is_none() => {
+                self.login.owner
+            }
+            () if hints.is_none() || restarts || logs_out || self.prompts.current().is_none() => LoginOwner::Board,
+            () if own_prompt.is_some_and(|own| own != prompt) => LoginOwner::OtherHost,
+            () => LoginOwner::Unproven,
+        }
     }
 
     /// Whatever was there has gone. The shells that we marked may yet turn out to be behind it.
@@ -292,8 +367,10 @@ impl FarSide {
         self.prompts.forget_upper_lines();
     }
 
-    pub fn saw_login(&mut self, hints: Hints) {
-        self.is_nested |= self.is_marked() && hints.dials_out;
+    pub fn saw_login(&mut self, prompt: &str, hints: Option<Hints>, has_restarted: bool) {
+        self.login.owner = self.owner_of(prompt, hints, has_restarted);
+        prompt.clone_into(&mut self.login.prompt);
+        self.is_nested = self.login.owner == LoginOwner::OtherHost && (self.is_nested || self.is_marked());
         if !self.is_nested {
             self.setup_due = Some(SetupDue::Whole);
         }
@@ -440,12 +517,12 @@ impl FarSide {
         let is_same = self.prompts.current() == Some(prompt);
         if let Some((family, may_be_quoted)) = self.spoken_for.take() {
             // A shell can print anything, and is then still there.
-            let is_printed = is_same && self.is_shell() && (may_be_quoted || self.is_proven_shell());
+            let is_printed = is_same && (may_be_quoted || self.is_proven_shell());
             let fits = match family.side {
                 Side::Shell => !may_be_quoted,
                 _ if is_printed => false,
                 Side::Bootloader => !prompt.contains(['@', '/', '~']) || matches(&family.prompt, prompt),
-                _ => matches(&family.prompt, prompt) || is_same && !may_be_quoted,
+                _ => matches(&family.prompt, prompt) || is_same,
             };
             if fits {
                 return Some(family);

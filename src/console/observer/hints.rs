@@ -26,10 +26,16 @@ pub(super) struct Hints {
     pub reads_a_log: bool,
     /// It prints stored text, in which a banner is no sign of a boot.
     pub quotes_text: bool,
+    /// That text is a file's, and so may be anything at all.
+    pub prints_file: bool,
 }
 
 pub fn orders_reboot(command: &str) -> bool {
     fixed!(r"(?:^|[;&|] *|sudo +|systemctl +)(?:reboot|shutdown +-r)(?: |$)").is_match(command)
+}
+
+pub fn changes_program(command: &str) -> bool {
+    Hints::default().and(command).changes_program
 }
 
 impl Hints {
@@ -56,9 +62,12 @@ impl Hints {
         let reads_a_log = fixed!(
             r"(?-u)\b(?:dmesg|logread|journalctl|syslog|pstore)\b|/proc/kmsg|/var/log\b|\.log\b|(?:cat|<) */dev/kmsg"
         );
-        let quotes_text = fixed!(
-            r"(?i-u)(?:^|[;&|(]) *(?:ver|version|cat|head|tail|grep|strings|printenv|sho?w?|dis(?:play)?|help)(?: |$)"
-        );
+        let quotes_text = fixed!(r"(?i-u)(?:^|[;&|(]) *(?:ver|version|printenv|sho?w?|dis(?:play)?|help)(?: |$)");
+        let prints_file = fixed!(
+            r"(?i-u)(?:^|[;&|(]|\b(?:sudo|busybox|fs|do|then) ) *(?:z?cat|head|tail|[ez]?grep|strings|sed|awk|more|less|man|type|diff) ",
+            r"|\b(?:open|help|read_?(?:file|text)[a-z]*|io\.lines)\(|[.:]read(?:lines?)?\(|__doc__",
+        )
+        .is_match(command);
         let sets_prompt =
             fixed!(r"(?i-u)(?:ps1|prompt) *=|\b(?:set|unset|function) +[0-9a-z_]*prompt|^ *\.?prompt |setprompt\(")
                 .is_match(command);
@@ -74,7 +83,8 @@ impl Hints {
             restarts: self.restarts || restarts.is_match(command),
             reboots: self.reboots || orders_reboot(command),
             reads_a_log: self.reads_a_log || reads_a_log,
-            quotes_text: self.quotes_text || reads_a_log || quotes_text.is_match(command),
+            quotes_text: self.quotes_text || reads_a_log || prints_file || quotes_text.is_match(command),
+            prints_file: self.prints_file || prints_file,
         }
     }
 }

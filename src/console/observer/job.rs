@@ -20,10 +20,6 @@ pub(super) struct Job {
     pub runs_nothing: bool,
     /// It was entered at a shell's first prompt, and continues no other line.
     pub began_statement: bool,
-    /// It is an Enter of ours that a terminal driver took, so it may wait behind a command that we never saw.
-    pub is_queued: bool,
-    /// Our token has come, so a prompt is about to.
-    pub has_token: bool,
     /// It is a name that was given to a login.
     pub is_name: bool,
     /// The start of the cursor's line that is not output: the prompt and the echo.
@@ -61,14 +57,12 @@ pub(super) struct Job {
     pub has_pager: bool,
     /// Our answers to its queries, as a terminal driver would echo them.
     pub replies: Vec<String>,
-    /// How long the unfinished output was when the cursor's position was asked for.
-    pub asked_position_at: Option<usize>,
     /// The cursor's line has a mark that proves nothing, so it is likely to be from a capture.
     pub shows_old_mark: bool,
     /// When a line ended that may have been the shell's prompt, under another program's text.
     pub prompt_covered_at: Option<Instant>,
-    /// How many lines of output were finished when the last one came that was just the prompt.
-    pub prompt_line: Option<usize>,
+    /// We have turned a page of its.
+    pub has_turned: bool,
     pub is_interrupted: bool,
     /// Nothing has shown that Ctrl+C came before its end.
     pub may_have_missed_interrupt: bool,
@@ -77,6 +71,8 @@ pub(super) struct Job {
     pub crashed_at: Option<Instant>,
     /// Its crash has been reported, so a boot is what should follow.
     pub has_crashed: bool,
+    /// The device has been reset, or has begun to boot.
+    pub has_restarted: bool,
     pub drawing: Drawing,
     /// Lines that may be an older line's answer, or that answer a question of our own.
     pub held: Vec<String>,
@@ -144,8 +140,6 @@ impl Job {
             is_collected: false,
             runs_nothing: false,
             began_statement: false,
-            is_queued: false,
-            has_token: false,
             is_name: false,
             skip: String::new(),
             reported: String::new(),
@@ -166,10 +160,10 @@ impl Job {
             pager: None,
             has_pager: false,
             replies: Vec::new(),
-            asked_position_at: None,
             shows_old_mark: false,
             prompt_covered_at: None,
-            prompt_line: None,
+            has_turned: false,
+            has_restarted: false,
             is_interrupted: false,
             may_have_missed_interrupt: false,
             is_doubted: false,
@@ -197,6 +191,11 @@ impl Job {
     /// Whether it is a line of our own, whose answer is kept in `held`.
     pub fn is_aside(&self) -> bool {
         matches!(self.line.role, LineRole::ExitCode | LineRole::Preparation | LineRole::Blank)
+    }
+
+    /// Whether we know that it reads no key, and that nothing in its output looks like a prompt.
+    pub fn is_predictable(&self) -> bool {
+        self.is_aside() || self.runs_nothing || self.line.is_ours || self.line.role == LineRole::Wake
     }
 
     /// The part of the unfinished line that came after the command.
@@ -298,7 +297,7 @@ impl Job {
         }
         self.skip.clear();
         self.reported.clear();
-        (self.pager, self.asked_position_at, self.shows_old_mark) = (None, None, false);
+        (self.pager, self.shows_old_mark) = (None, false);
         if self.echo == EchoPhase::Seen {
             self.echo = EchoPhase::Over;
         }

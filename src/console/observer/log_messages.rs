@@ -4,6 +4,7 @@
 use std::ops::Range;
 use std::time::Instant;
 
+use super::hints::Hints;
 use super::ruling::doubt;
 
 /// Printing can trail the stamp by a backlog, and the two clocks drift.
@@ -15,7 +16,7 @@ pub struct Setting<'a> {
     pub command: &'a str,
     /// When it began to print; none while no command can be printing.
     pub printing_since: Option<Instant>,
-    pub reads_a_log: bool,
+    pub hints: Hints,
 }
 
 #[derive(Default)]
@@ -61,12 +62,13 @@ impl KernelClock {
             let printing_since = if follows_prompt(&raw[..start.start]) { None } else { setting.printing_since };
             let (is_live, doubt) = match (uptime_in(&raw[start.clone()]), printing_since) {
                 (None, None) => (true, None),
-                (None, Some(_)) => (!setting.reads_a_log, None),
+                (None, Some(_)) if setting.hints.reads_a_log => (false, None),
+                (None, Some(_)) => (true, Some(doubt::MOVED_MESSAGES).filter(|_| setting.hints.prints_file)),
                 (Some(stamp), None) => {
                     (self.last, self.floor) = (Some((stamp, now)), stamp);
                     (true, None)
                 }
-                (Some(stamp), Some(since)) if setting.reads_a_log => self.judge_in_log(stamp, since, index > 0),
+                (Some(stamp), Some(since)) if setting.hints.reads_a_log => self.judge_in_log(stamp, since, index > 0),
                 (Some(stamp), Some(_)) => self.judge(stamp, now),
             };
             finding.doubt = finding.doubt.or(doubt);

@@ -4,6 +4,7 @@
 //! unexpanded, a capture has an old count, and a subshell that inherited it has another process.
 
 use crate::journal::event::{Editor, MarkedShell};
+use crate::term::CommandEnd;
 
 /// Prompts go unseen during an unplug, but not this many.
 const MOST_MISSED: u64 = 10_000;
@@ -13,17 +14,25 @@ const SHELLS_KEPT: usize = 8;
 pub(super) enum Proof {
     /// A shell that we know has begun a new prompt.
     NewPrompt,
+    /// The first prompt that has the mark which we are setting.
+    FirstPrompt,
+    /// A new prompt whose mark fails its check.
+    Damaged,
     /// It is the last prompt again: an editor's repaint, or a copy.
     SamePrompt,
     None,
 }
 
+impl Proof {
+    pub fn is_new_prompt(self) -> bool {
+        matches!(self, Self::NewPrompt | Self::FirstPrompt | Self::Damaged)
+    }
+}
+
 /// A mark that began a prompt on the cursor's line, or on one just above.
 pub(super) struct Sighted {
-    pub is_proven: bool,
-    pub exit_code: Option<u32>,
-    pub pid: Option<u32>,
-    pub count: Option<u64>,
+    pub mark: CommandEnd,
+    pub proof: Proof,
     /// What stands left of it, if it is on the cursor's line.
     pub before: String,
     pub is_on_cursors_line: bool,
@@ -61,25 +70,31 @@ impl Marks {
     }
 
     /// Judges a mark that begins a prompt, and counts it if it is new.
-    pub fn take(&mut self, pid: Option<u32>, count: Option<u64>) -> Proof {
+    pub fn take(&mut self, mark: CommandEnd) -> Proof {
+        let CommandEnd { exit_code, pid, count, check } = mark;
+        let is_sound =
+            check.is_some() && exit_code.zip(count).and_then(|(code, n)| n.checked_add(code.into())) == check;
         if let (Some((start, editor)), Some(count)) = (self.awaited, count)
             && follows(start, count)
         {
             self.awaited = None;
-            self.adopt(MarkedShell { pid, count: Some(count), is_ours: true, editor, ..MarkedShell::default() });
-            return Proof::NewPrompt;
+            let shell = MarkedShell { pid, count: Some(count), is_ours: true, editor, ..MarkedShell::default() };
+            self.adopt(MarkedShell { has_check: is_sound, ..shell });
+            return Proof::FirstPrompt;
         }
         let Some(index) = self.shells.iter().position(|shell| shell.pid == pid) else { return Proof::None };
-        match (self.shells[index].count, count) {
-            (Some(last), Some(count)) if count == last => return Proof::SamePrompt,
-            (Some(last), Some(count)) if follows(last, count) => {}
+        let shell = &self.shells[index];
+        let (count, proof) = match (shell.count, count) {
+            (Some(last), Some(count)) if count == last && (is_sound || !shell.has_check) => return Proof::SamePrompt,
+            (Some(last), _) if shell.has_check && !is_sound => (Some(last + 1), Proof::Damaged),
+            (Some(last), Some(count)) if follows(last, count) => (Some(count), Proof::NewPrompt),
             // Another's mark, as on the demo board, has no count to check.
-            (None, None) => {}
+            (None, None) => (None, Proof::NewPrompt),
             _ => return Proof::None,
-        }
+        };
         self.shells[index].count = count;
         self.shells[..=index].rotate_right(1);
-        Proof::NewPrompt
+        proof
     }
 
     /// Whether this count is that of the latest shell's prompt for more of a command.
@@ -93,7 +108,7 @@ impl Marks {
     }
 
     /// Whether a mark of no shell that we know is how a new shell's first one would be.
-    pub fn may_be_first(&self, mark: &Sighted) -> bool {
+    pub fn may_be_first(&self, mark: CommandEnd) -> bool {
         let Some(MarkedShell { pid, count: last, .. }) = self.shells.first() else { return true };
         // A subshell counts from 1, or on from its parent if the counter was exported too.
         mark.count

@@ -11,6 +11,7 @@ mod echo_rows;
 mod ending;
 mod erasure;
 mod far_side;
+mod gate;
 mod hints;
 mod input_line;
 mod job;
@@ -39,19 +40,22 @@ use encoding_rs::Encoding;
 
 use super::display::{Display, Follower, Place};
 use super::families::Families;
+use super::timing::STALL;
 use crate::base::error::{Error, Result};
-use crate::journal::event::{AlertKind, Event, KeyReader, Known, Options, Sender, Side, State};
+use crate::journal::event::{AlertKind, Event, Known, Options, Sender, Side, State};
 pub use alerts::Alert;
 use alerts::Alerts;
 use collector::Collector;
 pub use collector::{Preparation, Report};
-pub use echo::EchoFault;
+pub use echo::{EchoFault, Stray};
 pub use erasure::EraseEffect;
 use far_side::FarSide;
 pub use far_side::SetupDue;
+pub use gate::OwnKey;
 use hints::Hints;
-pub use hints::orders_reboot;
+pub use hints::{changes_program, orders_reboot};
 use input_line::InputLine;
+use job::Job;
 use log_messages::KernelClock;
 use marks::Sighted;
 pub use owed::Lost;
@@ -65,7 +69,7 @@ pub use scrolling::ends_in_run;
 pub use sent_lines::SentLine;
 use sent_lines::SentLines;
 use typing::Typing;
-use verdict::Verdict;
+use verdict::{Finding, Verdict};
 use view::View;
 
 /// Columns and rows, as a device takes them to be until it is told.
@@ -76,8 +80,14 @@ pub fn is_possible_size(&(cols, rows): &(usize, usize)) -> bool {
     (2..=1000).contains(&cols) && (2..=1000).contains(&rows)
 }
 
-/// One line can show no more in turn. Two rules that undo each other must not hold the hub up.
-const MOST_VERDICTS_IN_A_ROW: u32 = 4;
+/// What has become of a prompt that output could pass for, and that has ended a command.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Guess {
+    None,
+    Open,
+    Doubtful,
+    WentOn,
+}
 
 /// What the owner of the link must do.
 #[derive(Debug)]
@@ -113,7 +123,9 @@ pub struct Observer {
     ruling: Option<Ruling>,
     /// What the state becomes if nothing more arrives.
     verdict: Option<Verdict>,
-    verdicts_in_a_row: u32,
+    guess: Guess,
+    /// A login's request on which another program's line has landed.
+    covered: Option<State>,
     /// The question that the job asked last, which it may print again.
     asked: String,
     /// Counts questions, so that an answer can be kept from any but its own.
@@ -129,9 +141,7 @@ pub struct Observer {
     editor: Option<bool>,
     /// One has done so since the last Enter, though other programs' lines may have covered its prompt.
     has_shown_editor: bool,
-    /// What read the last test keys.
-    sensed: KeyReader,
-    /// Nothing echoed them, and no prompt has come since.
+    /// Nothing echoed the last test keys, and no prompt has come since.
     may_hold_test_keys: bool,
     /// Keys of ours that were to clear the line were echoed as Enter, and no result has said so.
     may_have_run_leftover: bool,
@@ -146,8 +156,6 @@ pub struct Observer {
     after_header: Option<Belonging>,
     /// Someone has sent Ctrl+S, which stops a terminal's output until Ctrl+Q.
     is_paused: bool,
-    /// When Ctrl+Q was sent to end that, if nothing has come since.
-    resumed_at: Option<Instant>,
     is_binary: bool,
     /// The device has restarted under a transfer.
     has_lost_transfer: bool,
@@ -198,7 +206,8 @@ impl Observer {
             state: State::Unknown,
             ruling: None,
             verdict: None,
-            verdicts_in_a_row: 0,
+            guess: Guess::None,
+            covered: None,
             asked: String::new(),
             questions: 0,
             unseen_hints: Hints::default(),
@@ -208,7 +217,6 @@ impl Observer {
             mark: None,
             editor: None,
             has_shown_editor: false,
-            sensed: KeyReader::Silent,
             may_hold_test_keys: false,
             may_have_run_leftover: false,
             awaits_secret: false,
@@ -217,7 +225,6 @@ impl Observer {
             has_had_line_feed: false,
             after_header: None,
             is_paused: false,
-            resumed_at: None,
             is_binary: false,
             has_lost_transfer: false,
             last_received: now,
@@ -237,6 +244,10 @@ impl Observer {
                 observer.owed.lose(Lost::OutOfSight)
             } else {
                 observer.owed.lose(Lost::Unaccounted)
+            }
+            if known.was_left_running && !observer.is_promptless() {
+                observer.assume_unseen_command();
+                observer.verdict = observer.judge();
             }
         } else if !known.prompts.is_empty() {
             observer.state = State::Prompt;
@@ -283,13 +294,36 @@ impl Observer {
     pub fn advance(&mut self, now: Instant) {
         while let Some(verdict) = self.verdict.take_if(|verdict| verdict.due <= now) {
             self.now = self.now.max(verdict.due);
+            // The line is judged again only if it is another one now, or is read by another reader.
+            let changes_reading = matches!(verdict.finding, Finding::WrongGuess | Finding::OpenMessage);
+            let had_job = self.owed.job.is_some();
             self.conclude(verdict);
-            self.verdicts_in_a_row += 1;
-            if self.verdicts_in_a_row < MOST_VERDICTS_IN_A_ROW {
+            if changes_reading || had_job {
                 self.verdict = self.judge();
             }
         }
         self.now = self.now.max(now);
+    }
+
+    /// Cuts the silence before the next verdict short, for one who has reason to believe it already.
+    fn conclude_early(&mut self, is_believed: impl FnOnce(&Verdict) -> bool) {
+        let latest = self.now + self.quiet(STALL);
+        if let Some(verdict) = self.verdict.take_if(|verdict| verdict.due <= latest && is_believed(verdict)) {
+            self.conclude(verdict);
+        }
+    }
+
+    /// For a replay. An earlier release may have waited out a shorter silence before it came to `state`.
+    pub fn catch_up_with(&mut self, state: State, now: Instant) {
+        self.advance(now);
+        if self.state() != state {
+            self.step(now, |observer| observer.conclude_early(|_| true));
+        }
+    }
+
+    fn assume_unseen_command(&mut self) {
+        let job = self.owed.job.get_or_insert_with(|| Job::unasked("", self.now));
+        (job.hints.changes_program, job.echo, self.state) = (true, job::EchoPhase::Over, State::Running);
     }
 
     /// Makes one change at `now`, with the verdicts that were due before it and those that it brings.
@@ -297,7 +331,6 @@ impl Observer {
         self.advance(now);
         self.view.display.terminal.set_time(now);
         let result = change(self);
-        self.verdicts_in_a_row = 0;
         self.verdict = self.judge();
         self.advance(now);
         result
@@ -342,9 +375,10 @@ impl Observer {
             Event::RowsRemoved(count) => {
                 self.view.remove_own_lines(*count, self.collector.as_ref().map(|collector| collector.began_at));
             }
-            Event::Rate { byte_nanos, .. } => self.byte_time = Duration::from_nanos(*byte_nanos),
+            Event::Rate { byte_nanos, .. } => self.take_rate(Duration::from_nanos(*byte_nanos)),
             Event::Unplugged | Event::Released | Event::Closed => self.lose_sight(),
-            Event::Restarted | Event::Returned { was_released: true, .. } => self.take_restart(),
+            Event::Restarted => self.take_restart(true),
+            Event::Returned { was_released: true, .. } => self.take_restart(false),
             Event::SendFailed => self.input.doubt(),
             Event::SecretExpected => self.awaits_secret = true,
             Event::SecretEchoed => self.doubt(doubt::SECRET_ECHOED),
@@ -379,7 +413,21 @@ impl Observer {
         }
     }
 
-    fn take_restart(&mut self) {
+    /// Unless the device has understood us, what it has shown so far may be the garbage of a wrong rate.
+    fn take_rate(&mut self, byte_time: Duration) {
+        let is_understood = self.far_side.echoes() == Some(true) || self.far_side.is_marked() || self.is_promptless();
+        if std::mem::replace(&mut self.byte_time, byte_time) != byte_time && !is_understood {
+            self.far_side.forget();
+            self.far_side.prompts.forget();
+            self.end_cursors_line();
+            (self.owed, self.state) = (Owed::default(), State::Unknown);
+        }
+    }
+
+    fn take_restart(&mut self, is_reset: bool) {
+        if let Some(job) = &mut self.owed.job {
+            job.has_restarted |= is_reset;
+        }
         (self.restarted_at, self.may_have_restarted) = (self.view.shown().place(), true);
         self.alerts.saw_restart();
         self.sent_lines.end_line();
@@ -409,7 +457,7 @@ impl Observer {
         self.input.doubt();
         // The words of a transfer's own command say nothing about what follows its data.
         if let Some(job) = &mut self.owed.job {
-            job.hints.quotes_text = false;
+            (job.hints.quotes_text, job.hints.prints_file) = (false, false);
         }
         if !text.is_empty() {
             self.receive_text(text);
@@ -428,7 +476,11 @@ impl Observer {
         }
         self.far_side.lose_sight();
         self.lose_track();
-        // What is left on the line is no evidence of the device's state any more.
+        self.end_cursors_line();
+    }
+
+    /// What is left on the line is no evidence of the device's state any more.
+    fn end_cursors_line(&mut self) {
         if !self.view.display.terminal.cursor_line().is_empty() {
             self.view.draw("\r\n");
         }
@@ -442,7 +494,7 @@ impl Observer {
     /// What the device was waiting for is no longer known.
     fn lose_track(&mut self) {
         self.end_question();
-        self.awaits_secret = false;
+        (self.awaits_secret, self.covered) = (false, None);
         if self.is_promptless() {
             self.state = if self.owed.job.is_some() { State::Running } else { State::Prompt };
             return;

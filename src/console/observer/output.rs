@@ -1,15 +1,14 @@
 //! Gives each finished line to whom it belongs: a command's output, its `logs`, or nobody.
 
-use std::ops::Range;
-
-use super::Observer;
 use super::collector::{Collector, Ending, Report};
 use super::job::{EchoPhase, Job};
 use super::promptless::Belonging;
-use super::ruling::{Rule, doubt};
+use super::ruling::doubt;
 use super::view::View;
+use super::{Guess, Observer};
 use crate::console::profile::matches;
 use crate::console::timing::SHORT;
+use crate::console::wording;
 use crate::journal::event::{Side, State};
 use crate::term::without_sequences;
 
@@ -32,6 +31,22 @@ fn is_editors_row(line: &str, view: &View, job: &Job, is_shell: bool) -> bool {
     let command = job.command().trim();
     let is_drawn_again = !command.is_empty() && line.ends_with(command) && job.has_gone_up(raw);
     !job.has_output && (is_wiped || is_drawn_again)
+}
+
+/// Whether bare CRs have printed lines over unlike ones. Progress is printed so too, but keeps its words or erases them.
+fn covers_lines(raw: &str) -> bool {
+    if !raw.trim_end().contains('\r') || raw.contains("\x1b[K") || raw.contains('\x08') {
+        return false;
+    }
+    let text = without_sequences(raw);
+    let words = |line: &str| line.split(|c: char| !c.is_alphabetic()).find(|word| word.len() > 1).map(str::to_owned);
+    let lines: Vec<&str> = text.split('\r').filter(|line| !line.is_empty()).collect();
+    let is_covered = |pair: &&[&str]| {
+        !pair[0].contains('%')
+            && !pair[1].trim().is_empty()
+            && words(pair[0]).is_some_and(|first| Some(first) != words(pair[1]))
+    };
+    lines.windows(2).filter(is_covered).count() > usize::from(raw.ends_with('\n') && lines.len() == 2)
 }
 
 impl Observer {
@@ -82,6 +97,9 @@ impl Observer {
         let from = self.view.display.line_offset();
         if self.far_side.is_shell() && self.owed.job.as_ref().is_some_and(|job| job.shows_damaged_reply(text)) {
             self.doubt(doubt::DAMAGED_REPLY);
+        }
+        if self.view.has_met_bad_bytes && !self.is_booting() && text.contains(char::REPLACEMENT_CHARACTER) {
+            self.doubt_logs(doubt::UNDECODED);
         }
         let Some(job) = &mut self.owed.job else { return };
         job.lines += usize::from(!carries_on);
@@ -158,8 +176,8 @@ impl Observer {
 
     /// A finished line that holds no log message.
     pub(super) fn take_line(&mut self, line: &str, carries_on: bool) {
-        if self.owed.token().is_some_and(|token| line.trim_end().ends_with(token)) {
-            return self.take_token();
+        if self.expects_login() && !self.hints().prints_file && wording::is_covered_login(line) {
+            self.covered = Some(State::Login);
         }
         let after_prompt = line.strip_prefix(self.far_side.prompts.current().unwrap_or_default()).unwrap_or(line);
         if self.take_earlier_echo(line) || self.take_after_header(line) {
@@ -171,82 +189,69 @@ impl Observer {
             }
         } else if self.owed.job.is_none() {
             self.take_unasked(line, after_prompt);
-        } else if let Some(prompt) = self.passed_prompt(line) {
-            let known = self.prompt().unwrap_or_default().to_owned();
-            self.end_at_prompt(Rule::KnownPrompt, &line[..prompt.start], &known);
-            self.input.saw_after_prompt(&line[prompt.end..]);
-            self.take_unasked(&line[prompt.start..], &line[prompt.end..]);
         } else if self.has_ended() {
             // Another program's line may have landed on keys that were typed ahead.
             self.input.saw_after_prompt(after_prompt);
         } else {
-            self.notice_covered_prompt(line);
+            self.notice_covered_prompt();
+            self.doubt_lost_text();
             self.take_answer(line, carries_on);
         }
     }
 
-    /// A command may print the same, so this ends nothing. It only lets the next command find out.
-    fn notice_covered_prompt(&mut self, line: &str) {
-        let has_prompt = self.prompt().is_some_and(|prompt| line.starts_with(prompt));
+    /// An editor has announced itself, and a line has ended since. That may be another program's, which has covered
+    /// the prompt. A command may print the same, so this ends nothing. It only lets the next command find out.
+    fn notice_covered_prompt(&mut self) {
         let may_lack_mark = !self.far_side.is_marked() || self.hints().changes_shell;
         if let Some(job) = &mut self.owed.job
             && job.echo == EchoPhase::Over
             && self.far_side.is_shell()
+            && self.editor.is_some()
             // fish only draws its prompt again when Ctrl+C overtakes Enter.
             && (may_lack_mark || job.is_interrupted)
-            && (has_prompt || self.editor.is_some())
         {
             job.prompt_covered_at.get_or_insert(self.now);
         }
     }
 
-    /// Where the line has a prompt that the cursor has left at once, mostly for keys that were on their way.
-    fn passed_prompt(&self, line: &str) -> Option<Range<usize>> {
-        let job = self.owed.job.as_ref()?;
-        // Another program's line has landed on the prompt of a new shell, or on keys that were typed ahead.
-        if let Some(prompt) = self.prompt().filter(|prompt| line.starts_with(prompt) && line.len() > prompt.len())
-            && job.echo == EchoPhase::Over
-            && self.mark.is_none()
+    /// Text that the cursor's line was given, and doesn't show.
+    pub(super) fn doubt_lost_text(&mut self) {
+        let raw = &self.view.line.raw;
+        if raw.contains("\x1b[7m>") {
+            self.doubt_logs(doubt::CUT_ROWS);
+        } else if self
+            .owed
+            .job
+            .as_ref()
+            .is_some_and(|job| job.echo == EchoPhase::Over && !job.has_turned && !job.has_pager)
+            && covers_lines(raw)
         {
-            let keys = self.input.text().filter(|_| !self.far_side.is_marked() && !self.input.has_keys_at_prompt());
-            let shows_keys =
-                keys.as_deref().is_some_and(|keys| keys.len() > 1 && line[prompt.len()..].starts_with(keys));
-            if shows_keys || self.editor.is_some() && (job.hints.changes_shell || keys.is_some()) {
-                return Some(0..prompt.len());
-            }
+            self.doubt_logs(doubt::COVERED_LINES);
         }
-        if !job.is_interrupted && !self.owed.has_ahead() {
-            return None;
-        }
-        let prompt = self.far_side.prompts.current().filter(|_| !self.far_side.is_marked())?;
-        // A line that was edited has lost its last space.
-        let prompt = if line.ends_with(prompt.trim_end()) { prompt.trim_end() } else { prompt };
-        let start = line.rfind(prompt)?;
-        let (before, rest) = (&line[..start], &line[start + prompt.len()..]);
-        let is_explained = job.is_interrupted && matches!(rest, "" | "^C") || self.owed.position_ahead(rest).is_some();
-        let is_own_line = job.echo != EchoPhase::Over && line.starts_with(job.skip.trim_end());
-        let is_telling = before.is_empty() || prompt.trim().len() > 2;
-        if is_explained && is_telling && !is_own_line { Some(start..start + prompt.len()) } else { None }
     }
 
-    /// All that was ahead of our line has run, and the next prompt is that line's.
-    fn take_token(&mut self) {
-        self.owed.synchronised();
-        let job = self.owed.job.get_or_insert_with(|| Job::unasked("", self.now));
-        (job.echo, job.has_token, job.prompt_covered_at) = (EchoPhase::Over, true, None);
-        self.state = State::Running;
+    /// The shell has gone on behind its prompt. If an answer `was_ahead`, no program has read it.
+    pub(super) fn doubt_answer(&mut self, was_ahead: bool) {
+        if let Some(collector) = self.collector.as_mut().filter(|collector| was_ahead && collector.ending.is_some()) {
+            collector.doubt.get_or_insert(doubt::ANSWER_UNREAD);
+        }
     }
 
     fn take_unasked(&mut self, line: &str, after_prompt: &str) {
         let prompt = self.far_side.prompts.current().map(str::trim_end);
         let shown = prompt.and_then(|prompt| line.strip_prefix(prompt));
+        let had_input = self.owed.has_input_ahead();
         if self.state == State::Prompt
             && let Some(command) = shown
             && let Some(job) = self.owed.take_shown(command, self.now)
         {
             self.owed.job = Some(job);
             self.state = State::Running;
-            return;
+            return self.doubt_answer(had_input);
+        }
+        if self.guess != Guess::None {
+            self.guess = Guess::WentOn;
+            self.doubt_answer(had_input);
         }
         if matches(&self.far_side.profile().end, line.trim_end()) && !line.is_empty() {
             self.owed.take_late_answer();
@@ -358,9 +363,6 @@ impl Observer {
             self.take_promptless_answer(output, !carries_on, line);
         } else {
             self.collect_output(output, carries_on);
-            if let Some(job) = self.owed.job.as_mut().filter(|_| self.far_side.prompts.current() == Some(line)) {
-                job.prompt_line = Some(job.lines);
-            }
         }
     }
 }

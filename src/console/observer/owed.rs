@@ -6,7 +6,6 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::job::Job;
-use crate::console::spelling::{Dialect, statements};
 use crate::journal::event::Author;
 
 const MOST_AHEAD: usize = 64;
@@ -29,10 +28,12 @@ pub enum Lost {
 }
 
 /// A line that was entered behind the job.
-struct Ahead {
+pub(super) struct Ahead {
     /// None if it is not known.
-    text: Option<String>,
-    by: Option<Author>,
+    pub text: Option<String>,
+    pub by: Option<Author>,
+    /// An agent gave it to its own command, which is taken to read it.
+    pub is_input: bool,
 }
 
 #[derive(Default)]
@@ -41,8 +42,6 @@ pub(super) struct Owed {
     pub job: Option<Job>,
     ahead: VecDeque<Ahead>,
     lost: Option<Lost>,
-    /// What a line of ours will print once all that is ahead of it has run.
-    token: Option<String>,
     /// On a device without a prompt: older lines whose answers may yet come, or never.
     given_up: u32,
     /// How many answers in a row may have been theirs.
@@ -73,72 +72,50 @@ impl Owed {
         if self.lost != Some(Lost::Unaccounted) {
             self.lost = Some(if self.ahead.is_empty() { cause } else { Lost::Unaccounted });
         }
-        self.token = None;
     }
 
     /// Nothing but the job, if there is one, stands before the next line.
     pub fn synchronised(&mut self) {
-        (self.lost, self.token) = (None, None);
+        self.lost = None;
         self.ahead.clear();
     }
 
     pub fn saw_prompt(&mut self) {
-        if self.token.is_none() {
-            self.lost = None;
-        }
+        self.lost = None;
     }
 
-    pub fn add_ahead(&mut self, text: Option<String>, by: Option<Author>) {
+    pub fn add_ahead(&mut self, line: Ahead) {
         if self.ahead.len() < MOST_AHEAD {
-            self.ahead.push_back(Ahead { text, by });
+            self.ahead.push_back(line);
         }
     }
 
-    pub fn has_ahead(&self) -> bool {
-        !self.ahead.is_empty()
+    /// The first line ahead that a shell may run as a command.
+    pub fn command_ahead(&self) -> Option<&Ahead> {
+        self.ahead.iter().find(|line| !line.is_input && line.text.as_deref() != Some(""))
     }
 
-    /// Whether a shell would ask for more after the lines that were entered ahead.
-    pub fn has_open_statement_ahead(&self) -> bool {
-        let lines: Vec<&str> = self.ahead.iter().filter_map(|line| line.text.as_deref()).collect();
-        let mut rest = &lines[..];
-        while !rest.is_empty() {
-            let Some(length) = statements::length_of_first(rest, Dialect::Posix) else { return true };
-            rest = &rest[length..];
-        }
-        false
+    pub fn has_input_ahead(&self) -> bool {
+        self.ahead.iter().any(|line| line.is_input)
     }
 
     /// Takes the oldest line that was entered ahead, as a job.
     pub fn take_ahead(&mut self, now: Instant) -> Option<Job> {
-        let Ahead { text, by } = self.ahead.pop_front()?;
+        let Ahead { text, by, .. } = self.ahead.pop_front()?;
         Some(Job { author: by, ..Job::unasked(&text.unwrap_or_default(), now) })
     }
 
-    /// Which of the lines ahead an editor may be showing after its prompt.
-    pub fn position_ahead(&self, shown: &str) -> Option<usize> {
-        self.ahead.iter().position(|line| line.text.as_deref().is_none_or(|text| text.trim() == shown.trim()))
-    }
-
-    /// Takes that line as a job. Those before it were read by a program.
+    /// Takes the line that an editor shows after its prompt as a job. Those before it were read by a program.
     pub fn take_shown(&mut self, shown: &str, now: Instant) -> Option<Job> {
-        self.ahead.drain(..self.position_ahead(shown)?);
+        let is_shown = |line: &Ahead| line.text.as_deref().is_none_or(|text| text.trim() == shown.trim());
+        self.ahead.drain(..self.ahead.iter().position(is_shown)?);
         self.ahead.front_mut()?.text = Some(shown.trim().to_owned());
         self.take_ahead(now)
     }
 
-    /// Ctrl+C empties a terminal's queue.
+    /// Ctrl+C empties a terminal's queue, and Ctrl+D ends the input of a program that has read it.
     pub fn flush(&mut self) {
         self.ahead.clear();
-        self.token = None;
-    }
-
-    pub fn await_token(&mut self, token: String) {
-        (self.token, self.lost) = (Some(token), Some(Lost::Unaccounted));
-    }
-
-    pub fn token(&self) -> Option<&str> {
-        self.token.as_deref()
     }
 
     /// Stops waiting for the answers of the job and of the lines behind it.

@@ -86,6 +86,7 @@ impl Observer {
             job.prompt_start =
                 Some(PromptStart { lines: job.lines, before: String::new(), kept, is_newline_sign: true });
         }
+        self.far_side.saw_unix();
         if let Some(fish) = self.far_side.families().named("fish").filter(|_| is_fish).cloned() {
             self.far_side.saw_words_of(fish, false);
         }
@@ -105,8 +106,9 @@ impl Observer {
             return false;
         };
         let height = self.far_side.prompts.upper_lines.as_ref().map_or(MOST_UPPER_LINES, Vec::len);
-        let is_near = job.prompt_line.is_some_and(|line| job.lines <= line + height);
-        self.view.last_line == prompt || is_near && self.far_side.is_shell()
+        // A file's comment may be just `# `, but is no prompt's upper line.
+        let reach = if self.far_side.is_shell() && !job.hints.prints_file { height + 1 } else { 1 };
+        self.view.last_lines().take(reach.min(job.lines)).any(|line| line == prompt)
     }
 
     /// The job has come to the last line of `prompt`, with no output left of it.
@@ -124,14 +126,18 @@ impl Observer {
             self.retract_since(&start, lines - start.lines);
             return;
         }
-        if self.retract_listed_lines(lines) || lines == 0 || !self.far_side.is_shell() {
+        // Output without a final newline would have passed for the start of a first prompt.
+        let may_hold_output = self.prompt().is_none()
+            && prompt.trim().len() > 1
+            && self.running_command().is_some_and(|command| matches(&self.profile().commands, command));
+        if self.retract_listed_lines(lines) || lines == 0 && !may_hold_output || !self.far_side.is_shell() {
             return;
         }
         let upper_lines = self.far_side.prompts.upper_lines.clone();
         let is_new_prompt = hints.changes_shell && self.far_side.prompts.current() != Some(prompt);
         let is_proven_shell = self.far_side.is_proven_shell();
         let is_suspect = match (&upper_lines, &earlier_above) {
-            _ if is_new_prompt => true,
+            _ if is_new_prompt || may_hold_output => true,
             (Some(known), _) => !known.is_empty() && !self.retract_lines(known, lines),
             (None, _) if above.iter().any(|line| wording::is_header_shaped(line)) => true,
             (None, None) => is_proven_shell,
@@ -141,7 +147,23 @@ impl Observer {
         };
         if let Some(collector) = &mut self.collector {
             // A boot is no exact output in any case, and no line of ours may follow it.
-            collector.suspect_lines = if is_suspect && !collector.has_restarted { lines } else { 0 };
+            collector.suspect_lines = if is_suspect && !collector.has_restarted { lines.max(1) } else { 0 };
+        }
+    }
+
+    /// A theme's hook may print above the mark. The line that sets the mark prints nothing else, and so shows what.
+    pub(super) fn retract_lines_above_mark(&mut self, is_first_mark: bool) {
+        let Some(job) = self.owed.job.as_ref().filter(|job| job.is_collected && !job.is_aside()) else { return };
+        let (lines, Some(shell)) = (job.lines, self.far_side.marks.latest()) else { return };
+        if is_first_mark {
+            shell.above_mark = self.view.last_lines().take(lines).cloned().collect();
+            shell.above_mark.reverse();
+        }
+        let known = shell.above_mark.clone();
+        if !self.retract_lines(&known, lines)
+            && let Some(collector) = &mut self.collector
+        {
+            collector.suspect_lines = lines;
         }
     }
 
@@ -205,7 +227,11 @@ impl Observer {
         let lines = std::mem::take(&mut collector.suspect_lines);
         let upper_lines = job.held[job.held.len().saturating_sub(MOST_UPPER_LINES)..].to_vec();
         if !job.is_doubted && !job.is_interrupted && self.retract_lines(&upper_lines, lines) {
-            self.far_side.prompts.upper_lines = Some(upper_lines);
+            let is_marked = self.far_side.is_marked();
+            match self.far_side.marks.latest().filter(|_| is_marked) {
+                Some(shell) => shell.above_mark = upper_lines,
+                None => self.far_side.prompts.upper_lines = Some(upper_lines),
+            }
         } else if let Some(collector) = &mut self.collector {
             collector.doubt.get_or_insert(doubt::UPPER_LINES);
         }

@@ -7,7 +7,7 @@ use super::ruling::{Rule, doubt};
 use super::verdict::{Finding, Verdict};
 use crate::console::display::Place;
 use crate::console::profile::matches;
-use crate::console::timing::{FIRST_WORD, LONG, LONGEST_ANSWER, NEXT_ANSWER, PROMPT_ANSWER, QUESTION, SHORT};
+use crate::console::timing::{FIRST_WORD, LONG, LONGEST_ANSWER, NEXT_ANSWER, PROMPT_ANSWER, SHORT, STALL};
 use crate::console::wording;
 use crate::journal::event::State;
 
@@ -131,7 +131,7 @@ impl Observer {
         }
         let (profile, has_begun) = (self.far_side.profile(), job.has_output || !line.is_empty());
         let silence = match profile.answer_silence {
-            _ if job.is_acknowledged => QUESTION,
+            _ if job.is_acknowledged => STALL,
             Some(silence) if has_begun => silence,
             Some(_) => FIRST_WORD,
             None if has_begun

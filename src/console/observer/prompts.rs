@@ -165,7 +165,7 @@ impl Prompts {
             _ if !is_tiny || clues.editor => Confidence::Likely,
             // U-Boot's "==> " before a checksum.
             _ if prompt.starts_with(previous) => return None,
-            _ if previous.is_alphanumeric() => Confidence::Likely,
+            _ if !previous.is_whitespace() => Confidence::Likely,
             _ => Confidence::Doubtful,
         };
         Some(Sighting { at, confidence })
@@ -177,11 +177,14 @@ impl Prompts {
         let clues = Clues { editor: clues.editor && (is_shaped || line.ends_with([' ', ':'])), ..clues };
         let Some(current) = self.current() else {
             // "user@host:~ $ " is one prompt; "abc~ # " is not.
-            let glued = ["~ # ", "~ $ ", "uart:~$ ", "nsh> "].into_iter().find_map(|prompt| line.strip_suffix(prompt));
+            let glued = ["~ # ", "~ $ ", "uart:~$ ", "nsh> ", ">>> ", "sqlite> "]
+                .into_iter()
+                .find_map(|prompt| line.strip_suffix(prompt));
             let at = glued.filter(|before| before.ends_with(|c: char| c.is_ascii_alphanumeric())).map_or(0, str::len);
             let confidence = if is_shaped || clues.editor { Confidence::Likely } else { Confidence::Doubtful };
-            return (line.len() <= 160 && !line.ends_with(['.', '=', '#']) || is_shaped)
-                .then_some(Sighting { at, confidence });
+            // XMODEM's receiver calls with a `C`. A prompt that ends in a letter is learned from an echo behind it.
+            let is_open = line.ends_with(['.', '=', '#']) || line.ends_with(char::is_alphanumeric) && !clues.editor;
+            return (line.len() <= 160 && !is_open || is_shaped).then_some(Sighting { at, confidence });
         };
         if is_shaped && let Some(at) = relative(current, line, clues) {
             // Another shell may begin its prompt in any way, and prints its greeting on lines of its own.

@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 use encoding_rs::Encoding;
 
 use super::job::{EchoPhase, Job};
-use super::ruling::Rule;
-use super::{Alert, Observer, Preparation, SentLine, SetupDue};
+use super::{Alert, Observer, OwnKey, Preparation, SentLine, SetupDue};
 use crate::base::error::{Error, Result};
 use crate::console::display::{Display, Place};
 use crate::console::families::Families;
@@ -33,7 +32,7 @@ impl Observer {
     }
 
     pub fn state(&self) -> State {
-        let may_have_ended = self.state == State::Running && self.owed.lost().is_some() && self.owed.token().is_none();
+        let may_have_ended = self.state == State::Running && self.owed.lost().is_some();
         if may_have_ended { State::Unknown } else { self.state }
     }
 
@@ -210,6 +209,10 @@ impl Observer {
         !self.far_side.marks.shells().is_empty()
     }
 
+    pub fn wants_mark(&self) -> bool {
+        self.options.mark != Some(false)
+    }
+
     pub fn setup_due(&self) -> Option<SetupDue> {
         self.far_side.setup_due()
     }
@@ -321,6 +324,11 @@ impl Observer {
         self.may_have_run_leftover
     }
 
+    /// Whether a question's answer may yet turn out to have gone to the shell.
+    pub fn may_run_answer(&self) -> bool {
+        self.state == State::Prompt && self.owed.has_input_ahead() && self.owed.command_ahead().is_none()
+    }
+
     pub fn is_binary(&self) -> bool {
         self.is_binary
     }
@@ -346,6 +354,11 @@ impl Observer {
     /// The line that the device is working on, or that it asks something about.
     pub fn running_command(&self) -> Option<&str> {
         self.owed.job.as_ref().map(|job| job.command())
+    }
+
+    /// Whether that line is a name that was given to a login.
+    pub fn has_name(&self) -> bool {
+        self.owed.job.as_ref().is_some_and(|job| job.is_name)
     }
 
     /// Who entered that line.
@@ -374,18 +387,13 @@ impl Observer {
         let Some(collector) = &self.collector else { return LineResult::default() };
         let was_asked = collector.has_asked_exit_code;
         let Some(ending) = &collector.ending else { return LineResult { was_asked, ..LineResult::default() } };
-        let is_guessed = ending.ruling.as_ref().is_some_and(|ruling| ruling.rule == Rule::DoubtfulPrompt);
         let is_undisturbed = collector.doubt.is_none() && !collector.person_typed && !collector.has_restarted;
         LineResult {
             exit_code: ending.exit_code,
             was_asked,
             has_failed: collector.line_number.is_some()
                 && collector.failed_lines.last() == collector.line_number.as_ref(),
-            is_last_to_run: self.state == State::Prompt
-                && self.owed.lost().is_none()
-                && is_undisturbed
-                && !is_guessed
-                && !collector.has_crashed,
+            is_last_to_run: self.allows(OwnKey::Line) && is_undisturbed && !collector.has_crashed,
         }
     }
 

@@ -2,16 +2,17 @@
 
 use std::time::Instant;
 
-use super::Observer;
 use super::input_line::Holder;
 use super::job::{EchoPhase, Job};
 use super::owed::Lost;
-use crate::base::pattern::fixed;
+use super::{Observer, OwnKey};
 use crate::console::timing::{KEY_EFFECT, LONGEST_REPORT, RECOVERY, SHORT, STILL_BOOTING, STILL_PRINTING};
 use crate::console::wording;
-use crate::journal::event::{AlertKind, Author, LineRole, Side, State};
+use crate::journal::event::{AlertKind, Author, Side, State};
 
-const LONGEST_OPEN_STRING: usize = 1024;
+const ROWS_SHOWN: usize = 4;
+const ASK_FOR_PROMPT: &str =
+    "No prompt has shown the end: see `screen`. If it may be stopped, \\x03 with serial_raw brings a prompt.";
 const STILL_TAKING_KEYS: &str = "The device is still taking earlier keys.";
 const BOOTING: &str = "The device is booting. Wait for its prompt with serial_read, or stop it with serial_raw.";
 
@@ -71,7 +72,7 @@ impl Observer {
     /// Whether a person is typing a line, or one of theirs is at work or may be about to.
     pub fn person_has_line(&self) -> bool {
         // An editor answers test keys, so no line of ours need go to a program of theirs to find that out.
-        let may_have_ended = self.has_editor() && self.prompt_missed_by().is_some_and(|due| self.now >= due);
+        let may_have_ended = self.prompt_missed_by().is_some_and(|due| self.now >= due);
         let is_given_up = |job: &Job| may_have_ended || self.is_promptless() && self.now >= self.last_answer_time(job);
         self.person_is_typing()
             || self.owed.job.as_ref().is_some_and(|job| job.author == Some(Author::Person) && !is_given_up(job))
@@ -129,7 +130,31 @@ impl Observer {
 
     /// Whether whoever opens the port next will find no text of ours on the line, and nothing running.
     pub fn is_left_in_order(&self) -> bool {
-        !self.owed.may_be_running() && matches!(self.holder(), Holder::Nobody | Holder::Unknown)
+        !self.owed.may_be_running()
+            && self.allows(OwnKey::Test)
+            && matches!(self.holder(), Holder::Nobody | Holder::Unknown)
+    }
+
+    /// Whether this text, typed now, is a secret unless the device echoes it.
+    pub fn may_be_secret(&self, text: &str) -> bool {
+        self.state == State::Question && self.profile().echo && !wording::is_short_answer(text)
+    }
+
+    /// The end of the screen, for a caller who must decide for itself.
+    pub fn last_rows(&self) -> String {
+        let mut rows = self.shown().terminal.rows();
+        rows.retain(|row| !row.trim().is_empty());
+        rows[rows.len().saturating_sub(ROWS_SHOWN)..].join("\n")
+    }
+
+    /// Whether the far side is of a kind whose echo of test keys tells what is reading them.
+    pub fn takes_test_keys(&self) -> bool {
+        // With nothing that may be running, a prompt's shape is too little to risk them on.
+        let is_known = self.is_proven_shell()
+            || self.is_shell() && self.owed.may_be_running()
+            || self.far_side() == Side::Bootloader
+            || self.may_have_come_to_login();
+        is_known && self.profile().echo && self.echoes() != Some(false)
     }
 
     /// Whether nothing is on the line, owed or under way.
@@ -141,17 +166,14 @@ impl Observer {
     pub fn lost(&self) -> Option<Lost> {
         let is_left_open = |job: &Job| job.line.has_more && job.left_at.is_some();
         let has_driver = self.far_side.is_shell() || self.may_have_come_to_login();
-        // The cable may have lost our Ctrl+Q.
-        let may_be_paused = self.is_paused
-            || self.owed.job.is_some() && self.resumed_at.is_some_and(|at| self.now > at + STILL_PRINTING);
         match self.state {
-            _ if may_be_paused && has_driver && !self.person_has_line() => Some(Lost::Paused),
+            _ if self.is_paused && has_driver && !self.person_has_line() => Some(Lost::Paused),
             // These speak for themselves.
             State::Login | State::Password | State::Question | State::Fullscreen => None,
             State::Continuation if self.owed.lost().is_some() || self.owed.job.as_ref().is_some_and(is_left_open) => {
                 Some(Lost::OpenBlock)
             }
-            State::Running if self.has_lost_enter() && self.owed.token().is_none() => Some(Lost::Unaccounted),
+            State::Running if self.has_lost_enter() => Some(Lost::Unaccounted),
             State::Running if self.prompt_missed_by().is_some_and(|due| self.now >= due) => Some(Lost::Unaccounted),
             // Readline can leave a Ctrl+C pending, which would then swallow the start of the next line.
             State::Prompt if self.owed.lost().is_none() && self.is_prompt_overdue() => Some(Lost::Unaccounted),
@@ -161,26 +183,13 @@ impl Observer {
     }
 
     /// A shell's editor has taken a line that nobody was seen to enter, so line noise has made up an Enter.
-    fn has_editor_left(&self) -> bool {
+    pub(super) fn has_editor_left(&self) -> bool {
         self.far_side.is_shell() && self.editor == Some(false) && !self.wants_bracketed_paste()
     }
 
     /// When a prompt that another program's line has covered is worth a test, if nothing ends the job before.
     fn prompt_missed_by(&self) -> Option<Instant> {
-        let job = self.owed.job.as_ref().filter(|_| self.owed.token().is_none())?;
-        match job.prompt_covered_at {
-            Some(covered_at) => Some(covered_at + STILL_PRINTING),
-            None if self.has_swallowed_prompt() => Some(self.last_received + STILL_PRINTING),
-            None => None,
-        }
-    }
-
-    /// Whether the prompt has come inside a title or another string that the output has left open.
-    fn has_swallowed_prompt(&self) -> bool {
-        let Some(prompt) = self.prompt().filter(|_| self.far_side() == Side::Shell) else { return false };
-        let raw = &self.view.line.raw;
-        let tail = &raw[raw.ceil_char_boundary(raw.len().saturating_sub(LONGEST_OPEN_STRING))..];
-        fixed!(r"\x1b[\]PX^_][^\x07\x1b]*").find_iter(tail).any(|string| string.as_str().ends_with(prompt))
+        Some(self.owed.job.as_ref()?.prompt_covered_at? + STILL_PRINTING)
     }
 
     fn is_prompt_overdue(&self) -> bool {
@@ -213,9 +222,11 @@ impl Observer {
         }
         let changed_at = self.view.line.changed_at;
         let Some(job) = &self.owed.job else {
-            let typed_ahead = "Lines that were typed ahead are still running.";
+            let typed_ahead = "Lines that were typed ahead may still be running.";
             return match (self.owed.lost(), self.last_key) {
-                (Some(_), _) if self.owed.token().is_some() => until(self.prompted_at + STILL_PRINTING, typed_ahead),
+                _ if self.lost().is_some() && !self.allows(OwnKey::Test) => {
+                    lasting(format!("{typed_ahead} {ASK_FOR_PROMPT}"))
+                }
                 (_, Some((at, true))) if self.now < at + KEY_EFFECT => until(at + KEY_EFFECT, STILL_TAKING_KEYS),
                 (Some(Lost::TypedAhead), _) => until(self.prompted_at + self.quiet(SHORT), typed_ahead),
                 // Readline that gets a command on the heels of Ctrl+C keeps part of the cancelled line.
@@ -230,18 +241,24 @@ impl Observer {
             Some(other) if other != author => "Another caller's command",
             _ => "The command",
         };
-        let command = &job.command()[..job.command().floor_char_boundary(120)];
+        let subject = match &job.command()[..job.command().floor_char_boundary(120)] {
+            "" if job.author != Some(Author::Person) => "An earlier command".into(),
+            command => format!("{whose} `{command}`"),
+        };
         if self.state != State::Running {
             let is_abandoned = job.line.has_more && self.lost() == Some(Lost::OpenBlock);
             if job.author.is_some_and(|other| other != author) && !is_abandoned {
-                return lasting(format!("{whose} `{command}` is waiting for their input."));
+                return lasting(format!("{subject} is waiting for their input."));
             }
             // That key may have been the one that ends it, and what follows is meant for the prompt.
             return until(self.last_key?.0 + KEY_EFFECT, STILL_TAKING_KEYS);
         }
-        if self.lost().is_some() && self.owed.token().is_none() {
+        if self.lost().is_some() {
             if author != Author::Person && self.person_has_line() {
-                return lasting(format!("{whose} `{command}` may still be running. Their Enter would show that."));
+                return lasting(format!("{subject} may still be running. Their Enter would show that."));
+            }
+            if self.takes_test_keys() && !self.allows(OwnKey::Test) {
+                return lasting(format!("{subject} may still be running. {ASK_FOR_PROMPT}"));
             }
             // It may be long over, which resynchronising will show.
             return None;
@@ -250,20 +267,17 @@ impl Observer {
             true => "Follow it with serial_read.",
             false => "Follow it with serial_read, or send input or \\x03 with serial_raw.",
         };
-        let reason = match job.line.role {
-            LineRole::Sync(_) | LineRole::Wake => format!("An earlier command is still running. {advice}"),
-            _ => format!("{whose} `{command}` is still running. {advice}"),
-        };
+        let reason = format!("{subject} is still running. {advice}");
         if let Some(due) = self.prompt_missed_by() {
             return until(due, &reason);
         }
         if self.is_promptless() {
             return until(self.last_answer_time(job), &reason);
         }
-        if job.is_queued || job.has_token || self.owed.token().is_some() {
-            return lasting(reason);
+        // A shell that has an editor would have shown its prompt.
+        if self.prompt().is_none() && !self.has_editor() {
+            return None;
         }
-        self.far_side.prompts.current()?;
         // A shell would run the line later. Text on the cursor's line may be a question that we don't know, though.
         let (pending, keys) = (self.pending(), self.input.text().unwrap_or_default());
         let asks_nothing = pending.strip_suffix(&*keys).unwrap_or(&pending).trim().is_empty();

@@ -8,11 +8,11 @@ use super::marks::{Proof, Sighted};
 use super::restarts::Source;
 use super::ruling::Rule;
 use super::typing::Typing;
-use super::{Effect, Observer};
+use super::{Effect, Observer, OwnKey};
 use crate::base::pattern::fixed;
 use crate::console::wording;
 use crate::journal::event::{AlertKind, Side, State};
-use crate::term::{Event, Mark, without_sequences};
+use crate::term::{CommandEnd, Event, Mark, without_sequences};
 
 const MOST_REPLIES: usize = 16;
 
@@ -60,7 +60,7 @@ impl Observer {
 
     pub(super) fn receive_text(&mut self, text: &str) {
         self.look_at_keys();
-        (self.last_received, self.resumed_at) = (self.now, None);
+        self.last_received = self.now;
         for mut segment in lines_with_endings(text) {
             if std::mem::take(&mut self.return_may_follow) && segment.starts_with('\r') {
                 self.view.display.feed("\r");
@@ -93,6 +93,10 @@ impl Observer {
                 self.take_back_delay();
             }
             self.look_at_keys();
+        }
+        let follows_name = self.owed.job.as_ref().is_some_and(|job| job.is_name && job.lines == 0);
+        if follows_name && self.state == State::Running && self.view.line.raw.starts_with("Password: ") {
+            self.covered = Some(State::Password);
         }
     }
 
@@ -184,10 +188,7 @@ impl Observer {
 
     /// Weighs the signs in the cursor's line. If it ends in a live log message, takes that out and returns it.
     fn take_message(&mut self, clean_line: Option<&str>, shown_line: Option<&str>) -> Option<String> {
-        let starts: Vec<Range<usize>> = match self.far_side.message() {
-            Some(message) => message.find_iter(&self.view.line.raw).map(|start| start.range()).collect(),
-            None => Vec::new(),
-        };
+        let starts = self.message_starts(&self.view.line.raw);
         let sign = self.sign_in_line(&starts, clean_line);
         if let Some(line) = clean_line.filter(|_| starts.is_empty()) {
             self.notice_words(line);
@@ -210,6 +211,20 @@ impl Observer {
         message
     }
 
+    /// Whether a command may be what is printing now.
+    fn may_be_printing(&self) -> bool {
+        let has_begun = self.owed.job.as_ref().is_some_and(|job| job.echo != EchoPhase::Seen);
+        has_begun && self.state == State::Running && !self.has_ended() && !self.is_booting()
+    }
+
+    /// The places in `text` that begin as a log message does. What a command prints in another family's format is output.
+    pub(super) fn message_starts(&self, text: &str) -> Vec<Range<usize>> {
+        let Some(message) = self.far_side.message() else { return Vec::new() };
+        let may_be_any = !self.may_be_printing() || !self.far_side.has_family() && !self.hints().prints_file;
+        let starts = message.find_iter(text).map(|start| start.range());
+        starts.filter(|start| may_be_any || self.far_side.is_own_message(&text[start.start..])).collect()
+    }
+
     /// A message that no line feed will end has been followed by silence.
     pub(super) fn take_open_message(&mut self) {
         self.take_message(None, None);
@@ -224,7 +239,13 @@ impl Observer {
         let line = line.trim_end();
         if let Some(family) = self.far_side.families().of_line(line).cloned() {
             let is_in_command = self.running_command().is_some_and(|command| command.contains(line));
-            self.far_side.saw_words_of(family, is_in_command || self.hints().quotes_text && self.far_side.is_shell());
+            let hints = self.hints();
+            let may_be_quoted = is_in_command || hints.prints_file || hints.quotes_text && self.far_side.is_shell();
+            // A REPL greets only as it starts, so the signs of a crash or a boot before that were real.
+            if family.side == Side::Repl && !may_be_quoted {
+                self.believe_suspects();
+            }
+            self.far_side.saw_words_of(family, may_be_quoted);
         }
     }
 
@@ -234,14 +255,14 @@ impl Observer {
             return (None, Source::Line);
         }
         let job = self.owed.job.as_ref();
-        let may_be_printing = self.state == State::Running && !self.has_ended() && !self.alerts.is_booting(self.now);
+        let (may_be_printing, hints) = (self.may_be_printing(), self.hints());
         let setting = Setting {
             command: self.typing.as_ref().map(Typing::text).or(job.map(Job::command)).unwrap_or_default(),
-            printing_since: job.filter(|job| may_be_printing && job.echo != EchoPhase::Seen).map(|job| job.started),
-            reads_a_log: job.is_some_and(|job| job.hints.reads_a_log),
+            printing_since: job.filter(|_| may_be_printing).map(|job| job.started),
+            hints,
         };
         let prompts = &self.far_side.prompts;
-        let follows_prompt = |before: &str| prompts.ends(&without_sequences(before));
+        let follows_prompt = |before: &str| !hints.prints_file && prompts.ends(&without_sequences(before));
         let finding = self.clock.find(&self.view.line.raw, starts, setting, follows_prompt, self.now);
         if let Some(doubt) = finding.doubt {
             self.doubt_logs(doubt);
@@ -261,6 +282,9 @@ impl Observer {
         let mut message = without_sequences(&raw);
         message.retain(|c| !c.is_control() || c == '\t');
         self.collect_log(&message);
+        if !may_be_printing {
+            self.far_side.saw_message(&raw);
+        }
         if self.view.is_hidden() {
             self.view.show(&format!("\r\x1b[K{message}\r\n"));
         }
@@ -306,9 +330,7 @@ impl Observer {
     fn take_terminal_event(&mut self, event: &Event) {
         match event {
             Event::Line { text, carries_on } => self.take_line(text, *carries_on),
-            Event::Mark { mark: Mark::CommandEnd { exit_code, pid, count }, before } => {
-                self.prompt_began(*exit_code, *pid, *count, before);
-            }
+            Event::Mark { mark: Mark::CommandEnd(mark), before } => self.prompt_began(*mark, before),
             Event::Mark { mark: Mark::PromptEnd { count: None }, before } => self.prompt_ended(before),
             Event::Mark { mark: Mark::PromptEnd { count: Some(count) }, before } => {
                 let is_new = self.far_side.marks.take_continuation(*count);
@@ -325,13 +347,7 @@ impl Observer {
                     job.editor_left(before);
                 }
             }
-            Event::AskedPosition => {
-                self.notice_editor(true);
-                let length = self.pending().len();
-                if let Some(job) = &mut self.owed.job {
-                    job.asked_position_at = Some(length);
-                }
-            }
+            Event::AskedPosition => self.notice_editor(true),
             Event::Addressed | Event::Jumped | Event::Highlighted => {
                 let Some(job) = &mut self.owed.job else { return };
                 match event {
@@ -350,19 +366,18 @@ impl Observer {
         self.far_side.prompts.announced |= self.state == State::Prompt && self.is_after_prompt();
     }
 
-    fn prompt_began(&mut self, exit_code: Option<u32>, pid: Option<u32>, count: Option<u64>, before: &str) {
-        let proof = self.far_side.marks.take(pid, count);
+    fn prompt_began(&mut self, mark: CommandEnd, before: &str) {
+        let proof = self.far_side.marks.take(mark);
         if let Some(job) = &mut self.owed.job {
-            job.shows_old_mark = proof != Proof::NewPrompt;
+            job.shows_old_mark = !proof.is_new_prompt();
         }
         let is_echoing = self.owed.job.as_ref().is_some_and(|job| job.echo == EchoPhase::Seen);
         // An editor has drawn the prompt again that the command was typed at.
         if proof == Proof::SamePrompt || self.typing.is_some() || is_echoing || self.has_ended() {
             return;
         }
-        let (is_proven, before) = (proof == Proof::NewPrompt, before.to_owned());
-        self.mark = Some(Sighted { is_proven, exit_code, pid, count, before, is_on_cursors_line: true, at_end: None });
-        if is_proven {
+        self.mark = Some(Sighted { mark, proof, before: before.to_owned(), is_on_cursors_line: true, at_end: None });
+        if proof.is_new_prompt() {
             if self.far_side.is_marked() && self.far_side.profile().is_fish() && self.editor.is_some() {
                 self.move_lines_after_sign();
             }
@@ -377,14 +392,14 @@ impl Observer {
         }
         let Some(mark) = &mut self.mark else { return };
         mark.at_end = Some(line.to_owned());
-        if mark.is_proven {
+        if mark.proof.is_new_prompt() {
             self.end_at_mark(line);
         }
     }
 
     /// Whether the shell has proven that the job is over, though its prompt is not whole yet.
     pub(super) fn has_ended(&self) -> bool {
-        self.mark.as_ref().is_some_and(|mark| mark.is_proven)
+        self.mark.as_ref().is_some_and(|mark| mark.proof.is_new_prompt())
     }
 
     fn is_after_prompt(&self) -> bool {
@@ -393,19 +408,14 @@ impl Observer {
     }
 
     fn reply(&mut self, reply: String) {
-        // The answer would land in the middle of someone's line, and be run with it.
-        if self.input.has_text_at_prompt() && !self.is_promptless() {
-            return;
-        }
-        // A login asks nothing of a terminal, and would take the answer for the start of a name.
-        if self.is_at_login() {
+        if !self.allows(OwnKey::Reply) {
             return;
         }
         // An editor reads the answer to its own query. Any other may be left on the shell's line.
         if (self.far_side.is_shell() || self.far_side() == Side::Unknown) && !self.is_after_prompt() {
             self.input.doubt();
             if self.far_side.is_shell() {
-                self.far_side.saw_terminal_driver();
+                self.far_side.saw_unix();
             }
         }
         if let Some(job) = self.owed.job.as_mut().filter(|job| job.replies.len() < MOST_REPLIES) {

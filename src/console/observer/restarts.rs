@@ -53,12 +53,6 @@ impl Observer {
         self.far_side.sign_in(line)
     }
 
-    /// Whether neither a prompt nor a boot has followed the last crash.
-    pub fn is_down_after_crash(&self) -> bool {
-        let last = self.alerts.all().rfind(|alert| alert.kind != AlertKind::Fault);
-        last.is_some_and(|alert| alert.kind == AlertKind::Crash && alert.at > self.prompted_at)
-    }
-
     pub(super) fn may_be_quoting(&self) -> bool {
         let job = self.owed.job.as_ref();
         let command = self.typed().or(job.map(Job::command)).unwrap_or_default();
@@ -71,6 +65,7 @@ impl Observer {
             return self.weigh_fault(sign, line, source);
         }
         let (is_crash, has_just_crashed) = (sign.kind == AlertKind::Crash, self.alerts.has_just_crashed(self.now));
+        let is_own_sign = sign.family.name == self.profile().name;
         self.alerts.suspect(sign, line, source != Source::Line, self.view.shown().line_offset(), self.now);
         let (signs, spread) = self.alerts.suspicion();
         let is_idle = self.owed.job.is_none();
@@ -85,6 +80,8 @@ impl Observer {
             Side::Shell => signs > 1 && spread >= SHORTEST_BOOT || is_crash && is_idle,
             // It prints its own banner when asked for its version.
             Side::Bootloader => signs > 1 || is_crash || is_idle,
+            // A program may print anything there too.
+            Side::Repl if !is_idle && !is_own_sign => signs > 1 && spread >= SHORTEST_BOOT,
             Side::Login | Side::Repl | Side::Cli | Side::Unknown => true,
         };
         if is_believed {
@@ -184,5 +181,6 @@ impl Observer {
         self.has_shown_editor = false;
         let job = self.owed.job.get_or_insert_with(|| Job::unasked("", self.now));
         (job.hints.changes_program, job.prompt_start, job.is_in_editor) = (true, None, false);
+        (job.has_restarted, job.hints.prints_file, self.covered) = (true, false, None);
     }
 }

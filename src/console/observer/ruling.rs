@@ -67,8 +67,15 @@ pub(super) mod doubt {
     pub const LEFTOVER_RAN: &str = "A line break came as the line was being cleared, so text left on it may have run.";
     pub const INTERRUPTED: &str = "The exit code is that of Ctrl+C, which nobody sent, so the line may not have run.";
     pub const PERSON_INTERRUPTED: &str = "A person pressed Ctrl+C, so the command may have run only in part.";
-    pub const MAY_BE_DOUBLED: &str =
-        "Another program's line landed in the echo, and may hide a key that the cable doubled.";
+    pub const MIXED_ECHO: &str = "Another program's line landed in the echo, and may hide a key that was changed.";
+    pub const PROMPT_WENT_ON: &str =
+        "More text followed the prompt that ended the last result, so that may be cut short. The rest is in `unseen`.";
+    pub const ANSWER_UNREAD: &str = "The command ended without reading this answer, so the shell has run it.";
+    pub const DAMAGED_MARK: &str = "The shell's mark was damaged or missing, so the exit code is not known.";
+    pub const UNDECODED: &str = "Bytes that are not text in this encoding show as U+FFFD. Connect with the device's \
+                                 `encoding`, or fetch the file with serial_transfer.";
+    pub const COVERED_LINES: &str = "Lines that end in a bare CR have covered each other, so `output` lacks them.";
+    pub const CUT_ROWS: &str = "A pager has cut rows at the margin. Run it without one, as with `| cat`.";
     pub const ENTER_LOST: &str = "The command's Enter was never echoed, so it may not have run.";
     pub const TWO_PROMPTS: &str = "The prompt came twice, so the first may be in `output`.";
     pub const UPPER_LINES: &str = "The prompt may have several lines, so its first may be at the end of `output`.";
@@ -95,6 +102,6 @@ pub(super) mod doubt {
     pub const RESTARTED: &str = "The device restarted before the command had ended.";
     pub const SCROLLED_AWAY: &str = "It printed on the alternate screen, where lines that scroll away are lost.";
     pub const OLD_MESSAGES: &str = "Lines in the kernel's format were kept in `output`, because their times are old.";
-    pub const MOVED_MESSAGES: &str = "Lines in the kernel's format were moved to `logs`, but may be the command's own.";
+    pub const MOVED_MESSAGES: &str = "Lines in the log's format were moved to `logs`, but may be the command's own.";
     pub const MESSAGE_IN_LOG: &str = "A kernel message may have been printed into this log output.";
 }

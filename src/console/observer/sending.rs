@@ -1,18 +1,18 @@
 //! What bytes that are sent do to the input line and to the answers owed.
 
-use super::Observer;
 use super::hints::Hints;
 use super::input_line::{Action, Sight};
 use super::job::{EchoPhase, Job};
+use super::owed::Ahead;
 use super::ruling::{Rule, doubt};
+use super::{Guess, Observer};
 use crate::console::profile::matches;
 use crate::console::wording;
-use crate::journal::event::{Author, Echo, KeyReader, Line, LineRole, Purpose, Sender, State};
+use crate::journal::event::{Author, Echo, Line, LineRole, Purpose, Sender, State};
 
 impl Observer {
     pub(super) fn send(&mut self, bytes: &[u8], Sender { by, purpose }: Sender) {
         if let Some(key) = bytes.iter().rfind(|key| matches!(key, 0x11 | 0x13)) {
-            self.resumed_at = if self.is_paused && *key == 0x11 { Some(self.now) } else { None };
             self.is_paused = *key == 0x13;
         }
         if by != Author::Terminal && purpose != Purpose::Page {
@@ -48,7 +48,7 @@ impl Observer {
             if !start.is_empty() {
                 job.reported = start.to_owned();
             }
-            job.pager = Some(pending);
+            (job.pager, job.has_turned) = (Some(pending), true);
         }
     }
 
@@ -89,7 +89,7 @@ impl Observer {
             self.input.look(&sight, self.now);
             // Only a terminal driver shows an arrow key so.
             if self.input.has_editing_keys() && self.far_side.is_shell() && line.contains("^[") {
-                self.far_side.saw_terminal_driver();
+                self.far_side.saw_unix();
             }
         }
     }
@@ -101,7 +101,9 @@ impl Observer {
                 _ => self.doubt(doubt::OTHER_CALLER),
             }
         }
-        self.last_key = Some((self.now, false));
+        // Whoever types at a known prompt has seen it too.
+        self.conclude_early(|verdict| verdict.rule == Rule::KnownPrompt);
+        (self.last_key, self.guess) = (Some((self.now, false)), Guess::None);
         let is_at_pager = self.state == State::Running && self.pager_key_for(&self.pending()).is_some();
         if let Some(job) = &mut self.owed.job {
             job.has_pager |= is_at_pager;
@@ -116,7 +118,8 @@ impl Observer {
                     self.take_entered(Some("exit".into()), &line, by);
                 }
                 Some(Action::Interrupted) => self.take_interrupt(by),
-                Some(Action::EndedInput) | None => continue,
+                Some(Action::EndedInput) => self.owed.flush(),
+                None => continue,
             }
             sight.is_at_prompt = self.is_promptless() || self.state == State::Prompt;
         }
@@ -148,7 +151,7 @@ impl Observer {
 
     /// Someone's Enter that no collector was opened for.
     fn take_entered(&mut self, text: Option<String>, line: &str, by: Author) {
-        let text = if self.is_at_password() { Some(String::new()) } else { text };
+        let text = if self.is_at_password() || self.state == State::Question { Some(String::new()) } else { text };
         self.awaits_secret = false;
         let is_unanswered = text.as_ref().is_some_and(|text| matches(&self.far_side.profile().no_reply, text));
         match (&mut self.owed.job, self.state) {
@@ -159,10 +162,11 @@ impl Observer {
             (Some(job), State::Running) if job.has_asked && self.far_side.profile().is_promptless() => return,
             (Some(job), State::Running) => {
                 let is_unmarked_shell = self.far_side.is_shell() && !self.far_side.is_marked();
-                if job.author != Some(by) && is_unmarked_shell {
+                let is_own = job.author == Some(by);
+                if !is_own && is_unmarked_shell {
                     self.doubt(doubt::TYPED_AHEAD);
                 }
-                return self.owed.add_ahead(text, Some(by));
+                return self.owed.add_ahead(Ahead { text, by: Some(by), is_input: is_own && by != Author::Person });
             }
             (Some(job), _) => {
                 (job.echo, job.has_output, job.is_name) = (EchoPhase::Possible, false, false);
@@ -186,8 +190,7 @@ impl Observer {
         let runs_nothing =
             self.state == State::Prompt && (text.is_empty() || text.starts_with('#') && !text.contains('\n'));
         let is_name = self.state == State::Login && !text.is_empty();
-        let is_queued = line.role == LineRole::Wake && self.sensed == KeyReader::Driver;
-        let mut job = Job { runs_nothing, is_name, is_queued, ..Job::new(line, Some(by), self.hints(), self.now) };
+        let mut job = Job { runs_nothing, is_name, ..Job::new(line, Some(by), self.hints(), self.now) };
         job.began_statement = self.state == State::Prompt && self.far_side.is_shell();
         job.hints.reads_a_log |= !self.far_side.is_shell() && self.far_side.families().reads_a_log(&job.line.text);
         job.hints.changes_program |= self.state == State::Login || job.line.role == LineRole::Wake;
@@ -198,7 +201,7 @@ impl Observer {
     fn begin_running(&mut self) {
         self.end_question();
         (self.state, self.editor, self.mark, self.awaits_secret) = (State::Running, None, None, false);
-        self.has_shown_editor = false;
+        (self.has_shown_editor, self.covered) = (false, None);
         self.view.line.changed_at = self.now;
     }
 
@@ -210,7 +213,7 @@ impl Observer {
         if let Some(reason) = self.reason_to_doubt_next_answer() {
             self.doubt(reason);
         }
-        self.may_hold_test_keys = false;
+        (self.may_hold_test_keys, self.guess) = (false, Guess::None);
         // No line runs before the block's end, so the typing goes on.
         let Some(typing) = self.typing.take_if(|typing| !typing.is_pasted()) else { return };
         let skip = self.view.clean().cursor_line().into_owned();
@@ -223,26 +226,16 @@ impl Observer {
             Echo::Absent | Echo::Unchecked => EchoPhase::Possible,
         };
         let mut line = typing.into_line();
-        match &line.role {
-            LineRole::Sync(token) => {
-                self.owed.await_token(token.clone());
-                // It waits behind the job, which may still be running.
-                if let Some(job) = &mut self.owed.job {
-                    job.skip = skip;
-                    self.state = State::Running;
-                    return;
-                }
+        if is_collected && line.role != LineRole::Pasted {
+            if self.is_promptless() && self.state == State::Running {
+                self.owed.give_up();
             }
-            LineRole::Wake | LineRole::Pasted => {}
-            LineRole::Command | LineRole::ExitCode | LineRole::Preparation | LineRole::Blank => {
-                if self.is_promptless() && self.state == State::Running {
-                    self.owed.give_up();
-                }
-                let may_be_ahead = self.state == State::Running && self.owed.job.is_some();
-                self.owed.synchronised();
-                if may_be_ahead && self.far_side.prompts.current().is_some() {
-                    self.owed.add_ahead(None, None);
-                }
+            let may_wait_behind = self.state == State::Running && self.owed.job.is_some() && self.prompt().is_some();
+            // A program may print a question and read no answer.
+            let is_input = self.state == State::Question && self.far_side.is_shell();
+            self.owed.synchronised();
+            if may_wait_behind || is_input {
+                self.owed.add_ahead(Ahead { text: None, by: Some(by), is_input });
             }
         }
         if let Some(keys) = keys.filter(|_| line.text.is_empty() && !self.is_promptless()) {
@@ -280,6 +273,7 @@ impl Observer {
             State::Fullscreen => Some(doubt::IN_FULLSCREEN),
             _ if self.may_have_run_leftover => Some(doubt::LEFTOVER_RAN),
             _ if self.may_hold_test_keys => Some(doubt::TEST_KEYS),
+            _ if self.guess == Guess::WentOn => Some(doubt::PROMPT_WENT_ON),
             _ => None,
         }
     }

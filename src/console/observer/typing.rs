@@ -190,6 +190,8 @@ impl Observer {
     }
 
     pub(super) fn begin_typing(&mut self, line: &Line) {
+        // A conversation lets a verdict come before it types. In an earlier release's recording that came sooner.
+        self.conclude_early(|_| true);
         self.awaits_secret = self.is_at_password();
         self.reconsider_guess(&line.text);
         if let Some(collector) = &mut self.collector {
@@ -241,8 +243,8 @@ impl Observer {
         let (anchor, text) = (typing.anchor.clone(), &typing.line.text);
         // Many drop what is not ASCII, so silence at that is no sign of an echo that was turned off.
         let (is_ascii, is_one_piece) = (text.is_ascii(), text.len() <= self.far_side.profile().chunk);
-        if echo == Echo::Whole && self.may_hide_doubled_key() {
-            self.doubt(doubt::MAY_BE_DOUBLED);
+        if echo == Echo::Whole && self.has_mixed_echo() {
+            self.doubt(doubt::MIXED_ECHO);
         }
         match echo {
             Echo::Whole => {

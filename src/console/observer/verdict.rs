@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::Observer;
-use super::job::{EchoPhase, Job};
+use super::job::Job;
 use super::owed::Lost;
 use super::prompts::{Clues, Confidence, Sighting};
 use super::ruling::Rule;
@@ -12,14 +12,16 @@ use crate::base::pattern::fixed;
 use crate::console::profile::matches;
 use crate::console::spelling::{Dialect, statements};
 use crate::console::timing::{
-    ALWAYS_DRAWING, BRIEF, LONG, LONGEST_REPORT, NO_PROMPT, PICTURE, QUESTION, REPORT_SILENCE, SHORT, STILL_PRINTING,
+    ALWAYS_DRAWING, BRIEF, LONG, LONGEST_REPORT, NO_PROMPT, PICTURE, REPORT_SILENCE, SHORT, STALL, STILL_PRINTING,
 };
 use crate::console::wording;
-use crate::journal::event::State;
+use crate::journal::event::{LineRole, Side, State};
 use crate::term::without_sequences;
 
 /// No prompt or question is longer, so no more of a line is searched.
 const TAIL_BYTES: usize = 400;
+/// No pager stops sooner, on any screen.
+const SHORTEST_PAGE: usize = 10;
 /// Fewer keys turn up in a prompt by chance.
 const TELLING_KEYS: usize = 4;
 
@@ -64,11 +66,32 @@ impl Observer {
 
     fn prompt_verdict(&self, Sighting { at, confidence }: Sighting, line: &str) -> Verdict {
         let (silence, rule) = match confidence {
-            Confidence::Certain => (Duration::ZERO, Rule::KnownPrompt),
-            Confidence::Likely => (SHORT, Rule::LikelyPrompt),
+            Confidence::Certain if self.owed.job.as_ref().is_some_and(Job::is_predictable) => {
+                (Duration::ZERO, Rule::KnownPrompt)
+            }
+            Confidence::Certain if self.could_be_output(&line[at..]) => (STALL, Rule::KnownPrompt),
+            Confidence::Certain => (BRIEF, Rule::KnownPrompt),
+            Confidence::Likely if self.is_announced() => (SHORT, Rule::LikelyPrompt),
+            Confidence::Likely => (self.stall(), Rule::LikelyPrompt),
             Confidence::Doubtful => (LONG, Rule::DoubtfulPrompt),
         };
         self.after(silence, Finding::Prompt(at..line.len()), rule)
+    }
+
+    /// The silence that tells a wait for input from a stall in the middle of a line.
+    fn stall(&self) -> Duration {
+        if self.owed.job.as_ref().is_some_and(|job| !job.is_predictable() && !job.is_name) { STALL } else { SHORT }
+    }
+
+    /// Whether the editor that announces each prompt has announced this one. A file may hold an announcement too.
+    fn is_announced(&self) -> bool {
+        (self.editor.is_some() || self.is_past_newline_sign()) && (self.has_editor() || !self.hints().prints_file)
+    }
+
+    /// Whether the running command may well print this prompt itself. No bootloader shows files.
+    pub(super) fn could_be_output(&self, prompt: &str) -> bool {
+        let is_plain = !prompt.contains(char::is_alphanumeric) && self.far_side() != Side::Bootloader;
+        self.stall() == STALL && !self.is_announced() && (is_plain || self.hints().prints_file)
     }
 
     /// What changes next, and when, if nothing more arrives.
@@ -116,8 +139,8 @@ impl Observer {
         let mut verdict = match self.prompt_before_keys(line) {
             Some(span) => self.after(SHORT, Finding::Prompt(span), Rule::LikelyPrompt),
             None => match &self.owed.job {
-                Some(job) => self.judge_job(job, line)?,
-                None => self.judge_idle(line)?,
+                Some(job) => self.judge_job(job, line).or_else(|| self.judge_covered())?,
+                None => self.judge_idle(line).or_else(|| self.judge_covered())?,
             },
         };
         if let Finding::Prompt(span) = &mut verdict.finding {
@@ -129,15 +152,15 @@ impl Observer {
                     span.start = at;
                 }
             }
-            // An editor asks at the end of its prompt, and types out an answer that the cable has damaged.
-            if let Some(at) = self.owed.job.as_ref().and_then(|job| job.asked_position_at)
-                && verdict.rule == Rule::DoubtfulPrompt
-                && pending.get(span.start..at).is_some_and(wording::is_prompt_shaped)
-            {
-                span.end = at;
-            }
         }
         Some(verdict)
+    }
+
+    fn judge_covered(&self) -> Option<Verdict> {
+        Some(match self.covered? {
+            State::Login => self.after(STILL_PRINTING, Finding::Login, Rule::Credential),
+            state => self.after(STALL, Finding::Waiting(state), Rule::Credential),
+        })
     }
 
     fn is_past_newline_sign(&self) -> bool {
@@ -148,8 +171,7 @@ impl Observer {
         if pending.is_empty() || self.far_side.is_shell() || self.hints().reads_a_log || self.input.has_keys() {
             return false;
         }
-        let start = self.far_side.message().and_then(|message| message.find_iter(pending).next());
-        start.is_some_and(|start| start.start() == 0)
+        self.message_starts(pending).first().is_some_and(|start| start.start == 0)
             && self.far_side.families().of_message(pending).is_some_and(|family| family.message_breaks_line)
     }
 
@@ -210,7 +232,7 @@ impl Observer {
     fn judge_mark(&self) -> Option<Verdict> {
         let mark = self.mark.as_ref()?;
         let (line, marks) = (self.view.clean().before_cursor(), &self.far_side.marks);
-        if mark.is_proven {
+        if mark.proof.is_new_prompt() {
             let awaits_end = marks.shells().first().is_some_and(|shell| shell.marks_prompt_end);
             let is_whole =
                 !awaits_end && self.far_side.prompts.is_known(line.strip_prefix(&mark.before).unwrap_or(&line));
@@ -222,7 +244,7 @@ impl Observer {
             None => mark.is_on_cursors_line && line.len() > mark.before.len(),
         };
         let is_expected =
-            marks.may_be_first(mark) || self.owed.job.as_ref().is_none_or(|job| job.hints.changes_program);
+            marks.may_be_first(mark.mark) || self.owed.job.as_ref().is_none_or(|job| job.hints.changes_program);
         if is_last && is_expected { Some(self.after(SHORT, Finding::MarkedPrompt, Rule::NewShellsMark)) } else { None }
     }
 
@@ -237,15 +259,6 @@ impl Observer {
         if let Some(verdict) = self.judge_credential(line).filter(|_| !is_typed) {
             return Some(verdict);
         }
-        if self.owed.has_ahead() && !self.input.has_keys_at_prompt() {
-            let asked = prompts.current().and_then(|prompt| Some(line.rsplit_once(prompt)?.1)).unwrap_or(line);
-            if wording::is_continuation(asked) {
-                return Some(self.after(BRIEF, Finding::Waiting(State::Continuation), Rule::Continuation));
-            }
-            if wording::asks_question(asked, "") {
-                return Some(self.after(BRIEF, Finding::Waiting(State::Question), Rule::Question));
-            }
-        }
         if self.may_be_in_open_statement(line) {
             return None;
         }
@@ -257,7 +270,7 @@ impl Observer {
         if let Some(exact) = prompts.exact(line, self.far_side.profile(), clues) {
             return Some(self.prompt_verdict(exact, line));
         }
-        if self.far_side.families().is_countdown(line) || self.ends_in_keys(line) {
+        if self.far_side.families().is_countdown(line) || self.ends_in_keys(line) || self.is_garbage(line) {
             return None;
         }
         if wording::asks_question(line, "") {
@@ -301,11 +314,7 @@ impl Observer {
             _ if job.is_collected && self.has_answered_without_prompt(job, line) => {
                 Some(self.after(NO_PROMPT, Finding::Pause, Rule::Pause))
             }
-            _ if !job.is_collected
-                && !job.is_queued
-                && self.owed.token().is_none()
-                && self.far_side.prompts.current().is_none() =>
-            {
+            _ if !job.is_collected && self.prompt().is_none() && !self.is_shell() && self.covered.is_none() => {
                 Some(self.after(LONG, Finding::NoPrompt, Rule::Silence))
             }
             _ => None,
@@ -349,36 +358,24 @@ impl Observer {
                 && !job.hints.sources
                 && !job.is_interrupted
                 && !self.input.has_keys(),
-            may_change: job.hints.changes_prompt && !is_marked,
+            may_change: (job.hints.changes_prompt || job.line.role == LineRole::Blank) && !is_marked,
             ..self.clues(line)
         };
         let exact = prompts.exact(line, self.far_side.profile(), clues);
         if let Some(exact) = exact.filter(|_| !is_marked) {
             return Some(self.prompt_verdict(exact, line));
         }
-        // A shell without an editor shows only its prompts for lines that were typed ahead.
-        if let Some(prompt) = prompts.current().filter(|_| self.owed.has_ahead() && !is_marked)
-            && let Some((output, rest)) = line.split_once(prompt)
-            && let rest = rest.trim_start_matches(prompt)
-            && (rest.is_empty() || wording::is_continuation(rest))
-        {
-            return Some(self.after(
-                SHORT,
-                Finding::Prompt(output.len()..output.len() + prompt.len()),
-                Rule::KnownPrompt,
-            ));
-        }
         if let Some(verdict) = self.judge_credential(line) {
             // Our shell has not been left, so a program of its own is asking for a name.
             let is_programs = is_marked && !job.hints.changes_program && !line.contains(" login");
             if matches!(verdict.finding, Finding::Login) && is_programs {
-                return Some(self.after(QUESTION, Finding::Waiting(State::Question), Rule::Question));
+                return Some(self.after(STALL, Finding::Waiting(State::Question), Rule::Question));
             }
             return Some(verdict);
         }
         // What a login asks right after the name is the password, in whatever language.
         if job.is_name && !job.has_output && wording::ends_in_colon(line) && !wording::tells_of_last_login(line) {
-            return Some(self.after(QUESTION, Finding::Waiting(State::Password), Rule::Credential));
+            return Some(self.after(STALL, Finding::Waiting(State::Password), Rule::Credential));
         }
         let is_unmarked_continuation = wording::is_continuation(line) && !self.far_side.has_own_mark();
         // zsh names what is open, which no first prompt does.
@@ -389,18 +386,18 @@ impl Observer {
         // An open statement has not run, so whatever passed for its output is a damaged echo or another program's line.
         let is_for_job = || (job.began_statement || !job.has_output) && is_open();
         // The prompt before it may have changed, and so have passed for output.
-        let is_for_line_ahead = || self.far_side.is_shell() && self.owed.has_open_statement_ahead();
+        let is_for_line_ahead = || self.far_side.is_shell() && self.owed.command_ahead().is_some();
         if is_unmarked_continuation && (is_named || is_other_prompt() || is_for_job() || is_for_line_ahead()) {
-            let silence = if job.line.has_more { BRIEF } else { SHORT };
+            let silence = if job.line.has_more && (is_open() || !job.hints.prints_file) { BRIEF } else { self.stall() };
             return Some(self.after(silence, Finding::Waiting(State::Continuation), Rule::Continuation));
         }
         if self.state == State::Continuation && !prompts.ends(line) || self.far_side.families().is_countdown(line) {
             return None;
         }
         if wording::asks_question(line, job.command()) && !prompts.ends(line) {
-            return Some(self.after(QUESTION, Finding::Waiting(State::Question), Rule::Question));
+            return Some(self.after(STALL, Finding::Waiting(State::Question), Rule::Question));
         }
-        if exact.is_none() && self.ends_in_keys(line) {
+        if exact.is_none() && (self.ends_in_keys(line) || self.is_garbage(line)) {
             return None;
         }
         let mut sighting = exact.or_else(|| prompts.guess(line, clues))?;
@@ -424,9 +421,9 @@ impl Observer {
 
     fn judge_credential(&self, line: &str) -> Option<Verdict> {
         if wording::asks_for_password(line) {
-            Some(self.after(SHORT, Finding::Waiting(State::Password), Rule::Credential))
+            Some(self.after(self.stall(), Finding::Waiting(State::Password), Rule::Credential))
         } else if wording::asks_for_name(line) {
-            Some(self.after(SHORT, Finding::Login, Rule::Credential))
+            Some(self.after(self.stall(), Finding::Login, Rule::Credential))
         } else if self.expects_login() && wording::resembles_login(line) {
             Some(self.after(STILL_PRINTING, Finding::Login, Rule::Credential))
         } else {
@@ -434,7 +431,12 @@ impl Observer {
         }
     }
 
-    fn expects_login(&self) -> bool {
+    /// A wrong rate gives such text, and no echo.
+    fn is_garbage(&self, line: &str) -> bool {
+        self.echoes() != Some(true) && line.contains(char::REPLACEMENT_CHARACTER)
+    }
+
+    pub(super) fn expects_login(&self) -> bool {
         self.is_booting() || self.may_have_come_to_login()
     }
 
@@ -460,19 +462,11 @@ impl Observer {
         {
             return Some(if line.contains("(END)") { b'q' } else { b' ' });
         }
-        if line == ":" && !is_less { None } else { wording::pager_key(line) }
-    }
-
-    /// The key that turns a waiting pager, and when it may be sent. Each page is turned once.
-    pub fn pager_key(&self) -> Option<(u8, Instant)> {
-        let job = self.owed.job.as_ref()?;
-        let is_open = job.is_collected && job.pager.is_none() && job.echo != EchoPhase::Seen;
-        if !is_open || self.state != State::Running || self.view.display.terminal.is_alternate() {
+        if line == ":" && !is_less {
             return None;
         }
-        let pending = self.pending();
-        let silence =
-            if pending == ":" || wording::pager_within(&pending).is_some_and(|at| at > 0) { SHORT } else { BRIEF };
-        Some((self.pager_key_for(&pending)?, self.view.line.changed_at + self.quiet(silence)))
+        // A shell's pagers are known by their own words, and its scripts may ask in any.
+        let has_page = !self.is_shell() && self.owed.job.as_ref().is_some_and(|job| job.lines >= SHORTEST_PAGE);
+        wording::pager_key(line).or_else(|| wording::wordy_pager_key(line).filter(|_| has_page))
     }
 }

@@ -23,6 +23,8 @@ pub(super) struct View {
     /// Counts changes of size and removals of rows, after which viewers need a repaint.
     pub resizes: u64,
     pub effects: Vec<Effect>,
+    /// Some bytes were no text in the encoding.
+    pub has_met_bad_bytes: bool,
     /// The people's display, while a file transfer works on one of its own.
     set_aside: Option<Display>,
     encoding: &'static Encoding,
@@ -38,6 +40,7 @@ impl View {
             earlier_lines: Default::default(),
             resizes: 0,
             effects: Vec::new(),
+            has_met_bad_bytes: false,
             set_aside: None,
             encoding: encoding_rs::UTF_8,
             decoder: encoding_rs::UTF_8.new_decoder_without_bom_handling(),
@@ -56,7 +59,7 @@ impl View {
 
     pub fn decode(&mut self, bytes: &[u8]) -> String {
         let mut text = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(0));
-        let _ = self.decoder.decode_to_string(bytes, &mut text, false);
+        self.has_met_bad_bytes |= self.decoder.decode_to_string(bytes, &mut text, false).2;
         text
     }
 

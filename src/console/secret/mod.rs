@@ -3,10 +3,12 @@
 //! A link may hold an echo back while more keys are sent, so each password keeps a mask of its own.
 
 mod echo_mask;
+mod unechoed;
 
 use std::time::Instant;
 
 use echo_mask::EchoMask;
+pub use unechoed::{Unechoed, Withheld};
 
 /// Every received byte passes each mask.
 const MOST_MASKS: usize = 16;
