@@ -2,6 +2,8 @@
 
 pub mod arguments;
 pub mod error;
+pub mod file_mode;
+pub mod json_text;
 pub mod line_settings;
 pub mod pattern;
 pub mod ring;

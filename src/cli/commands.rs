@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::arguments::TransferOptions;
 use super::{Cli, items, printable, say, text, told_to_end};
 use crate::base::error::{Code, Error, Result};
+use crate::log::reader::EVENT_MARK;
 use crate::ops::NO_EXIT_CODE;
-use crate::port::log_reader::EVENT_MARK;
 
 pub async fn list(cli: &Cli<'_>) -> Result<i32> {
     let result = cli.call("serial_list_ports", json!({})).await?;
@@ -113,6 +113,9 @@ pub async fn log(cli: &Cli<'_>, lines: usize, follow: bool, grep: Option<String>
     if !follow {
         let result = cli.call_on_port("serial_log", json!({ "lines": lines, "grep": grep })).await?;
         cli.print(&result, || items(&result["lines"]).map(text).collect::<Vec<_>>().join("\n"));
+        if let Some(warning) = result["warning"].as_str().filter(|_| !cli.is_json) {
+            eprintln!("uartist: {}", printable(warning));
+        }
         return Ok(());
     }
     tokio::select! {
@@ -143,6 +146,10 @@ pub async fn follow_log(cli: &Cli<'_>, mut request: Value) -> Result<()> {
             page => page?,
         };
         is_hub_silent = false;
+        let wanted = request["lines"].as_u64().unwrap_or_default() as usize;
+        if request["wait"] != true && page["is_full"] == true && items(&page["entries"]).count() < wanted {
+            eprintln!("uartist: only the end of the log was searched. Without --follow, all of it is.");
+        }
         let line = |entry: &Value| match (cli.is_json, entry["event"] == true) {
             (true, _) => {
                 format!("{}\n", json!({ "time": entry["time"], "text": entry["text"], "event": entry["event"] }))
@@ -163,10 +170,13 @@ pub async fn follow_log(cli: &Cli<'_>, mut request: Value) -> Result<()> {
     }
 }
 
+pub fn port_of(web_url: &str) -> Option<u16> {
+    web_url.rsplit(':').next()?.parse().ok()
+}
+
 pub async fn open(cli: &Cli<'_>, only_print: bool, read_only: bool) -> Result<()> {
     cli.connect().await?;
-    let shown_on =
-        cli.call_on_port("serial_status", json!({})).await?["web_url"].as_str().and_then(super::standalone::port_of);
+    let shown_on = cli.call_on_port("serial_status", json!({})).await?["web_url"].as_str().and_then(port_of);
     let web_port = cli.connection.web_port.filter(|&port| port != 0 || shown_on.is_none()).or(shown_on);
     let links = cli.call("serve", json!({ "web_port": web_port, "port": cli.connection.port })).await?;
     let url = text(&links[if read_only { "read_only_url" } else { "url" }]);
@@ -196,7 +206,7 @@ pub async fn transfer(
         }
         std::future::pending().await
     };
-    let arguments = json!({ "direction": direction, "local": local, "remote": remote, "protocol": options.protocol, "size": options.size, "mode": options.mode, "timeout": 86_400 });
+    let arguments = json!({ "direction": direction, "local": local, "remote": remote, "protocol": options.protocol, "size": options.size, "mode": options.mode, "exclude": options.exclude });
     let result = tokio::select! {
         result = cli.call_on_port("serial_transfer", arguments) => result,
         never = showing => never,

@@ -39,18 +39,18 @@ impl Home {
         let written = tempfile::tempfile_in(&self.state).and_then(|mut file| file.write_all(&[0; 4096]));
         written.map_err(|cause| Error::io(format_args!("write in {}", self.state.display()), &cause))
     }
+}
 
-    /// The token for HTTP, made on first use. Only the hub calls this, so there is no race.
-    pub fn token(&self) -> String {
-        let path = self.state.join("token");
-        if let Some(token) = std::fs::read_to_string(&path).ok().filter(|token| !token.trim().is_empty()) {
-            return token.trim().to_owned();
-        }
-        let token = random_key();
-        if let Err(error) = write_private(&path, token.as_bytes()) {
-            crate::host::diagnostics::error(format!("{error} The page's token lasts only as long as this hub."));
-        }
-        token
+/// With the home folder in place of a leading `~`.
+pub fn expand_home(path: &Path) -> PathBuf {
+    expand_home_as(path, std::env::home_dir().as_deref())
+}
+
+pub fn expand_home_as(path: &Path, home: Option<&Path>) -> PathBuf {
+    match (path.strip_prefix("~"), home) {
+        (Ok(rest), Some(home)) if rest.as_os_str().is_empty() => home.into(),
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
     }
 }
 
@@ -59,6 +59,20 @@ pub fn create_private_folder(folder: &Path) -> std::io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder)
+}
+
+/// Readable by its owner only, also if it replaces a file that was not. A device such as `/dev/stdout` stays as it is.
+pub fn create_private_file(path: &Path) -> std::io::Result<std::fs::File> {
+    let mut options = std::fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.write(true).create(true).truncate(true).open(path)?;
+    #[cfg(unix)]
+    if file.metadata()?.is_file() {
+        // A FAT file system has no modes to give.
+        let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600));
+    }
+    Ok(file)
 }
 
 pub fn random_key() -> String {

@@ -2,10 +2,14 @@
 
 use serde_json::{Map, Value, json};
 
-use super::routes::path_of;
 use crate::base::arguments::schema_of;
 use crate::base::error::Error;
-use crate::ops::catalog::{self, Operation};
+use crate::ops::catalog::{self, Family, Operation};
+
+pub fn path_of(operation: &Operation) -> String {
+    let family = if operation.family == Family::Bytes { "bytes/" } else { "" };
+    format!("/api/{family}{}", operation.name.trim_start_matches("serial_").replace('_', "-"))
+}
 
 fn json_content(schema: Value) -> Value {
     json!({ "application/json": { "schema": schema } })
@@ -20,7 +24,7 @@ fn with_status(mut schema: Value, status: &str) -> Value {
 
 fn responses(operation: &Operation) -> Value {
     let error = json!({ "$ref": "#/components/schemas/Error" });
-    let refusal = if operation.name == "script" {
+    let refusal = if operation.answers_with_list {
         json!({ "anyOf": [error, { "type": "array", "items": error }] })
     } else {
         error.clone()

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
@@ -13,22 +12,16 @@ use axum::{Router, middleware};
 use base64::Engine;
 use serde_json::{Value, json};
 
+use super::openapi::path_of;
+use super::request::{LARGEST_BYTES_BODY, body_of, caller_name, end_if_given_up};
 use super::{Web, answer, body, guard, mcp, openapi, viewer};
 use crate::base::error::{Code, Error, Result, from_json};
+use crate::log::reader;
 use crate::ops::catalog::{self, Family, Operation};
-use crate::ops::{Cancel, Local, Role, Service, take_data};
-use crate::port::log_reader;
+use crate::ops::{Cancel, Local, Role, Service};
 use crate::transfer::LARGEST_FILE;
 
 const LARGEST_BODY: usize = 2 << 20;
-/// The largest write, as hex with spaces.
-pub const LARGEST_BYTES_BODY: usize = 50 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(120);
-
-pub fn path_of(operation: &Operation) -> String {
-    let family = if operation.family == Family::Bytes { "bytes/" } else { "" };
-    format!("/api/{family}{}", operation.name.trim_start_matches("serial_").replace('_', "-"))
-}
 
 macro_rules! asset {
     ($name:literal, $kind:literal) => {
@@ -69,10 +62,6 @@ pub fn router(web: Arc<Web>) -> Router {
         .with_state(web)
 }
 
-pub fn caller_name(headers: &HeaderMap) -> Option<&str> {
-    headers.get("uartist-caller")?.to_str().ok()
-}
-
 impl Web {
     pub(super) fn service(&self, role: Role, name: &str) -> Local {
         Local { registry: self.registry.clone(), caller: self.registry.caller(role, name, Some(self.port)) }
@@ -99,25 +88,6 @@ fn query_of(uri: &Uri) -> Result<Value> {
     Ok(json!(query.0))
 }
 
-/// A caller may have given up while the hub stood still. This waits until the sockets have been polled again, so
-/// that a connection which is closed drops its request before anything is done for it.
-async fn end_if_given_up() {
-    // In a task of its own, since the connection's wakes itself, and would come back too soon.
-    let _ = tokio::spawn(tokio::task::yield_now()).await;
-}
-
-pub async fn body_of(request: Request, most: usize) -> Result<Bytes> {
-    let too_large = || Code::TooLarge.error(format!("The body is over the limit of {most} bytes, or was cut short."));
-    let declared =
-        request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-    if declared.is_some_and(|length| length > most) {
-        return Err(too_large());
-    }
-    let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), most)).await;
-    end_if_given_up().await;
-    body.ok().and_then(Result::ok).ok_or_else(too_large)
-}
-
 /// Arguments may come in the query, the body, or both.
 async fn operate(web: Arc<Web>, operation: &'static Operation, request: Request) -> Result<Response> {
     let (service, mut arguments) = (web.service_for(request.headers()), query_of(request.uri())?);
@@ -141,7 +111,7 @@ async fn fetch(State(web): State<Arc<Web>>, uri: Uri, headers: HeaderMap) -> Res
     arguments["direction"] = "get".into();
     end_if_given_up().await;
     let result = web.service_for_file(&headers).call("transfer", arguments, Cancel::default()).await;
-    let mut result = match from_json(result) {
+    let result = match from_json(result) {
         Ok(result) => result,
         // Never a 200, or `curl -f -o` would save the error as the file.
         Err(error) => {
@@ -154,7 +124,8 @@ async fn fetch(State(web): State<Arc<Web>>, uri: Uri, headers: HeaderMap) -> Res
     };
     let headers =
         [("content-type", "application/octet-stream".to_owned()), ("uartist-verified", result["verified"].to_string())];
-    Ok((headers, take_data(&mut result)?).into_response())
+    let file = base64::engine::general_purpose::STANDARD.decode(result["data"].as_str().unwrap_or_default());
+    Ok((headers, file.map_err(Error::of_panic)?).into_response())
 }
 
 async fn log_file(State(web): State<Arc<Web>>, uri: Uri) -> Result<Response> {
@@ -169,7 +140,7 @@ async fn log_file(State(web): State<Arc<Web>>, uri: Uri) -> Result<Response> {
         None => jiff::ZonedDateTime::now().date(),
     };
     port.flush_log().await;
-    let path = log_reader::file_of(&folder, day);
+    let path = reader::file_of(&folder, day);
     let file = tokio::fs::File::open(&path)
         .await
         .map_err(|_| Code::NotFound.error(format!("Nothing was logged on {day}.")))?;

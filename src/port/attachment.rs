@@ -1,5 +1,7 @@
 //! Each caller's own place in a port's output, and who keeps the port open.
 
+use std::sync::Arc;
+
 use super::byte_reader::ByteReader;
 use super::{Port, Shared};
 use crate::console::Author;
@@ -22,6 +24,8 @@ pub(super) struct Attachment {
     pub holds_console: bool,
     reading: Reading,
     pub bytes: Option<ByteReader>,
+    /// The names of the jobs that it has started. They keep the port open, and the place too, since they write as it.
+    jobs: Vec<String>,
 }
 
 /// What a caller has been told of a console.
@@ -72,8 +76,8 @@ impl Attachment {
 pub(super) struct Attachments {
     all: Vec<Attachment>,
     next_id: u32,
-    /// `keep_open` holds the port, as a caller would.
-    keeps_open: bool,
+    /// The caller who turned `keep_open` on, which then holds the port as a caller would.
+    keeper: Option<u64>,
 }
 
 impl Attachments {
@@ -91,13 +95,14 @@ impl Attachments {
 
     fn add(&mut self, caller: u64, name: &str, reading: Reading) -> u32 {
         if self.all.len() >= MOST_VISITORS
-            && let Some(oldest) = self.all.iter().position(|other| !other.holds_port())
+            && let Some(oldest) = self.all.iter().position(|other| !other.holds_port() && other.jobs.is_empty())
         {
             self.all.remove(oldest);
         }
         self.next_id = self.next_id.wrapping_add(1);
         let (id, caller, name) = (self.next_id, Some(caller), name.to_owned());
-        self.all.push(Attachment { id, caller, vanishings: 0, name, holds_console: false, reading, bytes: None });
+        let (holds_console, bytes, jobs) = (false, None, Vec::new());
+        self.all.push(Attachment { id, caller, vanishings: 0, name, holds_console, reading, bytes, jobs });
         id
     }
 
@@ -114,7 +119,7 @@ impl Attachments {
 
     /// Without such a holder the port is the byte tools' again: it may pause, and answers no query.
     pub fn hold_console(&self) -> bool {
-        self.keeps_open || self.all.iter().any(|attachment| attachment.holds_console)
+        self.keeper.is_some() || self.all.iter().any(|attachment| attachment.holds_console)
     }
 
     pub fn holders(&self) -> Vec<String> {
@@ -122,7 +127,8 @@ impl Attachments {
             |holder: &Attachment| format!("{}{}", holder.name, if holder.caller.is_none() { " (gone)" } else { "" });
         let mut holders: Vec<String> =
             self.all.iter().filter(|attachment| attachment.holds_port()).map(label).collect();
-        if self.keeps_open {
+        holders.extend(self.all.iter().flat_map(|attachment| attachment.jobs.iter().cloned()));
+        if self.keeper.is_some() {
             holders.push("keep_open".into());
         }
         holders
@@ -160,14 +166,58 @@ impl Attachments {
 
 impl Shared {
     fn detach(&mut self, is_leaving: impl Fn(&Attachment) -> bool) {
-        while let Some(index) = self.attachments.all.iter().position(&is_leaving) {
+        for own in self.attachments.all.iter_mut().filter(|own| is_leaving(own) && !own.jobs.is_empty()) {
+            (own.caller, own.holds_console, own.bytes) = (None, false, None);
+        }
+        while let Some(index) = self.attachments.all.iter().position(|own| is_leaving(own) && own.jobs.is_empty()) {
             let gone = self.attachments.all.remove(index);
             self.record(Event::Left(Author::Agent(gone.id)));
         }
     }
 }
 
+/// Keeps the port open for a job, until it is dropped.
+pub struct JobHold {
+    port: Arc<Port>,
+    /// The place of the job's owner.
+    place: Option<u32>,
+    label: String,
+}
+
+impl Drop for JobHold {
+    fn drop(&mut self) {
+        self.port.update(|shared| {
+            let is_owner = |own: &Attachment| Some(own.id) == self.place;
+            if let Some(own) = shared.attachments.all.iter_mut().find(|own| is_owner(own))
+                && let Some(index) = own.jobs.iter().position(|label| *label == self.label)
+            {
+                own.jobs.remove(index);
+            }
+            shared.detach(|own| is_owner(own) && own.caller.is_none() && !own.holds_port());
+        });
+    }
+}
+
 impl Port {
+    /// For a caller that has joined.
+    pub fn hold_for_job(self: &Arc<Self>, caller: u64, label: &str) -> JobHold {
+        let place = self.update(|shared| {
+            let own = shared.attachments.of_mut(caller)?;
+            own.jobs.push(label.into());
+            Some(own.id)
+        });
+        JobHold { port: self.clone(), place, label: label.into() }
+    }
+
+    pub fn author_of(&self, caller: u64) -> Option<Author> {
+        self.look(|shared| shared.attachments.author_of(caller))
+    }
+
+    /// Those that have a place here now.
+    pub fn callers(&self) -> Vec<u64> {
+        self.look(|shared| shared.attachments.all.iter().filter_map(|own| own.caller).collect())
+    }
+
     /// Gives the caller a place, if it has none, from which it reads on. Returns whom it writes as.
     pub fn join(&self, caller: u64, name: &str, inherit: Inherit) -> Author {
         if let Some(id) = self.look(|shared| Some(shared.attachments.of(caller)?.id)) {
@@ -208,19 +258,23 @@ impl Port {
     }
 
     pub fn keeps_open(&self) -> bool {
-        self.look(|shared| shared.attachments.keeps_open)
+        self.look(|shared| shared.attachments.keeper.is_some())
     }
 
-    pub fn keep_open(&self) {
-        self.update(|shared| shared.attachments.keeps_open = true);
+    pub fn keep_open(&self, caller: u64) {
+        self.update(|shared| _ = shared.attachments.keeper.get_or_insert(caller));
+    }
+
+    pub fn is_kept_open_by(&self, caller: u64) -> bool {
+        self.look(|shared| shared.attachments.keeper == Some(caller))
     }
 
     /// Ends `keep_open`, unless a caller other than this one is still there, and may be counting on it.
     pub fn end_keeping_open(&self, caller: u64) {
         self.update(|shared| {
             let is_present = |other: &Attachment| other.holds_console && other.caller.is_some_and(|id| id != caller);
-            if shared.attachments.keeps_open && !shared.attachments.all.iter().any(is_present) {
-                shared.attachments.keeps_open = false;
+            if shared.attachments.keeper.is_some() && !shared.attachments.all.iter().any(is_present) {
+                shared.attachments.keeper = None;
                 shared.detach(|other| other.caller.is_none());
             }
         });

@@ -6,15 +6,13 @@ pub mod activity;
 pub mod approval;
 mod attachment;
 mod backtraces;
-pub mod boot_log;
 pub mod byte_reader;
 mod cancel;
 mod console;
 mod handle;
 pub mod history;
+pub mod jobs;
 mod last_use;
-mod log;
-pub mod log_reader;
 mod past_calls;
 mod pump;
 mod relogin;
@@ -40,14 +38,14 @@ use crate::journal::{Entry, Journal};
 use crate::link::list::{self, Usb};
 use crate::link::replug::Identity;
 use crate::link::{Address, Control, Writer};
+use crate::log::boots::BootLog;
+use crate::log::{Log, LostLines};
 use attachment::Attachments;
 pub use attachment::{Inherit, Reading, Vanished};
-pub use cancel::Cancel;
+pub use cancel::{Cancel, cancelled};
 pub use console::ConsoleFiles;
 pub use handle::Handle;
 use last_use::LastUse;
-use log::Log;
-pub use log::{FolderClaim, LostLines};
 pub use turn::{Claim, Turn};
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -99,7 +97,7 @@ struct Shared {
     /// What to type again after a new login.
     setup: Option<Setup>,
     log: Option<Log>,
-    boot_log: boot_log::BootLog,
+    boot_log: BootLog,
     backtraces: backtraces::Backtraces,
     relogin: relogin::Relogin,
     last_use: Option<LastUse>,
@@ -307,10 +305,10 @@ impl Port {
         self.holds_within(patience, |port| port.control().is_ok()).await;
         self.look(|shared| match (shared.control(&self.name), &shared.reopen_error) {
             (Ok(_), _) => Ok(()),
-            (Err(_), Some(cause)) => {
+            (Err(_), Some(cause)) if cause.code != Code::Busy => {
                 Err(cause.code.error(format!("{cause} It will be reopened as soon as it can be.")))
             }
-            (Err(unplugged), None) => Err(unplugged),
+            (Err(away), _) => Err(away),
         })
     }
 
@@ -334,6 +332,10 @@ impl Shared {
             (Wanted::Closed, _) => Err(Code::NotConnected.error(format!("{name} was closed."))),
             (Wanted::Released, _) => Err(Code::Released
                 .error(format!("{name} is released to another program. serial_control resume takes it back."))),
+            (Wanted::Open, None) if let Some(held) = self.holder_error() => Err(Code::Busy.error(format!(
+                "{} It is reopened as soon as that lets go.",
+                held.message.trim_end_matches(" Close it there first.")
+            ))),
             (Wanted::Open, None) => Err(Code::Unplugged.error(match &self.reopen_error {
                 Some(cause) if cause.code != Code::NoSuchPort => {
                     format!("{name} is unplugged, and can't be reopened. {cause}")
@@ -344,6 +346,11 @@ impl Shared {
         }
     }
 
+    /// Why it can't be reopened, if that is another program.
+    fn holder_error(&self) -> Option<&Error> {
+        self.reopen_error.as_ref().filter(|error| error.code == Code::Busy && matches!(self.node, Address::Serial(_)))
+    }
+
     fn link_warning(&self) -> Option<String> {
         self.control.as_ref()?.warning()
     }
@@ -351,6 +358,7 @@ impl Shared {
     fn state(&self) -> State {
         match (self.wanted, &self.control, self.observed.observer()) {
             (Wanted::Released, ..) => State::Released,
+            (_, None, _) if self.holder_error().is_some() => State::Released,
             (_, None, _) => State::Unplugged,
             (.., None) => State::Unknown,
             (.., Some(_)) if self.transfer.is_some() => State::Running,

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::io::AsyncReadExt;
 
 use super::{Port, Shared, Wanted, second_thread};
+use crate::base::error::Code;
 use crate::base::line_settings::{FlowControl, Outputs};
 use crate::host::diagnostics;
 use crate::journal::event::Event;
@@ -219,7 +220,10 @@ async fn await_return(
             Err(error) => error,
         };
         diagnostics::error(format!("{} could not be reopened. {error}", port.name));
-        is_unchanged &= error.code == crate::base::error::Code::Busy;
+        is_unchanged &= error.code == Code::Busy;
+        if error.code == Code::Busy {
+            watch.look_again_soon();
+        }
         port.update(|shared| (shared.holds_device, shared.reopen_error) = (false, Some(error)));
     }
 }
@@ -237,7 +241,8 @@ mod tests {
     use crate::console::Author;
     use crate::console::conversation::Wire;
     use crate::journal::event::Options;
-    use crate::port::{Cancel, ConsoleFiles, FolderClaim, Handle};
+    use crate::log::FolderClaim;
+    use crate::port::{Cancel, ConsoleFiles, Handle};
 
     #[tokio::test]
     async fn a_panic_in_one_console_resets_it_and_spares_the_others() {
@@ -247,7 +252,7 @@ mod tests {
             let port = Port::open(name.into(), Address::Loop, Default::default(), Outputs::default()).await.unwrap();
             let log_folder = FolderClaim::take(folder.path().join(name)).unwrap();
             let files =
-                ConsoleFiles { log_folder, keep_log_days: None, lost_lines: 0, last_use: None, size_marker: None };
+                ConsoleFiles { log_folder, keep: Default::default(), lost_lines: 0, last_use: None, size_marker: None };
             let options = Options { prompt_regex: Some("ready:".into()), ..Options::default() };
             port.start_console(options, files).unwrap();
             wires.push(Handle::new(port, Author::Person, name.into(), Cancel::default()));

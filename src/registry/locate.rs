@@ -12,7 +12,7 @@ use crate::link::list::{self, Found};
 pub async fn locate(config: &Config, caller: &Caller, port: &str) -> Result<(String, Address)> {
     let (name, mut address) = match config.device(port) {
         None => {
-            let address = Address::parse(port, caller.folder.as_deref())?;
+            let address = Address::parse(port, caller.folder())?;
             (address.to_string(), address)
         }
         Some((name, Device { port: Some(path), .. })) => (name.clone(), Address::parse(path, None)?),
@@ -25,16 +25,6 @@ pub async fn locate(config: &Config, caller: &Caller, port: &str) -> Result<(Str
         place.client = caller.labgrid.clone();
     }
     Ok((name, address))
-}
-
-/// True for each of several adapters that a device's `usb` matches.
-pub async fn may_be_at(device: &Device, address: &Address) -> Result<bool> {
-    if let Some(path) = &device.port {
-        return Ok(Address::parse(path, None).is_ok_and(|own| own.resolved() == address.resolved()));
-    }
-    let address = address.clone();
-    let usb = tokio::task::spawn_blocking(move || list::usb_at(&address)).await.map_err(Error::of_panic)?;
-    Ok(usb.is_some_and(|usb| device.matches(&usb)))
 }
 
 fn usb_path(name: &str, device: &Device, mut ports: Vec<Found>) -> Result<String> {

@@ -1,7 +1,7 @@
 //! The hub's open ports and its callers. It finds a port by any of its names.
 
 mod devices;
-mod host_orders;
+mod guards;
 mod linger;
 mod locate;
 mod log_folders;
@@ -21,12 +21,13 @@ use tokio::sync::watch;
 use crate::base::error::{Code, Error, Result};
 use crate::config::{Config, Device};
 use crate::console::State;
-use crate::host::home::Home;
+use crate::host::diagnostics;
+use crate::host::home::{self, Home};
 use crate::link::{Address, labgrid};
 use crate::port::Port;
 use crate::port::activity::Activity;
+use crate::port::jobs::Jobs;
 pub use devices::file_name;
-pub use host_orders::{Exchange, Order, Report};
 pub use linger::UNATTENDED;
 pub use locate::device_hint;
 pub use opening::Closing;
@@ -61,7 +62,9 @@ pub struct Registry {
     /// The timelines of the ports that were closed last, by name.
     closed_activity: Mutex<VecDeque<(String, Vec<Activity>)>>,
     named_callers: Mutex<HashMap<String, u64>>,
-    pub host_orders: host_orders::HostOrders,
+    pub jobs: Jobs,
+    /// The hub is stopping, so no job may begin.
+    is_closing: AtomicBool,
     next_caller: AtomicU64,
     /// How many commands of the command line are connected.
     pub commands: AtomicUsize,
@@ -72,7 +75,8 @@ pub struct Registry {
 impl Registry {
     pub fn new(home: Home, listen: Listen) -> Arc<Self> {
         Arc::new(Self {
-            token: home.token(),
+            token: token_in(&home),
+            jobs: Jobs::load(home.state.join("jobs.json")),
             home,
             changed: watch::Sender::new(()),
             listen,
@@ -83,7 +87,7 @@ impl Registry {
             lost_lines: Mutex::default(),
             closed_activity: Mutex::default(),
             named_callers: Mutex::default(),
-            host_orders: Default::default(),
+            is_closing: AtomicBool::default(),
             next_caller: AtomicU64::new(1),
             commands: AtomicUsize::default(),
             config_requires_token: AtomicBool::default(),
@@ -120,7 +124,7 @@ impl Registry {
             }
             id = *named.entry(format!("{role:?} {web_port:?} {name}")).or_insert(fresh);
         }
-        Caller { id, name, role, folder: None, labgrid: labgrid::Client::of_this_process(), web_port }
+        Caller { id, name, role, workplace: None, labgrid: labgrid::Client::of_this_process(), web_port }
     }
 
     pub fn entries(&self) -> Vec<Entry> {
@@ -135,7 +139,11 @@ impl Registry {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.entries.lock().is_empty() && self.web_ports().is_empty()
+        self.entries.lock().is_empty() && self.web_ports().is_empty() && !self.jobs.is_any_running()
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.is_closing.load(Ordering::Relaxed)
     }
 
     fn at(&self, address: &Address) -> Option<Entry> {
@@ -152,7 +160,7 @@ impl Registry {
         }
         let config = self.config().unwrap_or_default();
         let found = match config.device(name) {
-            None => Address::parse(name, caller.folder.as_deref()).ok().and_then(|address| self.at(&address)),
+            None => Address::parse(name, caller.folder()).ok().and_then(|address| self.at(&address)),
             Some((known, device)) => self.of_device(known, device),
         };
         found.ok_or_else(|| {
@@ -204,4 +212,17 @@ impl Registry {
             several => Err(Error::invalid(format!("Several ports are open; give `port`: {}.", names(several)))),
         }
     }
+}
+
+/// The token for HTTP, made on first use. Only the hub calls this, so there is no race.
+fn token_in(home: &Home) -> String {
+    let path = home.state.join("token");
+    if let Some(token) = std::fs::read_to_string(&path).ok().filter(|token| !token.trim().is_empty()) {
+        return token.trim().to_owned();
+    }
+    let token = home::random_key();
+    if let Err(error) = home::write_private(&path, token.as_bytes()) {
+        diagnostics::error(format!("{error} The page's token lasts only as long as this hub."));
+    }
+    token
 }

@@ -2,11 +2,13 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::sync::OwnedMutexGuard;
 
-use super::locate::{device_hint, is_allowed, locate, may_be_at};
+use super::guards::guarded_devices;
+use super::locate::{device_hint, is_allowed, locate};
 use super::web_port::WebPort;
 use super::{Caller, Entry, Registry};
 use crate::base::error::{Code, Result};
@@ -16,11 +18,14 @@ use crate::console::State;
 use crate::host::diagnostics;
 use crate::link::Address;
 use crate::port::Port;
+use crate::port::jobs::PortNames;
 
 const MOST_PORTS: usize = 256;
 const MOST_CLOSED_TIMELINES: usize = 16;
 /// For labgrid's client to find the console of a place that was acquired anew.
 const RENEWAL: Duration = Duration::from_secs(20);
+/// For the jobs, when the hub stops. `uartist stop` waits a little longer.
+const WINDING_UP: Duration = Duration::from_secs(30);
 
 /// A port that a caller asked for, with the device's gate held.
 pub struct Target {
@@ -36,22 +41,6 @@ pub struct Closing {
     pub holders: Vec<String>,
     /// What was lost, or could not be given back.
     pub warning: Option<String>,
-}
-
-/// Settings act on a device too: 1200 baud restarts an Arduino, RTS holds an ESP32 in reset, and XON/XOFF sends bytes.
-async fn check_read_only(config: &Config, target: &Target, options: LineOptions) -> Result<()> {
-    for (name, device) in config.devices.iter().filter(|(_, device)| device.read_only) {
-        let (asked, configured) = (options.or(device.line), device.line);
-        let is_as_configured = asked.over(Settings::default())? == configured.over(Settings::default())?
-            && asked.outputs == configured.outputs;
-        if !is_as_configured && may_be_at(device, &target.address).await? {
-            return Err(Code::Forbidden.error(format!(
-                "{name} is `read_only` in config.toml, so it opens only with the line settings that it has there. \
-                 Leave them out. The port was not opened."
-            )));
-        }
-    }
-    Ok(())
 }
 
 impl Registry {
@@ -96,11 +85,12 @@ impl Registry {
         target: &Target,
         options: LineOptions,
     ) -> Result<Arc<Port>> {
-        if caller.role.may_be_agent() && self.already_open(target).is_none() {
-            check_read_only(config, target, options).await?;
+        let guarded = guarded_devices(config, &target.address).await?;
+        if !caller.is_page() && self.already_open(target).is_none() {
+            self.check_opening(&guarded, &target.address, options).await?;
         }
         let port = self.open_or_attach(target, options).await?;
-        self.configure_approvals(config, &port);
+        self.configure_approvals(config, &guarded, &port);
         Ok(port)
     }
 
@@ -128,6 +118,8 @@ impl Registry {
         if self.entries.lock().len() >= MOST_PORTS {
             return Err(Code::TooLarge.error(format!("{MOST_PORTS} ports are open, which is the limit.")));
         }
+        self.jobs
+            .check_no_flasher(&PortNames { name: target.name.clone(), address: Some(target.address.to_string()) })?;
         let entry = self.open_anew(target, options).await.map_err(|mut error| {
             diagnostics::error(format!("{} could not be opened. {error}", target.name));
             if let Some(hint) = target.hint.as_ref().filter(|_| error.code == Code::NoSuchPort) {
@@ -180,6 +172,8 @@ impl Registry {
     }
 
     pub async fn close_all(&self) {
+        self.is_closing.store(true, Ordering::Relaxed);
+        let _ = tokio::time::timeout(WINDING_UP, self.jobs.wind_up()).await;
         let entries = std::mem::take(&mut *self.entries.lock());
         futures_util::future::join_all(entries.into_iter().map(|entry| self.close(entry))).await;
     }

@@ -16,6 +16,8 @@ pub struct Expectation {
     text: Option<Regex>,
     rejected: Option<Regex>,
     code: Option<u32>,
+    /// The step has `exit_code = false`.
+    pub takes_any_code: bool,
     error: Option<String>,
     /// Lines that the step types, whose echo is in its output.
     typed: Vec<String>,
@@ -105,11 +107,17 @@ impl Expectation {
         self.unfinished.extend([State::Question, State::Password]);
     }
 
+    /// For a command whose end no later step could wait for, and which might yet fail.
+    pub fn require_end(&mut self) {
+        self.unfinished.push(State::Running);
+    }
+
     fn unfinished_in(&self, result: &Value) -> Option<(&str, String)> {
         let state = State::deserialize(&result["state"]).ok().filter(|state| self.unfinished.contains(state))?;
         let words = match state {
             _ if result["status"] != "ok" => return None,
             State::Continuation => "an unfinished command: the device waits for the rest, as after an open quote",
+            State::Running => "an unfinished command: it is still running, and no serial_read step waits for its end",
             _ => "an unfinished command: it asks a question, and no step answers",
         };
         Some(("unfinished", words.into()))
@@ -154,7 +162,7 @@ impl Expectation {
             let expected = self.error.as_ref().map_or("no error".into(), |name| format!("the error {name}"));
             return unmet(expected, if came.is_empty() { "no error".into() } else { came });
         }
-        let exit_code = result["exit_code"].as_u64();
+        let exit_code = result["exit_code"].as_u64().filter(|_| !self.takes_any_code);
         // A system that goes down kills the command that told it to.
         let is_going_down = items(&result["alerts"]).any(|alert| alert["kind"] == "reboot");
         let is_judged = exit_code.is_some_and(|code| code < 128 || !is_going_down) && result["code"].is_null();
@@ -167,6 +175,7 @@ impl Expectation {
         }
         if let Some(line) = items(&result["failed_lines"]).next()
             && self.code.is_none()
+            && !(self.takes_any_code && result["exit_code"].is_u64())
             && self.error.is_none()
         {
             return unmet("no line that fails".into(), format!("a failure of line {line}"));

@@ -1,0 +1,301 @@
+//! `serial_log`, and the pages of the log that the browser and `uartist log -f` follow.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::control::refuse_strays;
+use crate::base::error::{Code, Result};
+use crate::base::pattern;
+use crate::config::Config;
+use crate::console::State;
+use crate::console::conversation::Wire;
+use crate::log::boots::{self, Boots, DISCONNECTED};
+use crate::log::reader::{self, Page, Position, Query};
+use crate::ops::session::Session;
+use crate::ops::{AnyPort, Call, Role, blocking};
+use crate::port::Port;
+use crate::registry::UNATTENDED;
+
+/// For 50 lines; more lines get more in proportion.
+const LOG_BUDGET: usize = 7500;
+const BOOTS_LISTED: usize = 30;
+const LOG_PAGE_BUDGET: usize = 1 << 20;
+const LONGEST_SEARCH: Duration = Duration::from_secs(5);
+const LOG_WAIT: Duration = Duration::from_secs(3600);
+
+/// The folder, once the lines so far are in it.
+async fn flushed_folder(port: &Port) -> Result<PathBuf> {
+    let folder = port.log_folder().ok_or_else(|| Code::NotConnected.error(format!("{} was closed.", port.name)))?;
+    port.flush_log().await;
+    Ok(folder)
+}
+
+async fn read_log(port: &Port, query: Arc<Query>) -> Result<Page> {
+    let folder = flushed_folder(port).await?;
+    blocking(move || reader::read(&folder, &query)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Log {
+    port: Option<String>,
+    #[schemars(extend("default" = 50), range(min = 1, max = 10_000))]
+    lines: Option<usize>,
+    /// A regular expression
+    grep: Option<String>,
+    /// An earlier result's `older`, to page back
+    before: Option<String>,
+    /// Instead: the boots so far (seconds is to the first prompt), crashes, and how a command left running ended
+    boots: Option<bool>,
+}
+
+impl Log {
+    pub fn check(&self, _: &Config) -> Result<()> {
+        pattern::compile("grep", self.grep.as_deref().unwrap_or_default()).map(drop)
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LogLines {
+    /// Empty if `boots` was asked for.
+    lines: Vec<String>,
+    #[serde(flatten)]
+    boots: Option<Boots>,
+    /// There is more before, not shown or not searched; give this as `before`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    older: Option<String>,
+    state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
+}
+
+fn position(argument: &str, text: Option<String>) -> Result<Option<Position>> {
+    text.filter(|text| !text.is_empty()).map(|text| Position::parse(argument, &text)).transpose()
+}
+
+/// The log's folder, and a result that has all but the log's content.
+async fn find_log(call: &Call, name: Option<&str>) -> Result<(PathBuf, LogLines)> {
+    let result = |state, warning| LogLines { lines: Vec::new(), boots: None, older: None, state, warning };
+    let of_open = async |session: Session| {
+        let folder = flushed_folder(&session.handle.port).await?;
+        // Without this, lines that could not be written would look like silence.
+        Ok((folder, result(session.state(), session.handle.port.log_fault().map(|(_, fault)| fault))))
+    };
+    call.find_subject(name);
+    let not_connected = match Session::console(call, name) {
+        Ok(session) => return of_open(session).await,
+        Err(error) if error.code == Code::NotConnected => error,
+        Err(error) => return Err(error),
+    };
+    let Some(logged) = call.registry.last_log_of(&call.caller, name) else { return Err(not_connected) };
+    // An agent that has only just come has connected to nothing, though its port was kept open.
+    match Session::console(call, Some(&logged.port)) {
+        Ok(session) if call.registry.entries().len() == 1 => of_open(session).await,
+        Ok(_) => Err(not_connected),
+        Err(_) => {
+            let gap = Gap::at_end_of(&logged.folder).map(|gap| format!(" {gap}")).unwrap_or_default();
+            let warning =
+                format!("{} is closed, so nothing is being logged. This is its log until then.{gap}", logged.port);
+            Ok((logged.folder, result(State::Unknown, Some(warning))))
+        }
+    }
+}
+
+/// Why nothing was logged after a log's last line, if nobody had asked for that.
+pub enum Gap {
+    Unattended { at: String, linger: String },
+    HubEnded { after: String },
+}
+
+impl Gap {
+    /// For a log that no port is writing.
+    pub fn at_end_of(folder: &Path) -> Option<Self> {
+        let last = reader::read(folder, &Query { lines: 4, budget: usize::MAX, ..Query::default() }).ok()?.lines;
+        let final_line = last.last()?;
+        if final_line.event() != Some(DISCONNECTED) {
+            return Some(Self::HubEnded { after: final_line.time().into() });
+        }
+        let closing = last.iter().rfind(|line| line.event().is_some_and(|event| event != DISCONNECTED))?;
+        let linger = closing.event()?.strip_prefix(UNATTENDED)?.into();
+        Some(Self::Unattended { at: closing.time().into(), linger })
+    }
+}
+
+impl std::fmt::Display for Gap {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Unattended { at, linger } => write!(
+                f,
+                "The port closed at {at}, {linger} after the last agent had gone, and nothing was logged since. keep_open=true keeps it open."
+            ),
+            Self::HubEnded { after } => write!(
+                f,
+                "The log has a gap after {after}: the hub ended without closing the port, as when it is killed or the computer restarts."
+            ),
+        }
+    }
+}
+
+/// Searches on past the reader's own limit. Also returns whether it stopped with lines left that it would have looked at.
+async fn search(call: &Call, folder: PathBuf, mut query: Query) -> Result<(Page, bool)> {
+    // A command or a scenario takes "not found" for the truth, and has no client that would give it up.
+    let patience =
+        if matches!(call.caller.role, Role::Command | Role::Scenario) { Duration::MAX } else { LONGEST_SEARCH };
+    let (began, cancel) = (Instant::now(), call.cancel.clone());
+    blocking(move || {
+        let mut page = reader::read(&folder, &query)?;
+        let (lines, budget) = (query.lines, query.budget);
+        while page.has_searched_enough() && page.lines.len() < lines {
+            cancel.check()?;
+            if began.elapsed() > patience {
+                return Ok((page, true));
+            }
+            let used: usize = page.lines.iter().map(|line| line.raw.len()).sum();
+            (query.before, query.lines, query.budget) =
+                (page.older, lines - page.lines.len(), budget.saturating_sub(used));
+            let later = std::mem::replace(&mut page, reader::read(&folder, &query)?);
+            page.lines.extend(later.lines);
+        }
+        Ok((page, false))
+    })
+    .await
+}
+
+pub async fn log(call: Call, request: Log) -> Result<LogLines> {
+    let (lines, before) = (request.lines.unwrap_or(50), position("before", request.before)?);
+    let budget = LOG_BUDGET * lines.max(50) / 50;
+    let filter =
+        request.grep.filter(|grep| !grep.is_empty()).map(|grep| pattern::compile("grep", &grep)).transpose()?;
+    let (folder, mut result) = find_log(&call, request.port.as_deref()).await?;
+    if request.boots == Some(true) {
+        refuse_strays("`boots`", &[("grep", filter.is_some())], &[])?;
+        let (boots, older) =
+            blocking(move || boots::read(&folder, before, request.lines.unwrap_or(BOOTS_LISTED))).await?;
+        return Ok(LogLines { boots: Some(boots), older: older.map(|older| older.to_string()), ..result });
+    }
+    let query = Query { lines, budget, filter, before, ..Query::default() };
+    let (page, has_stopped_early) = search(&call, folder, query).await?;
+    if has_stopped_early {
+        let stop =
+            "The search stopped before the log's start, so there may be more. Give `older` as `before` to go on.";
+        result.warning = Some(result.warning.map_or(stop.into(), |other| format!("{other} {stop}")));
+    }
+    let shorten = |line: reader::Line| match line.raw.floor_char_boundary(budget) {
+        cut if cut < line.raw.len() => {
+            format!("{}[... {} bytes more in the file]", &line.raw[..cut], line.raw.len() - cut)
+        }
+        _ => line.raw,
+    };
+    let older = page.older.map(|older| older.to_string());
+    Ok(LogLines { lines: page.lines.into_iter().map(shorten).collect(), older, ..result })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct LogPageRequest {
+    port: Option<String>,
+    #[schemars(range(max = 10_000))]
+    lines: usize,
+    /// Only lines before this place.
+    before: Option<String>,
+    /// Only lines from this place on.
+    after: Option<String>,
+    /// Only lines whose time is no later than this, spelled as in the log.
+    until: Option<String>,
+    /// Text in any letter case, or a regular expression with `regex`.
+    filter: Option<String>,
+    regex: Option<bool>,
+    /// The filter does not see a line's time.
+    text_only: Option<bool>,
+    /// The first lines that match, rather than the last ones.
+    first: Option<bool>,
+    /// For a line, if there is none yet.
+    wait: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LogPage {
+    entries: Vec<LogEntry>,
+    /// The `before` for more. Absent when the search reached the log's start, or `after`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    older: Option<String>,
+    /// The `after` for later lines.
+    newer: String,
+    /// It stopped before the end of what was asked for.
+    is_full: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct LogEntry {
+    /// The place where the line starts.
+    at: String,
+    time: String,
+    /// An event's text comes without its mark.
+    text: String,
+    event: bool,
+}
+
+pub async fn log_page(call: Call, request: LogPageRequest) -> Result<LogPage> {
+    let mut wire = Session::console(&call, request.port.as_deref())?.handle;
+    let filter = request.filter.filter(|filter| !filter.is_empty()).map(|filter| match request.regex {
+        Some(true) => pattern::compile("filter", &filter),
+        _ => pattern::compile("filter", &format!("(?i){}", regex::escape(&filter))),
+    });
+    let query = Arc::new(Query {
+        lines: request.lines,
+        budget: LOG_PAGE_BUDGET,
+        before: position("before", request.before)?,
+        after: position("after", request.after)?,
+        until: request.until,
+        filter: filter.transpose()?,
+        filters_text_only: request.text_only == Some(true),
+        first: request.first == Some(true),
+        only_events: false,
+    });
+    let before = wire.port.log_version();
+    let mut page = read_log(&wire.port, query.clone()).await?;
+    if page.lines.is_empty() && request.wait == Some(true) {
+        let deadline = wire.now() + LOG_WAIT;
+        wire.outlasts_link = true;
+        while wire.port.log_version() == before && wire.now() < deadline {
+            wire.wait(deadline).await?;
+        }
+        wire.sleep(Duration::from_millis(50)).await?;
+        page = read_log(&wire.port, query).await?;
+    }
+    let entry = |line: &reader::Line| LogEntry {
+        at: line.at.to_string(),
+        time: line.time().into(),
+        text: line.text().into(),
+        event: line.event().is_some(),
+    };
+    Ok(LogPage {
+        entries: page.lines.iter().map(entry).collect(),
+        older: page.older.map(|older| older.to_string()),
+        newer: page.newer.to_string(),
+        is_full: page.is_full,
+    })
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LogDays {
+    /// The oldest first.
+    days: Vec<LogDay>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct LogDay {
+    /// Such as "2027-01-04".
+    day: String,
+    /// The place of its first line.
+    start: String,
+}
+
+pub async fn log_days(call: Call, request: AnyPort) -> Result<LogDays> {
+    let folder = flushed_folder(&Session::console(&call, request.port.as_deref())?.handle.port).await?;
+    let days = blocking(move || Ok(reader::days_in(&folder))).await?;
+    let describe = |day: jiff::civil::Date| LogDay { day: day.to_string(), start: Position::start_of(day).to_string() };
+    Ok(LogDays { days: days.into_iter().map(describe).collect() })
+}
