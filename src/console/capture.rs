@@ -3,6 +3,7 @@
 /// Room for the note that stands in for what was left out.
 const NOTE_BYTES: usize = 100;
 
+#[derive(Default)]
 pub struct Capture {
     budget: usize,
     head: String,

@@ -4,6 +4,7 @@
 
 use super::Observer;
 use super::families::Families;
+use super::observer::keys::{Key, KeyParser, KeyText};
 use crate::journal::event::{Author, Options};
 use crate::journal::{Body, Journal};
 
@@ -21,32 +22,20 @@ pub enum Reader<'a> {
     Bytes,
 }
 
-/// A line as the keys leave it.
-#[derive(Debug, Default, PartialEq)]
-struct Line {
-    text: Vec<u8>,
-    /// An arrow, a Tab or the like has put text there that only the device knows.
-    is_edited: bool,
-}
-
 fn ends_line(key: u8) -> bool {
     matches!(key, b'\r' | b'\n')
 }
 
 /// The lines that `keys` enter.
-fn entered_lines(keys: &[u8]) -> Vec<Line> {
-    let (mut lines, mut line, mut previous) = (Vec::new(), Line::default(), 0);
-    for &key in keys {
-        match key {
-            b'\n' if previous == b'\r' => {}
-            b'\r' | b'\n' => lines.push(std::mem::take(&mut line)),
-            // Ctrl+C and Ctrl+U.
-            0x03 | 0x15 => line = Line::default(),
-            0x08 | 0x7F => _ = line.text.pop(),
-            ..b' ' => line.is_edited = true,
-            _ => line.text.push(key),
+fn entered_lines(keys: &[u8]) -> Vec<KeyText> {
+    let (mut lines, mut line, mut parser) = (Vec::new(), KeyText::default(), KeyParser::default());
+    for &byte in keys {
+        match parser.parse(byte) {
+            Key::Enter | Key::Text(b'\r' | b'\n') => lines.push(std::mem::take(&mut line)),
+            key @ (Key::Text(b' '..) | Key::Interrupt | Key::EraseLine | Key::EraseCharacter) => line.apply(key),
+            // Firmware may not know the other keys as an editor does.
+            _ => line.is_edited |= byte != b'\n',
         }
-        previous = key;
     }
     lines
 }
@@ -71,11 +60,11 @@ fn unfinished_keys(journal: &Journal) -> Vec<u8> {
 pub fn are_keys_risky(reader: Reader, journal: &Journal, keys: &[u8]) -> bool {
     let earlier = if matches!(reader, Reader::Later(_)) { Vec::new() } else { unfinished_keys(journal) };
     let lines = entered_lines(&[&earlier, keys].concat());
-    let text = lines.iter().map(|line| String::from_utf8_lossy(&line.text)).collect::<Vec<_>>().join("\n");
+    let text = lines.iter().map(KeyText::text).collect::<Vec<_>>().join("\n");
     let is_edited = lines.iter().any(|line| line.is_edited);
     match reader {
         Reader::Present(observer) => {
-            let repeats = observer.profile().empty_line_repeats && lines.iter().any(|line| line.text.is_empty());
+            let repeats = observer.profile().empty_line_repeats && lines.iter().any(|line| line.bytes.is_empty());
             is_edited && !observer.is_fullscreen() || repeats || observer.is_risky(&text)
         }
         Reader::Later(observer) => is_edited || observer.families().is_risky_anywhere(&text),
@@ -89,8 +78,8 @@ mod tests {
 
     #[test]
     fn only_entered_lines_count_and_as_their_keys_left_them() {
-        let line = |text: &str, is_edited| Line { text: text.into(), is_edited };
-        assert_eq!(entered_lines(b"ls\x15savx\x7feenv\r\nhalf"), [line("saveenv", false)]);
-        assert_eq!(entered_lines(b"sav\t\r\r"), [line("sav", true), line("", false)]);
+        let lines = entered_lines(b"ls\x15savx\x7feenv\r\nsav\t\r\rhalf");
+        let lines: Vec<_> = lines.iter().map(|line| (line.text(), line.is_edited)).collect();
+        assert_eq!(lines, [("saveenv".into(), false), ("sav".into(), true), ("".into(), false)]);
     }
 }

@@ -30,9 +30,10 @@ pub fn without_echoes<'a>(mut text: Cow<'a, str>, observer: &Observer, place: u6
 
 fn echoes_of(sent: &SentLine, text: &str, observer: &Observer) -> Vec<Range<usize>> {
     // An editor adds spaces and line breaks at the margin.
-    let keys = sent.text.chars().filter(|key| !key.is_whitespace());
+    let typed = sent.keys.text();
+    let keys = typed.chars().filter(|key| !key.is_whitespace());
     let Some(first) = keys.clone().next() else { return Vec::new() };
-    let may_hold_fragment = sent.text.len() >= SHORTEST_SCROLLED && text.len() >= FRAGMENT;
+    let may_hold_fragment = typed.len() >= SHORTEST_SCROLLED && text.len() >= FRAGMENT;
     if !may_hold_fragment && !text.contains(first) {
         return Vec::new();
     }
@@ -76,7 +77,7 @@ fn echoes_of(sent: &SentLine, text: &str, observer: &Observer) -> Vec<Range<usiz
     }
     let is_spelled = echoes.iter().map(Range::len).sum::<usize>() >= keys.len();
     if !is_spelled && may_be_anywhere && observer.echoes() != Some(false) && keys.len() >= SHORTEST_SCROLLED {
-        echoes.extend(first_line_with_fragment(text, &sent.text));
+        echoes.extend(first_line_with_fragment(text, &typed));
     }
     echoes
 }

@@ -22,7 +22,7 @@ pub fn editor_echoes(observer: &Observer, place: u64, mentions_cue: impl Fn(&str
     for sent in observer.sent_since(place) {
         if let Some(began_at) = sent.editor_began_at
             && shown.knows_editor_ends_after(began_at)
-            && mentions_cue(&sent.text)
+            && mentions_cue(&sent.keys.text())
         {
             let end = shown.editor_end_after(began_at);
             echoes.push(EditorEcho { number: sent.number, end, place: sent.place, sent_at: sent.at });

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ruling::Ruling;
+use super::ruling::{Ruling, doubt};
 use crate::console::capture::Capture;
 use crate::console::display::Place;
 use crate::is_default;
@@ -15,8 +15,11 @@ const MOST_FAILED_LINES: usize = 50;
 /// The journal keeps no more of an output, so that a recording stays small.
 const LONGEST_RECORDED: usize = 6000;
 
-pub(super) struct Collector {
+#[derive(Default)]
+pub struct Collector {
     pub id: u64,
+    /// Those of the last few collectors, by their ids, for callers that come back late.
+    pub exit_codes: Vec<(u64, Option<u32>)>,
     /// Where the line at which the command was typed begins in the transcript.
     pub began_at: u64,
     pub output: Capture,
@@ -49,7 +52,7 @@ pub struct Preparation {
     pub is_sure: bool,
 }
 
-pub(super) struct Ending {
+pub struct Ending {
     pub state: State,
     pub exit_code: Option<u32>,
     pub prompt: Option<String>,
@@ -98,26 +101,10 @@ pub struct Report {
 }
 
 impl Collector {
-    pub fn new(id: u64, budget: usize, from: u64) -> Self {
-        Self {
-            id,
-            began_at: from,
-            output: Capture::new(budget, from),
-            logs: Capture::new(LOGS_BUDGET, from),
-            first_prompt: None,
-            line_number: None,
-            failed_lines: Vec::new(),
-            doubt: None,
-            log_doubt: None,
-            suspect_lines: 0,
-            preparation: None,
-            person_typed: false,
-            has_asked_exit_code: false,
-            has_restarted: false,
-            has_crashed: false,
-            awaits_lines: false,
-            ending: None,
-        }
+    pub fn after(earlier: Option<Self>, budget: usize, from: u64) -> Self {
+        let (id, exit_codes) = earlier.map(|earlier| (earlier.id + 1, earlier.exit_codes)).unwrap_or_default();
+        let (output, logs) = (Capture::new(budget, from), Capture::new(LOGS_BUDGET, from));
+        Self { id, exit_codes, began_at: from, output, logs, ..Self::default() }
     }
 
     /// Says whether the line that ended last has failed.
@@ -156,7 +143,7 @@ impl Collector {
 
 impl Report {
     pub fn lost() -> Self {
-        Self { is_lost: true, uncertain: Some(super::ruling::doubt::FORGOTTEN), ..Self::default() }
+        Self { is_lost: true, uncertain: Some(doubt::FORGOTTEN), ..Self::default() }
     }
 
     pub fn outcome(&self) -> Outcome {

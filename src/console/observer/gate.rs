@@ -4,9 +4,11 @@
 
 use std::time::Instant;
 
-use super::far_side::LoginOwner;
-use super::job::{EchoPhase, Job};
-use super::{Guess, Observer};
+use super::Observer;
+use super::echo::entered::EchoPhase;
+use super::far_side::login::LoginOwner;
+use super::line::job::{Fate, Job};
+use super::readers::prompted::Guess;
 use crate::console::profile::matches;
 use crate::console::timing::{BRIEF, STALL};
 use crate::console::wording;
@@ -36,9 +38,9 @@ pub enum OwnKey<'a> {
 
 impl Observer {
     pub fn allows(&self, key: OwnKey) -> bool {
-        let (job, far_side) = (self.owed.job.as_ref(), &self.far_side);
+        let (job, far_side) = (self.line.job(), &self.far_side);
         match key {
-            OwnKey::Test => match self.state {
+            OwnKey::Test => match self.line.state() {
                 State::Password | State::Question | State::Fullscreen => false,
                 State::Continuation => true,
                 _ => job.map_or(!self.may_run_line_ahead(), |job| self.reads_no_key(job)),
@@ -47,8 +49,8 @@ impl Observer {
             OwnKey::Enter => self.may_have_come_to_login() || !self.has_editor() && job.is_none_or(Job::is_predictable),
             OwnKey::Activation => {
                 let line = self.line();
-                let lines = [&*line].into_iter().chain(self.view.last_lines().map(String::as_str));
-                matches!(self.state, State::Question | State::Running | State::Unknown)
+                let lines = [&*line].into_iter().chain(self.screen.last_lines.iter().map(String::as_str));
+                matches!(self.line.state(), State::Question | State::Running | State::Unknown)
                     && !self.hints().prints_file
                     && lines
                         .into_iter()
@@ -56,26 +58,29 @@ impl Observer {
                         .is_some_and(|line| far_side.invites_key(line))
             }
             OwnKey::Line => {
-                self.state == State::Prompt && self.lost().is_none() && matches!(self.guess, Guess::None | Guess::Open)
+                self.line.state() == State::Prompt
+                    && self.lost().is_none()
+                    && matches!(self.prompted.guess, Guess::None | Guess::Open)
             }
             OwnKey::Greeting(command) => {
-                let is_likely = far_side.is_unix()
+                let is_likely = far_side.is_unix || self.has_editor()
                     || self.prompt().is_some_and(wording::is_unix_prompt)
                     || matches(&self.profile().commands, command);
                 self.allows(OwnKey::Line) && far_side.is_shell() && is_likely
             }
-            OwnKey::Name => far_side.login_owner() != LoginOwner::OtherHost,
+            OwnKey::Name => far_side.login.owner != LoginOwner::OtherHost,
             OwnKey::Password { follows_own_name } => {
                 // A router's console may ask for no name.
-                let is_only_lock = job.is_none_or(|job| job.command().is_empty() || job.has_restarted)
+                let is_only_lock = job.is_none_or(|job| job.command().is_empty() || job.fate == Fate::Restarted)
                     && far_side.side() != Side::MarkedShell
                     && wording::asks_only_for_password(&self.line());
                 (follows_own_name || is_only_lock) && !wording::asks_to_change_password(&self.line())
             }
             OwnKey::Page => {
-                job.is_some_and(|job| job.is_collected && job.pager.is_none() && job.echo != EchoPhase::Seen)
-                    && self.state == State::Running
-                    && !self.view.display.terminal.is_alternate()
+                job.is_some_and(|job| {
+                    job.is_collected && job.output.pager.shown.is_none() && job.echo.phase != EchoPhase::Seen
+                }) && self.line.state() == State::Running
+                    && !self.screen.display.terminal.is_alternate()
             }
             // It would land in the middle of someone's line and be run with it, or begin a name at a login.
             OwnKey::Reply => (!self.input.has_text_at_prompt() || self.is_promptless()) && !self.is_at_login(),
@@ -90,19 +95,20 @@ impl Observer {
     /// Whether the job is over or has never begun, though no prompt has said so.
     fn reads_no_key(&self, job: &Job) -> bool {
         let is_leaving = (job.hints.restarts || job.hints.logs_out) && !job.has_asked;
-        let has_died = job.is_interrupted || job.has_crashed || job.crashed_at.is_some() || job.has_restarted;
+        let has_died = job.is_interrupted() || job.fate != Fate::Alive;
         // An editor turns bracketed paste off again if it was a program's, and has left.
-        let is_in_editor = self.has_shown_editor && !self.has_editor_left();
-        job.is_predictable() || job.is_name || is_leaving || has_died || is_in_editor || self.has_lost_enter()
+        let is_in_editor = self.prompted.has_shown_editor && !self.has_editor_left();
+        job.is_predictable() || job.is_name() || is_leaving || has_died || is_in_editor || self.has_lost_enter()
     }
 
     /// The key that turns a waiting pager, and when it may be sent. Each page is turned once.
     pub fn pager_key(&self) -> Option<(u8, Instant)> {
-        let job = self.owed.job.as_ref().filter(|_| self.allows(OwnKey::Page))?;
+        let job = self.line.job().filter(|_| self.allows(OwnKey::Page))?;
         let pending = self.pending();
         // A file may hold a pager's words too, until one has answered our key.
-        let is_proven = job.has_turned && pending != ":" && wording::pager_within(&pending).is_none_or(|at| at == 0);
+        let is_proven =
+            job.output.pager.has_our_key && pending != ":" && wording::pager_within(&pending).is_none_or(|at| at == 0);
         let silence = self.quiet(if is_proven { BRIEF } else { STALL });
-        Some((self.pager_key_for(&pending)?, self.view.line.changed_at + silence))
+        Some((self.pager_key_for(&pending)?, self.screen.line.changed_at + silence))
     }
 }

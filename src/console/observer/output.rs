@@ -1,37 +1,21 @@
 //! Gives each finished line to whom it belongs: a command's output, its `logs`, or nobody.
 
+use super::Observer;
 use super::collector::{Collector, Ending, Report};
-use super::job::{EchoPhase, Job};
-use super::promptless::Belonging;
+use super::echo::entered::EchoPhase;
+use super::far_side::Echoing;
+use super::line::job::Job;
+use super::line::{Change, LineState};
+use super::readers::prompted::Guess;
+use super::readers::promptless::Belonging;
 use super::ruling::doubt;
-use super::view::View;
-use super::{Guess, Observer};
 use crate::console::profile::matches;
 use crate::console::timing::SHORT;
 use crate::console::wording;
 use crate::journal::event::{Side, State};
 use crate::term::without_sequences;
 
-pub(super) const MOST_HELD_LINES: usize = 200;
-
-/// Whether Enter has only moved the cursor so far. `raw` is the cursor's line.
-fn has_only_moved(raw: &str, job: &Job) -> bool {
-    without_sequences(raw.get(job.entered_at..).unwrap_or_default()).chars().all(|c| c == ' ' || c.is_control())
-}
-
-/// Whether a finished line is one that the editor has drawn on its way out.
-fn is_editors_row(line: &str, view: &View, job: &Job, is_shell: bool) -> bool {
-    let raw = &view.line.raw;
-    if job.echo == EchoPhase::Seen {
-        // A suggestion may come after Enter. A doubled key would have moved the cursor.
-        let is_where_entered = is_shell && job.entered_in > 0 && view.clean().returned_from() == job.entered_in;
-        return is_where_entered || has_only_moved(raw, job);
-    }
-    let is_wiped = job.had_text_below && line.is_empty() && raw.contains("\x1b[K");
-    let command = job.command().trim();
-    let is_drawn_again = !command.is_empty() && line.ends_with(command) && job.has_gone_up(raw);
-    !job.has_output && (is_wiped || is_drawn_again)
-}
+pub const MOST_HELD_LINES: usize = 200;
 
 /// Whether bare CRs have printed lines over unlike ones. Progress is printed so too, but keeps its words or erases them.
 fn covers_lines(raw: &str) -> bool {
@@ -50,25 +34,24 @@ fn covers_lines(raw: &str) -> bool {
 }
 
 impl Observer {
-    pub(super) fn open_collector(&mut self, budget: usize) {
-        let id = self.collector.as_ref().map_or(0, |collector| collector.id + 1);
-        self.collector = Some(Collector::new(id, budget, self.view.display.line_offset()));
-        if let Some(job) = &mut self.owed.job {
+    pub(crate) fn open_collector(&mut self, budget: usize) {
+        self.collector = Some(Collector::after(self.collector.take(), budget, self.screen.display.line_offset()));
+        if let Some(job) = self.line.job_mut() {
             job.is_collected = false;
         }
     }
 
     /// The collector, while a line of its command is being typed or is running.
-    pub(super) fn collecting(&mut self) -> Option<&mut Collector> {
+    pub(crate) fn collecting(&mut self) -> Option<&mut Collector> {
         let is_typing = self.typing.as_ref().is_some_and(|typing| typing.is_collected());
-        if is_typing || self.owed.job.as_ref().is_some_and(|job| job.is_collected) {
+        if is_typing || self.line.job().is_some_and(|job| job.is_collected) {
             return self.collector.as_mut();
         }
         None
     }
 
-    pub(super) fn doubt(&mut self, reason: &'static str) {
-        if let Some(job) = &mut self.owed.job {
+    pub(crate) fn doubt(&mut self, reason: &'static str) {
+        if let Some(job) = self.line.job_mut() {
             job.is_doubted = true;
         }
         if let Some(collector) = self.collecting() {
@@ -76,9 +59,9 @@ impl Observer {
         }
     }
 
-    pub(super) fn doubt_logs(&mut self, reason: &'static str) {
+    pub(crate) fn doubt_logs(&mut self, reason: &'static str) {
         // An exit code is a number, and can't be mistaken for a message.
-        if self.owed.job.as_ref().is_some_and(|job| job.is_aside()) {
+        if self.line.job().is_some_and(|job| job.is_aside()) {
             return;
         }
         if let Some(collector) = self.collecting() {
@@ -86,30 +69,30 @@ impl Observer {
         }
     }
 
-    pub(super) fn collect_log(&mut self, line: &str) {
+    pub(crate) fn collect_log(&mut self, line: &str) {
         let is_open = self.collecting().is_some();
         if let Some(collector) = self.collector.as_mut().filter(|collector| is_open || collector.awaits_lines) {
             collector.logs.push_line(line);
         }
     }
 
-    pub(super) fn collect_output(&mut self, text: &str, carries_on: bool) {
-        let from = self.view.display.line_offset();
-        if self.far_side.is_shell() && self.owed.job.as_ref().is_some_and(|job| job.shows_damaged_reply(text)) {
+    pub(crate) fn collect_output(&mut self, text: &str, carries_on: bool) {
+        let from = self.screen.display.line_offset();
+        if self.far_side.is_shell() && self.line.job().is_some_and(|job| job.output.shows_damaged_reply(text)) {
             self.doubt(doubt::DAMAGED_REPLY);
         }
-        if self.view.has_met_bad_bytes && !self.is_booting() && text.contains(char::REPLACEMENT_CHARACTER) {
+        if self.screen.decoding.has_met_bad_bytes && !self.is_booting() && text.contains(char::REPLACEMENT_CHARACTER) {
             self.doubt_logs(doubt::UNDECODED);
         }
-        let Some(job) = &mut self.owed.job else { return };
-        job.lines += usize::from(!carries_on);
+        let Some(job) = self.line.job_mut() else { return };
+        job.output.lines += usize::from(!carries_on);
         if !job.is_collected {
             return;
         }
-        job.has_error |= matches(&self.far_side.profile().error, text);
+        job.output.has_error |= matches(&self.far_side.profile().error, text);
         if job.is_aside() {
-            if job.held.len() < MOST_HELD_LINES {
-                job.held.push(text.to_owned());
+            if job.output.held.len() < MOST_HELD_LINES {
+                job.output.held.push(text.to_owned());
             }
         } else if let Some(collector) = &mut self.collector {
             collector.output.begin_at(from);
@@ -118,55 +101,58 @@ impl Observer {
     }
 
     /// Takes output that no line feed has ended.
-    pub(super) fn collect_unfinished(&mut self, text: &str) {
-        let Some(job) = &mut self.owed.job else { return };
-        let text = text.strip_prefix(job.pager.as_deref().unwrap_or_default()).unwrap_or(text);
-        let Some(text) = job.unreported(text) else { return };
-        let text = job.without_replies(if job.is_interrupted { text.trim_end_matches("^C") } else { text });
+    pub(crate) fn collect_unfinished(&mut self, text: &str) {
+        let Some(job) = self.line.job_mut() else { return };
+        let text = text.strip_prefix(job.output.pager.shown.as_deref().unwrap_or_default()).unwrap_or(text);
+        let Some(text) = job.output.unreported(text) else { return };
+        let text = job.output.without_replies(if job.is_interrupted() { text.trim_end_matches("^C") } else { text });
         if !text.is_empty() {
             self.collect_output(&text, true);
         }
     }
 
     /// The cursor's line is over, though no line feed has ended it.
-    pub(super) fn end_unfinished(&mut self) {
+    pub(crate) fn end_unfinished(&mut self) {
         if let Some(collector) = self.collecting() {
             collector.output.end_line();
         }
     }
 
     /// Takes the output on the cursor's line now, and not again when that line ends.
-    pub(super) fn collect_pending(&mut self) {
-        if matches!(self.state, State::Continuation | State::Fullscreen) || self.has_ended() || self.typing.is_some() {
+    pub(crate) fn collect_pending(&mut self) {
+        if matches!(self.line.state(), State::Continuation | State::Fullscreen)
+            || self.has_ended()
+            || self.typing.is_some()
+        {
             return;
         }
         // The answer to a line of our own is of use only in whole lines.
-        if self.owed.job.as_ref().is_some_and(Job::is_aside) {
+        if self.line.job().is_some_and(Job::is_aside) {
             return;
         }
         let pending = self.pending();
         self.collect_unfinished(&pending);
-        if let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected) {
-            job.reported = pending;
+        if let Some(job) = self.line.job_mut().filter(|job| job.is_collected) {
+            job.output.reported = pending;
         }
     }
 
-    pub(super) fn report(&mut self) -> Report {
+    pub(crate) fn report(&mut self) -> Report {
         self.collect_pending();
         if let Some(collector) = self.collector.as_mut().filter(|collector| collector.suspect_lines > 0) {
             collector.doubt.get_or_insert(doubt::UPPER_LINES);
         }
         let echo_time = self.quiet(SHORT);
-        let is_unechoed = |job: &Job| job.echo == EchoPhase::Seen && self.now > job.started + echo_time;
-        if self.state == State::Running && self.far_side.is_shell() && self.owed.job.as_ref().is_some_and(is_unechoed) {
+        let is_unechoed = |job: &Job| job.echo.phase == EchoPhase::Seen && self.now > job.started + echo_time;
+        if self.line.state() == State::Running && self.far_side.is_shell() && self.line.job().is_some_and(is_unechoed) {
             self.doubt(doubt::ENTER_LOST);
         }
         let mut is_unfinished = false;
-        if let Some(job) = self.owed.job.as_mut().filter(|job| job.is_collected) {
+        if let Some(job) = self.line.job_mut().filter(|job| job.is_collected) {
             (job.left_at, is_unfinished) = (Some(self.now), true);
         }
-        let (state, place) = (self.state(), self.view.display.place());
-        let ruling = if self.state == State::Running { None } else { self.ruling.clone() };
+        let (state, place) = (self.state(), self.screen.display.place());
+        let ruling = if let LineState::Asking { ruling, .. } = &self.line { ruling.clone() } else { None };
         let Some(collector) = &mut self.collector else {
             return Report { state, place, uncertain: Some(doubt::FORGOTTEN), ..Report::default() };
         };
@@ -175,11 +161,11 @@ impl Observer {
     }
 
     /// A finished line that holds no log message.
-    pub(super) fn take_line(&mut self, line: &str, carries_on: bool) {
+    pub(crate) fn take_line(&mut self, line: &str, carries_on: bool) {
         if self.expects_login() && !self.hints().prints_file && wording::is_covered_login(line) {
-            self.covered = Some(State::Login);
+            self.question.covered = Some(State::Login);
         }
-        let after_prompt = line.strip_prefix(self.far_side.prompts.current().unwrap_or_default()).unwrap_or(line);
+        let after_prompt = line.strip_prefix(self.prompt().unwrap_or_default()).unwrap_or(line);
         if self.take_earlier_echo(line) || self.take_after_header(line) {
             return;
         }
@@ -187,74 +173,52 @@ impl Observer {
             if !typing.is_own_row(after_prompt) {
                 self.collect_log(line);
             }
-        } else if self.owed.job.is_none() {
+        } else if self.line.job().is_none() {
             self.take_unasked(line, after_prompt);
-        } else if self.has_ended() {
-            // Another program's line may have landed on keys that were typed ahead.
-            self.input.saw_after_prompt(after_prompt);
-        } else {
+        } else if !self.has_ended() {
             self.notice_covered_prompt();
             self.doubt_lost_text();
             self.take_answer(line, carries_on);
         }
     }
 
-    /// An editor has announced itself, and a line has ended since. That may be another program's, which has covered
-    /// the prompt. A command may print the same, so this ends nothing. It only lets the next command find out.
-    fn notice_covered_prompt(&mut self) {
-        let may_lack_mark = !self.far_side.is_marked() || self.hints().changes_shell;
-        if let Some(job) = &mut self.owed.job
-            && job.echo == EchoPhase::Over
-            && self.far_side.is_shell()
-            && self.editor.is_some()
-            // fish only draws its prompt again when Ctrl+C overtakes Enter.
-            && (may_lack_mark || job.is_interrupted)
-        {
-            job.prompt_covered_at.get_or_insert(self.now);
-        }
-    }
-
     /// Text that the cursor's line was given, and doesn't show.
-    pub(super) fn doubt_lost_text(&mut self) {
-        let raw = &self.view.line.raw;
+    pub(crate) fn doubt_lost_text(&mut self) {
+        let raw = &self.screen.line.raw;
         if raw.contains("\x1b[7m>") {
             self.doubt_logs(doubt::CUT_ROWS);
-        } else if self
-            .owed
-            .job
-            .as_ref()
-            .is_some_and(|job| job.echo == EchoPhase::Over && !job.has_turned && !job.has_pager)
-            && covers_lines(raw)
+        } else if self.line.job().is_some_and(|job| {
+            job.echo.phase == EchoPhase::Over && !job.output.pager.has_our_key && !job.output.pager.has_callers_key
+        }) && covers_lines(raw)
         {
             self.doubt_logs(doubt::COVERED_LINES);
         }
     }
 
     /// The shell has gone on behind its prompt. If an answer `was_ahead`, no program has read it.
-    pub(super) fn doubt_answer(&mut self, was_ahead: bool) {
+    pub(crate) fn doubt_answer(&mut self, was_ahead: bool) {
         if let Some(collector) = self.collector.as_mut().filter(|collector| was_ahead && collector.ending.is_some()) {
             collector.doubt.get_or_insert(doubt::ANSWER_UNREAD);
         }
     }
 
     fn take_unasked(&mut self, line: &str, after_prompt: &str) {
-        let prompt = self.far_side.prompts.current().map(str::trim_end);
+        let prompt = self.prompt().map(str::trim_end);
         let shown = prompt.and_then(|prompt| line.strip_prefix(prompt));
         let had_input = self.owed.has_input_ahead();
-        if self.state == State::Prompt
+        if self.line.state() == State::Prompt
             && let Some(command) = shown
             && let Some(job) = self.owed.take_shown(command, self.now)
         {
-            self.owed.job = Some(job);
-            self.state = State::Running;
+            self.change(Change::Enter(Some(job)));
             return self.doubt_answer(had_input);
         }
-        if self.guess != Guess::None {
-            self.guess = Guess::WentOn;
+        if self.prompted.guess != Guess::None {
+            self.prompted.guess = Guess::WentOn;
             self.doubt_answer(had_input);
         }
         if matches(&self.far_side.profile().end, line.trim_end()) && !line.is_empty() {
-            self.owed.take_late_answer();
+            self.promptless.given_up = self.promptless.given_up.saturating_sub(1);
         }
         self.notice_header(line, Belonging::Logs);
         if !after_prompt.trim().is_empty() {
@@ -264,8 +228,8 @@ impl Observer {
     }
 
     fn take_answer(&mut self, line: &str, carries_on: bool) {
-        let Some(job) = &mut self.owed.job else { return };
-        if self.editor.is_none() {
+        let Some(job) = self.line.job_mut() else { return };
+        if self.prompted.editor.is_none() {
             job.notice_interrupt_in(line);
         }
         let profile = self.far_side.profile();
@@ -274,37 +238,41 @@ impl Observer {
             self.notice_header(line, Belonging::Logs);
             return self.collect_log(line);
         }
-        if self.view.display.terminal.wants_bracketed_paste() {
-            job.notice_repaint(&self.view.line.raw);
+        if self.screen.display.terminal.wants_bracketed_paste() {
+            job.notice_repaint(&self.screen.line.raw);
         }
         // An editor that refuses the line says so, and keeps it.
-        if job.is_repainting && !matches(&profile.error, line) {
+        if job.echo.is_repainting && !matches(&profile.error, line) {
             return;
         }
-        job.is_repainting = false;
-        let is_old_row = is_editors_row(line, &self.view, job, self.far_side.is_shell());
-        let is_echo_again = job.echo == EchoPhase::Possible
-            && self.far_side.has_lost_echo()
+        job.echo.is_repainting = false;
+        let is_old_row = job.is_editors_row(line, &self.screen, self.far_side.is_shell());
+        let is_echo_again = job.echo.phase == EchoPhase::Possible
+            && self.far_side.echoing == Echoing::TurnedOff
             && !job.command().is_empty()
             && line.trim_end().ends_with(job.command().trim());
         // A command may print its own name, so this holds only where it can't, or the editor is known for it.
         let may_be_redrawn = job.line.stands_for.is_some() || self.far_side.editor().redraws_early_keys;
-        let is_redrawn = may_be_redrawn && job.echo == EchoPhase::Over && !job.has_output && line == job.command();
+        let is_redrawn =
+            may_be_redrawn && job.echo.phase == EchoPhase::Over && !job.has_output() && line == job.command();
         let output = if is_echo_again || is_old_row || is_redrawn { None } else { job.output_in(line) };
         let Some(output) = output else {
             // An editor may leave its line without a line feed.
-            let is_left = !self.view.line.raw.ends_with('\n') || !is_old_row;
-            if job.echo == EchoPhase::Seen && is_left && !job.skip.is_empty() && line.trim_end() == job.skip.trim_end()
+            let is_left = !self.screen.line.raw.ends_with('\n') || !is_old_row;
+            if job.echo.phase == EchoPhase::Seen
+                && is_left
+                && !job.echo.shown.is_empty()
+                && line.trim_end() == job.echo.shown.trim_end()
             {
-                job.echo = EchoPhase::Over;
+                job.echo.phase = EchoPhase::Over;
             }
             let command = job.command().trim();
             // An editor that went up to draw its line again has yet to come down.
-            let is_echo = line.trim_end().ends_with(command) && !job.has_gone_up(&self.view.line.raw);
-            if job.echo == EchoPhase::Possible && !command.is_empty() && is_echo {
-                job.echo = EchoPhase::Over;
-                if std::mem::take(&mut job.may_hold_echo) {
-                    job.late_answer = None;
+            let is_echo = line.trim_end().ends_with(command) && !job.echo.has_gone_up(&self.screen.line.raw);
+            if job.echo.phase == EchoPhase::Possible && !command.is_empty() && is_echo {
+                job.echo.phase = EchoPhase::Over;
+                if std::mem::take(&mut job.answer.may_be_echo) {
+                    job.answer.lines = None;
                 }
                 if self.far_side.echoes().is_some() || profile.is_promptless() {
                     self.far_side.saw_echo(true);
@@ -312,14 +280,14 @@ impl Observer {
             }
             return;
         };
-        let Some(mut output) = job.unreported(output) else {
+        let Some(mut output) = job.output.unreported(output) else {
             // A pager has stood behind a line that was whole.
-            if job.pager.is_some() && !output.is_empty() {
+            if job.output.pager.shown.is_some() && !output.is_empty() {
                 self.end_unfinished();
             }
             return;
         };
-        if job.is_interrupted {
+        if job.is_interrupted() {
             let bare = output.strip_suffix("^C").or(output.strip_suffix("<INTERRUPT>")).unwrap_or(output);
             if bare.is_empty() && !output.is_empty() {
                 return;
@@ -330,18 +298,17 @@ impl Observer {
         if profile.end.is_some() && output.is_empty() {
             return;
         }
-        let began_before_enter = job.echo == EchoPhase::Possible && !job.skip.is_empty() && output != line;
+        let began_before_enter = job.echo.phase == EchoPhase::Possible && !job.echo.shown.is_empty() && output != line;
         if began_before_enter && profile.end.as_ref().is_some_and(|end| !end.is_match(output.trim_end())) {
             return self.take_unasked(line, line);
         }
-        let echo = std::mem::replace(&mut job.echo, EchoPhase::Over);
-        job.has_output = true;
-        job.answered_at.get_or_insert(self.now);
+        let echo = std::mem::replace(&mut job.echo.phase, EchoPhase::Over);
+        job.output.began_at.get_or_insert(self.now);
         let start = &job.command()[..job.command().ceil_char_boundary(2)];
         let begins_as_echo = echo == EchoPhase::Possible && !start.is_empty() && output.starts_with(start);
         let cleaned;
-        if !job.replies.is_empty() {
-            cleaned = job.without_replies(output);
+        if !job.output.replies.is_empty() {
+            cleaned = job.output.without_replies(output);
             output = &cleaned;
         }
         // Some firmware answers on the echo's own line. A shell never does, and no answer is so short.
@@ -349,10 +316,10 @@ impl Observer {
             self.doubt(doubt::ECHO_RAN_ON);
         }
         let is_prompt = self.prompt().is_some_and(|prompt| prompt.trim_end() == line.trim_end());
-        if is_prompt && self.editor.is_some() && self.far_side() == Side::Shell {
+        if is_prompt && self.prompted.editor.is_some() && self.far_side() == Side::Shell {
             self.doubt(doubt::TWO_PROMPTS);
         }
-        if begins_as_echo && self.far_side.has_lost_echo() {
+        if begins_as_echo && self.far_side.echoing == Echoing::TurnedOff {
             self.far_side.saw_echo(true);
             self.doubt(doubt::ECHO_RETURNED);
         }

@@ -1,28 +1,7 @@
 //! The rules by which a command ends, and the reasons for which a result is doubted.
 
-/// Why the observer believes that the device waits for something.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rule {
-    Mark,
-    NewShellsMark,
-    KnownPrompt,
-    LikelyPrompt,
-    DoubtfulPrompt,
-    Credential,
-    Question,
-    Continuation,
-    Picture,
-    EndLine,
-    OnlyAnswer,
-    NoReply,
-    Pause,
-    PromptBeforeMessage,
-    KeptLine,
-    Crash,
-    Restart,
-    EditorWaits,
-    Silence,
-}
+/// Why the observer believes that the device waits for something: one of [`rule`].
+pub type Rule = &'static str;
 
 /// A rule, and the text that it was applied to.
 #[derive(Debug, Clone)]
@@ -33,32 +12,34 @@ pub struct Ruling {
 
 impl std::fmt::Display for Ruling {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let rule = match self.rule {
-            Rule::Mark => "the shell's own mark",
-            Rule::NewShellsMark => "a new shell's mark, then silence",
-            Rule::KnownPrompt => "a known prompt",
-            Rule::LikelyPrompt => "a likely prompt, then silence",
-            Rule::DoubtfulPrompt => "a long silence after text that may be a prompt",
-            Rule::Credential => "a request for a name or a password",
-            Rule::Question => "a question, then silence",
-            Rule::Continuation => "a prompt for more of the command",
-            Rule::Picture => "a full-screen picture",
-            Rule::EndLine => "the profile's last line of an answer",
-            Rule::OnlyAnswer => "an answer that no other followed",
-            Rule::NoReply => "the profile's rule that this command gets no answer",
-            Rule::Pause => "a pause, on a device without a prompt",
-            Rule::PromptBeforeMessage => "a prompt that a log message followed",
-            Rule::KeptLine => "a prompt with the command still on it",
-            Rule::Crash => "a crash report",
-            Rule::Restart => "a boot",
-            Rule::EditorWaits => "a line editor that took keys again",
-            Rule::Silence => "a long silence, with no prompt known",
-        };
+        let rule = self.rule;
         if self.evidence.is_empty() { f.write_str(rule) } else { write!(f, "{rule}: {:?}", self.evidence) }
     }
 }
 
-pub(super) mod doubt {
+pub mod rule {
+    pub const MARK: &str = "the shell's own mark";
+    pub const NEW_SHELLS_MARK: &str = "a new shell's mark, then silence";
+    pub const KNOWN_PROMPT: &str = "a known prompt";
+    pub const LIKELY_PROMPT: &str = "a likely prompt, then silence";
+    pub const DOUBTFUL_PROMPT: &str = "a long silence after text that may be a prompt";
+    pub const CREDENTIAL: &str = "a request for a name or a password";
+    pub const QUESTION: &str = "a question, then silence";
+    pub const CONTINUATION: &str = "a prompt for more of the command";
+    pub const PICTURE: &str = "a full-screen picture";
+    pub const END_LINE: &str = "the profile's last line of an answer";
+    pub const ONLY_ANSWER: &str = "an answer that no other followed";
+    pub const NO_REPLY: &str = "the profile's rule that this command gets no answer";
+    pub const PAUSE: &str = "a pause, on a device without a prompt";
+    pub const PROMPT_BEFORE_MESSAGE: &str = "a prompt that a log message followed";
+    pub const KEPT_LINE: &str = "a prompt with the command still on it";
+    pub const CRASH: &str = "a crash report";
+    pub const RESTART: &str = "a boot";
+    pub const EDITOR_WAITS: &str = "a line editor that took keys again";
+    pub const SILENCE: &str = "a long silence, with no prompt known";
+}
+
+pub mod doubt {
     pub const GUESSED_PROMPT: &str = "`prompt` was taken for a prompt; the command may still be running.";
     pub const NOT_ECHOED: &str = "The command was not echoed, so it may have arrived cut.";
     pub const ECHO_RETURNED: &str = "The device echoes again, and what it shows is not the command that was sent.";
