@@ -23,6 +23,7 @@ pub mod recording;
 mod registry;
 pub mod scenario;
 mod signals;
+mod spelling;
 pub mod term;
 pub mod transfer;
 pub mod wait;

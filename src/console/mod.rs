@@ -8,17 +8,14 @@ pub mod capture;
 pub mod conversation;
 pub mod display;
 pub mod families;
-pub mod garble;
 mod observed_journal;
 pub mod observer;
 pub mod profile;
 pub mod risk;
 mod secret;
-mod spelling;
 pub mod timing;
-mod wording;
+pub mod wording;
 
 pub use crate::journal::event::{Author, State};
 pub use observed_journal::ObservedJournal;
 pub use observer::{Observer, Report};
-pub use wording::{asks_for_password, begins_to_ask_for_password};

@@ -113,7 +113,7 @@ impl ObservedJournal {
         self.advance(now);
         let is_typed = sender.by != Author::Terminal && !matches!(sender.purpose, Purpose::Edit | Purpose::Page);
         let (mut masked, mut is_answer) = (None, false);
-        if let Some(observer) = self.observer.as_ref().filter(|observer| is_typed && !observer.is_binary()) {
+        if let Some(observer) = self.observer.as_ref().filter(|observer| is_typed && !observer.screen.is_binary) {
             let state = observer.state();
             is_answer = state == State::Question && observer.profile().echo && !observer.is_at_password();
             if observer.is_at_password() {

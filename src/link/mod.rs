@@ -4,6 +4,7 @@ mod address;
 mod demo;
 mod driver;
 mod driver_call;
+pub mod garble;
 pub mod labgrid;
 pub mod list;
 mod loopback;

@@ -44,7 +44,7 @@ impl BootLog {
                     AlertKind::Fault => FAULT,
                 };
                 // A line that a command may have printed is believed only when more has followed.
-                let delay = match (observer.now() - alert.at).as_secs() {
+                let delay = match (observer.now - alert.at).as_secs() {
                     0 => String::new(),
                     seconds => format!("{SECONDS_AGO}{seconds})"),
                 };
@@ -57,14 +57,14 @@ impl BootLog {
             }
             self.raised = observer.alerts_raised();
         }
-        while self.retracted < observer.alerts_retracted() {
+        while self.retracted < observer.boots.alerts.retracted {
             (self.retracted, self.boot_began) = (self.retracted + 1, None);
             log.event(QUOTED);
         }
         if matches!(observer.state(), State::Prompt | State::Login)
             && let Some(began) = self.boot_began.take()
         {
-            log.event(&format!("{FIRST_PROMPT}{:.1}", (observer.now() - began).as_secs_f64()));
+            log.event(&format!("{FIRST_PROMPT}{:.1}", (observer.now - began).as_secs_f64()));
         }
     }
 }

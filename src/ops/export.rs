@@ -64,7 +64,7 @@ impl Noted {
             exit_code: None,
             has_failed_lines: false,
         };
-        let is_unmarked = port.observer(|observer| observer.is_proven_shell() && !observer.has_shown_mark());
+        let is_unmarked = port.observer(|observer| observer.far_side.is_proven_shell() && !observer.has_shown_mark());
         noting::add_result(&mut call, result, is_unmarked == Some(true));
         // The rest of a block that has stopped at a request for a password is likely to be that password.
         let holds_unsent_secret = call.trouble.as_deref() == Some("incomplete") && call.state_after == State::Password;

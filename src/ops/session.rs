@@ -184,7 +184,7 @@ impl Session {
                 .collect()
         });
         reading.alerts = alerts.last().map_or(reading.alerts, |last| last.number);
-        let restart = self.handle.observer(|observer| observer.restarted_at().offset);
+        let restart = self.handle.observer(|observer| observer.boots.restarted_at.offset);
         alerts::for_result(alerts, restart, &self.handle.port)
     }
 

@@ -67,7 +67,7 @@ impl Port {
 
     /// Changes whenever a viewer's terminal must be drawn anew.
     pub fn repaints(&self) -> (u64, u64) {
-        self.look(|shared| (shared.observers, shared.observed.observer().map_or(0, Observer::resizes)))
+        self.look(|shared| (shared.observers, shared.observed.observer().map_or(0, |observer| observer.screen.resizes)))
     }
 
     /// Writes a line of our own to the log.
@@ -171,7 +171,7 @@ impl Shared {
         if let Ok(result) = catch_unwind(AssertUnwindSafe(|| change(&mut self.observed))) {
             return result;
         }
-        let options = self.observed.observer().map(|observer| observer.options().clone()).unwrap_or_default();
+        let options = self.observed.observer().map(|observer| observer.options.clone()).unwrap_or_default();
         let byte_nanos = self.settings.byte_time().as_nanos() as u64;
         let known = Known { options, byte_nanos, was_left_unsettled: true, ..Known::default() };
         if self.observed.observe(known, Instant::now()).is_ok() {

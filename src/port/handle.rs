@@ -151,7 +151,7 @@ impl Wire for Handle {
         if !(self.ignores_cancellation && (self.port.is_exclusive() || self.is_stopped_by_person())) {
             self.check_not_taken_over()?;
         }
-        if self.port.observer(Observer::has_lost_transfer) == Some(true) {
+        if self.port.observer(|observer| observer.boots.has_lost_transfer) == Some(true) {
             return Err(Code::TransferFailed.error("The device restarted. Nothing more was sent, so that it can boot."));
         }
         let name = if self.author == Author::Person { "a person" } else { &self.name };

@@ -10,7 +10,7 @@ use crate::base::error::{Code, Result};
 use crate::console::conversation::{Wire, login, setup};
 use crate::console::timing::LOGIN;
 use crate::console::{Observer, State};
-use crate::journal::event::CallKind;
+use crate::journal::event::{CallKind, Event};
 
 const NAME: &str = "uartist";
 /// Callers are numbered from 1.
@@ -38,7 +38,7 @@ impl Shared {
     fn is_login_due(&self) -> bool {
         let Some(observer) = self.observed.observer() else { return false };
         self.relogin.credentials.is_some()
-            && observer.unasked_logins() > self.relogin.handled
+            && observer.boots.unasked_logins > self.relogin.handled
             && observer.is_at_login()
             && matches!(self.state(), State::Login | State::Unknown)
             && !self.is_taken_over
@@ -48,7 +48,7 @@ impl Shared {
 impl Port {
     /// A login prompt that is there already is the caller's own business. None turns it off.
     pub fn set_relogin(self: &Arc<Self>, credentials: Option<(String, SecretString)>) {
-        let handled = self.observer(Observer::unasked_logins).unwrap_or_default();
+        let handled = self.observer(|observer| observer.boots.unasked_logins).unwrap_or_default();
         let needs_task = self.update(|shared| {
             let relogin = &mut shared.relogin;
             (relogin.credentials, relogin.handled, relogin.refusal) = (credentials, handled, None);
@@ -79,12 +79,12 @@ impl Port {
             self.holds_within(Duration::MAX, |port| port.look(Shared::is_login_due) || port.is_closed()).await;
             let credentials = self.look(|shared| shared.relogin.credentials.clone());
             let Some((user, password)) = credentials.filter(|_| !self.is_closed()) else { return };
-            let prompt = self.observer(Observer::unasked_logins).unwrap_or_default();
+            let prompt = self.observer(|observer| observer.boots.unasked_logins).unwrap_or_default();
             self.update(|shared| shared.relogin.is_under_way = true);
             let failure = self.log_in_again(&user, &password).await.err();
             // A restart in the middle of the login brings the prompt back too.
             let is_refused = matches!(self.state(), State::Login | State::Password)
-                && self.observer(Observer::unasked_logins) == Some(prompt)
+                && self.observer(|observer| observer.boots.unasked_logins) == Some(prompt)
                 && failure.as_ref().is_some_and(|error| error.code == Code::LoginFailed);
             if let Some(error) = failure {
                 self.note(format!("could not log in again: {error}"));
@@ -112,6 +112,8 @@ impl Port {
         let began = self.begin_call(CallKind::Control, NAME, &format!("log in again as {user}"));
         let logged_in = login::log_in(&mut wire, user, password).await;
         self.end_call(began, None, logged_in.as_ref().err().map(|error| error.code));
+        // Whatever is left waiting is anyone's to answer.
+        self.record(Event::Left(author));
         if logged_in? {
             self.note(format!("logged in again as {user}"));
         }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::approval::{Asker, Confirm};
 use super::{Port, Shared};
 use crate::console::display::Follower;
-use crate::console::{Observer, State, garble};
+use crate::console::{Observer, State};
+use crate::link::garble;
 
 const GARBLE_SAMPLE: u64 = 256;
 

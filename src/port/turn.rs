@@ -92,8 +92,8 @@ impl Shared {
         let Some(observer) = self.observed.observer() else { return };
         let undoing = [
             (observer.is_typing(), Event::Dropped { may_have_run: false }),
-            (observer.is_binary(), Event::BinaryEnded { text: String::new() }),
-            (observer.is_hidden(), Event::Revealed { note: None }),
+            (observer.screen.is_binary, Event::BinaryEnded { text: String::new() }),
+            (observer.screen.is_hidden(), Event::Revealed { note: None }),
         ];
         for (is_on, event) in undoing {
             if is_on {

@@ -12,6 +12,7 @@ use super::{Done, LARGEST_FILE, Progress, Protocol, Request, failed};
 use crate::base::error::{Code, Result};
 use crate::console::conversation::Wire;
 use crate::console::{Observer, State};
+use crate::spelling::python::literal;
 
 /// Its line, and the bytes, fit the heap of a small board.
 const PIECE_BYTES: usize = 384;
@@ -25,16 +26,6 @@ const HELPERS: [&str; 3] = [
     ),
 ];
 const FORGET: &str = "_ = [globals().pop(_, 0) for _ in ('_uo', '_ub', '_ud', '_us', '_uf')]";
-
-/// A Python string that stands for exactly this text, in ASCII.
-fn literal(text: &str) -> String {
-    let spell = |character: char| match character {
-        '\\' | '\'' => format!("\\{character}"),
-        ' '..='~' => character.to_string(),
-        _ => format!("\\U{:08x}", u32::from(character)),
-    };
-    format!("'{}'", text.chars().map(spell).collect::<String>())
-}
 
 /// Runs a statement that prints nothing when it works.
 async fn silently(wire: &mut impl Wire, statement: &str) -> Result<()> {

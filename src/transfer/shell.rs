@@ -12,6 +12,7 @@ use crate::base::error::{Code, Result};
 use crate::base::file_mode::USUAL_UMASK;
 use crate::console::State;
 use crate::console::conversation::Wire;
+use crate::spelling::shell::word;
 
 pub const REMOVE_PARTS: &str = r#"[ -z "$_up" ] || rm -f "$_up" "$_up.t" 2>/dev/null"#;
 pub const FORGET_NAMES: &str = "unset _uf _up _ut _ul _ud; unset -f _uq 2>/dev/null";
@@ -127,27 +128,7 @@ pub fn quote(path: &str) -> String {
         None if path.starts_with('/') => (String::new(), path),
         None => ("./".to_owned(), path),
     };
-    start + &quote_plainly(rest)
-}
-
-/// As [`quote`], for any text.
-pub fn quote_plainly(text: &str) -> String {
-    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    } else {
-        format!("\"$(printf '{}')\"", octal(text.as_bytes()))
-    }
-}
-
-pub fn octal(bytes: &[u8]) -> String {
-    let spell = |&byte: &u8| {
-        if byte.is_ascii_alphanumeric() || b" /._".contains(&byte) {
-            char::from(byte).into()
-        } else {
-            format!("\\{byte:03o}")
-        }
-    };
-    bytes.iter().map(spell).collect()
+    start + &word(rest)
 }
 
 /// The size and checksum that the board must give for `data`.

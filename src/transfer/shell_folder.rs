@@ -14,6 +14,7 @@ use super::{Done, Progress, Protocol, Request, failed};
 use crate::base::error::Result;
 use crate::base::file_mode;
 use crate::console::conversation::Wire;
+use crate::spelling::shell::word;
 
 /// With the command around them, these fit any line editor.
 const NAMES_BYTES: usize = 500;
@@ -33,7 +34,7 @@ async fn ask_about_some<'a>(
 ) -> Result<(&'a [Entry], String)> {
     let (mut names, mut count) = (String::new(), 0);
     while count < rest.len() && names.len() <= NAMES_BYTES {
-        let _ = write!(names, " {}", shell::quote_plainly(&rest[count].path));
+        let _ = write!(names, " {}", word(&rest[count].path));
         count += 1;
     }
     let batch;
@@ -203,7 +204,7 @@ async fn put_each(
                 silently(wire, &format!("mkdir -p -m {mode:o} {}", quote(&remote))).await?;
             }
             Kind::Link(target) => {
-                let target = shell::quote_plainly(target);
+                let target = word(target);
                 silently(wire, &format!("rm -f {0}; ln -s -- {target} {0}", quote(&remote))).await?;
             }
             Kind::File { data, mode, .. } => {

@@ -11,7 +11,7 @@ use super::Progress;
 use super::board::{self, ask_twice, brief, silently};
 use super::digest::Digest;
 use super::pieces::{Pieces, SMALLEST};
-use super::shell::{Tools, octal};
+use super::shell::Tools;
 use crate::base::error::Result;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::await_stop;
@@ -24,7 +24,11 @@ const STALL: Duration = Duration::from_secs(2);
 
 /// Without the dots and spaces that `read` would trim or take for the end.
 fn octal_line(bytes: &[u8]) -> String {
-    octal(bytes).replace(' ', "\\040").replace('.', "\\056")
+    let spell = |&byte: &u8| match byte {
+        b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'/' | b'_' => char::from(byte).into(),
+        _ => format!("\\{byte:03o}"),
+    };
+    bytes.iter().map(spell).collect()
 }
 
 /// Each line begins with `#`, so one that reaches the shell by accident is a comment. A piece is

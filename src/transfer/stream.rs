@@ -222,7 +222,7 @@ impl<'a, W: Wire> Stream<'a, W> {
 
     /// Gives the device back to the console, at its prompt if we started the far side.
     pub async fn close<T>(mut self, result: Result<T>) -> Result<T> {
-        let has_begun = self.wire.observer(Observer::is_binary);
+        let has_begun = self.wire.observer(|observer| observer.screen.is_binary);
         if result.is_ok() && !self.is_ours {
             // Its last words tell the caller what became of the file.
             let _ = self.purge(10).await;
@@ -245,7 +245,7 @@ impl<'a, W: Wire> Stream<'a, W> {
     }
 
     fn hand_back(&mut self) {
-        if !self.wire.observer(Observer::is_binary) {
+        if !self.wire.observer(|observer| observer.screen.is_binary) {
             return;
         }
         if !self.is_ours {

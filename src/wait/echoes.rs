@@ -20,7 +20,7 @@ const LONGEST_PROMPT: usize = 400;
 /// `text`, with a NUL for each byte that echoes a line which was sent at `place` or later. The lines with
 /// the numbers in `passed` have no echo there.
 pub fn without_echoes<'a>(mut text: Cow<'a, str>, observer: &Observer, place: u64, passed: &[u64]) -> Cow<'a, str> {
-    for sent in observer.sent_since(place).filter(|sent| !passed.contains(&sent.number)) {
+    for sent in observer.sent_lines.since(place).filter(|sent| !passed.contains(&sent.number)) {
         for piece in echoes_of(sent, &text, observer) {
             text.to_mut().replace_range(piece.clone(), &"\0".repeat(piece.len()));
         }

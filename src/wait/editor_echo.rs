@@ -19,7 +19,7 @@ pub struct EditorEcho {
 /// Of the lines that were sent at `place` or later, the oldest first.
 pub fn editor_echoes(observer: &Observer, place: u64, mentions_cue: impl Fn(&str) -> bool) -> Vec<EditorEcho> {
     let (shown, mut echoes) = (observer.shown(), Vec::new());
-    for sent in observer.sent_since(place) {
+    for sent in observer.sent_lines.since(place) {
         if let Some(began_at) = sent.editor_began_at
             && shown.knows_editor_ends_after(began_at)
             && mentions_cue(&sent.keys.text())
@@ -34,8 +34,8 @@ pub fn editor_echoes(observer: &Observer, place: u64, mentions_cue: impl Fn(&str
 impl EditorEcho {
     /// Until when its end is waited for. A program may merely have left the editor's mode on.
     pub fn awaited_until(&self, observer: &Observer) -> Option<Instant> {
-        let due = (observer.last_received() + ECHO_STALL).min(self.sent_at + LONGEST_ECHO);
-        if observer.now() < due { Some(due) } else { None }
+        let due = (observer.screen.last_received + ECHO_STALL).min(self.sent_at + LONGEST_ECHO);
+        if observer.now < due { Some(due) } else { None }
     }
 
     /// Puts a NUL for each byte of its rows in `text`, which is the transcript's end and the unfinished line.

@@ -161,7 +161,7 @@ impl Watch {
 
     /// When to ask for the ending again, though nothing more is printed.
     pub fn next_look(&self, observer: &Observer) -> Option<Instant> {
-        if self.searching.is_some() { Some(observer.now() + SEARCH_POLL) } else { self.held_until }
+        if self.searching.is_some() { Some(observer.now + SEARCH_POLL) } else { self.held_until }
     }
 
     fn look(&mut self, observer: &Observer) {
@@ -250,11 +250,11 @@ impl Watch {
         let probe = |observer: &Observer| {
             self.ending(observer);
             let is_waiting = !matches!(observer.state(), State::Running | State::Unknown | State::Prompt);
-            let due = observer.last_received() + LINE_PAUSE;
+            let due = observer.screen.last_received + LINE_PAUSE;
             if let Some(soon) = self.next_look(observer).filter(|_| self.is_line_open) {
                 return Continue(Some(soon));
             }
-            if !self.is_line_open || is_waiting || observer.is_prompt(&observer.line()) || observer.now() >= due {
+            if !self.is_line_open || is_waiting || observer.is_prompt(&observer.line()) || observer.now >= due {
                 return Break(());
             }
             Continue(Some(due))

@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use uartist::console::Observer;
 use uartist::console::observer::Effect;
+use uartist::journal::event::{Author, Known, Purpose, Sender};
 
 use crate::device::Device;
 use crate::replay::replay;
@@ -38,6 +39,7 @@ const PIECES: &[&str] = &[
     "<inf> app: hi\r\n",
     "U-Boot 2023.01\r\n",
     "login: ",
+    "~ # ",
     "--More--",
     "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
 ];
@@ -49,7 +51,9 @@ fn transcript(pieces: &'static [&'static str]) -> impl Strategy<Value = String> 
 /// Everything that can be seen of a console after `bytes` came in reads of these sizes.
 fn observe(mut bytes: &[u8], sizes: &[usize]) -> (Vec<String>, Vec<Effect>) {
     let now = Instant::now();
-    let mut observer = Observer::new(&Default::default(), now).unwrap();
+    let known = Known { prompts: vec!["~ # ".into()], ..Known::default() };
+    let mut observer = Observer::new(&known, now).unwrap();
+    observer.sent(b"go\r", Sender { by: Author::Person, purpose: Purpose::Keys }, now);
     for &size in sizes.iter().cycle() {
         let read;
         (read, bytes) = bytes.split_at(size.min(bytes.len()));
@@ -76,7 +80,9 @@ proptest! {
         sizes in prop::collection::vec(1..20usize, 1..8),
     ) {
         let text = text + "\r\n~ # ";
-        prop_assert_eq!(observe(text.as_bytes(), &sizes).0, observe(text.as_bytes(), &[usize::MAX]).0);
+        let whole = observe(text.as_bytes(), &[usize::MAX]).0;
+        prop_assert_eq!(&observe(text.as_bytes(), &sizes).0, &whole);
+        prop_assert_eq!(&observe(text.as_bytes(), &[1]).0, &whole);
     }
 
     #[test]
@@ -96,6 +102,44 @@ proptest! {
         let (_, effects) = observe(&bytes, &[size]);
         let last = effects.last();
         prop_assert!(matches!(last, Some(Effect::Log(line)) if line == "still here"), "{last:?}");
+    }
+}
+
+/// What a reader could take for the end of a command, a question or another family's words.
+const LURES: &[&str] = &[
+    "# ",
+    ">>> ",
+    "=> ",
+    "~ # ",
+    "root@b:~# ",
+    "> ",
+    "... ",
+    "Password: ",
+    "box login: ",
+    "Erase? [y/N] ",
+    "--More--",
+    "(END)",
+    "Name []: ",
+    "I (312) wifi: up",
+    "U-Boot 2022.10",
+    "Kernel panic - not syncing",
+    "Press any key",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_file_comes_whole_though_it_holds_the_prompt_and_stalls_behind_it(
+        lines in prop::collection::vec((prop::sample::select(LURES), prop::sample::select(&["", "⏯"][..])), 1..6),
+        (prompt, command) in prop::sample::select(&[("# ", "cat a"), ("~ # ", "cat a"), ("root@b:~# ", "cat a"), (">>> ", "print(open('a').read())")][..]),
+    ) {
+        let text: String = lines.iter().map(|(lure, stall)| format!("{lure}{stall}x\r\n")).collect();
+        let device = Device::showing(prompt).on(format!("{command}\r"), format!("\r\n{text}{prompt}"));
+        crate::replay::replay_cut(0..4, "auto", device, |wire| {
+            assert_eq!(wire.output(command), text.replace(['\r', '⏯'], "").trim_end());
+            assert_eq!((wire.alerts().len(), wire.sent_text()), (0, format!("{command}\r")));
+        });
     }
 }
 
@@ -124,7 +168,7 @@ proptest! {
     #[test]
     fn output_is_never_lost_to_the_parts_of_a_prompt(text in transcript(PROMPT_PIECES), prompt in "a@b:~# |R>") {
         let device = Device::showing(&prompt).on("go\r", format!("\r\nfirst\r\n{text}\r\n{prompt}"));
-        crate::replay::replay_cut([0, 2], "auto", device, |wire| {
+        crate::replay::replay_cut(0..3, "auto", device, |wire| {
             let result = wire.send("go");
             assert!(result["output"].as_str().unwrap().starts_with("first"), "{result}");
         });

@@ -216,15 +216,18 @@ fn a_shells_line_is_erased_when_another_programs_line_has_covered_it() {
 }
 
 #[test]
-fn a_command_whose_prompt_was_covered_at_once_does_not_block_the_console() {
+fn a_command_whose_prompt_was_covered_at_once_keeps_the_next_out_until_it_is_interrupted() {
     let device = Device::showing("\x1b[?2004hroot@board:~# ")
         .on(". ./env\r", "\r\n\x1b[?2004l\r\x1b[?2004hadmin@box$ ntpd: clock set\r\n")
+        .on("\x03", "^C\r\nadmin@box$ ")
         .on("\x02", "\x08")
         .on("\x03", "^C\r\nadmin@box$ ")
         .on("true\r", "\r\nadmin@box$ ");
     replay("auto", device, |wire| {
         wire.idle(0.2);
         wire.run(&Command { leave_running: true, ..Command::new(". ./env", Duration::from_millis(500)) });
+        assert_eq!(wire.send("true")["code"], "busy");
+        wire.presses(wire.author(), "\x03");
         assert_eq!(wire.output("true"), "");
     });
 }
@@ -412,12 +415,14 @@ fn a_reply_that_was_typed_out_and_covered_is_erased_before_the_first_command() {
 fn a_shell_whose_new_prompt_was_covered_at_once_is_due_for_the_mark_again() {
     let script = |device: Device| {
         let device = device.on(". ./env\r", "\r\n\x1b[?2004l\r\x1b[?2004hadmin@box$ ntpd: clock set\r\n");
-        device.on("\x02", "\x08").on("\x03", "^C\r\nadmin@box$ ")
+        device.on("\x03", "^C\r\nadmin@box$ ")
     };
     replay_marked(script, |wire| {
         wire.run(&Command { leave_running: true, ..Command::new(". ./env", Duration::from_millis(500)) });
-        finish(resync::make_ready(wire, Duration::from_secs(5))).unwrap();
-        assert_eq!(wire.observer(|observer| observer.setup_due()), Some(SetupDue::Mark));
+        assert_eq!(wire.send("true")["code"], "busy");
+        wire.presses(wire.author(), "\x03");
+        wire.idle(1.0);
+        assert_eq!(wire.observer(|observer| observer.far_side.setup_due()), Some(SetupDue::Mark));
     });
 }
 

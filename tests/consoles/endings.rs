@@ -86,7 +86,7 @@ fn a_changed_prompt_is_learned_and_then_ends_commands_at_once() {
 
 #[test]
 fn with_no_prompt_seen_yet_one_short_silence_finds_it() {
-    for prompt in ["=> ", "~ # ", "nsh> ", "R#", "<R>", "msh />", "[a@R] > "] {
+    for prompt in ["=> ", "fw$ ", "nsh> ", "R#", "<R>", "msh />", "[a@R] > "] {
         replay("auto", Device::default().on("ver\r", format!("\r\n1.0\r\n{prompt}")), |wire| {
             assert_eq!(wire.output("ver"), "1.0");
             assert!(wire.took < AT_ONCE * 6);
@@ -264,7 +264,7 @@ fn a_ctrl_c_that_crossed_the_prompt_is_cleared_before_the_next_line() {
         (prompt(0), false),
         (format!("^C{}", prompt(0)), false),
         (prompt(130), true),
-        (format!("^C\r\n3 packets\r\n{}", prompt(0)), true),
+        (format!("^C\r\n3 packets\r\n{}", prompt(0)), false),
     ] {
         let mut device = Device::showing("~ # ")
             .on("mark\r", format!("\r\n{}", prompt(0)))

@@ -34,7 +34,8 @@ fn in_each_language_and_encoding() {
             .on("\r", spell(format!("\r\n{name}")))
             .on("root\r", spell(format!("\r\n{password}")))
             .on("s3cret!\r", spell(format!("\r\n{banner}\r\n~ # ")))
-            .on(spell("echo 中\r".into()), spell("\r\n中\r\n~ # ".into()));
+            .on(spell("echo 中\r".into()), spell("\r\n中\r\n~ # ".into()))
+            .on(" \r", "\r\n~ # ");
         replay("auto", device, |wire| {
             wire.configure(Options { encoding: Some(encoding.name().into()), ..Options::default() });
             assert!(attempt(wire).unwrap());

@@ -179,11 +179,12 @@ fn no_further_line_of_a_call_follows_on_the_heels_of_a_persons_ctrl_c() {
 }
 
 #[test]
-fn a_persons_command_whose_prompt_was_covered_does_not_keep_the_line() {
+fn a_persons_command_whose_prompt_was_covered_keeps_the_line_until_it_is_interrupted() {
     let prompt = "board # \x1b[6n";
     let mut device = Device::showing(prompt)
         .on("true\r", format!("\r\n{prompt}"))
         .on("date\r", "\r\nnoon\r\nboard # \x1b[6nntpd: clock set\r\n")
+        .on("\x03", format!("^C\r\n{prompt}"))
         .on("\x02", "\x08")
         .on("\x03", format!("^C\r\n{prompt}"))
         .on("echo a\r", format!("\r\na\r\n{prompt}"));
@@ -191,6 +192,8 @@ fn a_persons_command_whose_prompt_was_covered_does_not_keep_the_line() {
     replay("auto", device, |wire| {
         wire.send("true");
         wire.presses(Author::Person, "date\r");
+        assert_eq!(wire.send("echo a")["code"], "busy");
+        wire.presses(wire.author(), "\x03");
         assert_eq!(wire.output("echo a"), "a");
     });
 }

@@ -145,7 +145,6 @@ fn the_height_of_the_prompt_is_learned_anew_after_a_boot() {
     let prompt = "[root@board ~]\r\n# ";
     let device = Device::showing("root@board:~# ")
         .on("id -u\r", "\r\n0\r\nroot@board:~# ")
-        .on(" \r", "\r\nroot@board:~# ")
         .on("id -u\r", format!("\r\n0\r\n{prompt}"))
         .on(" \r", format!("\r\n{prompt}"));
     replay("auto", device, |wire| {

@@ -11,10 +11,10 @@ use super::typing::{Refusal, try_line};
 use super::{Wire, paste, respell};
 use crate::base::error::{Code, Result};
 use crate::console::profile::OnError;
-use crate::console::spelling::statements;
 use crate::console::timing::{ECHO_STALL, SHORT};
 use crate::console::{Observer, State};
 use crate::journal::event::{Event, Line, Side};
+use crate::spelling::statements;
 
 struct Block<'a> {
     command: &'a Command<'a>,
@@ -52,7 +52,9 @@ pub async fn enter_lines(wire: &mut impl Wire, command: &Command<'_>) -> Result<
     let asks = match command.ask_exit_code {
         AskExitCode::Never => false,
         AskExitCode::IfKnown => wire.observer(has_exit_codes),
-        AskExitCode::IfShell => wire.observer(|observer| observer.is_proven_shell() && has_exit_codes(observer)),
+        AskExitCode::IfShell => {
+            wire.observer(|observer| observer.far_side.is_proven_shell() && has_exit_codes(observer))
+        }
         AskExitCode::Always => true,
     };
     if asks && wire.observer(|observer| observer.far_side() != Side::MarkedShell) {
@@ -65,7 +67,7 @@ impl Block<'_> {
     /// At a shell that is as many lines as belong together, and elsewhere one. Returns the index of the next line.
     async fn enter_statement(&mut self, wire: &mut impl Wire, start: usize) -> Result<usize> {
         let Some(dialect) = wire.observer(respell::dialect) else {
-            self.enter_line(wire, start).await?;
+            self.enter_line(wire, start).await.map_err(|refusal| refusal.error)?;
             return Ok(start + 1);
         };
         let length = statements::length_of_first(&self.lines[start..], dialect);
@@ -82,8 +84,12 @@ impl Block<'_> {
         for index in range.clone() {
             may_begin_again &= index == start || wire.observer(Observer::state) == State::Continuation;
             match self.enter_line(wire, index).await {
-                Err(Refusal::Unfit(_)) if may_begin_again && self.enter_respelled(wire, range.clone()).await? => break,
-                entered => entered?,
+                Err(Refusal { is_unfit: true, .. })
+                    if may_begin_again && self.enter_respelled(wire, range.clone()).await? =>
+                {
+                    break;
+                }
+                entered => entered.map_err(|refusal| refusal.error)?,
             }
         }
         Ok(range.end)
@@ -99,18 +105,18 @@ impl Block<'_> {
         let line = self.line(wire.observer(|observer| respell::line(observer, text)), index);
         let entered = match wire.observer(|observer| check_driver_limit(observer, text)) {
             Ok(()) => try_line(wire, line, self.char_delay).await,
-            Err(error) => Err(Refusal::Unfit(error)),
+            Err(error) => Err(Refusal { error, is_unfit: true }),
         };
         match entered {
             Ok(()) => Ok(self.finish_line(wire, index).await?),
             Err(refusal) if index == 0 => Err(refusal),
             Err(refusal) => {
                 // The statement may yet be respelled, which a caller must be able to cancel.
-                if !matches!(refusal, Refusal::Unfit(_)) {
+                if !refusal.is_unfit {
                     wire.ignore_cancellation();
                 }
                 close_block(wire).await;
-                Err(refusal.map(|error| at_line(index + 1, error)))
+                Err(Refusal { error: at_line(index + 1, refusal.error), ..refusal })
             }
         }
     }

@@ -135,7 +135,7 @@ fn check_line(observer: &Observer, line: &str) -> Result<()> {
 }
 
 pub(super) fn check_driver_limit(observer: &Observer, line: &str) -> Result<()> {
-    let takes_long_lines = observer.has_editor() || observer.editor().takes_long_lines;
+    let takes_long_lines = observer.has_editor() || observer.far_side.editor().takes_long_lines;
     if observer.families().chosen().detects && !takes_long_lines && line.len() > DRIVER_LINE {
         return Err(Code::TooLarge.error(format!(
             "Without a line editor, the device would cut a line at {DRIVER_LINE} bytes. Split it, or use serial_transfer."
@@ -201,7 +201,7 @@ pub async fn await_stop(
                 return Break(None);
             }
             match observer.pager_key() {
-                Some((key, due)) if due <= observer.now() => Break(Some(key)),
+                Some((key, due)) if due <= observer.now => Break(Some(key)),
                 waiting => Continue(waiting.map(|(_, due)| due)),
             }
         };

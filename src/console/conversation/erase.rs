@@ -14,7 +14,6 @@ const DELETE: &[u8] = b"\x7f";
 const ERASE_TO_END: &str = "\x0b";
 /// How much a line that we know nothing of may hold, for the time that its erasure takes to show.
 const UNKNOWN_LENGTH: usize = 1024;
-const MOST_REPEATS: usize = 2;
 
 pub fn unerasable() -> Error {
     Code::Busy.error(
@@ -80,7 +79,8 @@ pub async fn erase(wire: &mut impl Wire, length: usize) -> Result<bool> {
 /// `patience` is for the first sign of the erasure, which an empty line may not give.
 pub async fn erase_within(wire: &mut impl Wire, length: usize, patience: Duration) -> Result<bool> {
     let (key, surely_takes_key) = wire.observer(|observer| (observer.profile().erase.clone(), surely_erases(observer)));
-    let mut effect = press(wire, &key, length, patience).await?;
+    // Twice, since nothing may show that the cable has lost one.
+    let mut effect = press(wire, &key.repeat(1 + usize::from(surely_takes_key)), length, patience).await?;
     if effect == EraseEffect::TextRightOfCursor {
         // A slow echo that was seen halfway looks the same, and a terminal driver would keep this key alone.
         effect = press(wire, &format!("{ERASE_TO_END}{key}"), length, patience).await?;
@@ -93,27 +93,7 @@ pub async fn erase_within(wire: &mut impl Wire, length: usize, patience: Duratio
             effect = press(wire, &key, length, patience).await?;
         }
     }
-    if surely_takes_key {
-        repeat_until_idle(wire, &key).await?;
-    }
     Ok(surely_takes_key || effect == EraseEffect::Erased)
-}
-
-/// The cable may have lost or changed the key. With the prompt out of sight, only a key that does nothing shows
-/// that the line is empty.
-async fn repeat_until_idle(wire: &mut impl Wire, key: &str) -> Result<()> {
-    for _ in 0..MOST_REPEATS {
-        // The line has gone with a restart, and a key would stop the boot at its countdown.
-        if wire.observer(|observer| observer.shows_only_prompt() || observer.is_booting()) {
-            break;
-        }
-        let before = wire.observer(|observer| observer.line().into_owned());
-        press(wire, key, 0, SHORT).await?;
-        if wire.observer(|observer| observer.line() == before) {
-            break;
-        }
-    }
-    Ok(())
 }
 
 pub(super) fn surely_erases(observer: &Observer) -> bool {

@@ -49,8 +49,8 @@ async fn interrupt_twice_if_missed(wire: &mut impl Wire) -> Result<bool> {
     }
     // A second one would cut short the clean-up of a program that did get the first.
     let (is_shell, was_missed) = wire.observer(|observer| {
-        let is_silent = observer.last_received() <= sent_at && observer.prompt().is_some();
-        let is_shell = observer.is_proven_shell();
+        let is_silent = observer.screen.last_received <= sent_at && observer.prompt().is_some();
+        let is_shell = observer.far_side.is_proven_shell();
         (is_shell, is_silent || observer.is_shell() && observer.command_being_echoed().is_some())
     });
     if !was_missed {

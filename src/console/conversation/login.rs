@@ -21,8 +21,8 @@ const WAKE_TRIES: usize = 3;
 pub async fn wake(wire: &mut impl Wire, deadline: Instant) -> Result<State> {
     wire.await_silence(SHORT, LONG).await?;
     // A key would stop the boot at its countdown.
-    let probe = |observer: &Observer| match observer.last_received() + STILL_BOOTING {
-        due if observer.is_booting() && observer.now() < due => Continue(Some(due)),
+    let probe = |observer: &Observer| match observer.screen.last_received + STILL_BOOTING {
+        due if observer.is_booting() && observer.now < due => Continue(Some(due)),
         _ => Break(()),
     };
     wire.until(deadline, probe).await?;
@@ -32,7 +32,7 @@ pub async fn wake(wire: &mut impl Wire, deadline: Instant) -> Result<State> {
         let is_clear = wire.observer(|observer| {
             let state = observer.state();
             // Old text can end as a prompt does. One that answers a key, or has echoed, is real.
-            let is_proven = observer.prompted_at() > start
+            let is_proven = observer.prompted_at > start
                 || observer.echoes() == Some(true)
                 || observer.far_side() == Side::MarkedShell;
             let is_unclear = matches!(state, State::Unknown | State::Running) || state == State::Prompt && !is_proven;
@@ -84,8 +84,8 @@ async fn wake_after_boot(wire: &mut impl Wire, deadline: Instant, may_be_off: bo
         }
         let quiet_since = wire.now();
         let probe = |observer: &Observer| {
-            let due = observer.last_received().max(quiet_since) + LONG;
-            if !matches!(observer.state(), State::Running | State::Unknown) || observer.now() >= due {
+            let due = observer.screen.last_received.max(quiet_since) + LONG;
+            if !matches!(observer.state(), State::Running | State::Unknown) || observer.now >= due {
                 return Break(());
             }
             Continue(Some(due))
@@ -148,6 +148,9 @@ pub async fn log_in_after_boot(
             State::Password if !sent_password && allows(OwnKey::Password { follows_own_name: sent_name }) => {
                 sent_password = true;
                 answer(wire, password.expose_secret(), deadline).await?
+            }
+            State::Password if !sent_password => {
+                return Err(Code::Busy.error("Someone has interrupted the login. The password was not sent."));
             }
             State::Login | State::Password => {
                 let message = format!("The device refused the login as {user}. Check the name and password.");

@@ -57,7 +57,7 @@ fn mode_for(observer: &Observer, lines: &[&str]) -> Option<Mode> {
     if observer.wants_bracketed_paste() && observer.state() == State::Prompt {
         // Any program that uses readline announces it. Its lines have answers of their own, unless they form a block.
         let is_indented = lines[1..].iter().any(|line| line.starts_with([' ', '\t']));
-        let is_repl = observer.far_side() == Side::Repl || observer.is_unidentified() && is_indented;
+        let is_repl = observer.far_side() == Side::Repl || observer.far_side.is_unidentified() && is_indented;
         return if is_repl && (lines.len() > 1 || lines[0].contains('\t')) { Some(Mode::Brackets) } else { None };
     }
     if lines.len() == 1 && respell::is_plain(&respell::line(observer, lines[0])) {

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use super::Wire;
 use super::command::await_stop;
-use super::typing::{Refusal, try_line};
+use super::typing::{Refusal, enter_line, try_line};
 use crate::base::error::{Code, Error, Result};
 use crate::console::observer::Leftover;
 use crate::console::profile::Language;
-use crate::console::spelling::{Dialect, python, shell, statements};
 use crate::console::timing::SETUP_STEP;
 use crate::console::{Observer, State};
 use crate::journal::event::{Line, LineRole};
+use crate::spelling::{Dialect, python, shell, statements};
 
 /// BusyBox's editor holds 1022 characters, as usually built.
 const LONGEST_TYPED: usize = 1000;
@@ -36,8 +36,8 @@ pub fn keeps_open_lines(dialect: Dialect) -> bool {
 pub fn is_needed(observer: &Observer, lines: &[&str]) -> bool {
     let is_fish = observer.profile().is_fish();
     // Any other gets the text as it is first, since a terminal driver takes that.
-    let is_known = observer.has_counted_mark() || observer.has_editor() || is_fish;
-    let editor = observer.editor();
+    let is_known = observer.far_side.has_counted_mark() || observer.has_editor() || is_fish;
+    let editor = observer.far_side.editor();
     let is_unfit = |line: &&str| {
         line.contains('\t') && !editor.quotes_keys
             || !line.is_ascii() && !editor.takes_unicode
@@ -88,8 +88,8 @@ pub async fn enter(wire: &mut impl Wire, line: Line, char_delay: Duration) -> Re
     let has_worked = |said: &str| dialect == Dialect::Fish || said.contains(shell::PROOF);
     match prepare(wire, shell::first_line(dialect), char_delay).await {
         Ok(said) if has_worked(&said) => {}
-        Ok(_) | Err(Refusal::Unfit(_)) => return Ok(false),
-        Err(Refusal::Other(error)) => return Err(error),
+        Ok(_) | Err(Refusal { is_unfit: true, .. }) => return Ok(false),
+        Err(refusal) => return Err(refusal.error),
     }
     let (mut rest, mut lengths) = (&characters[..], &LINE_LENGTHS[..]);
     while !rest.is_empty() {
@@ -99,11 +99,11 @@ pub async fn enter(wire: &mut impl Wire, line: Line, char_delay: Duration) -> Re
             Ok(said) => {
                 return Err(not_run(&format!("The shell answered {:?}", &said[..said.floor_char_boundary(200)])));
             }
-            Err(Refusal::Unfit(_)) if lengths.len() > 1 => lengths = &lengths[1..],
-            Err(refusal) => return Err(refusal.into()),
+            Err(Refusal { is_unfit: true, .. }) if lengths.len() > 1 => lengths = &lengths[1..],
+            Err(refusal) => return Err(refusal.error),
         }
     }
-    try_line(wire, Line { text: shell::last_line(dialect).into(), ..line }, char_delay).await?;
+    enter_line(wire, Line { text: shell::last_line(dialect).into(), ..line }, char_delay).await?;
     Ok(true)
 }
 

@@ -52,7 +52,9 @@ pub async fn make_ready(wire: &mut impl Wire, patience: Duration) -> Result<()> 
         match wire.observer(Observer::lost) {
             None => return Ok(()),
             // Silence may be an output that Ctrl+S has stopped, but twice it is no such thing.
-            Some(_) if tries == TRIES || tries > 1 && wire.observer(Observer::may_hold_test_keys) => break,
+            Some(_) if tries == TRIES || tries > 1 && wire.observer(|observer| observer.pressed.may_hold_test_keys) => {
+                break;
+            }
             Some(lost) => resynchronise(wire, lost, tries).await?,
         }
     }
@@ -152,9 +154,9 @@ pub(super) async fn bring_out_prompt(wire: &mut impl Wire, reader: KeyReader, tr
         let sent_at = wire.now();
         wire.write(key.as_bytes()).await?;
         // What ignores it is soon tried in another way.
-        if wire.holds_within(ECHO_STALL, |observer| observer.last_received() > sent_at).await? {
+        if wire.holds_within(ECHO_STALL, |observer| observer.screen.last_received > sent_at).await? {
             wire.holds_within(RECOVERY, |observer| {
-                is_waiting(observer) && observer.state() != State::Prompt || observer.prompted_at() > sent_at
+                is_waiting(observer) && observer.state() != State::Prompt || observer.prompted_at > sent_at
             })
             .await?;
         }

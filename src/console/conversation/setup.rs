@@ -105,7 +105,7 @@ fn was_disturbed(error: &Error) -> bool {
 pub async fn renew(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
     let due = wire.observer(|observer| {
         let is_meant = observer.is_at_shell() || !observer.families().chosen().detects;
-        match observer.setup_due() {
+        match observer.far_side.setup_due() {
             _ if !observer.allows(OwnKey::Line) => None,
             Some(SetupDue::Whole) if !is_meant => None,
             due => due,
@@ -127,8 +127,9 @@ pub async fn renew(wire: &mut impl Wire, setup: &Setup) -> Result<()> {
 /// Returns the exit code of the shell's last command, which `$?` keeps.
 pub async fn mark_if_shell(wire: &mut impl Wire, command: &str) -> Result<Option<u32>> {
     let question = wire.observer(|observer| {
-        let is_due =
-            observer.wants_mark() && observer.setup_due().is_some() && observer.allows(OwnKey::Greeting(command));
+        let is_due = observer.wants_mark()
+            && observer.far_side.setup_due().is_some()
+            && observer.allows(OwnKey::Greeting(command));
         observer.profile().exit_code_command.clone().filter(|_| is_due && !has_usable_mark(observer))
     });
     let Some(question) = question else { return Ok(None) };
@@ -142,7 +143,7 @@ pub async fn mark_if_shell(wire: &mut impl Wire, command: &str) -> Result<Option
         };
     match answer {
         Some(code) => mark_prompt(wire, code).await?,
-        None => wire.record(Event::SetUpFailed),
+        None => wire.record(Event::SetUp),
     }
     Ok(answer)
 }
@@ -202,7 +203,8 @@ async fn mark_prompt(wire: &mut impl Wire, last_code: u32) -> Result<()> {
 
 /// A mark without a count is the device's own, as on the demo board.
 fn has_usable_mark(observer: &Observer) -> bool {
-    observer.has_own_mark() || observer.far_side() == Side::MarkedShell && !observer.has_counted_mark()
+    observer.far_side.has_own_mark()
+        || observer.far_side() == Side::MarkedShell && !observer.far_side.has_counted_mark()
 }
 
 async fn set_mark(wire: &mut impl Wire, last_code: u32) -> Result<()> {
@@ -211,7 +213,7 @@ async fn set_mark(wire: &mut impl Wire, last_code: u32) -> Result<()> {
     }
     let Some((mut mark, editor)) = find_mark(wire).await? else { return Ok(()) };
     // It has our mark from an earlier connection, which only needs a count that we know.
-    if wire.observer(Observer::has_counted_mark) {
+    if wire.observer(|observer| observer.far_side.has_counted_mark()) {
         mark = "";
     }
     // Small enough for a shell that counts in 32 bits, and far from the 1 at which a subshell starts.
@@ -227,7 +229,7 @@ async fn set_mark(wire: &mut impl Wire, last_code: u32) -> Result<()> {
         (false, _) => format!("{{ _un={count}; {mark}{restoring}; }}"),
     };
     let report = unseen_step(wire, &line, str::is_empty).await?;
-    if wire.observer(Observer::has_own_mark) {
+    if wire.observer(|observer| observer.far_side.has_own_mark()) {
         return Ok(());
     }
     check_not_cut_short(wire, &report)?;
@@ -239,7 +241,9 @@ async fn set_mark(wire: &mut impl Wire, last_code: u32) -> Result<()> {
 
 /// For a step that had no effect. After someone's Ctrl+C, that says nothing about the shell.
 fn check_not_cut_short(wire: &impl Wire, report: &Report) -> Result<()> {
-    if report.person_typed || report.uncertain.is_some() && wire.observer(Observer::is_proven_shell) {
+    if report.person_typed
+        || report.uncertain.is_some() && wire.observer(|observer| observer.far_side.is_proven_shell())
+    {
         return Err(Code::Busy.error("The shell was disturbed while it was being set up. Call again."));
     }
     Ok(())
@@ -254,7 +258,7 @@ async fn find_mark(wire: &mut impl Wire) -> Result<Option<(&'static str, Editor)
     if wire.observer(|observer| observer.profile().is_fish()) {
         return Ok(Some((FISH_MARK, Editor { is_fish: true, ..Editor::default() })));
     }
-    let is_proven = wire.observer(|observer| observer.has_shown_mark() && observer.is_proven_shell());
+    let is_proven = wire.observer(|observer| observer.has_shown_mark() && observer.far_side.is_proven_shell());
     let report = match unseen_step(wire, PROBE, is_probes_answer).await {
         Ok(report) => report,
         // Whatever won't take the probe is no Unix shell.

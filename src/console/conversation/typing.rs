@@ -38,37 +38,22 @@ impl Pace {
 }
 
 /// Why a line was not entered.
-pub enum Refusal {
+pub struct Refusal {
+    pub error: Error,
     /// The device's editor won't take this text. The line is empty again, and nothing has run.
-    Unfit(Error),
-    Other(Error),
-}
-
-impl Refusal {
-    pub fn map(self, change: impl FnOnce(Error) -> Error) -> Self {
-        match self {
-            Self::Unfit(error) => Self::Unfit(change(error)),
-            Self::Other(error) => Self::Other(change(error)),
-        }
-    }
+    pub is_unfit: bool,
 }
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        Self::Other(error)
-    }
-}
-
-impl From<Refusal> for Error {
-    fn from((Refusal::Unfit(error) | Refusal::Other(error)): Refusal) -> Self {
-        error
+        Self { error, is_unfit: false }
     }
 }
 
 /// Types the line and enters it. On an error it has not been entered, and what was typed has been
 /// erased if that can be done.
 pub async fn enter_line(wire: &mut impl Wire, line: Line, char_delay: Duration) -> Result<()> {
-    Ok(try_line(wire, line, char_delay).await?)
+    try_line(wire, line, char_delay).await.map_err(|refusal| refusal.error)
 }
 
 /// As [`enter_line`], for a caller that has another way to say the same.
@@ -76,7 +61,7 @@ pub async fn try_line(wire: &mut impl Wire, line: Line, char_delay: Duration) ->
     let is_secret = wire.observer(|observer| observer.is_at_password() || observer.may_be_secret(&line.text));
     begin(wire, if is_secret { Line { text: String::new(), ..line.clone() } } else { line.clone() })?;
     let entered = type_and_enter(wire, &line, char_delay).await;
-    if let Err(Refusal::Unfit(error) | Refusal::Other(error)) = &entered
+    if let Err(Refusal { error, .. }) = &entered
         && wire.observer(Observer::is_typing)
     {
         let mut may_have_run = false;
@@ -102,7 +87,7 @@ pub fn begin(wire: &impl Wire, line: Line) -> Result<()> {
 
 async fn type_and_enter(wire: &mut impl Wire, line: &Line, char_delay: Duration) -> Result<(), Refusal> {
     let text = line.text.as_str();
-    let signs_before = wire.observer(Observer::signs_seen);
+    let signs_before = wire.observer(|observer| observer.boots.signs_seen);
     clear_for(wire, text).await?;
     check_no_restart(wire, signs_before)?;
     if text.is_empty() {
@@ -133,7 +118,7 @@ async fn type_and_enter(wire: &mut impl Wire, line: &Line, char_delay: Duration)
 
 /// After a crash or a boot, the line's Enter would go to the boot, and its text to nobody.
 fn check_no_restart(wire: &impl Wire, signs_before: u64) -> Result<()> {
-    if wire.observer(Observer::signs_seen) > signs_before {
+    if wire.observer(|observer| observer.boots.signs_seen) > signs_before {
         let message = "The line was not run: the device showed a crash or a boot while it was being typed.";
         return Err(Code::EchoMismatch.error(message));
     }
@@ -144,7 +129,7 @@ fn check_no_restart(wire: &impl Wire, signs_before: u64) -> Result<()> {
 fn as_keys(observer: &Observer, text: &str) -> String {
     if observer.is_pasting_in_brackets() {
         format!("{PASTE_START}{text}{PASTE_END}")
-    } else if observer.editor().quotes_keys {
+    } else if observer.far_side.editor().quotes_keys {
         text.replace('\t', "\x16\t")
     } else {
         text.to_owned()
@@ -165,12 +150,12 @@ async fn type_checked(wire: &mut impl Wire, asked: &Line, char_delay: Duration) 
     let text = asked.text.as_str();
     let (chunk, has_echoed, is_echoing_shell) = wire.observer(|observer| {
         let has_echoed = observer.echoes() == Some(true) && observer.state() != State::Question;
-        let should_echo = observer.is_proven_shell() && observer.state() == State::Prompt;
+        let should_echo = observer.far_side.is_proven_shell() && observer.state() == State::Prompt;
         (observer.profile().chunk, has_echoed, has_echoed && observer.is_shell() || should_echo)
     });
     let first = (if char_delay.is_zero() { chunk } else { 1 }, char_delay);
     let (mut was_altered, mut give_up_at) = (false, None);
-    let (mut shown, signs_before) = (String::new(), wire.observer(Observer::signs_seen));
+    let (mut shown, signs_before) = (String::new(), wire.observer(|observer| observer.boots.signs_seen));
     for (attempt, (size, pause)) in [first].into_iter().chain(SMALLER_PIECES.into_iter().zip(SLOWER_TYPING)).enumerate()
     {
         // A caller who asks for pauses is ready to wait.
@@ -235,11 +220,10 @@ async fn type_checked(wire: &mut impl Wire, asked: &Line, char_delay: Duration) 
             return Err(Code::EchoMismatch.error(message).into());
         }
         if is_final {
-            return Err(Refusal::Unfit(mismatch(text, &shown)));
+            return Err(Refusal { error: mismatch(text, &shown), is_unfit: true });
         }
     }
-    let error = mismatch(text, &shown);
-    Err(if is_plain(text) { Refusal::Other(error) } else { Refusal::Unfit(error) })
+    Err(Refusal { error: mismatch(text, &shown), is_unfit: !is_plain(text) })
 }
 
 fn is_at_first_prompt(observer: &Observer) -> bool {
@@ -255,9 +239,9 @@ async fn give_up_broken(wire: &mut impl Wire, text: &str, shown: &str) -> Result
         discard_line(wire).await?;
     }
     if is_help {
-        return Ok(Refusal::Unfit(mismatch(text, shown)));
+        return Ok(Refusal { error: mismatch(text, shown), is_unfit: true });
     }
-    Ok(Refusal::Other(Code::EchoMismatch.error(
+    Ok(Refusal::from(Code::EchoMismatch.error(
         "The line was not entered: its echo was broken by a line ending or a prompt. The cable may have made up \
          an Enter, or the device's line was full. The part before that may have run; serial_log shows it.",
     )))
@@ -282,7 +266,7 @@ async fn give_up_stray(wire: &mut impl Wire, text: &str, stray: Stray) -> Result
 /// For text that would not erase, or that has begun to run.
 pub(super) async fn discard_line(wire: &mut impl Wire) -> Result<()> {
     let sent_at = wire.now();
-    interrupt(wire, |observer| observer.last_received() > sent_at).await?;
+    interrupt(wire, |observer| observer.screen.last_received > sent_at).await?;
     wire.await_silence(SHORT, RECOVERY).await
 }
 
@@ -307,12 +291,12 @@ fn mismatch(text: &str, shown: &str) -> Error {
 /// doubled, so a shell gets the line again.
 async fn attempt_unmixed_line(wire: &mut impl Wire, text: &str, pace: Pace) -> Result<Option<(usize, EchoFault)>> {
     let (signs_before, was_in_doubt) =
-        wire.observer(|observer| (observer.signs_seen(), observer.may_have_run_leftover()));
+        wire.observer(|observer| (observer.boots.signs_seen, observer.may_have_run_leftover()));
     for _ in 0..MOST_RETYPINGS {
         let outcome = attempt_line(wire, text, pace).await?;
         let is_at_shell = wire.observer(|observer| {
             let is_waiting = matches!(observer.state(), State::Prompt | State::Continuation);
-            is_waiting && surely_erases(observer) && observer.signs_seen() == signs_before
+            is_waiting && surely_erases(observer) && observer.boots.signs_seen == signs_before
         });
         if outcome.is_some() || !is_at_shell || !wire.observer(Observer::has_mixed_echo) {
             return Ok(outcome);
@@ -383,9 +367,9 @@ async fn await_echo(
     let start = wire.now();
     let probe = |observer: &Observer| {
         let is_drawing = observer.echoes() == Some(true) || observer.echo_length() > REPAINT_BYTES;
-        let due = if is_drawing { observer.last_received().max(start) } else { start } + stall;
+        let due = if is_drawing { observer.screen.last_received.max(start) } else { start } + stall;
         match is_right(observer) {
-            false if observer.now() < due => Continue(Some(due)),
+            false if observer.now < due => Continue(Some(due)),
             verdict => Break(verdict),
         }
     };

@@ -87,7 +87,7 @@ pub trait Wire {
     ) -> Result<Option<T>> {
         loop {
             let (now, verdict, answer) =
-                self.observer(|observer| (observer.now(), observer.next_verdict(), probe(observer)));
+                self.observer(|observer| (observer.now, observer.next_verdict(), probe(observer)));
             match answer {
                 Break(found) => return Ok(Some(found)),
                 Continue(_) if now >= deadline => return Ok(None),
@@ -117,7 +117,7 @@ pub trait Wire {
         let start = self.now();
         let probe = |observer: &Observer| {
             let due = observer.silent_at(start, silence);
-            if observer.now() >= due { Break(()) } else { Continue(Some(due)) }
+            if observer.now >= due { Break(()) } else { Continue(Some(due)) }
         };
         self.until(start + most, probe).await.map(drop)
     }

@@ -3,7 +3,6 @@
 use super::Observer;
 use super::collector::{Ending, Preparation};
 use super::line::Change;
-use super::line::job::Interrupt;
 use super::ruling::{Rule, Ruling, doubt, rule};
 use crate::console::display::Place;
 use crate::journal::event::{LineRole, Side, State};
@@ -37,7 +36,7 @@ impl Observer {
             return false;
         }
         // A picture goes with its program. Plain lines were meant to be read.
-        let is_picture = self.line.job().is_none_or(|job| job.output.drawing.has_addressed());
+        let is_picture = self.line.job().is_none_or(|job| job.output.drawing.has_addressed);
         let mut lines = if is_picture { Vec::new() } else { terminal.lines_above_cursor() };
         let may_have_scrolled =
             terminal.cursor().1 + 1 == terminal.size().1 && lines.first().is_some_and(|top| !top.is_empty());
@@ -60,7 +59,7 @@ impl Observer {
 
     /// A Ctrl+C that crossed the prompt is owed another. bash may instead keep it, and drop the next line's first key.
     fn settle_last_key(&mut self, exit_code: Option<u32>) {
-        let may_have_crossed = self.line.job().is_some_and(|job| job.interrupt == Interrupt::Sent);
+        let may_have_crossed = self.line.job().is_some_and(|job| job.is_interrupted && !job.line.has_more);
         if may_have_crossed && exit_code != Some(INTERRUPTED) && self.far_side.is_shell() && self.has_editor() {
             self.pressed.last_key = Some((self.now, true));
         } else if let Some((_, awaits_prompt)) = &mut self.pressed.last_key {
@@ -132,7 +131,7 @@ impl Observer {
                 let exit_code = if job.runs_nothing() { None } else { exit_code };
                 collector.line_number = job.line.number;
                 // A block that we have closed is sent again in another spelling, or reported as cut short.
-                let is_closed = job.is_interrupted() && job.line.has_more;
+                let is_closed = job.is_interrupted && job.line.has_more;
                 collector.judge_line(!is_closed && exit_code.map_or(job.output.has_error, |code| code != 0));
                 let prompt = if is_promptless || evidence.is_empty() { None } else { Some(evidence.to_owned()) };
                 Ending { state, exit_code, prompt, place, ruling: Some(Ruling { rule, evidence: evidence.to_owned() }) }

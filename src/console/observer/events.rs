@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::echo::entered::EchoPhase;
 use super::gate::OwnKey;
 use super::line::Change;
-use super::line::hints::Hints;
 use super::line::job::Fate;
 use super::line::owed::Lost;
 use super::ruling::{doubt, rule};
@@ -41,7 +40,7 @@ impl Observer {
             Event::SettingUp => self.far_side.setup.begin(self.far_side.is_shell()),
             Event::SetUp => self.far_side.setup.end(),
             Event::SetUpFailed => self.far_side.setup.fail(self.far_side.is_proven_shell()),
-            Event::Marking { count, editor } => self.far_side.marks.await_count(*count, *editor),
+            Event::Marking { count, editor } => self.far_side.marks.awaited = Some((*count, *editor)),
             Event::Hidden => self.screen.hide(),
             Event::Revealed { note } => self.reveal(note.as_deref()),
             Event::Drawn(text) => self.screen.show(text),
@@ -83,9 +82,6 @@ impl Observer {
     fn take_synchronised(&mut self) {
         self.owed.synchronised();
         self.pressed.last_key = None;
-        if let Some(job) = self.line.job_mut() {
-            job.prompt.covered_at = None;
-        }
         // Another device may be on the port by now, which must get no more keys of a shell's.
         if self.pressed.may_hold_test_keys && self.prompt().is_none() {
             self.far_side.forget();
@@ -99,11 +95,6 @@ impl Observer {
         if reader == KeyReader::Driver {
             self.far_side.is_unix = true;
         }
-        if reader != KeyReader::Silent && self.has_lost_enter() {
-            self.doubt(doubt::ENTER_LOST);
-            self.finish(State::Unknown, None, rule::EDITOR_WAITS, "", None);
-            self.owed.lose(Lost::Unaccounted);
-        }
         if reader == KeyReader::Driver && !self.allows(OwnKey::Enter) {
             self.assume_unseen_command();
         }
@@ -111,9 +102,7 @@ impl Observer {
             self.far_side.prompts.announced |= self.far_side.is_shell();
             // Whatever was running has ended unseen, and the next exit code will not be its own.
             if self.line.job().is_some() {
-                let Hints { changes_shell, sources, dials_out, .. } = self.hints();
                 self.finish(State::Unknown, None, rule::EDITOR_WAITS, "", None);
-                self.prompted.unseen_hints = Hints { changes_shell, sources, dials_out, ..Hints::default() };
             }
         }
     }

@@ -36,6 +36,12 @@ pub enum OwnKey<'a> {
     Reply,
 }
 
+/// Whether the job is one that reads no key, or is over though no prompt has said so.
+fn reads_no_key(job: &Job) -> bool {
+    let is_leaving = (job.hints.restarts || job.hints.logs_out) && !job.has_asked;
+    job.is_predictable() || job.is_name() || is_leaving || job.is_interrupted || job.fate != Fate::Alive
+}
+
 impl Observer {
     pub fn allows(&self, key: OwnKey) -> bool {
         let (job, far_side) = (self.line.job(), &self.far_side);
@@ -43,7 +49,7 @@ impl Observer {
             OwnKey::Test => match self.line.state() {
                 State::Password | State::Question | State::Fullscreen => false,
                 State::Continuation => true,
-                _ => job.map_or(!self.may_run_line_ahead(), |job| self.reads_no_key(job)),
+                _ => job.map_or(!self.may_run_line_ahead(), reads_no_key),
             },
             // A shell that has an editor would be in it.
             OwnKey::Enter => self.may_have_come_to_login() || !self.has_editor() && job.is_none_or(Job::is_predictable),
@@ -63,7 +69,8 @@ impl Observer {
                     && matches!(self.prompted.guess, Guess::None | Guess::Open)
             }
             OwnKey::Greeting(command) => {
-                let is_likely = far_side.is_unix || self.has_editor()
+                let is_likely = far_side.is_unix
+                    || self.has_editor()
                     || self.prompt().is_some_and(wording::is_unix_prompt)
                     || matches(&self.profile().commands, command);
                 self.allows(OwnKey::Line) && far_side.is_shell() && is_likely
@@ -72,9 +79,11 @@ impl Observer {
             OwnKey::Password { follows_own_name } => {
                 // A router's console may ask for no name.
                 let is_only_lock = job.is_none_or(|job| job.command().is_empty() || job.fate == Fate::Restarted)
-                    && far_side.side() != Side::MarkedShell
+                    && far_side.side != Side::MarkedShell
                     && wording::asks_only_for_password(&self.line());
-                (follows_own_name || is_only_lock) && !wording::asks_to_change_password(&self.line())
+                // Someone's Ctrl+C may be about to end the request.
+                let is_going = job.is_some_and(|job| job.is_interrupted);
+                (follows_own_name || is_only_lock) && !is_going && !wording::asks_to_change_password(&self.line())
             }
             OwnKey::Page => {
                 job.is_some_and(|job| {
@@ -90,15 +99,6 @@ impl Observer {
     /// A shell without an editor gives no sign of running a line that was typed ahead.
     fn may_run_line_ahead(&self) -> bool {
         self.far_side.is_shell() && !self.has_editor() && self.owed.command_ahead().is_some()
-    }
-
-    /// Whether the job is over or has never begun, though no prompt has said so.
-    fn reads_no_key(&self, job: &Job) -> bool {
-        let is_leaving = (job.hints.restarts || job.hints.logs_out) && !job.has_asked;
-        let has_died = job.is_interrupted() || job.fate != Fate::Alive;
-        // An editor turns bracketed paste off again if it was a program's, and has left.
-        let is_in_editor = self.prompted.has_shown_editor && !self.has_editor_left();
-        job.is_predictable() || job.is_name() || is_leaving || has_died || is_in_editor || self.has_lost_enter()
     }
 
     /// The key that turns a waiting pager, and when it may be sent. Each page is turned once.

@@ -72,27 +72,28 @@ pub enum Effect {
     Alert(AlertKind, String),
 }
 
+/// It is lent to others only for reading.
 pub struct Observer {
-    now: Instant,
-    options: Options,
+    pub now: Instant,
+    pub options: Options,
     byte_time: Duration,
-    screen: Screen,
-    far_side: FarSide,
-    boots: Boots,
+    pub screen: Screen,
+    pub far_side: FarSide,
+    pub boots: Boots,
 
     line: LineState,
     question: Question,
     owed: Owed,
     input: InputLine,
-    pressed: Pressed,
-    sent_lines: SentLines,
+    pub pressed: Pressed,
+    pub sent_lines: SentLines,
     typing: Option<Typing>,
 
     // What each reader keeps.
     mark: Option<Sighted>,
     prompted: Prompted,
     promptless: Promptless,
-    prompted_at: Instant,
+    pub prompted_at: Instant,
     /// What the state becomes if nothing more arrives.
     verdict: Option<Verdict>,
     collector: Option<Collector>,
@@ -172,7 +173,7 @@ impl Observer {
             self.options.encoding.clone_from(&options.encoding);
         }
         if let Some(source) = &options.prompt_regex {
-            self.far_side.prompts.set_override(Prompts::compile_override(source)?);
+            self.far_side.prompts.fixed = Some(Prompts::compile_override(source)?);
             self.options.prompt_regex = Some(source.clone());
         }
         self.options.mark = options.mark.or(self.options.mark);

@@ -9,6 +9,7 @@ use super::line::{Change, LineState};
 use super::readers::prompted::Guess;
 use super::readers::promptless::Belonging;
 use super::ruling::doubt;
+use crate::base::pattern::fixed;
 use crate::console::profile::matches;
 use crate::console::timing::SHORT;
 use crate::console::wording;
@@ -19,12 +20,12 @@ pub const MOST_HELD_LINES: usize = 200;
 
 /// Whether bare CRs have printed lines over unlike ones. Progress is printed so too, but keeps its words or erases them.
 fn covers_lines(raw: &str) -> bool {
-    if !raw.trim_end().contains('\r') || raw.contains("\x1b[K") || raw.contains('\x08') {
+    if !raw.trim_end().contains('\r') || fixed!(r"\x1b\[[0-9]*[JK]|\x08").is_match(raw) {
         return false;
     }
     let text = without_sequences(raw);
     let words = |line: &str| line.split(|c: char| !c.is_alphabetic()).find(|word| word.len() > 1).map(str::to_owned);
-    let lines: Vec<&str> = text.split('\r').filter(|line| !line.is_empty()).collect();
+    let lines: Vec<&str> = text.split(['\r', '\n']).filter(|line| !line.is_empty()).collect();
     let is_covered = |pair: &&[&str]| {
         !pair[0].contains('%')
             && !pair[1].trim().is_empty()
@@ -105,7 +106,7 @@ impl Observer {
         let Some(job) = self.line.job_mut() else { return };
         let text = text.strip_prefix(job.output.pager.shown.as_deref().unwrap_or_default()).unwrap_or(text);
         let Some(text) = job.output.unreported(text) else { return };
-        let text = job.output.without_replies(if job.is_interrupted() { text.trim_end_matches("^C") } else { text });
+        let text = job.output.without_replies(if job.is_interrupted { text.trim_end_matches("^C") } else { text });
         if !text.is_empty() {
             self.collect_output(&text, true);
         }
@@ -176,8 +177,6 @@ impl Observer {
         } else if self.line.job().is_none() {
             self.take_unasked(line, after_prompt);
         } else if !self.has_ended() {
-            self.notice_covered_prompt();
-            self.doubt_lost_text();
             self.take_answer(line, carries_on);
         }
     }
@@ -185,12 +184,12 @@ impl Observer {
     /// Text that the cursor's line was given, and doesn't show.
     pub(crate) fn doubt_lost_text(&mut self) {
         let raw = &self.screen.line.raw;
+        let Some(job) = self.line.job().filter(|job| job.is_collected && job.echo.phase == EchoPhase::Over) else {
+            return;
+        };
         if raw.contains("\x1b[7m>") {
             self.doubt_logs(doubt::CUT_ROWS);
-        } else if self.line.job().is_some_and(|job| {
-            job.echo.phase == EchoPhase::Over && !job.output.pager.has_our_key && !job.output.pager.has_callers_key
-        }) && covers_lines(raw)
-        {
+        } else if !job.output.pager.has_our_key && !job.output.pager.has_callers_key && covers_lines(raw) {
             self.doubt_logs(doubt::COVERED_LINES);
         }
     }
@@ -229,9 +228,6 @@ impl Observer {
 
     fn take_answer(&mut self, line: &str, carries_on: bool) {
         let Some(job) = self.line.job_mut() else { return };
-        if self.prompted.editor.is_none() {
-            job.notice_interrupt_in(line);
-        }
         let profile = self.far_side.profile();
         let unasked = profile.log.as_ref().and_then(|log| log.find_iter(line).next());
         if unasked.is_some_and(|name| !job.command().to_uppercase().contains(&name.as_str().to_uppercase())) {
@@ -287,7 +283,7 @@ impl Observer {
             }
             return;
         };
-        if job.is_interrupted() {
+        if job.is_interrupted {
             let bare = output.strip_suffix("^C").or(output.strip_suffix("<INTERRUPT>")).unwrap_or(output);
             if bare.is_empty() && !output.is_empty() {
                 return;

@@ -10,16 +10,14 @@ use super::Observer;
 use super::boots::alerts::Alert;
 use super::collector::Preparation;
 use super::echo::entered::EchoPhase;
-use super::far_side::setup::SetupDue;
 use super::gate::OwnKey;
 use super::line::job::Job;
-use super::line::sent_lines::SentLine;
 use crate::base::error::{Error, Result};
 use crate::console::display::{Display, Place};
 use crate::console::families::Families;
 use crate::console::profile::Profile;
 use crate::console::timing::{REPORT_SILENCE, SHORT, STILL_BOOTING};
-use crate::journal::event::{AlertKind, Author, Editor, Options, Side, State};
+use crate::journal::event::{AlertKind, Author, Side, State};
 
 /// What is known of the line of a command that ended last.
 #[derive(Debug, Clone, Copy, Default)]
@@ -33,10 +31,6 @@ pub struct LineResult {
 }
 
 impl Observer {
-    pub fn now(&self) -> Instant {
-        self.now
-    }
-
     pub fn state(&self) -> State {
         let may_have_ended = self.line.state() == State::Running && self.loss().is_some();
         if may_have_ended { State::Unknown } else { self.line.state() }
@@ -52,24 +46,11 @@ impl Observer {
         self.screen.line.changed_at.max(start) + self.quiet(silence)
     }
 
-    pub fn last_received(&self) -> Instant {
-        self.screen.last_received
-    }
-
-    pub fn prompted_at(&self) -> Instant {
-        self.prompted_at
-    }
-
     // The screen.
 
     /// The display that people see, also during a transfer.
     pub fn shown(&self) -> &Display {
         self.screen.shown()
-    }
-
-    /// Counts changes of size, after which viewers need a repaint.
-    pub fn resizes(&self) -> u64 {
-        self.screen.resizes
     }
 
     /// The cursor's line up to the cursor, without log messages.
@@ -101,12 +82,8 @@ impl Observer {
 
     // The far side.
 
-    pub fn options(&self) -> &Options {
-        &self.options
-    }
-
     pub fn far_side(&self) -> Side {
-        self.far_side.side()
+        self.far_side.side
     }
 
     /// The profile that applies now.
@@ -149,11 +126,7 @@ impl Observer {
 
     /// Whether a prompt is known that neither a family nor a shell's behaviour has explained.
     pub fn has_unexplained_prompt(&self) -> bool {
-        self.far_side.is_unidentified() || self.is_shell() && !self.is_proven_shell()
-    }
-
-    pub fn is_unidentified(&self) -> bool {
-        self.far_side.is_unidentified()
+        self.far_side.is_unidentified() || self.is_shell() && !self.far_side.is_proven_shell()
     }
 
     pub fn wants_bracketed_paste(&self) -> bool {
@@ -161,7 +134,7 @@ impl Observer {
     }
 
     pub fn families(&self) -> &Arc<Families> {
-        self.far_side.families()
+        &self.far_side.families
     }
 
     pub fn prompt(&self) -> Option<&str> {
@@ -176,11 +149,6 @@ impl Observer {
         self.far_side.is_shell()
     }
 
-    /// Whether more than the shape of its prompt speaks for that.
-    pub fn is_proven_shell(&self) -> bool {
-        self.far_side.is_proven_shell()
-    }
-
     /// Whether a prompt waits that could be a Unix shell's.
     pub fn is_at_shell(&self) -> bool {
         self.line.state() == State::Prompt && self.far_side.may_be_shell()
@@ -191,57 +159,25 @@ impl Observer {
         self.far_side.prompts.announced
     }
 
-    pub fn editor(&self) -> Editor {
-        self.far_side.editor()
-    }
-
     /// None until the device has been typed at.
     pub fn echoes(&self) -> Option<bool> {
         self.far_side.echoes()
     }
 
-    /// Whether the shell's mark is one that we set.
-    pub fn has_own_mark(&self) -> bool {
-        self.far_side.has_own_mark()
-    }
-
-    /// Whether it is of our making, though perhaps inherited or from an earlier connection.
-    pub fn has_counted_mark(&self) -> bool {
-        self.far_side.has_counted_mark()
-    }
-
     /// Whether this or an earlier shell on the port has had a mark.
     pub fn has_shown_mark(&self) -> bool {
-        !self.far_side.marks.shells().is_empty()
+        !self.far_side.marks.shells.is_empty()
     }
 
     pub fn wants_mark(&self) -> bool {
         self.options.mark != Some(false)
     }
 
-    pub fn setup_due(&self) -> Option<SetupDue> {
-        self.far_side.setup_due()
-    }
-
-    /// How often a marked shell has given way to a prompt that may be a shell's and has no mark.
-    pub fn mark_losses(&self) -> u64 {
-        self.far_side.setup.mark_losses
-    }
-
-    /// Whom we logged in.
-    pub fn user(&self) -> Option<&str> {
-        self.far_side.login.user.as_deref()
-    }
-
-    /// Whether Linux was seen to boot, and has not shown what waits at its console yet.
-    pub fn has_booted_linux(&self) -> bool {
-        self.far_side() == Side::Unknown && self.far_side.announced_side() == Some(Side::Shell)
-    }
-
     /// Whether a login may be what reads the keys by now, though it has not been seen to.
     pub fn may_have_come_to_login(&self) -> bool {
         let hints = self.hints();
-        self.far_side.may_be_login() || self.has_booted_linux() || self.is_shell() && (hints.logs_out || hints.restarts)
+        let has_booted_linux = self.far_side() == Side::Unknown && self.far_side.announced_side() == Some(Side::Shell);
+        self.far_side.may_be_login() || has_booted_linux || self.is_shell() && (hints.logs_out || hints.restarts)
     }
 
     pub fn is_booting(&self) -> bool {
@@ -268,32 +204,17 @@ impl Observer {
 
     /// The recent alerts, the oldest first.
     pub fn alerts(&self) -> impl DoubleEndedIterator<Item = &Alert> {
-        self.boots.alerts.all()
-    }
-
-    /// Counts the lines that spoke of a crash or a boot and were no echo, believed or not.
-    pub fn signs_seen(&self) -> u64 {
-        self.boots.signs_seen
+        self.boots.alerts.recent.iter()
     }
 
     pub fn alerts_raised(&self) -> u64 {
-        self.boots.alerts.raised()
-    }
-
-    /// Counts the alerts whose lines turned out to have been quoted by a command.
-    pub fn alerts_retracted(&self) -> u64 {
-        self.boots.alerts.retracted()
+        self.boots.alerts.raised
     }
 
     /// When the report of this alert will have ended if nothing more comes; none once it has.
     pub fn report_ends_at(&self, number: u64) -> Option<Instant> {
         let due = self.boots.alerts.report_until(number)?.min(self.screen.last_received + self.quiet(REPORT_SILENCE));
         if due > self.now { Some(due) } else { None }
-    }
-
-    /// Where the board was last reset, flashed or taken back from another program.
-    pub fn restarted_at(&self) -> &Place {
-        &self.boots.restarted_at
     }
 
     /// Where the output of the board's present run begins: at that place, or at a later boot's first line.
@@ -306,25 +227,10 @@ impl Observer {
         }
     }
 
-    /// Counts the login prompts that came though nobody had logged out.
-    pub fn unasked_logins(&self) -> u64 {
-        self.boots.unasked_logins
-    }
-
     // Conversations.
-
-    /// The lines that were sent while the cursor was at or after this place of the transcript.
-    pub fn sent_since(&self, place: u64) -> impl Iterator<Item = &SentLine> {
-        self.sent_lines.since(place)
-    }
 
     pub fn is_typing(&self) -> bool {
         self.typing.is_some()
-    }
-
-    /// Whether the last test keys got no echo.
-    pub fn may_hold_test_keys(&self) -> bool {
-        self.pressed.may_hold_test_keys
     }
 
     /// Whether keys that were to clear the line were echoed as Enter.
@@ -335,18 +241,6 @@ impl Observer {
     /// Whether a question's answer may yet turn out to have gone to the shell.
     pub fn may_run_answer(&self) -> bool {
         self.line.state() == State::Prompt && self.owed.has_input_ahead() && self.owed.command_ahead().is_none()
-    }
-
-    pub fn is_binary(&self) -> bool {
-        self.screen.is_binary
-    }
-
-    pub fn is_hidden(&self) -> bool {
-        self.screen.is_hidden()
-    }
-
-    pub fn has_lost_transfer(&self) -> bool {
-        self.boots.has_lost_transfer
     }
 
     /// Whether a shell has not shown yet that it has the line whose Enter was just sent.

@@ -174,7 +174,7 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     if let Some(user) = &options.login_user
         && failure.is_none()
         && !only_reads
-        && session.handle.observer(|observer| observer.user() != Some(user))
+        && session.handle.observer(|observer| observer.far_side.login.user.as_deref() != Some(user))
     {
         news.warning.get_or_insert(format!("Someone was logged in already, so the session may not be {user}'s."));
     }

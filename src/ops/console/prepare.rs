@@ -39,7 +39,7 @@ pub async fn prepare(call: &Call, session: &mut Session, options: &ConsoleOption
     let (is_marked, is_set_up, state) = wire.observer(|observer| {
         let is_going_down = observer.may_be_restarting() || observer.expects_reboot_until().is_some();
         let is_marked = observer.far_side() == Side::MarkedShell && observer.lost().is_none() && !is_going_down;
-        (is_marked, observer.setup_due().is_none(), observer.state())
+        (is_marked, observer.far_side.setup_due().is_none(), observer.state())
     });
     // A command at work means that someone has logged in.
     let is_in_use = is_marked && state != State::Prompt;

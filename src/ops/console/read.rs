@@ -92,7 +92,7 @@ pub async fn read(call: Call, mut request: Read) -> Result<Reading> {
     // What an earlier run of the board printed says nothing about this one.
     let (run_start, known_alerts) = session.handle.observer(|observer| match request.from {
         Some(from) => (place.clone(), alerts_before(observer, from)),
-        None => (observer.run_began_at(), told_alerts.max(alerts_before(observer, observer.restarted_at().offset))),
+        None => (observer.run_began_at(), told_alerts.max(alerts_before(observer, observer.boots.restarted_at.offset))),
     });
     let start =
         if (run_start.offset, run_start.seen.len()) > (place.offset, place.seen.len()) { &run_start } else { &place };

@@ -209,7 +209,11 @@ async fn add_first_exit_code(session: &mut Session, command: &Command<'_>, repor
 /// Which loss of the mark has left a prompt without one that may be a shell's.
 fn unmarked_since(observer: &Observer) -> Option<u64> {
     let may_be_shell = observer.state() == State::Prompt && matches!(observer.far_side(), Side::Shell | Side::Cli);
-    if may_be_shell && observer.mark_losses() > 0 { Some(observer.mark_losses()) } else { None }
+    if may_be_shell && observer.far_side.setup.mark_losses > 0 {
+        Some(observer.far_side.setup.mark_losses)
+    } else {
+        None
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -51,16 +51,17 @@ pub struct Suspect {
 
 #[derive(Default)]
 pub struct Alerts {
-    recent: VecDeque<Alert>,
-    raised: u64,
-    retracted: u64,
-    suspects: Vec<Suspect>,
+    pub recent: VecDeque<Alert>,
+    pub raised: u64,
+    /// Counts the alerts whose lines turned out to have been quoted by a command.
+    pub retracted: u64,
+    pub suspects: Vec<Suspect>,
     /// The numbers of alerts since the last prompt that rest on plain lines alone.
     retractable: Vec<u64>,
     last_crash: Option<Instant>,
     last_fault: Option<Instant>,
     /// Until when lines are added to the report of the last crash.
-    report_until: Option<Instant>,
+    pub report_until: Option<Instant>,
     /// The banners of the boot under way, and when the last one came.
     boot: Option<(Vec<String>, Instant)>,
 }
@@ -119,10 +120,6 @@ impl Alerts {
         self.report_until.is_some_and(|until| now <= until)
     }
 
-    pub fn end_report(&mut self) {
-        self.report_until = None;
-    }
-
     /// Until when lines may still be added to this alert's report.
     pub fn report_until(&self, number: u64) -> Option<Instant> {
         if number == self.raised { self.report_until } else { None }
@@ -145,10 +142,6 @@ impl Alerts {
     /// When the last sign of this kind came that is neither believed nor dismissed.
     pub fn suspected_at(&self, kind: AlertKind) -> Option<Instant> {
         self.suspects.iter().rfind(|suspect| suspect.sign.kind == kind).map(|suspect| suspect.alert.at)
-    }
-
-    pub fn take_suspects(&mut self) -> Vec<Suspect> {
-        std::mem::take(&mut self.suspects)
     }
 
     /// Believes the sign. Returns its alert, unless it belongs to a crash or boot that has one already.
@@ -205,17 +198,5 @@ impl Alerts {
         self.retractable.clear();
         self.suspects.clear();
         (self.boot, self.report_until, self.last_crash, self.last_fault) = (None, None, None, None);
-    }
-
-    pub fn raised(&self) -> u64 {
-        self.raised
-    }
-
-    pub fn retracted(&self) -> u64 {
-        self.retracted
-    }
-
-    pub fn all(&self) -> impl DoubleEndedIterator<Item = &Alert> {
-        self.recent.iter()
     }
 }

@@ -137,7 +137,7 @@ impl Observer {
     }
 
     pub(crate) fn shows_countdown(&self) -> bool {
-        let (pending, families) = (self.pending(), self.far_side.families());
+        let (pending, families) = (self.pending(), self.families());
         // A boot may begin while a line is being typed, and its banner then comes before the countdown.
         let may_be_echo = self.typed().is_some_and(|typed| {
             self.boots.alerts.suspected_at(AlertKind::Reboot).is_none() || families.is_countdown(typed)
@@ -165,7 +165,7 @@ impl Observer {
     }
 
     pub(crate) fn believe_suspects(&mut self) {
-        for suspect in self.boots.alerts.take_suspects() {
+        for suspect in std::mem::take(&mut self.boots.alerts.suspects) {
             let mut is_new = false;
             if let Some(alert) = self.boots.alerts.raise(&suspect) {
                 self.screen.effects.push(Effect::Alert(alert.kind, alert.line.clone()));
@@ -213,11 +213,16 @@ impl Observer {
 
     /// The caller gets its result. The job stays, since the device has not come back from it.
     pub(crate) fn end_in_crash(&mut self) {
-        let ruling =
-            self.boots.alerts.all().last().map(|alert| Ruling { rule: rule::CRASH, evidence: alert.line.clone() });
+        let ruling = self
+            .boots
+            .alerts
+            .recent
+            .iter()
+            .last()
+            .map(|alert| Ruling { rule: rule::CRASH, evidence: alert.line.clone() });
         let (state, place) =
             (if self.is_booting() { State::Running } else { State::Unknown }, self.screen.display.place());
-        self.boots.alerts.end_report();
+        self.boots.alerts.report_until = None;
         if let Some(collector) = self.collecting() {
             (collector.has_crashed, collector.log_doubt) = (true, None);
             collector.ending = Some(Ending { state, exit_code: None, prompt: None, place, ruling });

@@ -53,10 +53,6 @@ impl Observer {
         if heard.contains("^B") {
             return KeyReader::Driver;
         }
-        // The cable has made one of them Ctrl+C, which readline may leave pending until it gets another.
-        if heard.contains("^C\x1b[?2004l") {
-            return KeyReader::Editor;
-        }
         // Lines of other programs may stand before and after the echo.
         let moves_back = |rest: &str| {
             rest.starts_with('\x08') || ["\x1b[D", "\x1b[1D", "\r\x1b["].iter().any(|keys| rest.starts_with(keys))

@@ -42,11 +42,11 @@ pub struct FarSide {
     pub echoing: Echoing,
     /// A kernel's boot, a mark or a terminal driver's echo has shown it.
     pub is_unix: bool,
-    side: Side,
-    families: Arc<Families>,
+    pub side: Side,
+    pub families: Arc<Families>,
     found: Option<Arc<Profile>>,
     /// Only a command's form speaks for `found`, since the device has not answered one.
-    is_unconfirmed: bool,
+    pub is_unconfirmed: bool,
     announced: Option<Announced>,
     /// The family whose words came since the last prompt, and whether a command may have been quoting them.
     spoken_for: Option<(Arc<Profile>, bool)>,
@@ -91,8 +91,8 @@ impl FarSide {
     pub fn describe(&self, known: &mut Known) {
         known.side = self.side;
         known.family = self.found.as_ref().map(|family| family.name.clone());
-        known.prompts = self.prompts.all().to_vec();
-        known.shells = self.marks.shells().to_vec();
+        known.prompts = self.prompts.known.clone();
+        known.shells = self.marks.shells.clone();
         known.above_prompt.clone_from(&self.prompts.upper_lines);
         known.has_editor = self.prompts.announced;
         (known.echoes, known.is_unix) = (self.echoes(), self.is_unix);
@@ -108,10 +108,6 @@ impl FarSide {
             self.side = chosen.side;
         }
         self.families = families;
-    }
-
-    pub fn families(&self) -> &Arc<Families> {
-        &self.families
     }
 
     pub fn profile(&self) -> &Profile {
@@ -142,10 +138,6 @@ impl FarSide {
         (self.side, self.found, self.is_unconfirmed) = (family.side, Some(family), !is_confirmed);
     }
 
-    pub fn saw_answer(&mut self) {
-        self.is_unconfirmed = false;
-    }
-
     /// A line came that only this family prints. The next prompt shows whether it is the one that waits.
     pub fn saw_words_of(&mut self, family: Arc<Profile>, may_be_quoted: bool) {
         if !self.families.chosen().detects {
@@ -160,21 +152,17 @@ impl FarSide {
         }
     }
 
-    pub fn side(&self) -> Side {
-        self.side
-    }
-
     pub fn is_marked(&self) -> bool {
         self.side == Side::MarkedShell
     }
 
     /// Whether the mark is one that we set, and so ends continuation prompts too.
     pub fn has_own_mark(&self) -> bool {
-        self.is_marked() && self.marks.shells().first().is_some_and(|shell| shell.is_ours)
+        self.is_marked() && self.marks.shells.first().is_some_and(|shell| shell.is_ours)
     }
 
     pub fn has_counted_mark(&self) -> bool {
-        self.is_marked() && self.marks.shells().first().is_some_and(|shell| shell.count.is_some())
+        self.is_marked() && self.marks.shells.first().is_some_and(|shell| shell.count.is_some())
     }
 
     pub fn is_shell(&self) -> bool {
@@ -215,7 +203,7 @@ impl FarSide {
     }
 
     pub fn editor(&self) -> Editor {
-        match self.marks.shells().first() {
+        match self.marks.shells.first() {
             Some(shell) if self.is_marked() => shell.editor,
             _ => Editor::default(),
         }
@@ -263,7 +251,7 @@ impl FarSide {
         self.side = if chosen.detects || side == Side::Login { side } else { chosen.side };
         (self.found, self.echoing, self.prompts.widest_echo) = (None, Echoing::Unknown, 0);
         (self.login.user, self.login.was_waiting, self.setup.has_been_done) = (None, false, false);
-        self.prompts.forget_upper_lines();
+        self.prompts.upper_lines = None;
     }
 
     /// A boot goes on unseen, so the stage that was seen last says nothing about the next prompt.
@@ -297,7 +285,7 @@ impl FarSide {
 
     /// A line came while no command could be printing it.
     pub fn saw_unasked(&mut self, line: &str) {
-        if self.side != Side::Shell || self.prompts.announced || !self.marks.shells().is_empty() {
+        if self.side != Side::Shell || self.prompts.announced || !self.marks.shells.is_empty() {
             return;
         }
         // An RTOS's prompt may be shaped like a shell's, but only an RTOS logs in its format.
@@ -309,7 +297,7 @@ impl FarSide {
 
     pub fn saw_marked_prompt(&mut self, is_proven: bool) {
         if self.families.chosen().detects {
-            let is_fish = self.marks.shells().first().is_some_and(|shell| shell.editor.is_fish);
+            let is_fish = self.marks.shells.first().is_some_and(|shell| shell.editor.is_fish);
             self.found = self.families.named(if is_fish { "fish" } else { "shell" }).cloned();
         }
         (self.side, self.is_unix) = (Side::MarkedShell, true);
@@ -336,7 +324,7 @@ impl FarSide {
         let was_marked = self.is_marked();
         let is_same = self.prompts.current() == Some(prompt);
         if was_out_of_sight && !is_same {
-            self.prompts.forget_upper_lines();
+            self.prompts.upper_lines = None;
         }
         let before = self.found.clone();
         self.identify(prompt);

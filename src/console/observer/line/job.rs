@@ -23,20 +23,12 @@ pub struct Job {
     /// Something has put its answer in doubt, whether or not a result has said so yet.
     pub is_doubted: bool,
     pub has_asked: bool,
-    pub interrupt: Interrupt,
+    pub is_interrupted: bool,
     pub fate: Fate,
     pub echo: EnteredEcho,
     pub output: JobOutput,
     pub prompt: PromptSigns,
     pub answer: LateAnswer,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Interrupt {
-    None,
-    /// Nothing has shown that Ctrl+C came before the job's end.
-    Sent,
-    Taken,
 }
 
 /// What has become of the device meanwhile.
@@ -54,8 +46,6 @@ pub enum Fate {
 #[derive(Default)]
 pub struct PromptSigns {
     pub start: Option<PromptStart>,
-    /// When a line ended that may have been the shell's prompt, under another program's text.
-    pub covered_at: Option<Instant>,
     /// The cursor's line has a mark that proves nothing, so it is likely to be from a capture.
     pub shows_old_mark: bool,
 }
@@ -73,7 +63,7 @@ impl Job {
             is_collected: false,
             is_doubted: false,
             has_asked: false,
-            interrupt: Interrupt::None,
+            is_interrupted: false,
             fate: Fate::Alive,
             echo: EnteredEcho::default(),
             output: JobOutput::default(),
@@ -119,19 +109,8 @@ impl Job {
         self.output.began_at.is_some()
     }
 
-    pub fn is_interrupted(&self) -> bool {
-        self.interrupt != Interrupt::None
-    }
-
     pub fn is_crashing(&self) -> bool {
         matches!(self.fate, Fate::Crashing(_))
-    }
-
-    /// Takes output that came before any sign of the next prompt.
-    pub fn notice_interrupt_in(&mut self, output: &str) {
-        if self.interrupt == Interrupt::Sent && output.contains("^C") {
-            self.interrupt = Interrupt::Taken;
-        }
     }
 
     pub fn line_ended(&mut self, rows: usize) {

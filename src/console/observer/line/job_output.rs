@@ -63,7 +63,7 @@ impl JobOutput {
 /// Signs of a full-screen program. Without an alternate screen (a vt100 has none), only these tell.
 #[derive(Default)]
 pub struct Drawing {
-    has_addressed: bool,
+    pub has_addressed: bool,
     jumps: u32,
     is_highlighted: bool,
     lines_since: usize,
@@ -88,10 +88,6 @@ impl Drawing {
         if self.lines_since > 2 * rows {
             *self = Self::default();
         }
-    }
-
-    pub fn has_addressed(&self) -> bool {
-        self.has_addressed
     }
 
     pub fn is_fullscreen(&self) -> bool {

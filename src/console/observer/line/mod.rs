@@ -14,7 +14,6 @@ pub mod sent_lines;
 use super::Observer;
 use super::ruling::Ruling;
 use crate::journal::event::State;
-use hints::Hints;
 use job::Job;
 
 pub enum LineState {
@@ -107,7 +106,7 @@ impl Observer {
             Change::Resume => job.take().map_or(LineState::Unknown, LineState::Running),
             Change::End(state) => {
                 self.question.end();
-                (self.mark, self.prompted.unseen_hints) = (None, Hints::default());
+                self.mark = None;
                 match state {
                     State::Prompt => LineState::Free,
                     State::Login => LineState::Asking { job: None, kind: state, ruling: None },

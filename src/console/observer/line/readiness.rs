@@ -6,10 +6,9 @@ use super::input::Holder;
 use super::job::Job;
 use super::owed::Lost;
 use crate::console::observer::Observer;
-use crate::console::observer::echo::entered::EchoPhase;
 use crate::console::observer::gate::OwnKey;
 use crate::console::observer::readers::prompted::EditorSign;
-use crate::console::timing::{KEY_EFFECT, LONGEST_REPORT, RECOVERY, SHORT, STILL_BOOTING, STILL_PRINTING};
+use crate::console::timing::{KEY_EFFECT, LONGEST_REPORT, SHORT, STILL_BOOTING, STILL_PRINTING};
 use crate::console::wording;
 use crate::journal::event::{AlertKind, Author, Side, State};
 
@@ -60,9 +59,7 @@ impl Observer {
 
     /// Whether a person is typing a line, or one of theirs is at work or may be about to.
     pub fn person_has_line(&self) -> bool {
-        // An editor answers test keys, so no line of ours need go to a program of theirs to find that out.
-        let may_have_ended = self.prompt_missed_by().is_some_and(|due| self.now >= due);
-        let is_given_up = |job: &Job| may_have_ended || self.is_promptless() && self.now >= self.last_answer_time(job);
+        let is_given_up = |job: &Job| self.is_promptless() && self.now >= self.last_answer_time(job);
         self.person_is_typing()
             || self.line.job().is_some_and(|job| job.author == Some(Author::Person) && !is_given_up(job))
     }
@@ -138,7 +135,7 @@ impl Observer {
     /// Whether the far side is of a kind whose echo of test keys tells what is reading them.
     pub fn takes_test_keys(&self) -> bool {
         // With nothing that may be running, a prompt's shape is too little to risk them on.
-        let is_known = self.is_proven_shell()
+        let is_known = self.far_side.is_proven_shell()
             || self.is_shell() && self.may_be_running()
             || self.far_side() == Side::Bootloader
             || self.may_have_come_to_login();
@@ -165,36 +162,24 @@ impl Observer {
             State::Continuation if self.loss().is_some() || self.line.job().is_some_and(is_left_open) => {
                 Some(Lost::OpenBlock)
             }
-            State::Running if self.has_lost_enter() => Some(Lost::Unaccounted),
-            State::Running if self.prompt_missed_by().is_some_and(|due| self.now >= due) => Some(Lost::Unaccounted),
-            // Readline can leave a Ctrl+C pending, which would then swallow the start of the next line.
-            State::Prompt if self.loss().is_none() && self.is_prompt_overdue() => Some(Lost::Unaccounted),
-            State::Prompt if self.loss().is_none() && self.has_editor_left() => Some(Lost::Unaccounted),
+            State::Prompt if self.is_prompt_overdue() || self.has_editor_left() => {
+                self.loss().or(Some(Lost::Unaccounted))
+            }
             _ => self.loss(),
         }
     }
 
     /// A shell's editor has taken a line that nobody was seen to enter, so line noise has made up an Enter.
-    pub(crate) fn has_editor_left(&self) -> bool {
+    fn has_editor_left(&self) -> bool {
         self.far_side.is_shell() && self.prompted.editor == Some(EditorSign::PasteMode) && !self.wants_bracketed_paste()
     }
 
-    /// When a prompt that another program's line has covered is worth a test, if nothing ends the job before.
-    fn prompt_missed_by(&self) -> Option<Instant> {
-        Some(self.line.job()?.prompt.covered_at? + STILL_PRINTING)
-    }
-
+    /// Readline can leave a Ctrl+C pending, which would then swallow the start of the next line.
     fn is_prompt_overdue(&self) -> bool {
         // It has drawn its old prompt again, and not gone on to a new line.
         let is_redrawn = self.screen.line.raw.contains("^C\x1b[?2004l\r\x1b[?2004h");
         let is_unanswered = matches!(self.pressed.last_key, Some((at, true)) if self.now >= at + KEY_EFFECT);
         is_redrawn && !self.person_is_typing() || is_unanswered && !self.input.has_keys()
-    }
-
-    /// A shell echoes Enter at once, so line noise has taken it or turned it into another key.
-    pub(crate) fn has_lost_enter(&self) -> bool {
-        let is_unechoed = |job: &Job| job.echo.phase == EchoPhase::Seen && self.now > job.started + RECOVERY;
-        self.far_side.is_shell() && self.line.job().is_some_and(is_unechoed)
     }
 
     pub fn obstacle(&self, author: Author) -> Option<Obstacle> {
@@ -260,9 +245,6 @@ impl Observer {
             false => "Follow it with serial_read, or send input or \\x03 with serial_raw.",
         };
         let reason = format!("{subject} is still running. {advice}");
-        if let Some(due) = self.prompt_missed_by() {
-            return until(due, &reason);
-        }
         if self.is_promptless() {
             return until(self.last_answer_time(job), &reason);
         }
@@ -278,7 +260,7 @@ impl Observer {
         let is_known_firmware = self.far_side.profile().prompt.is_some() && asks_nothing;
         if is_shells
             || is_known_firmware && !job.hints.changes_program && !job.hints.restarts
-            || job.author == Some(Author::Person) && !job.is_interrupted()
+            || job.author == Some(Author::Person) && !job.is_interrupted
         {
             return lasting(reason);
         }

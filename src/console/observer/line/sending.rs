@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::Change;
 use super::hints::Hints;
 use super::input::{Action, Sight};
-use super::job::{Interrupt, Job};
+use super::job::Job;
 use super::owed::Ahead;
 use crate::console::observer::Observer;
 use crate::console::observer::echo::entered::EchoPhase;
@@ -60,7 +60,7 @@ impl Observer {
     }
 
     pub(crate) fn hints(&self) -> Hints {
-        self.line.job().map_or(self.prompted.unseen_hints, |job| job.hints)
+        self.line.job().map(|job| job.hints).unwrap_or_default()
     }
 
     /// A pager reads its keys at once, and echoes none.
@@ -149,12 +149,13 @@ impl Observer {
         self.question.is_secret = false;
         let is_open_statement = self.line.state() == State::Continuation;
         match self.line.job_mut() {
-            Some(job) if is_open_statement => {
-                job.interrupt = Interrupt::Taken;
-                job.echo.shown = self.screen.clean().cursor_line().into_owned();
-                self.change(Change::Resume);
+            Some(job) => {
+                job.is_interrupted = true;
+                if is_open_statement {
+                    job.echo.shown = self.screen.clean().cursor_line().into_owned();
+                    self.change(Change::Resume);
+                }
             }
-            Some(job) => job.interrupt = Interrupt::Sent,
             None => self.pressed.last_key = Some((self.now, self.far_side.is_shell())),
         }
     }
@@ -197,7 +198,7 @@ impl Observer {
     /// The job for a line that is entered now. It carries on the job that was waiting for it.
     fn job_for(&mut self, line: Line, by: Author) -> Box<Job> {
         let mut job = Job::new(line, Some(by), self.hints(), self.line.state(), self.now);
-        job.hints.reads_a_log |= !self.far_side.is_shell() && self.far_side.families().reads_a_log(&job.line.text);
+        job.hints.reads_a_log |= !self.far_side.is_shell() && self.far_side.families.reads_a_log(&job.line.text);
         job.hints.changes_program |= self.line.state() == State::Login || job.line.role == LineRole::Wake;
         job.echo.shown = self.screen.clean().cursor_line().into_owned();
         self.far_side.leave_login();

@@ -26,9 +26,6 @@ impl Observer {
         }
         self.mark = Some(Sighted { mark, proof, before: before.to_owned(), is_on_cursors_line: true, at_end: None });
         if proof.is_new_prompt() {
-            if self.far_side.is_marked() && self.far_side.profile().is_fish() && self.prompted.editor.is_some() {
-                self.move_lines_after_sign();
-            }
             self.collect_before_mark();
         }
     }
@@ -54,7 +51,7 @@ impl Observer {
         let mark = self.mark.as_ref()?;
         let (line, marks) = (self.screen.clean().before_cursor(), &self.far_side.marks);
         if mark.proof.is_new_prompt() {
-            let awaits_end = marks.shells().first().is_some_and(|shell| shell.marks_prompt_end);
+            let awaits_end = marks.shells.first().is_some_and(|shell| shell.marks_prompt_end);
             let is_whole =
                 !awaits_end && self.far_side.prompts.is_known(line.strip_prefix(&mark.before).unwrap_or(&line));
             return Some(self.after(if is_whole { Duration::ZERO } else { SHORT }, Finding::MarkedPrompt, rule::MARK));
@@ -84,7 +81,7 @@ impl Observer {
     /// Takes what stands left of a mark that ends the job: the end of its output, or the start of the prompt.
     fn collect_before_mark(&mut self) {
         let (Some(mark), Some(job)) = (&self.mark, self.line.job()) else { return };
-        let Some(shell) = self.far_side.marks.latest() else { return };
+        let Some(shell) = self.far_side.marks.shells.first_mut() else { return };
         let before = job.pending(&mark.before);
         if job.hints.changes_shell && (before.ends_with(' ') || before.ends_with("\\[")) {
             shell.prefix = before.to_owned();
@@ -102,12 +99,15 @@ impl Observer {
         let Some(mark) = &self.mark else { return };
         let (proof, mut exit_code) = (mark.proof, mark.mark.exit_code);
         let is_proven = proof.is_new_prompt();
+        // Only a command that starts a shell explains a mark of another process that goes on counting.
+        let is_strange =
+            !is_proven && mark.mark.count > Some(1) && self.far_side.has_own_mark() && !self.hints().changes_program;
         let marks_prompt_end = mark.at_end.is_some();
         let (before, prompt) = line.split_at(if line.starts_with(&mark.before) { mark.before.len() } else { 0 });
         let hints = self.hints();
         if !is_proven {
             // The first code of a shell that has just started is that of no command of ours.
-            if !self.far_side.marks.shells().is_empty() || hints.changes_program {
+            if !self.far_side.marks.shells.is_empty() || hints.changes_program {
                 exit_code = None;
             }
             let editor = Editor { is_fish: self.far_side.speaks_fish(), ..Editor::default() };
@@ -119,14 +119,13 @@ impl Observer {
             });
             self.collect_before_mark();
         }
-        if proof == Proof::Damaged {
+        if proof == Proof::Damaged || is_strange {
             exit_code = None;
             self.doubt(doubt::DAMAGED_MARK);
         }
         self.doubt_lost_text();
         // Line noise has turned the Enter into Ctrl+C.
-        if exit_code == Some(INTERRUPTED)
-            && self.line.job().is_some_and(|job| !job.is_interrupted() && !job.has_output())
+        if exit_code == Some(INTERRUPTED) && self.line.job().is_some_and(|job| !job.is_interrupted && !job.has_output())
         {
             self.doubt(doubt::INTERRUPTED);
         }
@@ -136,7 +135,7 @@ impl Observer {
             self.doubt(doubt::ENTER_LOST);
         }
         let mut prefix = String::new();
-        if let Some(shell) = self.far_side.marks.latest() {
+        if let Some(shell) = self.far_side.marks.shells.first_mut() {
             shell.marks_prompt_end |= marks_prompt_end;
             prefix.clone_from(&shell.prefix);
         }

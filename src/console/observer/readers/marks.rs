@@ -43,9 +43,9 @@ pub struct Sighted {
 #[derive(Default)]
 pub struct Marks {
     /// The one that prompted last comes first.
-    shells: Vec<MarkedShell>,
+    pub shells: Vec<MarkedShell>,
     /// The count from which the mark that is being set starts, and that shell's editor.
-    awaited: Option<(u64, Editor)>,
+    pub awaited: Option<(u64, Editor)>,
 }
 
 fn follows(last: u64, count: u64) -> bool {
@@ -55,18 +55,6 @@ fn follows(last: u64, count: u64) -> bool {
 impl Marks {
     pub fn knowing(shells: Vec<MarkedShell>) -> Self {
         Self { shells, awaited: None }
-    }
-
-    pub fn shells(&self) -> &[MarkedShell] {
-        &self.shells
-    }
-
-    pub fn latest(&mut self) -> Option<&mut MarkedShell> {
-        self.shells.first_mut()
-    }
-
-    pub fn await_count(&mut self, count: u64, editor: Editor) {
-        self.awaited = Some((count, editor));
     }
 
     /// Judges a mark that begins a prompt, and counts it if it is new.

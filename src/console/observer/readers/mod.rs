@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use super::Observer;
 use super::line::Change;
-use super::line::job::Fate;
+use super::line::job::{Fate, Job};
 use super::ruling::{Rule, rule};
 use crate::console::timing::{LONGEST_REPORT, REPORT_SILENCE, SHORT};
 use crate::journal::event::State;
@@ -118,7 +118,7 @@ impl Observer {
                 // Where the shell announces nothing itself, the command may have printed that.
                 let is_shells_own =
                     self.far_side.prompts.announced && self.prompted.editor == Some(EditorSign::PasteMode);
-                if at > 0 || is_shells_own || self.is_past_newline_sign() {
+                if at > 0 || is_shells_own || self.line.job().is_some_and(Job::is_past_newline_sign) {
                     span.start = at;
                 }
             }
@@ -131,7 +131,7 @@ impl Observer {
             return false;
         }
         self.message_starts(pending).first().is_some_and(|start| start.start == 0)
-            && self.far_side.families().of_message(pending).is_some_and(|family| family.message_breaks_line)
+            && self.far_side.families.of_message(pending).is_some_and(|family| family.message_breaks_line)
     }
 
     pub(crate) fn conclude(&mut self, verdict: Verdict) {

@@ -6,9 +6,7 @@ use std::time::Duration;
 use super::prompts::{Candidate, Clues, Confidence};
 use super::{Finding, TAIL_BYTES, Verdict};
 use crate::console::observer::Observer;
-use crate::console::observer::echo::entered::EchoPhase;
 use crate::console::observer::far_side::Echoing;
-use crate::console::observer::line::hints::Hints;
 use crate::console::observer::line::job::Job;
 use crate::console::observer::line::owed::Lost;
 use crate::console::observer::ruling::{Rule, doubt, rule};
@@ -20,7 +18,7 @@ use crate::journal::event::{LineRole, Side, State};
 use crate::term::without_sequences;
 
 /// Fewer keys turn up in a prompt by chance.
-const TELLING_KEYS: usize = 4;
+const TELLING_KEYS: usize = 8;
 
 /// How a line editor has announced itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,8 +46,6 @@ pub struct Prompted {
     /// There has been one since the last Enter, though other programs' lines may have covered its prompt.
     pub has_shown_editor: bool,
     pub guess: Guess,
-    /// Those of a command that may have changed the shell, and whose prompt has gone by unseen.
-    pub unseen_hints: Hints,
 }
 
 impl Observer {
@@ -72,20 +68,14 @@ impl Observer {
         if self.line.job().is_some_and(|job| !job.is_predictable() && !job.is_name()) { STALL } else { SHORT }
     }
 
-    /// Whether the editor that announces each prompt has announced this one. A file may hold an announcement too.
     fn is_announced(&self) -> bool {
-        (self.prompted.editor.is_some() || self.is_past_newline_sign())
-            && (self.has_editor() || !self.hints().prints_file)
+        self.prompted.editor.is_some() || self.line.job().is_some_and(Job::is_past_newline_sign)
     }
 
     /// Whether the running command may well print this prompt itself. No bootloader shows files.
     fn could_be_output(&self, prompt: &str) -> bool {
         let is_plain = !prompt.contains(char::is_alphanumeric) && self.far_side() != Side::Bootloader;
         self.stall() == STALL && !self.is_announced() && (is_plain || self.hints().prints_file)
-    }
-
-    pub(crate) fn is_past_newline_sign(&self) -> bool {
-        self.line.job().is_some_and(Job::is_past_newline_sign)
     }
 
     /// The prompt, if the device has answered the command with an error and put it back on the line.
@@ -106,8 +96,8 @@ impl Observer {
     }
 
     pub(crate) fn clues(&self, line: &str) -> Clues {
-        let is_famous = wording::is_famous_prompt(line) || self.far_side.families().of_prompt(line).is_some();
-        Clues { editor: self.prompted.editor.is_some() || self.is_past_newline_sign(), is_famous, ..Clues::default() }
+        let is_famous = wording::is_famous_prompt(line) || self.far_side.families.of_prompt(line).is_some();
+        Clues { editor: self.is_announced(), is_famous, ..Clues::default() }
     }
 
     /// Where the prompt stands, if what follows it can be put down to keys that were sent ahead:
@@ -117,32 +107,22 @@ impl Observer {
         if self.input.is_empty() || self.input.has_keys_at_prompt() || has_prompted {
             return None;
         }
-        let known = self.prompt().filter(|prompt| line.contains(prompt) && !self.far_side.is_marked());
-        let Some(prompt) = known else {
-            let may_be_new = self.prompt().is_none() || self.hints().changes_program || self.hints().changes_prompt;
-            let before = line.strip_suffix(&*self.input.text().filter(|keys| !keys.is_empty())?)?;
-            // A countdown has eaten the space that stopped it, and the prompt ends in one of its own.
-            let is_whole_prompt = self.is_prompt(line) || self.families().of_prompt(line).is_some();
-            let is_prompt = may_be_new && !is_whole_prompt && self.mark.is_none() && wording::is_prompt_shaped(before);
-            return if is_prompt { Some(0..before.len()) } else { None };
-        };
-        let start = line.rfind(prompt)?;
-        let rest = &line[start + prompt.len()..];
-        let is_their_text =
-            self.input.text().is_some_and(|keys| keys == rest) && self.line.state() != State::Fullscreen;
-        let may_be_recalled = self.input.has_editing_keys() && start == 0 && prompt.trim().len() > 2;
-        let is_our_reply = self.line.job().is_some_and(|job| job.output.replies.concat().ends_with(rest));
-        let is_explained = self.prompted.editor.is_some() || is_our_reply && rest.starts_with("^[");
-        let is_telling = is_their_text || may_be_recalled || is_explained && (start == 0 || prompt.trim().len() > 2);
-        if is_telling && !rest.is_empty() { Some(start..start + prompt.len()) } else { None }
+        let prompt = self.prompt().filter(|_| !self.far_side.is_marked())?;
+        let (before, rest) = line.rsplit_once(prompt).filter(|(_, rest)| !rest.is_empty())?;
+        let is_their_text = self.input.text().is_some_and(|keys| keys == rest) && !self.is_fullscreen();
+        let is_our_reply =
+            rest.starts_with("^[") && self.line.job().is_some_and(|job| job.output.replies.concat().ends_with(rest));
+        let is_explained =
+            (self.prompted.editor.is_some() || is_our_reply) && (before.is_empty() || prompt.trim().len() > 2);
+        (is_their_text || is_explained).then_some(before.len()..before.len() + prompt.len())
     }
 
-    /// The echo of a half-typed line may well end as a prompt does. A damaged byte leaves one half of it whole.
+    /// The echo of a half-typed line may well end as a prompt does, also with a byte of it damaged.
     fn ends_in_keys(&self, line: &str) -> bool {
-        let Some(keys) = self.input.text().filter(|keys| keys.trim().len() > 1) else { return false };
-        let (start, end) = keys.split_at(keys.floor_char_boundary(keys.len() / 2));
-        let tail = &line[line.floor_char_boundary(line.len().saturating_sub(keys.len() + 1))..];
-        line.ends_with(&*keys) || start.len() >= TELLING_KEYS && (tail.contains(start) || tail.ends_with(end))
+        let is_echo = |keys: &str| {
+            strsim::levenshtein(tail(line, keys.len()), keys) <= if keys.len() < TELLING_KEYS { 0 } else { 2 }
+        };
+        self.input.text().is_some_and(|keys| keys.trim().len() > 1 && is_echo(tail(&keys, TAIL_BYTES)))
     }
 
     pub(crate) fn judge_idle(&self, line: &str) -> Option<Verdict> {
@@ -167,7 +147,7 @@ impl Observer {
         if let Some(exact) = prompts.exact(line, self.far_side.profile(), clues) {
             return Some(self.prompt_verdict(exact, line));
         }
-        if self.far_side.families().is_countdown(line) || self.ends_in_keys(line) || self.is_garbage(line) {
+        if self.far_side.families.is_countdown(line) || self.ends_in_keys(line) || self.is_garbage(line) {
             return None;
         }
         if wording::asks_question(line, "") {
@@ -242,8 +222,7 @@ impl Observer {
         let prompt = self.prompt().filter(|prompt| line.ends_with(prompt) && is_last(prompt));
         let Some(prompt) = prompt.filter(|_| !self.far_side.is_marked()) else { return picture };
         // `# ` is also how a comment begins in an editor.
-        let is_telling =
-            prompt.trim().len() > 2 || self.prompted.editor.is_some() || !job.output.drawing.has_addressed();
+        let is_telling = prompt.trim().len() > 2 || self.prompted.editor.is_some() || !job.output.drawing.has_addressed;
         let is_typed =
             self.pressed.last_key.is_some_and(|(at, _)| at >= job.started && self.screen.last_received - at < SHORT);
         let confidence = match () {
@@ -257,10 +236,10 @@ impl Observer {
     fn judge_waiting(&self, job: &Job, line: &str) -> Option<Verdict> {
         let (prompts, is_marked) = (&self.far_side.prompts, self.far_side.is_marked());
         let clues = Clues {
-            anything_goes: job.hints.changes_program || job.is_interrupted() && !is_marked,
+            anything_goes: job.hints.changes_program || job.is_interrupted && !is_marked,
             is_new_shell: job.hints.changes_shell
                 && !job.hints.sources
-                && !job.is_interrupted()
+                && !job.is_interrupted
                 && !self.input.has_keys(),
             may_change: (job.hints.changes_prompt || job.line.role == LineRole::Blank) && !is_marked,
             ..self.clues(line)
@@ -272,8 +251,7 @@ impl Observer {
         if let Some(verdict) = self.judge_request(job, line) {
             return Some(verdict);
         }
-        if self.line.state() == State::Continuation && !prompts.ends(line)
-            || self.far_side.families().is_countdown(line)
+        if self.line.state() == State::Continuation && !prompts.ends(line) || self.far_side.families.is_countdown(line)
         {
             return None;
         }
@@ -354,7 +332,7 @@ impl Observer {
     /// The job's own prompt may have been the first to show the family.
     fn apply_profile_in_hindsight(&mut self) {
         let (Some(job), profile) = (self.line.job(), self.far_side.profile()) else { return };
-        if job.is_interrupted() && profile.interrupt.is_empty() && self.input.is_empty() {
+        if job.is_interrupted && profile.interrupt.is_empty() && self.input.is_empty() {
             // It has taken Ctrl+C for text, perhaps twice.
             self.input.type_command(2);
         }
@@ -397,21 +375,6 @@ impl Observer {
         self.finish(State::Prompt, None, rule::KEPT_LINE, prompt, None);
         self.learn_prompt(prompt);
         self.input.type_command(length);
-    }
-
-    /// An editor has announced itself, and a line has ended since. That may be another program's, which has covered
-    /// the prompt. A command may print the same, so this ends nothing. It only lets the next command find out.
-    pub(crate) fn notice_covered_prompt(&mut self) {
-        let may_lack_mark = !self.far_side.is_marked() || self.hints().changes_shell;
-        if let Some(job) = self.line.job_mut()
-            && job.echo.phase == EchoPhase::Over
-            && self.far_side.is_shell()
-            && self.prompted.editor.is_some()
-            // fish only draws its prompt again when Ctrl+C overtakes Enter.
-            && (may_lack_mark || job.is_interrupted())
-        {
-            job.prompt.covered_at.get_or_insert(self.now);
-        }
     }
 
     pub(crate) fn notice_editor(&mut self, sign: EditorSign) {

@@ -83,7 +83,7 @@ impl Observer {
     pub(crate) fn guess_from_command(&mut self) {
         let Some(typing) = self.typing.as_ref().filter(|typing| typing.anchor.is_empty()) else { return };
         if self.far_side.is_unfamiliar()
-            && let Some(family) = self.far_side.families().of_command(typing.text()).cloned()
+            && let Some(family) = self.far_side.families.of_command(typing.text()).cloned()
         {
             self.far_side.take_for(family, false);
         }
@@ -91,7 +91,7 @@ impl Observer {
 
     /// A guess that the device never confirmed does not outlast a command of another form.
     pub(crate) fn reconsider_guess(&mut self, command: &str) {
-        let guess = self.far_side.families().of_command(command).cloned();
+        let guess = self.far_side.families.of_command(command).cloned();
         let is_open = self.far_side.is_unconfirmed() || self.far_side.is_guessed() && self.profile().name == ANY_FAMILY;
         match guess {
             Some(family) if is_open || self.far_side.is_unfamiliar() && self.far_side.echoes() == Some(false) => {
@@ -145,7 +145,7 @@ impl Observer {
     }
 
     pub(crate) fn take_promptless_answer(&mut self, output: &str, may_end: bool, line: &str) {
-        self.far_side.saw_answer();
+        self.far_side.is_unconfirmed = false;
         if may_end {
             self.notice_header(output, Belonging::Output);
         }
@@ -211,7 +211,7 @@ impl Observer {
 
     pub(crate) fn end_at_pause(&mut self, pending: &str) {
         if self.far_side.is_unfamiliar()
-            && let Some(family) = self.far_side.families().named(ANY_FAMILY).cloned()
+            && let Some(family) = self.far_side.families.named(ANY_FAMILY).cloned()
         {
             self.far_side.take_for(family, true);
             self.doubt(doubt::NO_PROMPT);

@@ -44,17 +44,15 @@ pub struct Clues {
 #[derive(Default)]
 pub struct Prompts {
     /// The latest first.
-    known: Vec<String>,
+    pub known: Vec<String>,
     /// The caller's `prompt_regex`, and whether it spells the whole prompt.
-    fixed: Option<(Regex, bool)>,
+    pub fixed: Option<(Regex, bool)>,
     /// Whether the latest prompt came with a line editor's announcement.
     pub announced: bool,
     /// The furthest column up to which its editor has shown a line whole.
     pub widest_echo: usize,
     /// What the prompt shows above its last line. None until a blank line has shown it.
     pub upper_lines: Option<Vec<String>>,
-    /// The lines that stood above the latest prompt, be they output or part of that prompt. The lowest comes first.
-    pub lines_above: Option<Vec<String>>,
 }
 
 impl Prompts {
@@ -72,19 +70,11 @@ impl Prompts {
         self.known.is_empty() && self.fixed.is_none()
     }
 
-    pub fn all(&self) -> &[String] {
-        &self.known
-    }
-
     pub fn compile_override(source: &str) -> Result<(Regex, bool)> {
         pattern::compile("prompt_regex", source)?;
         let literal = source.trim_end_matches('$').replace('\\', "");
         let is_whole = !fixed!(r"[\[\](){}|*+?^.]|\\[A-Za-z]").is_match(source) && literal.trim().len() >= 3;
         Ok((pattern::compile("prompt_regex", &format!("(?:{source}) *\\z"))?, is_whole))
-    }
-
-    pub fn set_override(&mut self, compiled: (Regex, bool)) {
-        self.fixed = Some(compiled);
     }
 
     pub fn current(&self) -> Option<&str> {
@@ -116,11 +106,6 @@ impl Prompts {
     pub fn forget(&mut self) {
         self.known.clear();
         (self.announced, self.upper_lines) = (false, None);
-    }
-
-    /// For when another shell may have taken the place of the one that they were learned from.
-    pub fn forget_upper_lines(&mut self) {
-        (self.upper_lines, self.lines_above) = (None, None);
     }
 
     /// A prompt that we have seen or been told of, alone on the line.

@@ -7,17 +7,17 @@ use crate::base::pattern::fixed;
 use crate::console::observer::Observer;
 use crate::console::observer::echo::entered::EchoPhase;
 use crate::console::observer::echo::rows::USUAL_WIDTH;
-use crate::console::observer::line::job::Job;
+use crate::console::observer::line::job::{Fate, Job};
 use crate::console::observer::ruling::doubt;
 use crate::console::profile::matches;
 use crate::console::wording;
+use crate::journal::event::State;
 
 const MOST_UPPER_LINES: usize = 3;
 const LONGEST_UPPER_LINE: usize = 400;
 /// The sign, a row of spaces at the widest, and their sequences.
 const LONGEST_SIGN: usize = 1200;
 
-#[derive(Clone)]
 pub struct PromptStart {
     /// How many lines of output were finished by then.
     lines: usize,
@@ -40,16 +40,6 @@ impl PromptStart {
 fn is_alike(one: &str, other: &str) -> bool {
     let words = |text: &str| text.trim_end().replace(|c: char| c.is_ascii_digit(), "");
     words(one) == words(other)
-}
-
-/// Whether a line above this prompt stood above the last one too. Another program's line may have come below
-/// it either time, or may have run on from it.
-fn has_line_in_common(lines: &[String], earlier_lines: &[String]) -> bool {
-    let runs_on = |long: &str, short: &str| short.trim().len() > 2 && long.starts_with(short.trim_end());
-    let is_same = |one: &str, other: &str| {
-        one.contains(char::is_alphabetic) && is_alike(one, other) || runs_on(one, other) || runs_on(other, one)
-    };
-    lines.iter().any(|line| earlier_lines.iter().any(|earlier| is_same(line, earlier)))
 }
 
 impl Observer {
@@ -83,12 +73,11 @@ impl Observer {
         self.screen.line.begin_anew(size);
         if let Some(job) = self.line.job_mut().filter(|job| job.echo.phase != EchoPhase::Seen) {
             (job.echo.shown, job.output.reported) = (String::new(), String::new());
-            job.notice_interrupt_in(&kept);
             job.prompt.start =
                 Some(PromptStart { lines: job.output.lines, before: String::new(), kept, is_newline_sign: true });
         }
         self.far_side.is_unix = true;
-        if let Some(fish) = self.far_side.families().named("fish").filter(|_| is_fish).cloned() {
+        if let Some(fish) = self.far_side.families.named("fish").filter(|_| is_fish).cloned() {
             self.far_side.saw_words_of(fish, false);
         }
     }
@@ -103,7 +92,7 @@ impl Observer {
 
     /// Whether only the upper lines of `prompt` stand between it and an earlier one in the output.
     pub(crate) fn follows_itself(&self, prompt: &str) -> bool {
-        let Some(job) = self.line.job().filter(|job| job.has_output() && !job.is_interrupted()) else {
+        let Some(job) = self.line.job().filter(|job| job.has_output() && !job.is_interrupted) else {
             return false;
         };
         let height = self.far_side.prompts.upper_lines.as_ref().map_or(MOST_UPPER_LINES, Vec::len);
@@ -114,18 +103,20 @@ impl Observer {
 
     /// The job has come to the last line of `prompt`, with no output left of it.
     pub(crate) fn retract_upper_lines(&mut self, prompt: &str) {
-        let printed = self.line.job().map_or(MOST_UPPER_LINES, |job| job.output.lines.max(1));
-        let above: Vec<String> = self.screen.last_lines.iter().take(printed).cloned().collect();
-        let earlier_above = self.far_side.prompts.lines_above.replace(above.clone());
+        // Nothing at all stands above it.
+        if self.line.job().is_none() && self.screen.last_lines.iter().all(String::is_empty) {
+            self.far_side.prompts.upper_lines.get_or_insert_default();
+        }
         let Some(job) = self.line.job_mut().filter(|job| job.is_collected && !job.is_aside()) else { return };
         let (lines, start, hints) = (job.output.lines, job.prompt.start.take(), job.hints);
+        // A boot or a login's greeting is no exact output in any case, and no line of ours may follow it.
+        let is_greeting = job.fate == Fate::Restarted || job.entered_into != State::Prompt && hints.changes_program;
         let is_announced = self.screen.display.terminal.wants_bracketed_paste();
         if let Some(start) = start.filter(|start| start.is_newline_sign || is_announced)
             && start.may_reach(lines)
             && (lines > start.lines || start.is_newline_sign || start.before.is_empty())
         {
-            self.retract_since(&start, lines - start.lines);
-            return;
+            return self.retract_since(&start, lines - start.lines);
         }
         // Output without a final newline would have passed for the start of a first prompt.
         let may_hold_output = self.prompt().is_none()
@@ -136,31 +127,31 @@ impl Observer {
         }
         let upper_lines = self.far_side.prompts.upper_lines.clone();
         let is_new_prompt = hints.changes_shell && self.prompt() != Some(prompt);
-        let is_proven_shell = self.far_side.is_proven_shell();
-        let is_suspect = match (&upper_lines, &earlier_above) {
+        let is_suspect = match &upper_lines {
             _ if is_new_prompt || may_hold_output => true,
-            (Some(known), _) => !known.is_empty() && !self.retract_lines(known, lines),
-            (None, _) if above.iter().any(|line| wording::is_header_shaped(line)) => true,
-            (None, None) => is_proven_shell,
-            (None, Some(earlier)) => {
-                is_proven_shell && is_alike(&above[0], &earlier[0]) || has_line_in_common(&above, earlier)
-            }
+            Some(known) => !known.is_empty() && !self.retract_lines(known, lines),
+            None => self.far_side.is_proven_shell() || wording::is_unix_prompt(prompt),
         };
         if let Some(collector) = &mut self.collector {
-            // A boot is no exact output in any case, and no line of ours may follow it.
-            collector.suspect_lines = if is_suspect && !collector.has_restarted { lines.max(1) } else { 0 };
+            collector.suspect_lines = if is_suspect && !is_greeting { lines.max(1) } else { 0 };
         }
     }
 
     /// A theme's hook may print above the mark. The line that sets the mark prints nothing else, and so shows what.
     pub(crate) fn retract_lines_above_mark(&mut self, is_first_mark: bool) {
         let Some(job) = self.line.job().filter(|job| job.is_collected && !job.is_aside()) else { return };
-        let (lines, Some(shell)) = (job.output.lines, self.far_side.marks.latest()) else { return };
+        let (lines, Some(shell)) = (job.output.lines, self.far_side.marks.shells.first_mut()) else { return };
         if is_first_mark {
             shell.above_mark = self.screen.last_lines.iter().take(lines).cloned().collect();
             shell.above_mark.reverse();
         }
         let known = shell.above_mark.clone();
+        // fish prints its mark a moment after its sign for a missing newline, so a line between them is no output.
+        let is_after_sign =
+            |start: &PromptStart| start.is_newline_sign && start.lines + usize::from(!start.kept.is_empty()) < lines;
+        if job.prompt.start.as_ref().is_some_and(is_after_sign) && known.is_empty() {
+            self.doubt(doubt::UPPER_LINES);
+        }
         if !self.retract_lines(&known, lines)
             && let Some(collector) = &mut self.collector
         {
@@ -168,30 +159,14 @@ impl Observer {
         }
     }
 
-    /// fish prints its mark a moment after its sign for a missing newline. A line between them is no output.
-    pub(crate) fn move_lines_after_sign(&mut self) {
-        let Some(job) = self.line.job().filter(|job| job.is_collected && !job.is_aside()) else { return };
-        let (lines, Some(start)) = (job.output.lines, job.prompt.start.clone()) else { return };
-        for line in self.retract_since(&start, lines - start.lines) {
-            self.collect_log(&line);
-        }
-    }
-
-    /// Returns what it has taken back.
-    fn retract_since(&mut self, start: &PromptStart, count: usize) -> Vec<String> {
-        let mut retracted = Vec::new();
-        let Some(collector) = &mut self.collector else { return retracted };
+    fn retract_since(&mut self, start: &PromptStart, count: usize) {
+        let Some(collector) = &mut self.collector else { return };
         for remaining in (0..count).rev() {
-            let Some(mut line) = collector.output.last_line(usize::MAX) else { break };
+            let Some(line) = collector.output.last_line(usize::MAX) else { break };
             // The echo of a reply of ours has been taken out of the line since.
-            let common =
-                line.chars().zip(start.kept.chars()).take_while(|(left, right)| left == right && remaining == 0);
-            let rest = line.split_off(common.map(|(c, _)| c.len_utf8()).sum());
-            collector.output.retract(rest.len());
-            retracted.push(rest);
+            let kept = line.chars().zip(start.kept.chars()).take_while(|(left, right)| left == right && remaining == 0);
+            collector.output.retract(line.len() - kept.map(|(c, _)| c.len_utf8()).sum::<usize>());
         }
-        retracted.reverse();
-        retracted
     }
 
     /// Those that the profile lists. Returns whether it lists any.
@@ -227,9 +202,9 @@ impl Observer {
         let Some(collector) = &mut self.collector else { return };
         let lines = std::mem::take(&mut collector.suspect_lines);
         let upper_lines = job.output.held[job.output.held.len().saturating_sub(MOST_UPPER_LINES)..].to_vec();
-        if !job.is_doubted && !job.is_interrupted() && self.retract_lines(&upper_lines, lines) {
+        if !job.is_doubted && !job.is_interrupted && self.retract_lines(&upper_lines, lines) {
             let is_marked = self.far_side.is_marked();
-            match self.far_side.marks.latest().filter(|_| is_marked) {
+            match self.far_side.marks.shells.first_mut().filter(|_| is_marked) {
                 Some(shell) => shell.above_mark = upper_lines,
                 None => self.far_side.prompts.upper_lines = Some(upper_lines),
             }

@@ -6,10 +6,10 @@ use crate::console::observer::far_side::login::LoginOwner;
 use crate::console::observer::line::Change;
 use crate::console::observer::line::job::Job;
 use crate::console::observer::ruling::{Rule, Ruling, doubt, rule};
-use crate::console::spelling::{Dialect, statements};
 use crate::console::timing::{BRIEF, STALL, STILL_PRINTING};
 use crate::console::wording;
 use crate::journal::event::State;
+use crate::spelling::{Dialect, statements};
 
 impl Observer {
     pub(crate) fn judge_credential(&self, line: &str) -> Option<Verdict> {

@@ -162,6 +162,7 @@ impl Observer {
         let message = self.take_message(clean_line, shown_line.as_deref());
         if message.is_none() {
             if let Some(line) = clean_line {
+                self.doubt_lost_text();
                 self.take_line(line, false);
                 self.screen.keep_last_line(line);
             }
@@ -174,11 +175,11 @@ impl Observer {
     }
 
     pub(crate) fn notice_words(&mut self, line: &str) {
-        if !self.far_side.families().chosen().detects || self.typing.is_some() {
+        if !self.far_side.families.chosen().detects || self.typing.is_some() {
             return;
         }
         let line = line.trim_end();
-        if let Some(family) = self.far_side.families().of_line(line).cloned() {
+        if let Some(family) = self.far_side.families.of_line(line).cloned() {
             let is_in_command = self.running_command().is_some_and(|command| command.contains(line));
             let hints = self.hints();
             let may_be_quoted = is_in_command || hints.prints_file || hints.quotes_text && self.far_side.is_shell();
@@ -240,6 +241,9 @@ impl Observer {
                     self.wait_in(State::Continuation, rule::CONTINUATION, before);
                 }
             }
+            // A saved transcript has its shell's announcements in it.
+            Event::BracketedPaste { is_on: true, .. } | Event::AskedPosition
+                if self.hints().prints_file && self.prompt().is_some() && !self.has_editor() => {}
             Event::BracketedPaste { is_on: true, before } => {
                 self.notice_editor(EditorSign::PasteMode);
                 self.notice_announcement(before);

@@ -1,4 +1,14 @@
-//! One line of Python in ASCII, for a REPL that drops all else.
+//! Python in ASCII, for a REPL that drops all else.
+
+/// A Python string that stands for exactly this text, in ASCII.
+pub fn literal(text: &str) -> String {
+    let spell = |character: char| match character {
+        '\\' | '\'' => format!("\\{character}"),
+        ' '..='~' => character.to_string(),
+        _ => format!("\\U{:08x}", u32::from(character)),
+    };
+    format!("'{}'", text.chars().map(spell).collect::<String>())
+}
 
 /// None if a tab or a character that is not ASCII stands where an escape would mean something else.
 pub fn in_ascii(line: &str) -> Option<String> {

@@ -44,6 +44,17 @@ pub fn adding_line(dialect: Dialect, characters: &[Vec<u8>], length: usize) -> (
     (line, count)
 }
 
+/// One word that stands for exactly this text, in characters that any line editor takes.
+pub fn word(text: &str) -> String {
+    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    } else {
+        let spelled: String =
+            text.bytes().enumerate().map(|(index, byte)| spell(Dialect::Posix, byte, index == 0)).collect();
+        format!("\"$(printf '{spelled}')\"")
+    }
+}
+
 /// Between single quotes.
 fn spell(dialect: Dialect, byte: u8, is_first: bool) -> String {
     let plain = char::from(byte);
