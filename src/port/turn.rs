@@ -64,7 +64,11 @@ impl Port {
 
     /// `text` as others may see it, if it is about to be typed.
     pub fn unless_secret<'a>(&self, text: &'a str) -> &'a str {
-        if self.observer(Observer::is_at_password) == Some(true) { "(secret)" } else { text }
+        match self.observer(|observer| (observer.is_at_password(), observer.may_be_secret(text))) {
+            Some((true, _)) => "(secret)",
+            Some((_, true)) => "(answer)",
+            _ => text,
+        }
     }
 
     pub fn is_exclusive(&self) -> bool {
@@ -88,8 +92,8 @@ impl Shared {
         let Some(observer) = self.observed.observer() else { return };
         let undoing = [
             (observer.is_typing(), Event::Dropped { may_have_run: false }),
-            (observer.is_binary(), Event::BinaryEnded { text: String::new() }),
-            (observer.is_hidden(), Event::Revealed { note: None }),
+            (observer.screen.is_binary, Event::BinaryEnded { text: String::new() }),
+            (observer.screen.is_hidden(), Event::Revealed { note: None }),
         ];
         for (is_on, event) in undoing {
             if is_on {

@@ -16,6 +16,8 @@ pub struct Expectation {
     text: Option<Regex>,
     rejected: Option<Regex>,
     code: Option<u32>,
+    /// The step has `exit_code = false`.
+    pub takes_any_code: bool,
     error: Option<String>,
     /// Lines that the step types, whose echo is in its output.
     typed: Vec<String>,
@@ -160,7 +162,7 @@ impl Expectation {
             let expected = self.error.as_ref().map_or("no error".into(), |name| format!("the error {name}"));
             return unmet(expected, if came.is_empty() { "no error".into() } else { came });
         }
-        let exit_code = result["exit_code"].as_u64();
+        let exit_code = result["exit_code"].as_u64().filter(|_| !self.takes_any_code);
         // A system that goes down kills the command that told it to.
         let is_going_down = items(&result["alerts"]).any(|alert| alert["kind"] == "reboot");
         let is_judged = exit_code.is_some_and(|code| code < 128 || !is_going_down) && result["code"].is_null();
@@ -173,6 +175,7 @@ impl Expectation {
         }
         if let Some(line) = items(&result["failed_lines"]).next()
             && self.code.is_none()
+            && !(self.takes_any_code && result["exit_code"].is_u64())
             && self.error.is_none()
         {
             return unmet("no line that fails".into(), format!("a failure of line {line}"));

@@ -163,6 +163,7 @@ fn read_step(
     let mut expectation =
         Expectation::new(own.expect.as_deref(), own.reject.as_deref(), own.expect_code, own.expect_error.as_deref())?;
     if operation.name == "serial_send" {
+        expectation.takes_any_code = step.arguments["exit_code"] == false && own.expect_code.is_none();
         expectation.require_whole_command();
         if is_last {
             expectation.require_no_question();

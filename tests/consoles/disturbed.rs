@@ -216,22 +216,26 @@ fn a_shells_line_is_erased_when_another_programs_line_has_covered_it() {
 }
 
 #[test]
-fn a_command_whose_prompt_was_covered_at_once_does_not_block_the_console() {
+fn a_command_whose_prompt_was_covered_at_once_keeps_the_next_out_until_it_is_interrupted() {
     let device = Device::showing("\x1b[?2004hroot@board:~# ")
         .on(". ./env\r", "\r\n\x1b[?2004l\r\x1b[?2004hadmin@box$ ntpd: clock set\r\n")
+        .on("\x03", "^C\r\nadmin@box$ ")
         .on("\x02", "\x08")
         .on("\x03", "^C\r\nadmin@box$ ")
         .on("true\r", "\r\nadmin@box$ ");
     replay("auto", device, |wire| {
         wire.idle(0.2);
         wire.run(&Command { leave_running: true, ..Command::new(". ./env", Duration::from_millis(500)) });
+        assert_eq!(wire.send("true")["code"], "busy");
+        wire.presses(wire.author(), "\x03");
         assert_eq!(wire.output("true"), "");
     });
 }
 
 #[test]
 fn a_set_up_stops_where_the_shell_has_given_way_to_a_login() {
-    let device = Device::showing("root@board:~# ").on("stty cols '200' rows '24'\r", "\r\n\r\nboard login: ");
+    let device =
+        Device::showing("root@board:~# ").on("stty cols '200' rows '24' && echo _un''ix\r", "\r\n\r\nboard login: ");
     replay("auto", device, |wire| {
         wire.idle(0.2);
         assert!(finish(setup::apply(wire, &setup::Setup { init: None })).is_err());
@@ -411,26 +415,29 @@ fn a_reply_that_was_typed_out_and_covered_is_erased_before_the_first_command() {
 fn a_shell_whose_new_prompt_was_covered_at_once_is_due_for_the_mark_again() {
     let script = |device: Device| {
         let device = device.on(". ./env\r", "\r\n\x1b[?2004l\r\x1b[?2004hadmin@box$ ntpd: clock set\r\n");
-        device.on("\x02", "\x08").on("\x03", "^C\r\nadmin@box$ ")
+        device.on("\x03", "^C\r\nadmin@box$ ")
     };
     replay_marked(script, |wire| {
         wire.run(&Command { leave_running: true, ..Command::new(". ./env", Duration::from_millis(500)) });
-        finish(resync::make_ready(wire, Duration::from_secs(5))).unwrap();
-        assert_eq!(wire.observer(|observer| observer.setup_due()), Some(SetupDue::Mark));
+        assert_eq!(wire.send("true")["code"], "busy");
+        wire.presses(wire.author(), "\x03");
+        wire.idle(1.0);
+        assert_eq!(wire.observer(|observer| observer.far_side.setup_due()), Some(SetupDue::Mark));
     });
 }
 
 #[test]
-fn a_prompt_that_an_open_string_has_swallowed_does_not_block_the_console() {
+fn a_prompt_that_an_open_string_has_swallowed_is_brought_back_by_the_caller() {
     for opening in ["\x1b_", "\x1b]0;title", "\x1bP"] {
         let device = Device::showing("root@b:~# \x1b[6n")
             .on("cat a\r", format!("\r\n{opening}root@b:~# \x1b[6n"))
-            .on("\x02", "\x08")
             .on("\x03", "^C\r\nroot@b:~# ")
             .on("true\r", "\r\nroot@b:~# ");
         replay("auto", device, |wire| {
             wire.idle(0.2);
             wire.run(&Command { leave_running: true, ..Command::new("cat a", Duration::from_millis(500)) });
+            assert_eq!(wire.send("true")["code"], "busy");
+            wire.presses(wire.author(), "\x03");
             assert_eq!(wire.output("true"), "");
         });
     }

@@ -1,28 +1,7 @@
 //! The rules by which a command ends, and the reasons for which a result is doubted.
 
-/// Why the observer believes that the device waits for something.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rule {
-    Mark,
-    NewShellsMark,
-    KnownPrompt,
-    LikelyPrompt,
-    DoubtfulPrompt,
-    Credential,
-    Question,
-    Continuation,
-    Picture,
-    EndLine,
-    OnlyAnswer,
-    NoReply,
-    Pause,
-    PromptBeforeMessage,
-    KeptLine,
-    Crash,
-    Restart,
-    EditorWaits,
-    Silence,
-}
+/// Why the observer believes that the device waits for something: one of [`rule`].
+pub type Rule = &'static str;
 
 /// A rule, and the text that it was applied to.
 #[derive(Debug, Clone)]
@@ -33,32 +12,34 @@ pub struct Ruling {
 
 impl std::fmt::Display for Ruling {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let rule = match self.rule {
-            Rule::Mark => "the shell's own mark",
-            Rule::NewShellsMark => "a new shell's mark, then silence",
-            Rule::KnownPrompt => "a known prompt",
-            Rule::LikelyPrompt => "a likely prompt, then silence",
-            Rule::DoubtfulPrompt => "a long silence after text that may be a prompt",
-            Rule::Credential => "a request for a name or a password",
-            Rule::Question => "a question, then silence",
-            Rule::Continuation => "a prompt for more of the command",
-            Rule::Picture => "a full-screen picture",
-            Rule::EndLine => "the profile's last line of an answer",
-            Rule::OnlyAnswer => "an answer that no other followed",
-            Rule::NoReply => "the profile's rule that this command gets no answer",
-            Rule::Pause => "a pause, on a device without a prompt",
-            Rule::PromptBeforeMessage => "a prompt that a log message followed",
-            Rule::KeptLine => "a prompt with the command still on it",
-            Rule::Crash => "a crash report",
-            Rule::Restart => "a boot",
-            Rule::EditorWaits => "a line editor that took keys again",
-            Rule::Silence => "a long silence, with no prompt known",
-        };
+        let rule = self.rule;
         if self.evidence.is_empty() { f.write_str(rule) } else { write!(f, "{rule}: {:?}", self.evidence) }
     }
 }
 
-pub(super) mod doubt {
+pub mod rule {
+    pub const MARK: &str = "the shell's own mark";
+    pub const NEW_SHELLS_MARK: &str = "a new shell's mark, then silence";
+    pub const KNOWN_PROMPT: &str = "a known prompt";
+    pub const LIKELY_PROMPT: &str = "a likely prompt, then silence";
+    pub const DOUBTFUL_PROMPT: &str = "a long silence after text that may be a prompt";
+    pub const CREDENTIAL: &str = "a request for a name or a password";
+    pub const QUESTION: &str = "a question, then silence";
+    pub const CONTINUATION: &str = "a prompt for more of the command";
+    pub const PICTURE: &str = "a full-screen picture";
+    pub const END_LINE: &str = "the profile's last line of an answer";
+    pub const ONLY_ANSWER: &str = "an answer that no other followed";
+    pub const NO_REPLY: &str = "the profile's rule that this command gets no answer";
+    pub const PAUSE: &str = "a pause, on a device without a prompt";
+    pub const PROMPT_BEFORE_MESSAGE: &str = "a prompt that a log message followed";
+    pub const KEPT_LINE: &str = "a prompt with the command still on it";
+    pub const CRASH: &str = "a crash report";
+    pub const RESTART: &str = "a boot";
+    pub const EDITOR_WAITS: &str = "a line editor that took keys again";
+    pub const SILENCE: &str = "a long silence, with no prompt known";
+}
+
+pub mod doubt {
     pub const GUESSED_PROMPT: &str = "`prompt` was taken for a prompt; the command may still be running.";
     pub const NOT_ECHOED: &str = "The command was not echoed, so it may have arrived cut.";
     pub const ECHO_RETURNED: &str = "The device echoes again, and what it shows is not the command that was sent.";
@@ -67,8 +48,15 @@ pub(super) mod doubt {
     pub const LEFTOVER_RAN: &str = "A line break came as the line was being cleared, so text left on it may have run.";
     pub const INTERRUPTED: &str = "The exit code is that of Ctrl+C, which nobody sent, so the line may not have run.";
     pub const PERSON_INTERRUPTED: &str = "A person pressed Ctrl+C, so the command may have run only in part.";
-    pub const MAY_BE_DOUBLED: &str =
-        "Another program's line landed in the echo, and may hide a key that the cable doubled.";
+    pub const MIXED_ECHO: &str = "Another program's line landed in the echo, and may hide a key that was changed.";
+    pub const PROMPT_WENT_ON: &str =
+        "More text followed the prompt that ended the last result, so that may be cut short. The rest is in `unseen`.";
+    pub const ANSWER_UNREAD: &str = "The command ended without reading this answer, so the shell has run it.";
+    pub const DAMAGED_MARK: &str = "The shell's mark was damaged or missing, so the exit code is not known.";
+    pub const UNDECODED: &str = "Bytes that are not text in this encoding show as U+FFFD. Connect with the device's \
+                                 `encoding`, or fetch the file with serial_transfer.";
+    pub const COVERED_LINES: &str = "Lines that end in a bare CR have covered each other, so `output` lacks them.";
+    pub const CUT_ROWS: &str = "A pager has cut rows at the margin. Run it without one, as with `| cat`.";
     pub const ENTER_LOST: &str = "The command's Enter was never echoed, so it may not have run.";
     pub const TWO_PROMPTS: &str = "The prompt came twice, so the first may be in `output`.";
     pub const UPPER_LINES: &str = "The prompt may have several lines, so its first may be at the end of `output`.";
@@ -95,6 +83,6 @@ pub(super) mod doubt {
     pub const RESTARTED: &str = "The device restarted before the command had ended.";
     pub const SCROLLED_AWAY: &str = "It printed on the alternate screen, where lines that scroll away are lost.";
     pub const OLD_MESSAGES: &str = "Lines in the kernel's format were kept in `output`, because their times are old.";
-    pub const MOVED_MESSAGES: &str = "Lines in the kernel's format were moved to `logs`, but may be the command's own.";
+    pub const MOVED_MESSAGES: &str = "Lines in the log's format were moved to `logs`, but may be the command's own.";
     pub const MESSAGE_IN_LOG: &str = "A kernel message may have been printed into this log output.";
 }
