@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::reader::{self, Line, Position, Query};
+use super::reader::{self, LogLine, Position, Query};
 use super::writer::{Log, TIME_FORMAT};
 use crate::base::error::Result;
 use crate::console::{Observer, State};
@@ -100,7 +100,7 @@ pub struct Boots {
 }
 
 /// The events of the opening that `before` lies in, or of the last one, and where it began. Blocks.
-fn events_of_opening(folder: &Path, mut before: Option<Position>) -> Result<(Vec<Line>, Option<Position>)> {
+fn events_of_opening(folder: &Path, mut before: Option<Position>) -> Result<(Vec<LogLine>, Option<Position>)> {
     let marks = [CONNECTED, BOOT, CRASH, FAULT, FIRST_PROMPT, QUOTED, BACKTRACE, LEFT_RUNNING, JOB_ENDED];
     let mut events = Vec::new();
     loop {
@@ -125,9 +125,9 @@ fn events_of_opening(folder: &Path, mut before: Option<Position>) -> Result<(Vec
 /// Lists up to `most` boots. Also returns the `before` for the opening before that one, if there was one. Blocks.
 pub fn read(folder: &Path, before: Option<Position>, most: usize) -> Result<(Boots, Option<Position>)> {
     let (latest_first, start) = events_of_opening(folder, before)?;
-    let mut events: Vec<&Line> = Vec::new();
+    let mut events: Vec<&LogLine> = Vec::new();
     for line in latest_first.iter().rev() {
-        let is_alert = |line: &&Line| [BOOT, CRASH, FAULT].iter().any(|mark| line.text().starts_with(mark));
+        let is_alert = |line: &&LogLine| [BOOT, CRASH, FAULT].iter().any(|mark| line.text().starts_with(mark));
         if line.text() != QUOTED {
             events.push(line);
         } else if let Some(index) = events.iter().rposition(is_alert) {
@@ -145,14 +145,14 @@ pub fn read(folder: &Path, before: Option<Position>, most: usize) -> Result<(Boo
 }
 
 /// None if it was logged as it came.
-fn time_of_alert(line: &Line) -> Option<String> {
+fn time_of_alert(line: &LogLine) -> Option<String> {
     let seconds: u32 = line.text().rsplit_once(SECONDS_AGO)?.1.strip_suffix(')')?.parse().ok()?;
     let logged = jiff::civil::DateTime::strptime(TIME_FORMAT, line.time()).ok()?;
     Some(logged.checked_sub(Duration::from_secs(seconds.into())).ok()?.strftime(TIME_FORMAT).to_string())
 }
 
 impl Boots {
-    fn add(&mut self, line: &Line, previous: &str) {
+    fn add(&mut self, line: &LogLine, previous: &str) {
         let (time, text) = (line.time(), line.text());
         if text.starts_with(CONNECTED) {
             self.since = time.into();

@@ -58,13 +58,13 @@ impl std::fmt::Display for Position {
     }
 }
 
-pub struct Line {
+pub struct LogLine {
     pub at: Position,
     /// As in the file.
     pub raw: String,
 }
 
-impl Line {
+impl LogLine {
     pub fn time(&self) -> &str {
         self.raw.get(..STAMP_BYTES).unwrap_or_default()
     }
@@ -101,7 +101,7 @@ pub struct Query {
 }
 
 impl Query {
-    fn wants(&self, line: &Line) -> bool {
+    fn wants(&self, line: &LogLine) -> bool {
         match &self.filter {
             None => true,
             Some(filter) if self.filters_text_only => filter.is_match(line.text()),
@@ -111,7 +111,7 @@ impl Query {
 }
 
 pub struct Page {
-    pub lines: Vec<Line>,
+    pub lines: Vec<LogLine>,
     /// Where to go on, if there is more before.
     pub older: Option<Position>,
     /// Where to go on with later lines.
@@ -138,7 +138,7 @@ impl Page {
         if query.only_events && (!is_event || bytes.ends_with(b" ")) {
             return true;
         }
-        let line = Line { at, raw: String::from_utf8_lossy(bytes).into_owned() };
+        let line = LogLine { at, raw: String::from_utf8_lossy(bytes).into_owned() };
         if query.wants(&line) {
             self.used += line.raw.len() + 3;
             if self.used > query.budget && !self.lines.is_empty() {

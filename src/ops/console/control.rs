@@ -27,16 +27,16 @@ const RESUME_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Line {
+pub enum ModemLine {
     Dtr,
     Rts,
 }
 
-impl From<Line> for Signal {
-    fn from(line: Line) -> Self {
+impl From<ModemLine> for Signal {
+    fn from(line: ModemLine) -> Self {
         match line {
-            Line::Dtr => Self::Dtr,
-            Line::Rts => Self::Rts,
+            ModemLine::Dtr => Self::Dtr,
+            ModemLine::Rts => Self::Rts,
         }
     }
 }
@@ -80,7 +80,7 @@ impl std::fmt::Display for Verb {
 #[derive(Deserialize, JsonSchema)]
 pub struct Details {
     /// To pulse for reset (dtr by default), or after flash
-    line: Option<Line>,
+    line: Option<ModemLine>,
     /// For bootloader
     board: Option<Board>,
     #[schemars(range(min = 0, max = 600_000))]

@@ -183,7 +183,7 @@ pub async fn log(call: Call, request: Log) -> Result<LogLines> {
             "The search stopped before the log's start, so there may be more. Give `older` as `before` to go on.";
         result.warning = Some(result.warning.map_or(stop.into(), |other| format!("{other} {stop}")));
     }
-    let shorten = |line: reader::Line| match line.raw.floor_char_boundary(budget) {
+    let shorten = |line: reader::LogLine| match line.raw.floor_char_boundary(budget) {
         cut if cut < line.raw.len() => {
             format!("{}[... {} bytes more in the file]", &line.raw[..cut], line.raw.len() - cut)
         }
@@ -265,7 +265,7 @@ pub async fn log_page(call: Call, request: LogPageRequest) -> Result<LogPage> {
         wire.sleep(Duration::from_millis(50)).await?;
         page = read_log(&wire.port, query).await?;
     }
-    let entry = |line: &reader::Line| LogEntry {
+    let entry = |line: &reader::LogLine| LogEntry {
         at: line.at.to_string(),
         time: line.time().into(),
         text: line.text().into(),

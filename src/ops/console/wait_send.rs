@@ -6,7 +6,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::control::Line;
+use super::control::ModemLine;
 use super::send::keys_of;
 use super::waiting::{self, Seen, WaitOptions, check_ending};
 use crate::base::error::{Code, Error, Result};
@@ -42,7 +42,7 @@ pub struct WaitSend {
     trigger: Option<String>,
     enter: Option<bool>,
     /// Pulse this line as the trigger
-    reset: Option<Line>,
+    reset: Option<ModemLine>,
     /// A key to press every 10 ms until wait_for appears
     #[schemars(length(max = 64))]
     repeat: Option<String>,

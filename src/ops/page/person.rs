@@ -55,13 +55,13 @@ pub struct Keys {
 }
 
 /// Keys up to an Enter.
-struct Line {
+struct KeyLine {
     bytes: Vec<u8>,
     echo: String,
 }
 
 impl Typing {
-    fn line(self, observer: &Observer, keys: &str) -> Result<Line> {
+    fn line(self, observer: &Observer, keys: &str) -> Result<KeyLine> {
         let ending = match self.enter {
             None => &observer.profile().line_ending,
             Some(LineEnding::Cr) => "\r",
@@ -69,7 +69,7 @@ impl Typing {
             Some(LineEnding::CrLf) => "\r\n",
         };
         let echo = if self.local_echo == Some(true) { echo_of(keys) } else { String::new() };
-        Ok(Line { bytes: observer.encode(&keys.replace('\r', ending))?, echo })
+        Ok(KeyLine { bytes: observer.encode(&keys.replace('\r', ending))?, echo })
     }
 }
 
@@ -90,7 +90,7 @@ fn echo_of(keys: &str) -> String {
 
 pub async fn keys(call: Call, request: Keys) -> Result<Nothing> {
     let mut wire = Session::console(&call, request.port.as_deref())?.handle;
-    let lines: Vec<Line> = wire.observer(|observer| {
+    let lines: Vec<KeyLine> = wire.observer(|observer| {
         request.text.split_inclusive('\r').map(|keys| request.typing.line(observer, keys)).collect::<Result<_>>()
     })?;
     let bytes: Vec<u8> = lines.iter().flat_map(|line| &line.bytes).copied().collect();
@@ -111,7 +111,7 @@ pub async fn keys(call: Call, request: Keys) -> Result<Nothing> {
     pasted.map(|()| Nothing {})
 }
 
-async fn paste(wire: &mut Handle, lines: &[Line], sent: &mut usize) -> Result<()> {
+async fn paste(wire: &mut Handle, lines: &[KeyLine], sent: &mut usize) -> Result<()> {
     let (char_delay, line_delay) =
         wire.observer(|observer| (observer.profile().char_delay, observer.profile().line_delay));
     for line in lines {
