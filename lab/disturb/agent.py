@@ -34,9 +34,6 @@ class Agent:
         self.results.append(result)
         return result
 
-    def has_argument(self, tool: str, name: str) -> bool:
-        return any(one["name"] == tool and name in one["inputSchema"]["properties"] for one in self.client.tools())
-
     def cancel(self) -> None:
         """A cancelled call gets no answer, so a ping ends the wait for one."""
         with self.lock:

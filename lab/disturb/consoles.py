@@ -71,11 +71,6 @@ class Console:
     # Without this, a shell is connected with `mark: false`.
     is_marked: bool = True
 
-    @property
-    def is_marked_late(self) -> bool:
-        """Whether the mark comes only with the first command."""
-        return self.is_marked and self.device == "auto" and not self.has_login
-
 
 CONSOLES = [
     *(Console(f"{shell.name}-marked", shell, device="shell") for shell in SHELLS + TALL_SHELLS),

@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,10 +49,6 @@ class World:
         self.agents: list[Agent] = []
         self.people: list[Person] = []
         self.agent = self.new_agent("agent")
-        # The first release has no such argument, and marks no shell at the first command.
-        self.can_decline_mark = self.agent.has_argument("serial_connect", "mark")
-        if console.is_marked_late and not self.can_decline_mark:
-            self.console = replace(console, is_marked=False)
         self.ledger = Ledger(console.shell)
         self.secrets = [password] if console.has_login else []
         self.violations: list[Violation] = []
@@ -106,7 +101,7 @@ class World:
     def connect(self, agent: Agent | None = None) -> Result:
         login = {"login_user": USER, "login_pass": self.password} if self.console.has_login else {}
         arguments = {"port": str(self.cable.link), "device": self.console.device, "web_port": 0, **login}
-        if self.console.shell and not self.console.is_marked and self.can_decline_mark:
+        if self.console.shell and not self.console.is_marked:
             arguments["mark"] = False
         if self.console.has_relogin:
             arguments["relogin"] = True

@@ -1,5 +1,7 @@
 """What happens at real shells every day, behind a USB adapter: a first command, subshells, odd files, a person."""
 
+from dataclasses import replace
+
 import pytest
 
 from bench.page import Page
@@ -71,6 +73,38 @@ def test_the_upper_line_of_a_themes_prompt_is_no_output(agent, tmp_path, options
         board.connect(agent, **options)
         for command, output in [("echo one", "one"), ("cd /", ""), ("echo two", "two")]:
             assert outcome(agent.run(command))[:2] == (output, "prompt")
+
+
+ZSH_THEMES = {
+    **{
+        name: f"autoload -Uz promptinit; promptinit; prompt {name}"
+        for name in ["adam1", "adam2", "bart", "clint", "elite2", "fade", "oliver", "redhat", "walters"]
+    },
+    "hook": "precmd() { print -P '%n in %~' }; PROMPT='%# '",
+    "arrow": "PROMPT='➜  %1~ '",
+}
+
+
+@pytest.mark.parametrize("sees_greeting", [True, False])
+@pytest.mark.parametrize("theme", ZSH_THEMES)
+def test_each_of_zshs_themes_gives_exact_output(agent, tmp_path_factory, theme, sees_greeting):
+    console = replace(CONSOLES["zsh-two-lines"], prompt="\x1b[?2004h", files={".zshrc": ZSH_THEMES[theme]})
+    with shell_board(console, tmp_path_factory.mktemp("sh")) as board:
+        steps = [lambda: board.connect(agent), board.switch_on]
+        for step in steps if sees_greeting else reversed(steps):
+            step()
+        for command, output in [("pwd >/dev/null; echo one", "one"), ("cd /", ""), ("printf two", "two")]:
+            assert outcome(agent.run(command))[:2] == (output, "prompt")
+        assert outcome(agent.run("false")) == ("", "prompt", 1)
+
+
+@pytest.mark.parametrize("shell", ["ash", "bash", "dash", "zsh"])
+def test_setting_the_mark_keeps_the_last_exit_code(agent, tmp_path, shell):
+    with at_prompt(CONSOLES[shell], tmp_path) as board:
+        board.connect(agent)
+        assert outcome(agent.run("ls /nothing 2>/dev/null || (exit 5)")) == ("", "prompt", 5)
+        result = agent.run("echo $?")
+        assert outcome(result) == ("5", "prompt", 0) and "unseen" not in result
 
 
 @pytest.mark.parametrize("content", ["Größe: 25 °C\n".encode("latin1"), b"one\rtwo\rsix\r"], ids=["latin1", "cr"])

@@ -35,10 +35,11 @@ const BASH_MARK: &str = concat!(
     r"set +H; PS1=$'\1\e]133;D;$?;aid=$$;n=$((_un+=1));c=$((_un+$?))\a\2'$PS1$'\1\e]133;B\a\2'; ",
     r"PS2=$'> \1\e]133;B;n=$((_un+=1))\a\2'"
 );
-/// Another shell would print these prompts as they are, so it must not inherit them.
+/// A theme may set `PS1` anew before each prompt. Another shell would print it as it is, and so must not inherit it.
 const ZSH_MARK: &str = concat!(
-    r"unsetopt prompt_sp prompt_cr bang_hist; setopt prompt_subst; RPS1=; typeset +x PS1 PS2; ",
-    r"PS1=$'%{\e]133;D;%?;aid=$$;n=$((_un+=1));c=$((_un+$?))\a%}'$PS1$'%{\e]133;B\a%}'; PS2=$'> %{\e]133;B;n=$((_un+=1))\a%}'"
+    r"unsetopt prompt_sp prompt_cr bang_hist; setopt prompt_subst; RPS1=; typeset +x PS1 PS2; precmd_functions+=(_umark); ",
+    r"_umark() { [[ $PS1 = *_un+* ]] || PS1=$'%{\e]133;D;%?;aid=$$;n=$((_un+=1));c=$((_un+$?))\a%}'$PS1$'%{\e]133;B\a%}'; }; ",
+    r"PS2=$'> %{\e]133;B;n=$((_un+=1))\a%}'"
 );
 const YASH_MARK: &str = concat!(
     r"YASH_PS1='\[\e]133;D;$?;aid=$$;n=$((_un+=1));c=$((_un+$?))\a\]'${YASH_PS1-$PS1}'\[\e]133;B\a\]'; unset PS1R YASH_PS1R; ",

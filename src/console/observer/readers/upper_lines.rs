@@ -9,6 +9,7 @@ use crate::console::observer::echo::entered::EchoPhase;
 use crate::console::observer::echo::rows::USUAL_WIDTH;
 use crate::console::observer::line::job::{Fate, Job};
 use crate::console::observer::ruling::doubt;
+use crate::console::observer::screen::tail;
 use crate::console::profile::matches;
 use crate::console::wording;
 use crate::journal::event::State;
@@ -43,6 +44,11 @@ fn is_alike(one: &str, other: &str) -> bool {
 }
 
 impl Observer {
+    /// A saved transcript has its shell's announcements in it, which a console that makes none may be printing.
+    pub(crate) fn is_quoting_editor(&self) -> bool {
+        self.hints().prints_file && self.prompt().is_some() && !self.has_editor()
+    }
+
     /// bash announces its editor before the prompt. zsh does so after it, when nothing follows to be taken back.
     pub(crate) fn notice_announcement(&mut self, line: &str) {
         if let Some(job) = self.line.job_mut().filter(|job| !job.is_past_newline_sign()) {
@@ -53,15 +59,21 @@ impl Observer {
     }
 
     /// zsh, fish and yash print a sign and a row of spaces, which wraps only after unfinished output, and then return.
+    /// Under a theme that turns the sign off, zsh still returns, ends three styles and erases the rest of the screen.
     pub(crate) fn notice_newline_sign(&mut self) {
-        let raw = &self.screen.line.raw;
-        let from = raw.ceil_char_boundary(raw.len().saturating_sub(LONGEST_SIGN));
+        let (raw, size) = (&self.screen.line.raw, self.screen.display.terminal.size());
+        let end = tail(raw, LONGEST_SIGN);
         // The sign is highlighted, which tells it from the end of a progress line.
-        let sign = fixed!(r"(?:\x1b\[[0-9;]*m\x00*[%#$]|([⏎¶~]))(?:\x1b\[[0-9;]*m|\x1b\(B|[\x00\x0f])*( {30,})\r$");
-        let Some(found) = sign.captures(&raw[from..]).filter(|_| self.typing.is_none()) else { return };
-        let (at, is_fish) = (from + found.get_match().start(), found.get(1).is_some());
-        let size = self.screen.display.terminal.size();
-        if found[2].len() + 2 < size.0.min(USUAL_WIDTH) {
+        let sign = fixed!(
+            r"(?:\x1b\[[0-9;]*m\x00*[%#$]|([⏎¶~]))(?:\x1b\[[0-9;]*m|\x1b\(B|[\x00\x0f])*( {30,})\r$",
+            r"|\r(?:\x1b\[(?:0|2[347])?m[\x00\x0f]*){3}\x1b\[J$",
+        );
+        let Some(found) = sign.captures(end).filter(|_| self.typing.is_none() && !self.is_quoting_editor()) else {
+            return;
+        };
+        let (at, is_fish) = (raw.len() - end.len() + found.get_match().start(), found.get(1).is_some());
+        let is_repaint = self.line.job().is_some_and(|job| job.is_past_newline_sign() || job.echo.is_in_editor);
+        if found.get(2).map_or(is_repaint, |spaces| spaces.len() + 2 < size.0.min(USUAL_WIDTH)) {
             return;
         }
         let mut kept = String::new();
@@ -77,8 +89,8 @@ impl Observer {
                 Some(PromptStart { lines: job.output.lines, before: String::new(), kept, is_newline_sign: true });
         }
         self.far_side.is_unix = true;
-        if let Some(fish) = self.far_side.families.named("fish").filter(|_| is_fish).cloned() {
-            self.far_side.saw_words_of(fish, false);
+        if let Some(family) = self.far_side.families.named(if is_fish { "fish" } else { "shell" }).cloned() {
+            self.far_side.saw_words_of(family, false);
         }
     }
 

@@ -36,9 +36,9 @@ fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let bytes = text.as_bytes();
         let is_end = |&at: &usize| {
-            at == 0 || bytes[at - 1] == b' ' || bytes[at] == b'>' && matches!(bytes[at - 1], b'0'..=b'9' | 0x1B)
+            at == 0 || matches!(bytes[at - 1..=at], [b' ', b'\r'] | [b'0'..=b'9' | 0x1B, b'>'] | [b'[', b'J'])
         };
-        let end = memchr::memchr2_iter(b'\r', b'>', bytes).find(is_end).map_or(text.len(), |at| at + 1);
+        let end = memchr::memchr3_iter(b'\r', b'>', b'J', bytes).find(is_end).map_or(text.len(), |at| at + 1);
         let piece;
         (piece, text) = text.split_at(end);
         if piece.is_empty() { None } else { Some(piece) }
@@ -73,7 +73,7 @@ impl Observer {
         for piece in pieces(text) {
             let (shown, clean) = self.feed(piece);
             self.interpret(shown, clean);
-            if self.screen.line.raw.ends_with(" \r") {
+            if self.screen.line.raw.ends_with(" \r") || self.screen.line.raw.ends_with("\x1b[J") {
                 self.notice_newline_sign();
             } else if self.screen.line.raw.ends_with("\x1b>") {
                 self.end_full_row();
@@ -241,9 +241,7 @@ impl Observer {
                     self.wait_in(State::Continuation, rule::CONTINUATION, before);
                 }
             }
-            // A saved transcript has its shell's announcements in it.
-            Event::BracketedPaste { is_on: true, .. } | Event::AskedPosition
-                if self.hints().prints_file && self.prompt().is_some() && !self.has_editor() => {}
+            Event::BracketedPaste { is_on: true, .. } | Event::AskedPosition if self.is_quoting_editor() => {}
             Event::BracketedPaste { is_on: true, before } => {
                 self.notice_editor(EditorSign::PasteMode);
                 self.notice_announcement(before);
