@@ -1,5 +1,6 @@
 //! `serial_transfer`, and HTTP's routes for files: a job that moves a file or a folder.
 
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
@@ -16,6 +17,7 @@ use crate::config::Config;
 use crate::console::conversation::{Wire, resync};
 use crate::console::{Observer, State};
 use crate::journal::event::{CallKind, Event, Side};
+use crate::link::Control;
 use crate::ops::call::Subject;
 use crate::ops::job::{self, Reply, Summary};
 use crate::ops::permission::Permission;
@@ -267,6 +269,7 @@ impl Shipment {
         let (began_at_prompt, alerts) =
             (port.state() == State::Prompt, session.handle.observer(Observer::alerts_raised));
         let (direction, remote) = (self.route.direction, self.remote().to_owned());
+        let link = port.control().ok().map(|link| Arc::downgrade(&link));
         port.set_transfer(Some(status::Transfer { direction, remote, bytes: 0, total: None }));
         session.handle.record(Event::Hidden);
         let transferred = match self.cross_the_line(&mut session.handle).await {
@@ -282,7 +285,7 @@ impl Shipment {
         port.record(Event::Revealed { note: Some(note) });
         if began_at_prompt && transferred.as_ref().is_err_and(|error| error.code == Code::Unplugged) {
             let wire = Handle::new(port, session.handle.author, session.handle.name.clone(), Cancel::default());
-            tokio::spawn(abandon_on_return(wire, alerts));
+            tokio::spawn(abandon_on_return(wire, link, alerts));
         }
         Ok(Transferred { state: session.state(), ..transferred? })
     }
@@ -352,9 +355,12 @@ fn joined(mut warnings: Vec<String>) -> Option<String> {
 }
 
 /// The board's receiver or sender would otherwise take the next commands for data.
-async fn abandon_on_return(mut wire: Handle, known_alerts: u64) {
-    wire.port.holds_within(RETURN_PATIENCE, |port| port.control().is_ok() || port.is_closed()).await;
-    if wire.port.control().is_ok()
+async fn abandon_on_return(mut wire: Handle, lost: Option<Weak<dyn Control>>, known_alerts: u64) {
+    // A write may fail before the port has noticed that its link has gone.
+    let is_new = |link| lost.as_ref().is_none_or(|lost| !lost.ptr_eq(&Arc::downgrade(&link)));
+    let has_returned = |port: &Port| port.control().is_ok_and(is_new);
+    wire.port.holds_within(RETURN_PATIENCE, |port| has_returned(port) || port.is_closed()).await;
+    if has_returned(&wire.port)
         && let Ok(_turn) = wire.take_exclusive_turn("ending a transfer that was cut off", Duration::ZERO).await
     {
         // If this fails, the next command finds out what the board is doing, as after any unplug.
