@@ -14,12 +14,9 @@ from disturb.laws import Call, shorten
 from disturb.screen import legible
 
 # What uartist may run by itself. The last is the probe of the first release.
-OWN_LINE = re.compile(
-    r".*(_un|uartist''-|\b_ut\b).*|stty cols '?\d+'?( rows '?\d+'?)?|unset TMOUT|echo \$(\?|status)"
-    r"|echo sh\$\(\(6\*7\)\).*"
-)
+OWN_LINE = re.compile(r".*(_un|\b_ut\b).*|unset TMOUT|echo \$(\?|status)|echo sh\$\(\(6\*7\)\).*")
 # What differs each time that one of those is sent.
-NONCE = re.compile(r"(?<=uartist''-)\d+|(?<=_un[= ])\d+")
+NONCE = re.compile(r"(?<=_un[= ])\d+")
 # A transfer's commands use its variables, and its data is spelled as comments.
 TRANSFER_LINE = re.compile(r".*\b_u[dflpqt]\b.*|#[\w+/=.]*|echo")
 # The end of an answer to a query, which an editor takes for text if the cable has held it up.

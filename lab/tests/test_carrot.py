@@ -312,7 +312,8 @@ def test_an_unknown_or_senseless_argument_is_refused_by_name(both, tool, argumen
     "wrong", [write("GG"), {"op": "jump"}, {"op": "wait"}, {"op": "write"}, {"op": "flush", "note": "x"}], ids=str
 )
 def test_a_script_is_checked_before_it_runs(both, wrong):
-    _, ours = (side.answer("script", steps=[write("01"), wrong]) for side in both)
+    # Without the pause, their flush may drop the byte before it has left.
+    _, ours = (side.answer("script", steps=[write("01"), {"op": "wait", "ms": 200}, wrong]) for side in both)
     [error] = ours.structured_content["result"]
     assert (error["op"], error["code"]) == ("script", "invalid_argument")
     assert [side.received() for side in both] == [b"\1", b""]

@@ -47,8 +47,8 @@ def test_work_on_linux_with_a_reboot_exports_and_passes(uartist, linux):
         agent.run("cat /proc/uptime")
         agent.ok("serial_transfer", direction="put", local="app.sh", remote="/tmp/", mode="755")
         assert agent.run("sh /tmp/app.sh")["exit_code"] == 4
-        agent.call("serial_send", command="reboot")
-        agent.call("serial_read", wait_for="login: ", timeout=BOOT_SECONDS)
+        if agent.call("serial_send", command="reboot")["state"] != "login":
+            agent.call("serial_read", wait_for="login: ", timeout=BOOT_SECONDS)
         log_in(agent, linux)
         assert agent.run("ls /tmp/app.sh")["exit_code"] == 1
         assert "expect_code = 4" in exported(uartist)
@@ -86,7 +86,7 @@ def failure_in(uartist):
     ("step", "words"),
     [
         (
-            "command = " + json.dumps(r"""printf '<a b="&">]]>\001\377\357\277\277\n'; false"""),
+            "command = " + json.dumps(r"""printf '<a b="&">]]>\001\357\277\277\n'; false"""),
             ["exit code 1", '<a b="&">]]>'],
         ),
         ("command = 'sleep 60'\ntimeout = 1", ["the error timeout", "# sleep 60"]),

@@ -237,7 +237,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "serial_raw",
             raw::raw,
             "Send keys as they are, with no Enter and no wait: \\x03 for Ctrl+C, q to quit top, input for a running program.",
-        ).checked_by(raw::Keys::check).following_jobs(),
+        ).checked_by(send::Raw::check).following_jobs(),
         Operation::new(
             Console,
             "serial_wait_send",

@@ -77,11 +77,11 @@ fn what_stands_on_the_prompts_line_never_joins_the_next_command() {
 }
 
 #[test]
-fn it_works_with_no_login_and_no_prompt_seen() {
+fn it_works_with_no_login_no_mark_and_no_prompt_seen() {
     for program in SHELLS {
         let bench = Bench::new();
         let (agent, shell) = (bench.agent(), Shell::at(bench.path("tty"), program));
-        agent.connect(&shell.port, json!({}));
+        agent.connect(&shell.port, json!({ "mark": false }));
         has(&agent.send("echo hi"), json!({ "output": "hi", "state": "prompt", "exit_code": null }));
         has(
             &agent.ok("serial_send", json!({ "command": "(exit 3)", "exit_code": true })),

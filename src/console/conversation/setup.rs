@@ -35,6 +35,11 @@ const BASH_MARK: &str = concat!(
     r"set +H; PS1=$'\1\e]133;D;$?;aid=$$;n=$((_un+=1));c=$((_un+$?))\a\2'$PS1$'\1\e]133;B\a\2'; ",
     r"PS2=$'> \1\e]133;B;n=$((_un+=1))\a\2'"
 );
+/// On a dumb terminal readline scrolls sideways, and counts a mark in its prompt as text.
+const DUMB_BASH_MARK: &str = concat!(
+    r#"set +H; PROMPT_COMMAND='_ux=$?; printf "\e]133;D;%s;aid=$$;n=%s;c=%s\a" $_ux $((_un+=1)) $((_un+_ux)); "#,
+    r"(exit $_ux) && :;'$PROMPT_COMMAND; PS2=$'> \1\e]133;B;n=$((_un+=1))\a\2'"
+);
 /// A theme may set `PS1` anew before each prompt. Another shell would print it as it is, and so must not inherit it.
 const ZSH_MARK: &str = concat!(
     r"unsetopt prompt_sp prompt_cr bang_hist; setopt prompt_subst; RPS1=; typeset +x PS1 PS2; precmd_functions+=(_umark); ",
@@ -277,7 +282,8 @@ async fn find_mark(wire: &mut impl Wire) -> Result<Option<(&'static str, Editor)
     Ok(Some(match () {
         // Its editor shows only part of a line that is taller than the screen.
         () if shell.contains("zsh") => (ZSH_MARK, Editor { takes_long_lines: false, ..full_editor }),
-        () if shell.contains("bash") => (BASH_MARK, full_editor),
+        () if shell.contains("bash") && wire.observer(Observer::has_editor) => (BASH_MARK, full_editor),
+        () if shell.contains("bash") => (DUMB_BASH_MARK, full_editor),
         () if shell.contains("yash") => (YASH_MARK, Editor::default()),
         () if shell.contains("KSH") => (MKSH_MARK, Editor::default()),
         // ksh93 knows by itself that a sequence takes no room.

@@ -219,8 +219,8 @@ fn unmarked_since(observer: &Observer) -> Option<u64> {
 #[derive(Deserialize, JsonSchema)]
 pub struct Raw {
     #[schemars(length(max = 1_048_576))]
-    data: String,
-    port: Option<String>,
+    pub data: String,
+    pub port: Option<String>,
 }
 
 impl Raw {
