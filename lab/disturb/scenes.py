@@ -98,6 +98,8 @@ def prompt_printed(world: World, chance: Random) -> None:
 
 
 def old_capture(world: World, chance: Random) -> None:
+    # The first command may bring the long line that sets the mark, whose wrapping the judge's screen can't follow.
+    probe(world)
     start = len(world.facts.printed)
     probe(world)
     probe(world)

@@ -140,18 +140,20 @@ pub async fn mark_if_shell(wire: &mut impl Wire, command: &str) -> Result<Option
     });
     let Some(question) = question else { return Ok(None) };
     // Short, since firmware that takes it for an unknown command may have little room.
-    let answer =
-        match unseen_step(wire, &format!("{question} {QUOTED_RECEIPT}"), |said| greeted_code(said).is_some()).await {
-            Ok(report) if greeted_code(&report.output).is_some() => greeted_code(&report.output),
-            Ok(report) => check_not_cut_short(wire, &report).map(|()| None)?,
-            Err(error) if error.code == Code::EchoMismatch && !was_disturbed(&error) => None,
-            Err(error) => return Err(error),
-        };
-    match answer {
+    let greeting = format!("{question} {QUOTED_RECEIPT}");
+    let report = match unseen_step(wire, &greeting, |said| greeted_code(said).is_some()).await {
+        Err(error) if error.code == Code::EchoMismatch && !was_disturbed(&error) => {
+            wire.record(Event::SetUpFailed);
+            return Ok(None);
+        }
+        answered => answered?,
+    };
+    let code = greeted_code(&report.output);
+    match code {
         Some(code) => mark_prompt(wire, code).await?,
-        None => wire.record(Event::SetUp),
+        None => check_not_cut_short(wire, &report).map(|()| wire.record(Event::SetUp))?,
     }
-    Ok(answer)
+    Ok(code)
 }
 
 fn greeted_code(output: &str) -> Option<u32> {

@@ -20,7 +20,7 @@ pub const MOST_HELD_LINES: usize = 200;
 
 /// Whether bare CRs have printed lines over unlike ones. Progress is printed so too, but keeps its words or erases them.
 fn covers_lines(raw: &str) -> bool {
-    if !raw.trim_end().contains('\r') || fixed!(r"\x1b\[[0-9]*[JK]|\x08").is_match(raw) {
+    if !raw.trim_end().contains('\r') || fixed!(r"\x1b\[[0-9]*[A-DJK]|\x08").is_match(raw) {
         return false;
     }
     let text = without_sequences(raw);

@@ -107,7 +107,12 @@ impl Observer {
         let Some(job) = self.line.job().filter(|job| job.has_output() && !job.is_interrupted) else {
             return false;
         };
-        let height = self.far_side.prompts.upper_lines.as_ref().map_or(MOST_UPPER_LINES, Vec::len);
+        let height = self
+            .far_side
+            .prompts
+            .upper_lines
+            .as_ref()
+            .map_or(if self.has_editor() { 0 } else { MOST_UPPER_LINES }, Vec::len);
         // A file's comment may be just `# `, but is no prompt's upper line.
         let reach = if self.far_side.is_shell() && !job.hints.prints_file { height + 1 } else { 1 };
         self.screen.last_lines.iter().take(reach.min(job.output.lines)).any(|line| line == prompt)
