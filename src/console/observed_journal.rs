@@ -115,7 +115,7 @@ impl ObservedJournal {
         let (mut masked, mut is_answer) = (None, false);
         if let Some(observer) = self.observer.as_ref().filter(|observer| is_typed && !observer.screen.is_binary) {
             let state = observer.state();
-            is_answer = state == State::Question && observer.profile().echo && !observer.is_at_password();
+            is_answer = observer.may_be_secret() && !observer.is_at_password();
             if observer.is_at_password() {
                 masked = Some(starred(bytes));
                 // An editor may merely be showing the word, and a dialog hides its own field.

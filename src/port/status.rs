@@ -137,7 +137,10 @@ impl Port {
 impl Shared {
     fn garble_warning(&self, from: u64) -> Option<String> {
         let observer = self.observed.observer()?;
-        if !matches!(observer.state(), State::Unknown | State::Running) || self.transfer.is_some() {
+        // Garbage may end as a prompt does, but gives no echo.
+        let may_be_garbage =
+            observer.state() == State::Prompt && observer.prompt().is_some() && observer.echoes().is_none();
+        if !matches!(observer.state(), State::Unknown | State::Running) && !may_be_garbage || self.transfer.is_some() {
             return None;
         }
         let from = from.max(self.text_from?).max(self.received_end().saturating_sub(GARBLE_SAMPLE));

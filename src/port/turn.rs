@@ -11,6 +11,7 @@ use crate::base::error::{Code, Result};
 use crate::console::conversation::Wire;
 use crate::console::conversation::resync::await_free_line;
 use crate::console::timing::SHORT;
+use crate::console::wording::is_short_answer;
 use crate::console::{Author, Observer};
 use crate::journal::event::Event;
 
@@ -64,9 +65,9 @@ impl Port {
 
     /// `text` as others may see it, if it is about to be typed.
     pub fn unless_secret<'a>(&self, text: &'a str) -> &'a str {
-        match self.observer(|observer| (observer.is_at_password(), observer.may_be_secret(text))) {
+        match self.observer(|observer| (observer.is_at_password(), observer.may_be_secret())) {
             Some((true, _)) => "(secret)",
-            Some((_, true)) => "(answer)",
+            Some((_, true)) if !is_short_answer(text) => "(answer)",
             _ => text,
         }
     }

@@ -59,7 +59,9 @@ pub fn line(observer: &Observer, text: &str) -> String {
         return text.to_owned();
     }
     // It may be U-Boot, which repeats its last command at an empty line.
-    if text.is_empty() && observer.has_unexplained_prompt() && observer.leftover(" ") == Leftover::None {
+    let is_unexplained =
+        observer.far_side.is_unidentified() || observer.is_shell() && !observer.far_side.is_proven_shell();
+    if text.is_empty() && is_unexplained && observer.leftover(" ") == Leftover::None {
         return " ".into();
     }
     if drops_unicode(observer) && !is_plain(text) {

@@ -58,7 +58,8 @@ pub async fn enter_line(wire: &mut impl Wire, line: Line, char_delay: Duration) 
 
 /// As [`enter_line`], for a caller that has another way to say the same.
 pub async fn try_line(wire: &mut impl Wire, line: Line, char_delay: Duration) -> Result<(), Refusal> {
-    let is_secret = wire.observer(|observer| observer.is_at_password() || observer.may_be_secret(&line.text));
+    let is_short = wording::is_short_answer(&line.text);
+    let is_secret = wire.observer(|observer| observer.is_at_password() || observer.may_be_secret() && !is_short);
     begin(wire, if is_secret { Line { text: String::new(), ..line.clone() } } else { line.clone() })?;
     let entered = type_and_enter(wire, &line, char_delay).await;
     if let Err(Refusal { error, .. }) = &entered

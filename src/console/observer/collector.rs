@@ -30,8 +30,8 @@ pub struct Collector {
     pub line_number: Option<usize>,
     pub failed_lines: Vec<usize>,
     pub doubt: Option<&'static str>,
-    /// A doubt about which lines are log messages, which a boot or a crash settles.
-    pub log_doubt: Option<&'static str>,
+    /// A doubt about the text alone, which keeps no line of ours from following. A boot or a crash settles it.
+    pub text_doubt: Option<&'static str>,
     /// The last of this many lines of output may be the upper part of the prompt.
     pub suspect_lines: usize,
     /// The answer to the last line that prepared another.
@@ -121,7 +121,7 @@ impl Collector {
         let ending = self.ending.take().unwrap_or(so_far);
         (self.awaits_lines, self.suspect_lines) = (false, 0);
         let output = self.output.take(ending.place.offset);
-        let log_doubt = self.log_doubt.take();
+        let text_doubt = self.text_doubt.take();
         Report {
             output: output.text,
             omitted: output.omitted,
@@ -130,7 +130,7 @@ impl Collector {
             exit_code: ending.exit_code,
             failed_lines: std::mem::take(&mut self.failed_lines),
             prompt: ending.prompt.filter(|prompt| Some(prompt) != self.first_prompt.as_ref()),
-            uncertain: self.doubt.take().or(log_doubt),
+            uncertain: self.doubt.take().or(text_doubt),
             person_typed: std::mem::take(&mut self.person_typed),
             crashed: std::mem::take(&mut self.has_crashed),
             ruling: ending.ruling,

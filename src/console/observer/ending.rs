@@ -1,4 +1,4 @@
-//! What follows once the device is believed to wait: the job ends, and the three facts learn from it.
+//! What follows once the device is believed to wait: the job ends, and its caller's result gets its ending.
 
 use super::Observer;
 use super::collector::{Ending, Preparation};

@@ -125,7 +125,7 @@ impl Observer {
         }
     }
 
-    /// The link has gone. All three facts are kept, as far as they can't change unseen.
+    /// The link has gone. What is known is kept, as far as it can't change unseen.
     pub(crate) fn lose_sight(&mut self) {
         self.collect_pending();
         self.doubt(doubt::OUT_OF_SIGHT);

@@ -60,13 +60,13 @@ impl Observer {
         }
     }
 
-    pub(crate) fn doubt_logs(&mut self, reason: &'static str) {
+    pub(crate) fn doubt_text(&mut self, reason: &'static str) {
         // An exit code is a number, and can't be mistaken for a message.
         if self.line.job().is_some_and(|job| job.is_aside()) {
             return;
         }
         if let Some(collector) = self.collecting() {
-            collector.log_doubt.get_or_insert(reason);
+            collector.text_doubt.get_or_insert(reason);
         }
     }
 
@@ -83,7 +83,7 @@ impl Observer {
             self.doubt(doubt::DAMAGED_REPLY);
         }
         if self.screen.decoding.has_met_bad_bytes && !self.is_booting() && text.contains(char::REPLACEMENT_CHARACTER) {
-            self.doubt_logs(doubt::UNDECODED);
+            self.doubt_text(doubt::UNDECODED);
         }
         let Some(job) = self.line.job_mut() else { return };
         job.output.lines += usize::from(!carries_on);
@@ -188,9 +188,9 @@ impl Observer {
             return;
         };
         if raw.contains("\x1b[7m>") {
-            self.doubt_logs(doubt::CUT_ROWS);
+            self.doubt_text(doubt::CUT_ROWS);
         } else if !job.output.pager.has_our_key && !job.output.pager.has_callers_key && covers_lines(raw) {
-            self.doubt_logs(doubt::COVERED_LINES);
+            self.doubt_text(doubt::COVERED_LINES);
         }
     }
 

@@ -124,11 +124,6 @@ impl Observer {
         self.line.state() == State::Fullscreen
     }
 
-    /// Whether a prompt is known that neither a family nor a shell's behaviour has explained.
-    pub fn has_unexplained_prompt(&self) -> bool {
-        self.far_side.is_unidentified() || self.is_shell() && !self.far_side.is_proven_shell()
-    }
-
     pub fn wants_bracketed_paste(&self) -> bool {
         self.screen.display.terminal.wants_bracketed_paste()
     }
@@ -261,7 +256,7 @@ impl Observer {
 
     /// Whether that line is a name that was given to a login.
     pub fn has_name(&self) -> bool {
-        self.line.job().is_some_and(|job| job.is_name())
+        self.line.job().is_some_and(Job::is_name)
     }
 
     /// Who entered that line.
@@ -275,7 +270,7 @@ impl Observer {
     }
 
     pub fn has_output(&self) -> bool {
-        self.line.job().is_some_and(|job| job.has_output())
+        self.line.job().is_some_and(Job::has_output)
     }
 
     pub fn has_crashed(&self) -> bool {

@@ -186,7 +186,7 @@ impl Observer {
             self.end_in_crash();
         }
         if let Some(collector) = self.collecting() {
-            (collector.has_restarted, collector.log_doubt) = (true, None);
+            (collector.has_restarted, collector.text_doubt) = (true, None);
         }
         if is_first_banner {
             // An orderly reboot begins with the kernel's farewell, not with a bootloader's greeting.
@@ -224,7 +224,7 @@ impl Observer {
             (if self.is_booting() { State::Running } else { State::Unknown }, self.screen.display.place());
         self.boots.alerts.report_until = None;
         if let Some(collector) = self.collecting() {
-            (collector.has_crashed, collector.log_doubt) = (true, None);
+            (collector.has_crashed, collector.text_doubt) = (true, None);
             collector.ending = Some(Ending { state, exit_code: None, prompt: None, place, ruling });
         }
         if let Some(job) = self.line.job_mut() {

@@ -8,6 +8,7 @@ use super::owed::Lost;
 use crate::console::observer::Observer;
 use crate::console::observer::gate::OwnKey;
 use crate::console::observer::readers::prompted::EditorSign;
+use crate::console::observer::readers::{Finding, Verdict};
 use crate::console::timing::{KEY_EFFECT, LONGEST_REPORT, SHORT, STILL_BOOTING, STILL_PRINTING};
 use crate::console::wording;
 use crate::journal::event::{AlertKind, Author, Side, State};
@@ -120,9 +121,10 @@ impl Observer {
         !self.may_be_running() && self.allows(OwnKey::Test) && matches!(self.holder(), Holder::Nobody | Holder::Unknown)
     }
 
-    /// Whether this text, typed now, is a secret unless the device echoes it.
-    pub fn may_be_secret(&self, text: &str) -> bool {
-        self.line.state() == State::Question && self.profile().echo && !wording::is_short_answer(text)
+    /// Whether what is typed now answers a question, and so is a secret unless the device echoes it.
+    pub fn may_be_secret(&self) -> bool {
+        let is_coming = matches!(self.verdict, Some(Verdict { finding: Finding::Waiting(State::Question), .. }));
+        (self.line.state() == State::Question || is_coming) && self.profile().echo
     }
 
     /// The end of the screen, for a caller who must decide for itself.

@@ -261,7 +261,7 @@ impl Observer {
         self.change(Change::Enter(Some(job)));
         if is_unanswered {
             if self.far_side.is_unconfirmed() {
-                self.doubt_logs(doubt::GUESSED_FAMILY);
+                self.doubt_text(doubt::GUESSED_FAMILY);
             }
             self.finish(State::Prompt, None, rule::NO_REPLY, "", None);
         }

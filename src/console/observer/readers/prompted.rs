@@ -101,7 +101,7 @@ impl Observer {
     }
 
     /// Where the prompt stands, if what follows it can be put down to keys that were sent ahead:
-    /// their text, a line from the history, or a reply of ours that nobody read.
+    /// their text, or a reply of ours that nobody read.
     pub(crate) fn prompt_before_keys(&self, line: &str) -> Option<Range<usize>> {
         let has_prompted = self.line.job().is_none() && self.line.state() != State::Unknown;
         if self.input.is_empty() || self.input.has_keys_at_prompt() || has_prompted {

@@ -222,7 +222,7 @@ impl Observer {
         }
         if self.line.job().is_some_and(|job| job.answer.is_acknowledged && job.output.lines <= 1) {
             // The line was taken, so a block may go on.
-            self.doubt_logs(doubt::ONLY_ACKNOWLEDGED);
+            self.doubt_text(doubt::ONLY_ACKNOWLEDGED);
         }
         self.collect_unfinished(pending);
         self.end_unfinished();

@@ -74,7 +74,7 @@ impl Observer {
         let follows_prompt = |before: &str| !hints.prints_file && prompts.ends(&without_sequences(before));
         let finding = self.boots.clock.find(&self.screen.line.raw, starts, setting, follows_prompt, self.now);
         if let Some(doubt) = finding.doubt {
-            self.doubt_logs(doubt);
+            self.doubt_text(doubt);
         }
         let Some(at) = finding.live_at else { return (None, Source::Line) };
         let raw = self.screen.line.cut(at, self.screen.display.terminal.size());
