@@ -22,6 +22,7 @@ pub mod readings;
 pub mod recording;
 mod registry;
 pub mod scenario;
+pub mod sift;
 mod signals;
 mod spelling;
 pub mod term;

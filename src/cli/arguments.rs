@@ -132,6 +132,27 @@ pub struct TransferOptions {
     pub exclude: Vec<String>,
 }
 
+#[derive(Args)]
+pub struct LogOptions {
+    #[arg(long, short = 'n', default_value_t = 50)]
+    pub lines: usize,
+    /// Go on printing new lines
+    #[arg(long, short)]
+    pub follow: bool,
+    /// Only lines that match this regular expression
+    #[arg(long)]
+    pub grep: Option<String>,
+    /// No lines that match this one
+    #[arg(long)]
+    pub exclude: Option<String>,
+    /// So many lines around each that --grep finds
+    #[arg(long, short = 'C', default_value_t = 0, value_name = "LINES")]
+    pub context: usize,
+    /// Print the kinds of lines in the whole log, errors and rare ones first
+    #[arg(long, conflicts_with = "follow")]
+    pub summary: bool,
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Serve MCP on standard input and output
@@ -176,16 +197,7 @@ pub enum Command {
     /// Show the open ports
     Status,
     /// Print the end of the log
-    Log {
-        #[arg(long, short = 'n', default_value_t = 50)]
-        lines: usize,
-        /// Go on printing new lines
-        #[arg(long, short)]
-        follow: bool,
-        /// Only lines that match this regular expression
-        #[arg(long)]
-        grep: Option<String>,
-    },
+    Log(LogOptions),
     /// Use the console from this terminal; Ctrl+] leaves
     Term,
     /// Open the page in the browser

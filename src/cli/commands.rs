@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use super::arguments::TransferOptions;
 use super::{Cli, items, printable, say, text, told_to_end};
 use crate::base::error::{Code, Error, Result};
-use crate::log::reader::EVENT_MARK;
 use crate::ops::NO_EXIT_CODE;
 
 pub async fn list(cli: &Cli<'_>) -> Result<i32> {
@@ -107,67 +106,6 @@ pub async fn status(cli: &Cli<'_>) -> Result<()> {
         }
     });
     Ok(())
-}
-
-pub async fn log(cli: &Cli<'_>, lines: usize, follow: bool, grep: Option<String>) -> Result<()> {
-    if !follow {
-        let result = cli.call_on_port("serial_log", json!({ "lines": lines, "grep": grep })).await?;
-        cli.print(&result, || items(&result["lines"]).map(text).collect::<Vec<_>>().join("\n"));
-        if let Some(warning) = result["warning"].as_str().filter(|_| !cli.is_json) {
-            eprintln!("uartist: {}", printable(warning));
-        }
-        return Ok(());
-    }
-    tokio::select! {
-        ended = follow_log(cli, json!({ "lines": lines, "filter": grep, "regex": true })) => ended,
-        () = told_to_end() => Ok(()),
-    }
-}
-
-/// Prints what `request` finds, and then each new line, until the port closes.
-pub async fn follow_log(cli: &Cli<'_>, mut request: Value) -> Result<()> {
-    use tokio::io::AsyncWriteExt;
-    request["port"] = json!(cli.connection.port);
-    cli.client.end_with_hub();
-    let (mut output, mut is_hub_silent) = (tokio::io::stdout(), false);
-    loop {
-        let page = match cli.call("log_page", request.clone()).await {
-            // The port is still open, so its lines come again when the hub goes on.
-            Err(error) if error.code == Code::Hub && cli.client.has_hub().await => {
-                if !is_hub_silent {
-                    eprintln!("uartist: the hub does not answer. The log goes on when it does.");
-                }
-                is_hub_silent = true;
-                continue;
-            }
-            Err(error) if request["wait"] == true && matches!(error.code, Code::NotConnected | Code::Hub) => {
-                return Ok(());
-            }
-            page => page?,
-        };
-        is_hub_silent = false;
-        let wanted = request["lines"].as_u64().unwrap_or_default() as usize;
-        if request["wait"] != true && page["is_full"] == true && items(&page["entries"]).count() < wanted {
-            eprintln!("uartist: only the end of the log was searched. Without --follow, all of it is.");
-        }
-        let line = |entry: &Value| match (cli.is_json, entry["event"] == true) {
-            (true, _) => {
-                format!("{}\n", json!({ "time": entry["time"], "text": entry["text"], "event": entry["event"] }))
-            }
-            (_, is_event) => format!(
-                "{}  {}{}\n",
-                text(&entry["time"]),
-                if is_event { EVENT_MARK } else { "" },
-                text(&entry["text"])
-            ),
-        };
-        let lines: String = items(&page["entries"]).map(line).collect();
-        if output.write_all(lines.as_bytes()).await.is_err() || output.flush().await.is_err() {
-            return Ok(());
-        }
-        (request["after"], request["lines"]) = (page["newer"].clone(), 5000.into());
-        (request["first"], request["wait"]) = (true.into(), true.into());
-    }
 }
 
 pub fn port_of(web_url: &str) -> Option<u16> {

@@ -4,6 +4,7 @@ mod arguments;
 mod call;
 mod commands;
 mod doctor;
+mod log;
 mod recording;
 mod snippet;
 mod standalone;
@@ -119,7 +120,7 @@ async fn run(arguments: Arguments) -> Result<i32> {
             cli.print(&result, || text(&result["scenario"]).trim_end().into());
         }
         Command::Status => commands::status(&command_line()).await?,
-        Command::Log { lines, follow, grep } => commands::log(&command_line(), lines, follow, grep).await?,
+        Command::Log(options) => log::run(&command_line(), &options).await?,
         Command::Open { print, read_only } => commands::open(&command_line(), print, read_only).await?,
         Command::Put { local, remote, options } => {
             commands::transfer(&command_line(), "put", &local, remote, &options).await?

@@ -52,7 +52,7 @@ async fn hold(cli: &Cli<'_>, options: &Standalone) -> Result<()> {
         lines.chain(["Ctrl+C ends this.".into()]).collect()
     });
     if cli.connection.port.is_some() && !cli.is_json {
-        commands::follow_log(cli, json!({ "lines": 1 })).await?;
+        super::log::follow(cli, json!({ "lines": 1 }), &Default::default()).await?;
     }
     cli.client.hub_gone().await;
     eprintln!("uartist: the hub has stopped.");

@@ -1,7 +1,8 @@
 //! Text of any length, kept within a budget as its head and its tail.
 
 /// Room for the note that stands in for what was left out.
-const NOTE_BYTES: usize = 100;
+pub const NOTE_BYTES: usize = 100;
+pub const LEFT_OUT: &str = " bytes left out: serial_read ";
 
 #[derive(Default)]
 pub struct Capture {
@@ -97,10 +98,12 @@ impl Capture {
         let tail = tail.find('\n').filter(|&end| end < tail.len() / 2).map_or(tail, |end| &tail[end + 1..]);
         let omitted = total - (head.len() + tail.len()) as u64;
         let from = from + head.len() as u64 + u64::from(text[head.len()..].starts_with('\n'));
-        let text =
-            format!("{head}\n[... {omitted} bytes left out: serial_read from={from}, or serial_log ...]\n{tail}");
-        Excerpt { text, omitted }
+        Excerpt { text: format!("{head}\n{}\n{tail}", gap_note(omitted, &format!("from={from}"))), omitted }
     }
+}
+
+pub fn gap_note(omitted: u64, arguments: &str) -> String {
+    format!("[... {omitted}{LEFT_OUT}{arguments}, or serial_log ...]")
 }
 
 /// How many bytes of these characters fit in `budget` bytes of JSON.

@@ -48,9 +48,9 @@ pub struct Display {
     pub terminal: Terminal,
     /// What viewers draw. Waits match on it too, so text that was overwritten at once still counts.
     pub drawn: Ring,
-    transcript: Ring,
+    pub transcript: Ring,
     /// The lines of the transcript that set the console up, the oldest first.
-    own_spans: VecDeque<Range<u64>>,
+    pub own_spans: VecDeque<Range<u64>>,
     scratch: String,
     editor_ends: VecDeque<EditorEnd>,
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::pauses::{self, PAUSES, Slow};
 use super::reader::{self, LogLine, Position, Query};
 use super::writer::{Log, TIME_FORMAT};
 use crate::base::error::Result;
@@ -82,6 +83,12 @@ pub struct Boot {
     crash: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     crashed_at: Option<String>,
+    /// Its three longest pauses.
+    #[serde(skip_serializing_if = "Vec::is_empty", default)]
+    slowest: Vec<Slow>,
+    /// The place and the text of the event that tells of them.
+    #[serde(skip)]
+    pauses: Option<(Position, String)>,
 }
 
 /// What befell a board during one opening of its port.
@@ -101,7 +108,7 @@ pub struct Boots {
 
 /// The events of the opening that `before` lies in, or of the last one, and where it began. Blocks.
 fn events_of_opening(folder: &Path, mut before: Option<Position>) -> Result<(Vec<LogLine>, Option<Position>)> {
-    let marks = [CONNECTED, BOOT, CRASH, FAULT, FIRST_PROMPT, QUOTED, BACKTRACE, LEFT_RUNNING, JOB_ENDED];
+    let marks = [CONNECTED, BOOT, CRASH, FAULT, FIRST_PROMPT, QUOTED, BACKTRACE, LEFT_RUNNING, JOB_ENDED, PAUSES];
     let mut events = Vec::new();
     loop {
         let query = Query { lines: 10_000, budget: usize::MAX, before, only_events: true, ..Query::default() };
@@ -140,6 +147,11 @@ pub fn read(folder: &Path, before: Option<Position>, most: usize) -> Result<(Boo
         previous = line.text();
     }
     all.boots.drain(..all.boots.len().saturating_sub(most));
+    for boot in &mut all.boots {
+        if let Some((at, event)) = &boot.pauses {
+            boot.slowest = pauses::read(folder, *at, event)?;
+        }
+    }
     let earlier = reader::read(folder, &Query { lines: 1, before: start, ..Query::default() })?;
     Ok((all, if earlier.lines.is_empty() { None } else { start }))
 }
@@ -175,6 +187,8 @@ impl Boots {
             if let Some(crash) = self.boots.iter_mut().rev().find_map(|boot| boot.crash.as_mut()) {
                 crash.push_str(&format!(", in {}", frames.split(CALLED_BY).next().unwrap_or_default()));
             }
+        } else if let Some(boot) = self.boots.last_mut().filter(|_| text.starts_with(PAUSES)) {
+            boot.pauses = Some((line.at, text.into()));
         } else if let Some(command) = text.strip_prefix(LEFT_RUNNING) {
             self.job = Some(format!("`{command}`, left running at {time}, has not been seen to end"));
         } else if let (Some(ending), Some(job)) = (text.strip_prefix(JOB_ENDED), &mut self.job) {

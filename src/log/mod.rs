@@ -1,7 +1,9 @@
 //! A port's daily log: how it is written, kept within its limits and read back.
 
 pub mod boots;
+pub mod pauses;
 pub mod reader;
+pub mod search;
 mod space;
 mod writer;
 

@@ -58,28 +58,51 @@ impl std::fmt::Display for Position {
     }
 }
 
-pub struct LogLine {
+/// A line's time, as it is spelled in the file.
+pub type Stamp = [u8; STAMP_BYTES];
+
+pub struct LogLine<T = String> {
     pub at: Position,
+    /// In the file, without its line ending.
+    length: usize,
     /// As in the file.
-    pub raw: String,
+    pub raw: T,
 }
 
-impl LogLine {
-    pub fn time(&self) -> &str {
-        self.raw.get(..STAMP_BYTES).unwrap_or_default()
+impl<T: AsRef<str>> LogLine<T> {
+    /// For a line that was not read from its file.
+    pub fn without_place(raw: T) -> Self {
+        Self { at: Position::START, length: 0, raw }
     }
 
-    fn body(&self) -> &str {
-        self.raw.get(STAMP_BYTES + 2..).unwrap_or(&self.raw)
+    pub fn end(&self) -> Position {
+        Position { offset: self.at.offset + self.length as u64 + 1, ..self.at }
+    }
+
+    pub fn time(&self) -> &str {
+        self.raw.as_ref().get(..STAMP_BYTES).unwrap_or_default()
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        self.time().as_bytes().try_into().unwrap_or([b' '; STAMP_BYTES])
+    }
+
+    pub fn body(&self) -> &str {
+        self.raw.as_ref().get(STAMP_BYTES + 2..).unwrap_or(self.raw.as_ref())
     }
 
     /// A device's line that begins like an event ends in a space.
     pub fn event(&self) -> Option<&str> {
-        self.body().strip_prefix(EVENT_MARK).filter(|_| !self.raw.ends_with(' '))
+        self.body().strip_prefix(EVENT_MARK).filter(|_| !self.raw.as_ref().ends_with(' '))
     }
 
     pub fn text(&self) -> &str {
         self.event().unwrap_or(self.body().trim_end())
+    }
+
+    /// `^` may stand for the start of the line, or of what follows its time.
+    pub fn has(&self, pattern: &Regex) -> bool {
+        pattern.is_match(self.body()) || pattern.is_match(self.raw.as_ref())
     }
 }
 
@@ -105,7 +128,7 @@ impl Query {
         match &self.filter {
             None => true,
             Some(filter) if self.filters_text_only => filter.is_match(line.text()),
-            Some(filter) => filter.is_match(line.body()) || filter.is_match(&line.raw),
+            Some(filter) => line.has(filter),
         }
     }
 }
@@ -123,11 +146,6 @@ pub struct Page {
 }
 
 impl Page {
-    /// It has stopped for that reason, and not because it has all that was asked for.
-    pub fn has_searched_enough(&self) -> bool {
-        self.is_full && self.searched > MOST_SEARCHED
-    }
-
     /// Takes the line if it is wanted. False, without taking it, once the page is full.
     fn offer(&mut self, query: &Query, at: Position, bytes: &[u8]) -> bool {
         if self.lines.len() >= query.lines || self.searched > MOST_SEARCHED {
@@ -138,7 +156,7 @@ impl Page {
         if query.only_events && (!is_event || bytes.ends_with(b" ")) {
             return true;
         }
-        let line = LogLine { at, raw: String::from_utf8_lossy(bytes).into_owned() };
+        let line = LogLine { at, length: bytes.len(), raw: String::from_utf8_lossy(bytes).into_owned() };
         if query.wants(&line) {
             self.used += line.raw.len() + 3;
             if self.used > query.budget && !self.lines.is_empty() {
@@ -162,9 +180,7 @@ pub fn read(folder: &Path, query: &Query) -> Result<Page> {
     }
     for day in days {
         let path = file_of(folder, day);
-        let has_room = read_day(&path, day, query, &mut page)
-            .map_err(|cause| Error::io(format_args!("read {}", path.display()), &cause))?;
-        if !has_room {
+        if !read_day(&path, day, query, &mut page).map_err(|cause| unreadable(&path, &cause))? {
             page.is_full = true;
             break;
         }
@@ -173,6 +189,34 @@ pub fn read(folder: &Path, query: &Query) -> Result<Page> {
         page.lines.reverse();
     }
     Ok(page)
+}
+
+/// Offers each line before that place, the last first, until `take` refuses one. Returns where that one ends. Blocks.
+pub fn walk_back(
+    folder: &Path,
+    before: Option<Position>,
+    mut take: impl FnMut(&LogLine<&str>) -> bool,
+) -> Result<Option<Position>> {
+    let mut offer = |at, bytes: &[u8]| match str::from_utf8(bytes) {
+        // Several times as fast as the lossy way.
+        Ok(raw) => take(&LogLine { at, length: bytes.len(), raw }),
+        Err(_) => take(&LogLine { at, length: bytes.len(), raw: &String::from_utf8_lossy(bytes) }),
+    };
+    for day in days_in(folder).into_iter().rev().filter(|&day| before.is_none_or(|before| day <= before.day)) {
+        let (path, end) = (file_of(folder, day), before.filter(|before| before.day == day));
+        let walked = File::open(&path).and_then(|file| {
+            let end = file.metadata()?.len().min(end.map_or(u64::MAX, |end| end.offset));
+            read_backwards(file, day, 0..end, &mut offer)
+        });
+        if let (_, Some(older)) = walked.map_err(|cause| unreadable(&path, &cause))? {
+            return Ok(Some(older));
+        }
+    }
+    Ok(None)
+}
+
+fn unreadable(path: &Path, cause: &io::Error) -> Error {
+    Error::io(format_args!("read {}", path.display()), cause)
 }
 
 fn read_day(path: &Path, day: Date, query: &Query, page: &mut Page) -> io::Result<bool> {
@@ -186,10 +230,11 @@ fn read_day(path: &Path, day: Date, query: &Query, page: &mut Page) -> io::Resul
         end = first_line_after(&mut file, until, end)?;
     }
     if query.first {
-        read_forwards(file, day, start..end, query, page)
-    } else {
-        read_backwards(file, day, start..end, query, page)
+        return read_forwards(file, day, start..end, query, page);
     }
+    let (newer, older) = read_backwards(file, day, start..end, |at, bytes| page.offer(query, at, bytes))?;
+    (page.newer, page.older) = (page.newer.max(newer), older);
+    Ok(older.is_none())
 }
 
 fn read_forwards(
@@ -212,15 +257,15 @@ fn read_forwards(
     Ok(true)
 }
 
+/// Returns the end of the last whole line, and of the one that `offer` has refused.
 fn read_backwards(
     mut file: File,
     day: Date,
     range: std::ops::Range<u64>,
-    query: &Query,
-    page: &mut Page,
-) -> io::Result<bool> {
+    mut offer: impl FnMut(Position, &[u8]) -> bool,
+) -> io::Result<(Position, Option<Position>)> {
     // `held` is the file from `offset` on, up to the lines that have been offered.
-    let (mut offset, mut held, mut is_at_line_end) = (range.end, Vec::new(), false);
+    let (mut offset, mut held, mut last_end) = (range.end, Vec::new(), None);
     loop {
         let newline = memchr::memrchr(b'\n', &held);
         if newline.is_none() && offset > range.start && (held.len() as u64) < MOST_SEARCHED {
@@ -234,14 +279,12 @@ fn read_backwards(
         }
         let first = newline.map_or(0, |at| at + 1);
         let at = Position { day, offset: offset + first as u64 };
-        if !std::mem::replace(&mut is_at_line_end, true) {
-            // What follows the last newline is still being written.
-            page.newer = page.newer.max(at);
-        } else if !page.offer(query, at, &held[first..]) {
-            page.older = Some(Position { day, offset: offset + held.len() as u64 + 1 });
-            return Ok(false);
+        // What follows the last newline is still being written.
+        let (is_whole, end) = (last_end.is_some(), *last_end.get_or_insert(at));
+        if is_whole && !offer(at, &held[first..]) {
+            return Ok((end, Some(Position { day, offset: offset + held.len() as u64 + 1 })));
         }
-        let Some(newline) = newline else { return Ok(true) };
+        let Some(newline) = newline else { return Ok((end, None)) };
         held.truncate(newline);
     }
 }

@@ -1,6 +1,7 @@
 //! One call on one port: the caller's handle and reading place, and the news that goes into each
 //! console result.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -9,14 +10,17 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::call::Subject;
-use super::{Call, alerts};
+use super::{Call, alerts, blocking};
 use crate::base::error::{Code, Error, Result};
+use crate::console::capture::LEFT_OUT;
 use crate::console::conversation::Wire;
 use crate::console::display::{Display, Place};
 use crate::console::observer::{Alert, Waiting};
 use crate::console::{Author, Observer, State};
 use crate::journal::event::CallKind;
 use crate::port::{Handle, Inherit, Port, Reading};
+use crate::sift::level::Level;
+use crate::sift::notable::notable;
 
 const UNSEEN_BUDGET: usize = 900;
 const BARE_RETURNS: &str = "The device seems to end its lines in a bare CR, so each covers the one before. If so, \
@@ -29,10 +33,20 @@ pub struct News {
     /// What the console showed between this caller's last result and this call.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub unseen: String,
+    /// Errors and rare lines among those that did not fit.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notable: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub alerts: Vec<Alert>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+}
+
+impl News {
+    pub fn warn(&mut self, warning: Option<&str>) {
+        let all: Vec<&str> = self.warning.as_deref().into_iter().chain(warning).collect();
+        self.warning = if all.is_empty() { None } else { Some(all.join(" ")) };
+    }
 }
 
 pub struct Session {
@@ -149,6 +163,34 @@ impl Session {
         })
     }
 
+    /// As [`Session::news`], for a result that has these `texts` beside `unseen`. If any was shortened, it names what
+    /// is notable in the gaps.
+    pub async fn news_beside(&self, texts: &[&str], unseen: String, place: Place) -> News {
+        let texts = [texts, &[unseen.as_str()]].concat();
+        let mut notable = Vec::new();
+        if texts.iter().any(|text| text.contains(LEFT_OUT)) {
+            notable = self.notable(&self.reading().place, &place, &texts).await;
+        }
+        News { notable, ..self.news(unseen, place) }
+    }
+
+    /// Errors and rare lines between the two places that none of the `texts` has.
+    pub async fn notable(&self, start: &Place, end: &Place, texts: &[&str]) -> Vec<String> {
+        let (transcript, texts) = (self.handle.port.transcript_since(start).until(end), texts.join("\n"));
+        let search = move || {
+            let shown: HashSet<&str> = texts.lines().map(str::trim_end).collect();
+            // A command's echo is one of a kind, and no news.
+            let prompt = transcript.prompt.as_deref().filter(|prompt| !prompt.is_empty());
+            let after_prompt = |line| prompt.and_then(|prompt| str::strip_prefix(line, prompt));
+            let is_echo = |line| after_prompt(line).is_some_and(|rest| !Level::of(rest).is_error());
+            let lines = transcript.lines().map(|(_, line)| line).filter(|line| !is_echo(line));
+            let (shown, left_out): (Vec<&str>, Vec<&str>) =
+                lines.partition(|&line| shown.contains(after_prompt(line).unwrap_or(line).trim_end()));
+            Ok(notable(left_out.into_iter(), shown.into_iter()))
+        };
+        blocking(search).await.unwrap_or_default()
+    }
+
     /// Lets a crash that the caller has not been told of finish its report, and be decoded.
     pub async fn await_reports(&mut self) {
         let Some(told) = self.handle.port.reading(self.caller).map(|reading| reading.alerts) else { return };
@@ -171,7 +213,7 @@ impl Session {
         if !self.cancelled.is_cancelled() {
             self.change_reading(|own| *own = reading);
         }
-        News { unseen, alerts, warning }
+        News { unseen, notable: Vec::new(), alerts, warning }
     }
 
     /// The alerts that the caller has not been told of, and what is wrong with the ELF file.

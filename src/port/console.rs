@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use super::last_use::LastUse;
+use super::line_times::only_ends_line;
 use super::size::DeviceSize;
 use super::{Port, Shared};
 use crate::base::error::Result;
@@ -103,6 +104,11 @@ impl Port {
         self.look(|shared| shared.log.as_ref()?.fault())
     }
 
+    /// Logs the longest pauses so far of a boot that has not ended.
+    pub fn log_boot_pauses(&self) {
+        self.update(|shared| shared.log.as_mut().map(|log| shared.pause_log.write_so_far(log)));
+    }
+
     /// Returns when the lines so far have been written, or have failed to be.
     pub async fn flush_log(&self) {
         if let Some(flushed) = self.look(|shared| shared.log.as_ref().map(Log::flush)) {
@@ -148,7 +154,12 @@ impl Shared {
     pub(super) fn take_in(&mut self, bytes: &[u8]) {
         let end = self.received_end();
         let unread = self.attachments.byte_readers().map(|reader| end - reader.cursor).max();
-        self.guarded(|observed| observed.receive(bytes, unread, Instant::now()));
+        let now = Instant::now();
+        if let Some(display) = self.observed.observer().map(Observer::shown) {
+            self.line_times.add(bytes, display.line_offset(), display.transcript.start(), now);
+            self.pause_log.add_read(now, self.settings.byte_time(), only_ends_line(bytes));
+        }
+        self.guarded(|observed| observed.receive(bytes, unread, now));
     }
 
     /// When the console changes if nothing more arrives.
@@ -180,6 +191,7 @@ impl Shared {
             self.backtraces.rewind();
             self.relogin.rewind();
             self.boot_log = Default::default();
+            (self.pause_log, self.line_times) = Default::default();
             self.record(Event::Note("the terminal was reset after an internal error".into()));
         }
         T::default()
@@ -189,7 +201,10 @@ impl Shared {
         let now = jiff::Timestamp::now();
         for effect in self.observed.take_effects(Instant::now()) {
             match (effect, &mut self.log) {
-                (Effect::Log(line), Some(log)) => log.line(&line, now),
+                (Effect::Log(line), Some(log)) => {
+                    log.line(&line, now);
+                    self.pause_log.add_line(&line, log);
+                }
                 (Effect::Reply(reply), _) => {
                     let is_wanted =
                         !self.claims.is_exclusive() && self.attachments.hold_console() && !self.approvals.is_read_only;
@@ -210,6 +225,7 @@ impl Shared {
             self.size.forget();
         }
         if let (Some(log), Some(observer)) = (&mut self.log, self.observed.observer()) {
+            self.pause_log.follow(observer, log);
             self.boot_log.follow(observer, log);
         }
         if let (Some(last_use), Some(observer)) = (&mut self.last_use, self.observed.observer()) {

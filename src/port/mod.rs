@@ -13,12 +13,14 @@ mod handle;
 pub mod history;
 pub mod jobs;
 mod last_use;
+mod line_times;
 mod past_calls;
 mod pump;
 mod relogin;
 mod size;
 pub mod status;
 pub mod text_lines;
+pub mod transcript;
 mod turn;
 mod write;
 
@@ -38,6 +40,7 @@ use crate::link::list::{self, Usb};
 use crate::link::replug::Identity;
 use crate::link::{Address, Control, Writer};
 use crate::log::boots::BootLog;
+use crate::log::pauses::PauseLog;
 use crate::log::{Log, LostLines};
 use attachment::Attachments;
 pub use attachment::{Inherit, Reading, Vanished};
@@ -95,6 +98,8 @@ struct Shared {
     setup: Option<Setup>,
     log: Option<Log>,
     boot_log: BootLog,
+    pause_log: PauseLog,
+    line_times: line_times::LineTimes,
     backtraces: backtraces::Backtraces,
     relogin: relogin::Relogin,
     last_use: Option<LastUse>,
@@ -139,6 +144,8 @@ impl Port {
             setup: None,
             log: None,
             boot_log: Default::default(),
+            pause_log: Default::default(),
+            line_times: Default::default(),
             backtraces: Default::default(),
             relogin: Default::default(),
             last_use: None,
@@ -306,6 +313,7 @@ impl Port {
     /// Returns what the log has lost, if it could not be written to the end.
     pub async fn close(&self) -> Option<LostLines> {
         let _ = self.let_go(Wanted::Closed).await;
+        self.log_boot_pauses();
         let (log, last_use) = self.update(|shared| {
             shared.record(Event::Closed);
             (shared.log.take(), shared.last_use.take())

@@ -305,7 +305,8 @@ impl BootWait {
             _ => check_ending(ending.as_ref(), "wait_for", timeout, "").err(),
         };
         session.await_reports().await;
-        let seen = Seen::since(session, &start, unseen, ending == Some(Ending::Matched), request.options.budget());
+        let seen =
+            Seen::since(session, &start, unseen, ending == Some(Ending::Matched), request.options.budget()).await;
         outcome(Controlled { levels, seen: Some(seen), state: session.state() }, failure)
     }
 }

@@ -8,17 +8,21 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::control::refuse_strays;
+use super::sifting::Sifting;
 use crate::base::error::{Code, Result};
 use crate::base::pattern;
 use crate::config::Config;
 use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::log::boots::{self, Boots, DISCONNECTED};
+use crate::log::pauses::PAUSES;
 use crate::log::reader::{self, Page, Position, Query};
+use crate::log::search::{Before, Found, Search};
 use crate::ops::session::Session;
 use crate::ops::{AnyPort, Call, Role, blocking};
 use crate::port::Port;
 use crate::registry::UNATTENDED;
+use crate::sift::summary::{SUMMARY_BUDGET, Sifted};
 
 /// For 50 lines; more lines get more in proportion.
 const LOG_BUDGET: usize = 7500;
@@ -26,6 +30,8 @@ const BOOTS_LISTED: usize = 30;
 const LOG_PAGE_BUDGET: usize = 1 << 20;
 const LONGEST_SEARCH: Duration = Duration::from_secs(5);
 const LOG_WAIT: Duration = Duration::from_secs(3600);
+const STOPPED_EARLY: &str =
+    "The search stopped before the log's start, so there may be more. Give `older` as `before` to go on.";
 
 /// The folder, once the lines so far are in it.
 async fn flushed_folder(port: &Port) -> Result<PathBuf> {
@@ -44,24 +50,26 @@ pub struct Log {
     port: Option<String>,
     #[schemars(extend("default" = 50), range(min = 1, max = 10_000))]
     lines: Option<usize>,
-    /// A regular expression
-    grep: Option<String>,
+    #[serde(flatten)]
+    sifting: Sifting,
     /// An earlier result's `older`, to page back
     before: Option<String>,
-    /// Instead: the boots so far (seconds is to the first prompt), crashes, and how a command left running ended
+    /// Instead: boots, their slowest steps, crashes, and how a command left running ended
     boots: Option<bool>,
 }
 
 impl Log {
     pub fn check(&self, _: &Config) -> Result<()> {
-        pattern::compile("grep", self.grep.as_deref().unwrap_or_default()).map(drop)
+        self.sifting.filter().map(drop)
     }
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct LogLines {
-    /// Empty if `boots` was asked for.
+    /// Empty if `boots` or `summary` was asked for.
     lines: Vec<String>,
+    #[serde(flatten)]
+    sifted: Sifted<Before>,
     #[serde(flatten)]
     boots: Option<Boots>,
     /// There is more before, not shown or not searched; give this as `before`.
@@ -77,9 +85,19 @@ fn position(argument: &str, text: Option<String>) -> Result<Option<Position>> {
 }
 
 /// The log's folder, and a result that has all but the log's content.
-async fn find_log(call: &Call, name: Option<&str>) -> Result<(PathBuf, LogLines)> {
-    let result = |state, warning| LogLines { lines: Vec::new(), boots: None, older: None, state, warning };
+async fn find_log(call: &Call, name: Option<&str>, is_for_boots: bool) -> Result<(PathBuf, LogLines)> {
+    let result = |state, warning| LogLines {
+        lines: Vec::new(),
+        sifted: Sifted::hiding(0),
+        boots: None,
+        older: None,
+        state,
+        warning,
+    };
     let of_open = async |session: Session| {
+        if is_for_boots {
+            session.handle.port.log_boot_pauses();
+        }
         let folder = flushed_folder(&session.handle.port).await?;
         // Without this, lines that could not be written would look like silence.
         Ok((folder, result(session.state(), session.handle.port.log_fault().map(|(_, fault)| fault))))
@@ -113,12 +131,13 @@ pub enum Gap {
 impl Gap {
     /// For a log that no port is writing.
     pub fn at_end_of(folder: &Path) -> Option<Self> {
-        let last = reader::read(folder, &Query { lines: 4, budget: usize::MAX, ..Query::default() }).ok()?.lines;
+        let last = reader::read(folder, &Query { lines: 5, budget: usize::MAX, ..Query::default() }).ok()?.lines;
         let final_line = last.last()?;
         if final_line.event() != Some(DISCONNECTED) {
             return Some(Self::HubEnded { after: final_line.time().into() });
         }
-        let closing = last.iter().rfind(|line| line.event().is_some_and(|event| event != DISCONNECTED))?;
+        let is_cause = |event: &str| event != DISCONNECTED && !event.starts_with(PAUSES);
+        let closing = last.iter().rfind(|line| line.event().is_some_and(is_cause))?;
         let linger = closing.event()?.strip_prefix(UNATTENDED)?.into();
         Some(Self::Unattended { at: closing.time().into(), linger })
     }
@@ -139,58 +158,32 @@ impl std::fmt::Display for Gap {
     }
 }
 
-/// Searches on past the reader's own limit. Also returns whether it stopped with lines left that it would have looked at.
-async fn search(call: &Call, folder: PathBuf, mut query: Query) -> Result<(Page, bool)> {
-    // A command or a scenario takes "not found" for the truth, and has no client that would give it up.
-    let patience =
-        if matches!(call.caller.role, Role::Command | Role::Scenario) { Duration::MAX } else { LONGEST_SEARCH };
-    let (began, cancel) = (Instant::now(), call.cancel.clone());
-    blocking(move || {
-        let mut page = reader::read(&folder, &query)?;
-        let (lines, budget) = (query.lines, query.budget);
-        while page.has_searched_enough() && page.lines.len() < lines {
-            cancel.check()?;
-            if began.elapsed() > patience {
-                return Ok((page, true));
-            }
-            let used: usize = page.lines.iter().map(|line| line.raw.len()).sum();
-            (query.before, query.lines, query.budget) =
-                (page.older, lines - page.lines.len(), budget.saturating_sub(used));
-            let later = std::mem::replace(&mut page, reader::read(&folder, &query)?);
-            page.lines.extend(later.lines);
-        }
-        Ok((page, false))
-    })
-    .await
-}
-
 pub async fn log(call: Call, request: Log) -> Result<LogLines> {
-    let (lines, before) = (request.lines.unwrap_or(50), position("before", request.before)?);
-    let budget = LOG_BUDGET * lines.max(50) / 50;
-    let filter =
-        request.grep.filter(|grep| !grep.is_empty()).map(|grep| pattern::compile("grep", &grep)).transpose()?;
-    let (folder, mut result) = find_log(&call, request.port.as_deref()).await?;
+    let (before, filter) = (position("before", request.before)?, request.sifting.filter()?);
+    let (folder, mut result) = find_log(&call, request.port.as_deref(), request.boots == Some(true)).await?;
     if request.boots == Some(true) {
-        refuse_strays("`boots`", &[("grep", filter.is_some())], &[])?;
+        refuse_strays("`boots`", &request.sifting.given(), &[])?;
         let (boots, older) =
             blocking(move || boots::read(&folder, before, request.lines.unwrap_or(BOOTS_LISTED))).await?;
         return Ok(LogLines { boots: Some(boots), older: older.map(|older| older.to_string()), ..result });
     }
-    let query = Query { lines, budget, filter, before, ..Query::default() };
-    let (page, has_stopped_early) = search(&call, folder, query).await?;
-    if has_stopped_early {
-        let stop =
-            "The search stopped before the log's start, so there may be more. Give `older` as `before` to go on.";
-        result.warning = Some(result.warning.map_or(stop.into(), |other| format!("{other} {stop}")));
+    let (most, wants_summary) = (request.lines.unwrap_or(50), request.sifting.wants_summary());
+    let budget = if wants_summary { SUMMARY_BUDGET } else { LOG_BUDGET } * most.max(50) / 50;
+    // A command or a scenario takes "not found" for the truth, and has no client that would give it up.
+    let patience =
+        if matches!(call.caller.role, Role::Command | Role::Scenario) { Duration::MAX } else { LONGEST_SEARCH };
+    let (began, cancel) = (Instant::now(), call.cancel.clone());
+    let Found { lines, sifted, older, has_stopped_early } = blocking(move || {
+        let has_patience = &|| began.elapsed() <= patience && cancel.check().is_ok();
+        let search = Search { folder: &folder, before, filter, most, budget, has_patience };
+        if wants_summary { search.summary() } else { search.lines() }
+    })
+    .await?;
+    call.cancel.check()?;
+    for warning in has_stopped_early.then_some(STOPPED_EARLY).into_iter().chain(sifted.warning) {
+        result.warning = Some(result.warning.map_or(warning.into(), |other| format!("{other} {warning}")));
     }
-    let shorten = |line: reader::LogLine| match line.raw.floor_char_boundary(budget) {
-        cut if cut < line.raw.len() => {
-            format!("{}[... {} bytes more in the file]", &line.raw[..cut], line.raw.len() - cut)
-        }
-        _ => line.raw,
-    };
-    let older = page.older.map(|older| older.to_string());
-    Ok(LogLines { lines: page.lines.into_iter().map(shorten).collect(), older, ..result })
+    Ok(LogLines { lines, sifted, older: older.map(|older| older.to_string()), ..result })
 }
 
 #[derive(Deserialize, JsonSchema)]

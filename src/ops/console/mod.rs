@@ -10,5 +10,6 @@ pub mod raw;
 pub mod read;
 pub mod recording;
 pub mod send;
+mod sifting;
 pub mod wait_send;
 pub mod waiting;

@@ -1,14 +1,19 @@
 //! `serial_read`.
 
+mod ports;
+
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::control::refuse_strays;
 use super::send::Answer;
+use super::sifting::{From, Sifting, View};
 use super::waiting::{self, WaitOptions, check_ending};
 use crate::base::error::{Code, Error, Result};
 use crate::config::Config;
+use crate::console::capture::LEFT_OUT;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::await_stop;
 use crate::console::display::{Display, Place};
@@ -18,6 +23,8 @@ use crate::ops::session::{News, Session, outcome};
 use crate::ops::{Call, Seconds, blocking, job_news, seconds};
 use crate::port::Reading as Told;
 use crate::port::jobs::JobKind;
+use crate::sift::rows::Layout;
+use crate::sift::summary::Sifted;
 use crate::wait::{Ending, Watch};
 
 /// Lets a burst finish, so that it comes in one result.
@@ -32,15 +39,51 @@ pub struct Read {
     wait_for: Option<String>,
     #[schemars(extend("default" = 0))]
     timeout: Option<Seconds>,
-    /// Read on from this place, as given in a result
+    /// A place from a result
     from: Option<u64>,
     #[serde(flatten)]
     options: WaitOptions,
+    #[serde(flatten)]
+    sifting: Sifting,
+    times: Option<bool>,
+    #[schemars(length(max = 16))]
+    ports: Option<Vec<String>>,
 }
 
 impl Read {
     pub fn check(&self, _: &Config) -> Result<()> {
+        self.view()?;
         self.options.cues(self.wait_for.as_deref(), 0).map(drop)
+    }
+
+    fn wait_for(&self) -> Option<&str> {
+        self.wait_for.as_deref().filter(|text| !text.is_empty())
+    }
+
+    fn ports(&self) -> &[String] {
+        self.ports.as_deref().unwrap_or_default()
+    }
+
+    /// None if the output is to be shown as it is.
+    fn view(&self) -> Result<Option<View>> {
+        let (filter, has_times, has_ports) =
+            (self.sifting.filter()?, self.times == Some(true), !self.ports().is_empty());
+        if has_ports {
+            let has_other_port =
+                self.port.as_ref().is_some_and(|port| !port.is_empty() && !self.ports().contains(port));
+            refuse_strays("`ports`", &[("port", has_other_port), ("from", self.from.is_some())], &[])?;
+        }
+        let budget = self.options.budget();
+        if self.sifting.wants_summary() {
+            refuse_strays("`summary`", &[("times", has_times), ("ports", has_ports)], &[])?;
+            return Ok(Some(View::Summary(filter, self.options.has_budget().then_some(budget))));
+        }
+        if filter.hides_nothing() && !has_times && !has_ports {
+            return Ok(None);
+        }
+        let pages = self.from.is_some() && self.options.cues(self.wait_for(), 0)?.is_empty();
+        let times = has_times.then(jiff::tz::TimeZone::system);
+        Ok(Some(View::Lines(Layout { filter, times, ports: self.ports().to_vec(), budget, pages })))
     }
 }
 
@@ -55,6 +98,15 @@ pub struct Reading {
     /// Bytes that came too long ago, and are only in the log.
     #[serde(skip_serializing_if = "crate::is_default", default)]
     lost: u64,
+    #[serde(flatten)]
+    sifted: Sifted<From>,
+}
+
+impl Reading {
+    fn new(report: Report, mut news: News, matched: Option<bool>, lost: u64, sifted: Sifted<From>) -> Self {
+        news.warn(sifted.warning);
+        Self { next: report.place.offset, answer: Answer { report, news }, matched, lost, sifted }
+    }
 }
 
 /// Its `timeout` is spent waiting for the caller's job, and what is left of it for `wait_for`.
@@ -78,10 +130,17 @@ async fn await_job(call: &Call, request: &mut Read) {
     }
 }
 
-pub async fn read(call: Call, mut request: Read) -> Result<Reading> {
+pub async fn read(call: Call, request: Read) -> Result<Reading> {
+    match request.view()? {
+        Some(view) if !request.ports().is_empty() => ports::read_ports(&call, &request, view).await,
+        view => read_port(call, request, view).await,
+    }
+}
+
+async fn read_port(call: Call, mut request: Read, view: Option<View>) -> Result<Reading> {
     await_job(&call, &mut request).await;
     let mut session = Session::console(&call, request.port.as_deref())?;
-    let wait_for = request.wait_for.as_deref().filter(|text| !text.is_empty());
+    let wait_for = request.wait_for();
     let (timeout, budget) = (seconds(request.timeout, 0.0), request.options.budget());
     let Told { place: own_place, following, shown, alerts: told_alerts, .. } = session.reading();
     if request.from > Some(session.here().offset) {
@@ -89,13 +148,10 @@ pub async fn read(call: Call, mut request: Read) -> Result<Reading> {
     }
     let place = request.from.map_or(own_place.clone(), |offset| Place { offset, seen: String::new() });
     let mut following = if request.from.is_none() { following } else { None };
-    // What an earlier run of the board printed says nothing about this one.
-    let (run_start, known_alerts) = session.handle.observer(|observer| match request.from {
+    let (start, known_alerts) = session.handle.observer(|observer| match request.from {
         Some(from) => (place.clone(), alerts_before(observer, from)),
-        None => (observer.run_began_at(), told_alerts.max(alerts_before(observer, observer.boots.restarted_at.offset))),
+        None => search_start(observer, &place, told_alerts),
     });
-    let start =
-        if (run_start.offset, run_start.seen.len()) > (place.offset, place.seen.len()) { &run_start } else { &place };
     let cues = request.options.cues(wait_for, known_alerts)?;
     let mut _claim = None;
     if let Some(text) = wait_for.filter(|_| !timeout.is_zero()) {
@@ -105,7 +161,7 @@ pub async fn read(call: Call, mut request: Read) -> Result<Reading> {
 
     let wire = &mut session.handle;
     wire.outlasts_link = true;
-    let mut watch = if cues.is_empty() { None } else { Some(waiting::arm(wire, cues.clone(), Some(start))) };
+    let mut watch = if cues.is_empty() { None } else { Some(waiting::arm(wire, cues.clone(), Some(&start))) };
     let deadline = Instant::now() + timeout;
     let mut waited = wait(wire, &place, following.map(|id| (id, shown.state)), watch.as_mut(), deadline).await;
     // A crash ends the command but not the wait, which may be meant to sit through the boot. So does a reboot.
@@ -133,15 +189,36 @@ pub async fn read(call: Call, mut request: Read) -> Result<Reading> {
     session.await_reports().await;
 
     let wire = &mut session.handle;
-    let (mut report, lost) = match following {
+    let (mut report, mut lost) = match following {
         Some(id) if wire.observer(|observer| observer.is_collector(id)) => (wire.take_report(), 0),
         _ => wire.observer(|observer| {
-            from_transcript(observer, &place, request.from.is_some() && watch.is_none(), following, budget)
+            from_transcript(
+                observer,
+                &place,
+                request.from.is_some() && watch.is_none() && view.is_none(),
+                following,
+                budget,
+            )
         }),
     };
-    if request.options.has_budget() && report.output.len() > budget {
-        let excerpt = Display::excerpt(&report.output, place.offset, budget);
-        (report.output, report.omitted) = (excerpt.text, report.omitted + excerpt.omitted);
+    let (mut sifted, mut notable) = (Sifted::hiding(0), Vec::new());
+    if let Some(view) = view {
+        let transcript = session.handle.port.transcript_since(&place).until(&report.place);
+        lost = transcript.lost;
+        let output;
+        (output, sifted) = blocking(move || Ok(view.show(&[transcript]))).await?;
+        // A followed command's messages are among the transcript's lines.
+        (report.output, report.omitted, report.logs, notable) =
+            (output.text, output.omitted, String::new(), output.notable);
+        report.place = output.next.map_or(report.place, |offset| Place { offset, seen: String::new() });
+    } else {
+        if request.options.has_budget() && report.output.len() > budget {
+            let excerpt = Display::excerpt(&report.output, place.offset, budget);
+            (report.output, report.omitted) = (excerpt.text, report.omitted + excerpt.omitted);
+        }
+        if report.omitted > 0 || report.logs.contains(LEFT_OUT) {
+            notable = session.notable(&place, &session.here(), &[&report.output, &report.logs]).await;
+        }
     }
     report.state = session.state();
     let has_ended = following.is_some() && report.unfinished.is_none();
@@ -161,7 +238,7 @@ pub async fn read(call: Call, mut request: Read) -> Result<Reading> {
         let mut message = format!("`wait_for` did not appear within the `timeout` of {} s.", timeout.as_secs_f64());
         if watch.is_some_and(|watch| watch.is_line_stale()) {
             message.push_str(ALREADY_SEEN);
-        } else if *start != place && matches_since(&session, wanted, &place).await {
+        } else if start != place && matches_since(&session, wanted, &place).await {
             message.push_str(&format!(
                 " It was printed before the board's last restart; from={} matches that too.",
                 place.offset
@@ -169,15 +246,21 @@ pub async fn read(call: Call, mut request: Read) -> Result<Reading> {
         }
         failure = Some(Code::Timeout.error(message));
     }
-    session.finish(
-        outcome(Reading { next: report.place.offset, answer: Answer { report, news }, matched, lost }, failure),
-        None,
-    )
+    session.finish(outcome(Reading::new(report, News { notable, ..news }, matched, lost, sifted), failure), None)
 }
 
 async fn matches_since(session: &Session, pattern: regex::Regex, place: &Place) -> bool {
     let text = session.handle.observer(|observer| observer.shown().since(place).0);
     blocking(move || Ok(pattern.is_match(&text))).await.unwrap_or_default()
+}
+
+/// Where a wait of a caller at `place` begins to search, and the number of the last alert that does not concern it.
+fn search_start(observer: &Observer, place: &Place, told_alerts: u64) -> (Place, u64) {
+    // What an earlier run of the board printed says nothing about this one.
+    let run_start = observer.run_began_at();
+    let is_later = (run_start.offset, run_start.seen.len()) > (place.offset, place.seen.len());
+    let known_alerts = told_alerts.max(alerts_before(observer, observer.boots.restarted_at.offset));
+    (if is_later { run_start } else { place.clone() }, known_alerts)
 }
 
 /// The number of the last alert that began before this place.

@@ -177,7 +177,8 @@ async fn run(call: &Call, session: &mut Session, command: &Command<'_>, patience
         left_running::log_until_ended(session.handle.port.clone(), id, label);
     }
     session.await_reports().await;
-    let mut news = session.news(unseen, report.place.clone());
+    let mut news =
+        session.news_beside(&[&report.output, &report.logs, command.text], unseen, report.place.clone()).await;
     if let Some(loss) = mark_loss
         && failure.is_none()
         && report.exit_code.is_none()

@@ -227,5 +227,5 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
     .err();
     session.await_reports().await;
     let start = earlier.unwrap_or(&start);
-    outcome(Seen::since(session, start, unseen, matched, request.options.budget()), failure)
+    outcome(Seen::since(session, start, unseen, matched, request.options.budget()).await, failure)
 }

@@ -85,11 +85,12 @@ pub struct Seen {
 }
 
 impl Seen {
-    pub fn since(session: &Session, start: &Place, unseen: String, matched: bool, budget: usize) -> Self {
+    pub async fn since(session: &Session, start: &Place, unseen: String, matched: bool, budget: usize) -> Self {
         let (text, lost) = session.handle.observer(|observer| observer.shown().since(start));
         let (excerpt, here) = (Display::excerpt(&text, start.offset + lost, budget), session.here());
         let omitted = excerpt.omitted + lost;
-        Self { matched, output: excerpt.text, omitted, state: session.state(), news: session.news(unseen, here) }
+        let news = session.news_beside(&[&excerpt.text], unseen, here).await;
+        Self { matched, output: excerpt.text, omitted, state: session.state(), news }
     }
 }
 
