@@ -74,6 +74,8 @@ impl Port {
                         }
                     }
                     Body::Event(event) => {
+                        // Whatever the board prints next is not the rest of that line.
+                        cursor.is_torn |= **event == Event::Restarted && !cursor.unfinished.is_empty();
                         let what = match &**event {
                             Event::Unplugged => "was unplugged".to_owned(),
                             Event::Released => "was released".to_owned(),

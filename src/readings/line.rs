@@ -7,14 +7,14 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde_json::Value;
 
-use super::{LONGEST_LINE, prefix};
+use super::{prefix, respell};
 use crate::base::pattern::fixed;
 
 const LONGEST_NAME: usize = 64;
 const LONGEST_HEADING: usize = 32;
 const MOST_VALUES: usize = 256;
 /// Its square still fits, with room for a sum.
-const LARGEST_NUMBER: f64 = 1e100;
+pub const LARGEST_NUMBER: f64 = 1e100;
 
 #[derive(Debug, PartialEq)]
 pub enum Line {
@@ -22,7 +22,7 @@ pub enum Line {
         pairs: Vec<Pair>,
         has_decimal_comma: bool,
     },
-    /// A cell that holds text is none.
+    /// A cell that holds text is none. One that was meant as a number, and is none, is NaN.
     Columns {
         source: String,
         cells: Vec<Option<Cell>>,
@@ -51,7 +51,7 @@ pub struct Cell {
 }
 
 /// Names that differ stay different.
-fn short(name: &str) -> String {
+pub fn short(name: &str) -> String {
     let start = name[..name.floor_char_boundary(LONGEST_NAME)].replace(char::is_control, " ");
     if name.len() <= LONGEST_NAME {
         return start;
@@ -72,11 +72,9 @@ fn cell_of(text: &str) -> Option<Cell> {
     Some(Cell { number, unit: unit.into() })
 }
 
-pub fn parse(line: &str) -> Line {
-    if line.len() > LONGEST_LINE {
-        return Line::Other;
-    }
-    let (source, text) = prefix::split(line);
+/// Takes the two parts of [`prefix::split`].
+pub fn parse(source: &str, text: &str) -> Line {
+    let text = &*respell::plain(text);
     if text.ends_with('}') {
         return json_in(source, text).unwrap_or(Line::Other);
     }
@@ -141,7 +139,7 @@ fn only_counts(label: &str) -> bool {
 }
 
 /// The label before some values, unless it only counts them or gives their level.
-fn source_of(module: &str, label: &str) -> String {
+pub fn source_of(module: &str, label: &str) -> String {
     let label = label.trim();
     short(if label.is_empty() || only_counts(label) || prefix::is_level(label) && label.len() > 1 {
         module
@@ -166,7 +164,10 @@ fn pairs_in(module: &str, text: &str) -> Option<Line> {
         let mut name = head.as_str().trim_end_matches([' ', ':', '=']).to_owned();
         let rest = &text[head.end()..found.peek().map_or(text.len(), |next| next.start())];
         let words = label.trim().trim_end_matches([':', '|', '-', '>', ' ']);
-        if words.split_whitespace().count() > 2 || words.contains([',', ';']) {
+        // More words are a sentence, unless they are written as a title: `ADC1 Channel[2] Raw Data`.
+        let is_title =
+            !words.split_whitespace().chain([name.as_str()]).any(|word| word.starts_with(char::is_lowercase));
+        if words.split_whitespace().count() > if is_title { 4 } else { 2 } || words.contains([',', ';']) {
             return None;
         }
         // "Soil moisture: 40" has a name of two words, and "accel x=1" a source.
@@ -283,7 +284,9 @@ fn columns_in(module: &str, text: &str) -> Option<Line> {
     };
     let mut cells: Vec<Option<Cell>> = texts.iter().take(MOST_VALUES).map(|cell| cell_of(cell)).collect();
     let (separator, numbers) = (separator.unwrap_or(' '), cells.iter().flatten().count());
-    if numbers == 0 {
+    let is_nan = |text: &&str| fixed!(r"^(?i-u:[-+]?(?:nan|inf|ovf))$").is_match(text);
+    // Alone behind a label it is a named value.
+    if numbers == 0 && !(texts.iter().all(is_nan) && (texts.len() > 1 || source == module)) {
         let is_name = |cell: &&str| {
             !cell.is_empty()
                 && cell.len() <= LONGEST_HEADING
@@ -299,7 +302,7 @@ fn columns_in(module: &str, text: &str) -> Option<Line> {
     let is_time = |text: &str| fixed!(r"^[-0-9]{10}T[0-9:]{8}").is_match(text);
     let is_prose = |text: &&str| text.contains([' ', ':', '=']) && text.contains(char::is_alphabetic) && !is_time(text);
     // With spaces alone, only a label at the start tells a row from a sentence.
-    let has_label = cells[0].is_none() && !is_missing(texts[0]);
+    let has_label = cells.first()?.is_none() && !is_missing(texts[0]);
     if words.iter().any(is_prose)
         || separator == ' ' && (words.len() > usize::from(has_label) || has_label && numbers < 2)
     {
@@ -309,6 +312,13 @@ fn columns_in(module: &str, text: &str) -> Option<Line> {
         source = source_of(&source, texts[0]);
     }
     let has_decimal_comma = texts.iter().zip(&cells).any(|(text, cell)| cell.is_some() && text.contains(','));
+    for (index, (text, cell)) in texts.iter().zip(&mut cells).enumerate().filter(|(_, (_, cell))| cell.is_none()) {
+        let is_label = index == 0 && text.trim_start_matches('$').starts_with(char::is_alphabetic);
+        let is_date_or_time = fixed!(r"[0-9][-:/][0-9]").is_match(text);
+        if is_nan(text) || text.contains(|sign: char| sign.is_ascii_digit()) && !is_label && !is_date_or_time {
+            *cell = Some(Cell { number: f64::NAN, unit: String::new() });
+        }
+    }
     // The last cell may be empty only this time.
     if last_sign == Some(separator) {
         cells.push(None);
@@ -396,6 +406,24 @@ mod tests {
             ("A: 1 2 3 G: 4 5 6", "A.1=1 A.2=2 A.3=3 G.1=4 G.2=5 G.3=6"),
             ("21.5 C 40 %  1013 hPa", "1=21.5C 2=40% 3=1013hPa"),
             ("V: 3.3 I: 0.5", "V=3.3 I=0.5"),
+            ("$1.5,2.5,3.5;", "1=1.5 2=2.5 3=3.5"),
+            ("$1 -2;\n<3,4>\n/*5,6*/\n{7,8}\nS1.5,2", "1=1 2=-2 1=3 2=4 1=5 2=6 1=7 2=8 1=1.5 2=2"),
+            (
+                "Turning:\nX= 490 Y= -1470\nPushing:\nX= -18 Y= 8.5\nTurning:\nX= 1",
+                "X=490 Y=-1470 Pushing.X=-18 Pushing.Y=8.5 X=1",
+            ),
+            ("-- Accel --\n1 2\n-- Gyro --\n3 4\n5 6", "1=1 2=2 Gyro.1=3 Gyro.2=4 Gyro.1=5 Gyro.2=6"),
+            ("t=1\nReadings:\nt=2\nSample 7:\nt=3\nWarning:\nt=4", "t=1 t=2 t=3 t=4"),
+            ("t=20 h=4\nt=150 OVERHEAT!\nt=151! h=5\nt=152 (too hot), h=6", "t=20 h=4 t=150 h=5 t=151 t=152 h=6"),
+            ("imu: x=1 g\nimu: x=9 g is out of range", "x=1g x=9g"),
+            ("t=20\nthe limit is now t=99\nt=2[  5.000000] eth0: up", "t=20"),
+            ("1,2\n150,4 OVERHEAT!\n151,5,too hot", "1=1 2=2 1=150 2=4 1=151 2=5"),
+            ("lux: 12,345.6\nlux: 1.234.567,25 lx, t=1", "lux=12345.6 lux=1234567.25lx t=1"),
+            ("xy: 1.234,5.678", "1=1.234 2=5.678"),
+            ("Probe 1:512,Probe 2:500", "Probe 1=512 Probe 2=500"),
+            ("Probe 10=45 Probe 11 = -3", "Probe 10=45 Probe 11=-3"),
+            ("20.00 *C 68.00 *F\n21.00 *C\t69.80 *F\n22.00*C 71.60*F", "1=20*C 2=68*F 1=21*C 2=69.8*F 1=22*C 2=71.6*F"),
+            ("I (314) adc: ADC1 Channel[2] Raw Data: 100", "ADC1 Channel[2] Raw Data=100"),
             ("I (1234) imu: x=1 y=2\nW (1240) imu: x=3\nI (1250) mag: x=9", "x=1 y=2 x=3 mag.x=9"),
             ("accel: x=1 gyro: x=2", "x=1 gyro.x=2"),
             ("[00:00:01.250,000] <inf> app: temp=21.5 m/s2", "temp=21.5m/s2"),
@@ -451,6 +479,13 @@ mod tests {
             r#"5,"hum":40}"#,
             "uptime: 12:30:45",
             "x=1e999",
+            "alarm 12:30:45",
+            "load:0x3fff0030,len:1344",
+            "mode:DIO, clock div:2",
+            "I (29) boot: chip revision: 3",
+            "Baud: 115200",
+            "Firmware version: 1.2",
+            "pressure:101ESP-ROM:esp32s3-20210327",
             "",
         ] {
             assert_eq!(read(line), "", "{line}");

@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::csv::Spool;
+use super::doubts::Doubts;
+use super::restarts::{CutLines, Passed, is_restart};
 use super::statistics::{Figures, Statistics};
 use super::{Reader, Row};
 
@@ -14,6 +16,7 @@ const SAMPLE_LINES: usize = 3;
 const SAMPLE_BYTES: usize = 240;
 /// A header from before the capture names its columns only if the rows have never paused for longer.
 const LONGEST_PAUSE: f64 = 2.0;
+const MOST_EARLY_LINES: usize = 16;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Captured {
@@ -50,9 +53,10 @@ pub struct Tally {
     lost_bytes: u64,
     sample: Vec<String>,
     unread_sample: Vec<String>,
-    has_decimal_comma: bool,
-    /// Rows such as `21,5`, which may as well be one number.
-    integer_pairs: u64,
+    /// Lines that were not understood before any was. The first row may show them to be readings too.
+    early_lines: Vec<(f64, String)>,
+    cut_lines: CutLines,
+    doubts: Doubts,
     first_break: Option<String>,
 }
 
@@ -67,6 +71,31 @@ impl Tally {
 
     /// `seconds` count from the start of the capture. An earlier line is read only for a header.
     pub fn add_line(&mut self, seconds: f64, line: &str) -> io::Result<()> {
+        self.cut_lines.pass(seconds, line).into_iter().try_for_each(|passed| self.add_passed(passed))
+    }
+
+    fn add_passed(&mut self, passed: Passed) -> io::Result<()> {
+        match passed {
+            Passed::Whole(seconds, line) => return self.add_whole_line(seconds, &line),
+            Passed::Cut(seconds, line) if seconds >= 0.0 && self.wants(&line) => {
+                self.skipped += 1;
+                self.doubts.add_cut(&line);
+            }
+            Passed::Cut(..) => {}
+        }
+        Ok(())
+    }
+
+    fn wants(&self, line: &str) -> bool {
+        self.grep.as_ref().is_none_or(|grep| grep.is_match(line))
+    }
+
+    /// Takes the line that waits for the next, since none will follow it directly.
+    fn release_line(&mut self) -> io::Result<()> {
+        self.cut_lines.release(f64::INFINITY).map_or(Ok(()), |passed| self.add_passed(passed))
+    }
+
+    fn add_whole_line(&mut self, seconds: f64, line: &str) -> io::Result<()> {
         if let Some(last) = self.last_before.take() {
             let has_paused = seconds - last > LONGEST_PAUSE;
             if has_paused || seconds >= 0.0 {
@@ -80,23 +109,26 @@ impl Tally {
         }
         self.seen = (self.seen.0 + 1, self.seen.1 + line.len() as u64 + 2);
         let row = self.reader.read(line);
-        if self.grep.as_ref().is_some_and(|grep| !grep.is_match(line)) {
+        if row.is_none() && is_restart(line) {
+            self.statistics.add_restart();
+        }
+        if !self.wants(line) {
             return Ok(());
         }
-        let sample = if row.is_some() { &mut self.sample } else { &mut self.unread_sample };
+        let has_values = row.as_ref().is_some_and(|row| !row.values.is_empty());
+        let sample = if has_values { &mut self.sample } else { &mut self.unread_sample };
         if sample.len() < SAMPLE_LINES {
             sample.push(
                 line[..line.floor_char_boundary(SAMPLE_BYTES)].replace(|c: char| c.is_control() && c != '\t', ""),
             );
         }
-        let Some(row) = row else {
-            self.skipped += 1;
+        // The very first may be the end of a line.
+        if row.is_none() && self.rows == 0 && self.seen.0 > 1 && self.early_lines.len() < MOST_EARLY_LINES {
+            self.early_lines.push((seconds, line.into()));
             return Ok(());
-        };
-        self.rows += 1;
-        self.has_decimal_comma |= row.has_decimal_comma;
-        self.integer_pairs +=
-            u64::from(row.shape.is_some() && crate::base::pattern::fixed!(r"(?:^| )-?[0-9]+,[0-9]+$").is_match(line));
+        }
+        let Some(row) = self.accept(row, line) else { return Ok(()) };
+        self.read_early_lines()?;
         if self.seen.0 == 1 {
             self.first = Some((seconds, row));
             return Ok(());
@@ -105,6 +137,29 @@ impl Tally {
             if is_end_of(&first, &row) { self.skipped += 1 } else { self.count(time, first)? }
         }
         self.count(seconds, row)
+    }
+
+    /// Notes what there is to say of the line. Returns its row if that has values to count.
+    fn accept(&mut self, row: Option<Row>, line: &str) -> Option<Row> {
+        match row {
+            Some(row) if !row.values.is_empty() => {
+                self.rows += 1;
+                self.doubts.add_row(&row, line);
+                return Some(row);
+            }
+            Some(row) => _ = self.statistics.add(row),
+            None => self.doubts.add_unread(line),
+        }
+        self.skipped += 1;
+        None
+    }
+
+    fn read_early_lines(&mut self) -> io::Result<()> {
+        for (seconds, line) in std::mem::take(&mut self.early_lines) {
+            let row = self.reader.read_again(&line);
+            self.accept(row, &line).map_or(Ok(()), |row| self.count(seconds, row))?;
+        }
+        Ok(())
     }
 
     fn count(&mut self, seconds: f64, row: Row) -> io::Result<()> {
@@ -120,16 +175,20 @@ impl Tally {
         self.lost_bytes += bytes;
     }
 
-    pub fn add_break(&mut self, seconds: f64, what: &str) {
+    pub fn add_break(&mut self, seconds: f64, what: &str) -> io::Result<()> {
+        self.release_line()?;
         self.reader.begin_anew(seconds < 0.0);
         if seconds >= 0.0 {
             self.first_break
                 .get_or_insert_with(|| format!("After {seconds:.1} s the board {what}, so lines may be missing."));
         }
+        Ok(())
     }
 
     /// Writes the CSV, if there is to be one, to `target`.
     pub fn finish(mut self, target: impl io::Write) -> io::Result<Captured> {
+        self.release_line()?;
+        self.read_early_lines()?;
         if let Some((time, first)) = self.first.take() {
             self.count(time, first)?;
         }
@@ -150,10 +209,11 @@ impl Tally {
             let first = names.first().map_or("", String::as_str);
             summary.remarks.push(format!("The line with {first:?} was read as the header, but may be a message."));
         }
-        if self.has_decimal_comma {
-            summary.remarks.push("A comma between digits was read as a decimal comma: 21,5 as 21.5.".into());
-        } else if self.integer_pairs * 2 > self.rows {
-            summary.remarks.push("The comma was read as a separator, not as a decimal comma: 21,5 as 21 and 5.".into());
+        if let Some(label) = self.reader.sections.unnamed {
+            summary.remarks.push(format!("The names without a prefix are those under {label:?}."));
+        }
+        if !summary.fields.is_empty() {
+            summary.remarks.extend(self.doubts.remarks(|shape| !self.statistics.is_real(Some(shape))));
         }
         if summary.fields.is_empty() {
             summary
@@ -193,6 +253,51 @@ mod tests {
         }
         let Captured { fields, warning, .. } = tally.finish(io::sink()).unwrap();
         (fields.keys().cloned().collect::<Vec<_>>().join("|"), warning.unwrap_or_default())
+    }
+
+    /// The result for 20 lines of `usual`, with `odd` ones at `place` among them.
+    fn among(usual: &str, place: usize, odd: &[&str]) -> serde_json::Value {
+        let (mut tally, mut lines) = (Tally::default(), vec![usual; 20]);
+        lines.splice(place..place, odd.iter().copied());
+        lines.iter().for_each(|line| tally.add_line(0.0, line).unwrap());
+        let result = serde_json::json!(tally.finish(io::sink()).unwrap());
+        assert_eq!(result["lines"].as_u64().unwrap() + result["skipped"].as_u64().unwrap_or(0), lines.len() as u64);
+        result
+    }
+
+    #[test]
+    fn an_odd_reading_is_counted_or_told_of() {
+        let reset = ["pressure:101", "ets Jun  8 2016 00:22:57", "load:0x3fff0030,len:1344", "Rate: 50"];
+        for (usual, place, odd, field, figures, words) in [
+            ("t=20", 9, &["t=150 OVERHEAT!"][..], "t", (21, 0, 150), "counted (1): `t=150 OVERHEAT!`"),
+            ("t=20", 0, &["Hello", "t=150 OVERHEAT!"], "t", (21, 0, 150), "counted (1)"),
+            ("t=20", 9, &["it has gone up to t=150"], "t", (20, 0, 20), "left out (1): `it has gone up to t=150`"),
+            ("t:20", 9, &["t:nan", "t: ERR", "t:"], "t", (20, 3, 20), "3 of t"),
+            ("t:20", 0, &["t:nan"], "t", (20, 1, 20), "1 of t"),
+            ("h:nan,t:20", 0, &[], "t", (20, 0, 20), "20 of h"),
+            (r#"{"t":20}"#, 9, &[r#"{"t":null}"#, r#"{"t":NaN}"#], "t", (20, 2, 20), "2 of t"),
+            ("20", 9, &["nan", "ovf"], "1", (20, 2, 20), "2 of 1"),
+            ("20", 9, &["150 OVERHEAT!"], "1", (20, 0, 20), "`150 OVERHEAT!`"),
+            ("20", 9, &["150,3"], "1", (20, 0, 20), "`150,3`"),
+            ("lux: 12,345.0", 0, &[], "lux", (20, 0, 12_345), "read as one number"),
+            ("pressure:101325", 9, &reset, "pressure", (20, 0, 101_325), "cut short were left out (1): `pressure:101`"),
+            ("pressure:101325", 9, &reset, "pressure", (20, 0, 101_325), "banner: Rate=50"),
+            ("t=20", 0, &["Rate: 50"], "t", (20, 0, 20), "banner: Rate=50"),
+            ("t=20", 9, &["t=5", "wifi is up"], "t", (21, 0, 20), ""),
+            ("t=20", 20, &["t=5"], "t", (21, 0, 20), ""),
+        ] {
+            let result = among(usual, place, odd);
+            let figure = |name: &str| result["fields"][field][name].as_u64().unwrap_or(0);
+            assert_eq!((figure("count"), figure("bad"), figure("max")), figures, "{result}");
+            assert_eq!(result["fields"].as_object().unwrap().len(), 1, "{result}");
+            let warning = result["warning"].as_str().unwrap_or_default();
+            assert!(warning.contains(words) && warning.is_empty() == words.is_empty(), "{result}");
+        }
+    }
+
+    #[test]
+    fn a_slow_reading_within_the_stream_is_no_banner() {
+        assert_eq!(among("t=20", 9, &["battery=3"])["fields"]["battery"]["last"], 3);
     }
 
     #[test]

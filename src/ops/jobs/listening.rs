@@ -46,7 +46,7 @@ impl Listening {
     pub fn add(&mut self, seconds: f64, piece: Piece) -> io::Result<()> {
         match piece {
             Piece::Text(text) => lines_in(&text).try_for_each(|line| self.tally.add_line(seconds, &line))?,
-            Piece::Break(what) => self.tally.add_break(seconds, &what),
+            Piece::Break(what) => self.tally.add_break(seconds, &what)?,
             _ if seconds < 0.0 => {}
             Piece::Torn => self.tally.add_torn_line(),
             Piece::Lost(bytes) => self.tally.add_lost(bytes),

@@ -10,10 +10,13 @@ use crate::base::error::{Error, Result};
 use crate::ops::lines::{lines_in, next_page};
 use crate::ops::{Call, blocking};
 use crate::port::text_lines::{LineCursor, Piece};
+use crate::readings::restarts::{CutLines, Passed};
 use crate::readings::statistics::MOST_FIELDS;
 use crate::readings::{Naming, Reader};
 
 const PATIENCE: Duration = Duration::from_secs(1);
+/// In seconds. A restart that has ended a line prints its banner sooner.
+const LONGEST_HELD: f64 = 0.5;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct PlotRequest {
@@ -26,6 +29,7 @@ pub struct PlotRequest {
 struct PlotCursor {
     opening: u64,
     lines: Option<LineCursor>,
+    cut_lines: CutLines,
     reader: Reader,
     naming: Naming,
     /// The kind of the last row of columns. A stray number differs from it, and is not drawn.
@@ -69,7 +73,11 @@ pub async fn plot(call: Call, PlotRequest { port, cursor }: PlotRequest) -> Resu
         for (time, piece) in page.pieces {
             let time = ((now - page.now + time) * 1e4).round() / 1e4;
             match piece {
-                Piece::Text(text) => points.add(&text, time, &mut cursor, &mut places),
+                Piece::Text(text) => {
+                    let passed: Vec<Passed> =
+                        lines_in(&text).flat_map(|line| cursor.cut_lines.pass(time, &line)).collect();
+                    points.add(passed, &mut cursor, &mut places);
+                }
                 Piece::Torn => {}
                 Piece::Lost(_) | Piece::Break(_) => {
                     cursor.reader.begin_anew(false);
@@ -77,14 +85,24 @@ pub async fn plot(call: Call, PlotRequest { port, cursor }: PlotRequest) -> Resu
                 }
             }
         }
+        if !page.has_more {
+            points.add(cursor.cut_lines.release(now - LONGEST_HELD), &mut cursor, &mut places);
+        }
         Ok(Points { cursor: serde_json::json!(cursor).to_string(), ..points })
     })
     .await
 }
 
 impl Points {
-    fn add(&mut self, text: &str, time: f64, cursor: &mut PlotCursor, places: &mut HashMap<String, usize>) {
-        for row in lines_in(text).filter_map(|line| cursor.reader.read(&line)) {
+    fn add(
+        &mut self,
+        lines: impl IntoIterator<Item = Passed>,
+        cursor: &mut PlotCursor,
+        places: &mut HashMap<String, usize>,
+    ) {
+        for line in lines {
+            let Passed::Whole(time, line) = line else { continue };
+            let Some(row) = cursor.reader.read(&line) else { continue };
             if let Some(shape) = row.shape.filter(|_| row.values.first().is_some_and(|value| value.source.is_empty())) {
                 // One row of another kind is passed over. A second one means that the firmware has changed.
                 let is_stray = cursor.last_shape.is_some_and(|(last, was_stray)| last != shape && !was_stray);
