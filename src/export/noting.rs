@@ -75,6 +75,7 @@ pub fn add_result(call: &mut PastCall, result: &Value, is_unmarked: bool) {
     let trouble = match result["code"].as_str() {
         None if has_alert("crash") => Some("crashed"),
         None if has_alert("fault") => Some("fault"),
+        None if result["fields"].as_object().is_some_and(Map::is_empty) => Some("mismatch"),
         code => code,
     };
     (call.trouble, call.exit_code) = (trouble.map(String::from), result["exit_code"].as_u64());

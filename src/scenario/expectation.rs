@@ -42,6 +42,9 @@ pub fn output_of(result: &Value) -> String {
             steps.iter().filter(|step| step.get("data").or(step.get("values")).is_some() || step["op"].is_null());
         return outputs.map(output_of).collect::<Vec<_>>().join("\n");
     }
+    if let Some(kinds) = result.get("kinds") {
+        return items(kinds).filter_map(|kind| kind["example"].as_str()).collect::<Vec<_>>().join("\n");
+    }
     match ["output", "screen", "values", "data", "lines"].into_iter().find_map(|field| result.get(field)) {
         Some(Value::String(text)) => text.clone(),
         Some(lines) if lines[0].is_string() => items(lines).filter_map(Value::as_str).collect::<Vec<_>>().join("\n"),
@@ -60,6 +63,8 @@ fn troubles_in(result: &Value) -> Vec<(&str, String)> {
         troubles.push((code, format!("the error {code}: {}", text(&result["message"]))));
     } else if result["matched"] == false && result.get("op").is_none() && result.get("next").is_some() {
         troubles.push(("timeout", "the command ended, and `wait_for` had not appeared".into()));
+    } else if result["fields"].as_object().is_some_and(serde_json::Map::is_empty) {
+        troubles.push(("mismatch", format!("a capture with no readings: {}", text(&result["warning"]))));
     }
     for alert in items(&result["alerts"]).filter(|alert| alert["kind"] != "reboot") {
         let kind = text(&alert["kind"]);
@@ -191,6 +196,9 @@ impl Expectation {
                     expected,
                     format!("{:?} in it", &found.as_str()[..found.as_str().floor_char_boundary(200)]),
                 );
+            }
+            if result.get("kinds").is_some() {
+                return unmet(expected, "a summary, which has only examples, and can't be checked".into());
             }
             if let Some(omitted) = result["omitted"].as_u64() {
                 return unmet(expected, format!("output of which {omitted} bytes were left out, and can't be checked"));

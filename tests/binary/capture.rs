@@ -128,3 +128,18 @@ fn an_unplug_is_named_and_joins_no_halves() {
     has(&result["fields"]["x"], json!({ "count": 3, "max": 3 }));
     assert!(text(&result["warning"]).contains("unplugged"), "{result}");
 }
+
+#[test]
+fn a_capture_that_understood_nothing_keeps_the_file_and_fails_a_scenario() {
+    let bench = Bench::new();
+    let (agent, pty) = settled(&bench);
+    fs::create_dir(bench.path("out")).unwrap();
+    fs::write(bench.path("out/data.csv"), "older").unwrap();
+    has(&capture(&bench, &agent, &pty, json!({}), "hello\nt:nan\n"), json!({ "lines": 0, "saved": null }));
+    assert_eq!(fs::read_to_string(bench.path("out/data.csv")).unwrap(), "older");
+    for (extra, code) in [("", 1), ("expect_error = 'mismatch'", 0)] {
+        let scenario = format!("port = '{}'\n[[step]]\ntool = 'serial_capture'\nseconds = 0.1\n{extra}", pty.port);
+        fs::write(bench.path("s.toml"), scenario).unwrap();
+        assert_eq!(bench.run(&["test", "s.toml"]).status.code(), Some(code));
+    }
+}

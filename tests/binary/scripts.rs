@@ -110,3 +110,17 @@ fn a_cancelled_script_puts_the_lines_back() {
     agent.cancel(call);
     eventually(dtr);
 }
+
+#[test]
+fn a_mismatch_says_that_the_frame_began_as_expected() {
+    let bench = Bench::new();
+    let agent = bench.agent();
+    agent.ok("open", json!({ "port": "loop://" }));
+    for (expect, began_so) in [("81", true), ("82", false)] {
+        let read = json!({ "op": "read", "expect": expect, "size": 4, "exact": true, "timeout": 30 });
+        let steps = json!([{ "op": "flush" }, { "op": "write", "data": "8100002A" }, read]);
+        let result = agent.call("script", json!({ "port": "loop://", "steps": steps }))[2].take();
+        has(&result, json!({ "code": "mismatch" }));
+        assert_eq!(result["message"].to_string().contains("began so, and has 3 bytes more"), began_so, "{result}");
+    }
+}

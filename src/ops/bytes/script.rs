@@ -301,6 +301,15 @@ async fn run(channel: &mut Channel, step: &Step, format: Format) -> Result<Done>
     fields.map(Done::Fields)
 }
 
+fn describe_mismatch(spelled: &str, expected: &[u8], frame: &[u8]) -> String {
+    let Some(rest) = frame.strip_prefix(expected) else { return format!("Expect mismatch: expected {spelled}") };
+    format!(
+        "Expect mismatch: expected {spelled}. The frame began so, and has {} more. `expect` is the whole frame, unless \
+         `on_mismatch` is skip.",
+        crate::bytes_in_words(rest.len())
+    )
+}
+
 /// A port's `read_timeout` may lengthen a step's second, and never shortens it.
 fn timeout_of(channel: &Channel, given: Option<Seconds>) -> Duration {
     seconds(given, channel.options.read_timeout.as_secs_f64().max(1.0))
@@ -333,7 +342,7 @@ async fn read(channel: &mut Channel, step: &ReadStep, format: Format) -> Result<
                     .with(json!({ "skipped": skipped })));
             }
             (done.matched, done.expected) = (Some(matched), Some(spelled.clone()));
-            mismatch = mismatch.or((!matched).then(|| format!("Expect mismatch: expected {spelled}")));
+            mismatch = mismatch.or((!matched).then(|| describe_mismatch(spelled, expected, &bytes)));
         }
         return match mismatch.filter(|_| step.on_mismatch != OnMismatch::Continue) {
             Some(message) => Err(Code::Mismatch.error(message).with(done)),
