@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench import backtrace, capture, console, consoles, crowd, limits, neighbours, peers, scaling, transfer
+from bench import backtrace, capture, console, consoles, crowd, floods, limits, neighbours, peers, scaling, transfer
 
 PARTS = {
     "peers": peers,
@@ -18,6 +18,7 @@ PARTS = {
     "neighbours": neighbours,
     "backtrace": backtrace,
     "capture": capture,
+    "floods": floods,
     "scaling": scaling,
     "limits": limits,
 }

@@ -43,8 +43,8 @@ pub struct PauseLog {
     last_read: Option<Instant>,
     /// The silences since the last line that had text.
     silence: Duration,
-    /// The last read has only ended a line whose text came before the silence.
-    ends_older_line: bool,
+    /// The part of that which has come after the text of the cursor's line, and so belongs to a later line.
+    past_text: Duration,
     /// The lines of the pauses that the log has been told of.
     written: Vec<u64>,
     raised: u64,
@@ -52,30 +52,31 @@ pub struct PauseLog {
 }
 
 impl PauseLog {
-    pub fn add_read(&mut self, now: Instant, byte_time: Duration, ends_older_line: bool) {
+    pub fn add_read(&mut self, now: Instant, byte_time: Duration, only_ends_line: bool) {
         let silence = self.last_read.replace(now).map_or(Duration::ZERO, |last| now - last);
-        if silence >= SHORTEST_SILENCE + byte_time * 2 {
-            self.silence += silence;
-        }
-        self.ends_older_line = ends_older_line;
+        let silence = if silence >= SHORTEST_SILENCE + byte_time * 2 { silence } else { Duration::ZERO };
+        self.silence += silence;
+        self.past_text = if only_ends_line { self.past_text + silence } else { Duration::ZERO };
     }
 
     /// Takes a line that has just been logged.
     pub fn add_line(&mut self, line: &str, log: &Log) {
-        if std::mem::take(&mut self.ends_older_line) || self.silence.is_zero() || line.trim().is_empty() {
+        let length = self.silence.saturating_sub(std::mem::take(&mut self.past_text));
+        if length.is_zero() || line.trim().is_empty() {
             return;
         }
         let mut mask = Mask::default();
         mask.read(line);
-        self.add_pause(log.version, mask.id());
+        self.add_pause(length, log.version, mask.id());
     }
 
-    fn add_pause(&mut self, line: u64, kind: u64) {
+    fn add_pause(&mut self, length: Duration, line: u64, kind: u64) {
         let Some(ended_at) = self.last_read else { return };
         if self.boot_began.is_none() && self.pauses.len() >= MOST_BEFORE_BOOT {
             self.pauses.pop_front();
         }
-        self.pauses.push_back(Pause { length: std::mem::take(&mut self.silence), ended_at, line, kind });
+        self.silence -= length;
+        self.pauses.push_back(Pause { length, ended_at, line, kind });
     }
 
     /// Must come before the events of new alerts are logged, since it tells of the boot that those end.
@@ -96,7 +97,7 @@ impl PauseLog {
         let Some(began) = self.boot_began else { return };
         if matches!(observer.state(), State::Prompt | State::Login) && !observer.profile().is_promptless() {
             if !self.silence.is_zero() {
-                self.add_pause(u64::MAX, 0);
+                self.add_pause(self.silence, u64::MAX, 0);
             }
             self.end_boot(log, true);
         } else if observer.now - began > LONGEST_BOOT {

@@ -99,7 +99,7 @@ impl Search<'_> {
         let locate = |Kind { example, place: (end, stamp), .. }: &Kind<(Position, reader::Stamp)>| {
             (format!("{}  {example}", String::from_utf8_lossy(stamp)), Before { before: end.to_string() })
         };
-        let mut sifted = summarize(&kinds, (self.most, self.budget), locate);
+        let mut sifted = summarize(kinds, (self.most, self.budget), locate);
         sifted.hidden += filtered;
         Ok(Found { lines: Vec::new(), sifted, older, has_stopped_early })
     }

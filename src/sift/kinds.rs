@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::level::Level;
 use super::mask::Mask;
@@ -11,6 +12,10 @@ const MOST_KINDS: usize = 4096;
 const KEPT_OF_EACH: usize = 512;
 const LONGEST_EXAMPLE: usize = 160;
 const MOST_WORDS: usize = 32;
+/// A kind of so few lines is rare however many others there are.
+const FEW_LINES: u64 = 3;
+/// So many rare kinds that differ in one word are one, and that word is a name.
+const LEAST_NAMES: usize = 16;
 
 /// `P` is the place of a line.
 pub struct Kind<P> {
@@ -37,8 +42,7 @@ pub struct Kinds<P> {
 
 pub struct Ranked<'a, P> {
     pub kind: &'a Kind<P>,
-    /// How common its words are among all lines. Where every line has a name of its own, as in `user ann left`, every
-    /// kind is rare, and only this tells the odd one.
+    /// How common its words are among all lines. Where most kinds are rare, only this tells the odd one.
     pub familiarity: u32,
 }
 
@@ -87,7 +91,40 @@ impl<P> Kinds<P> {
         self.error_lines += u64::from(kind.level.is_error());
     }
 
+    /// How many lines have each word.
+    fn uses(&self) -> Vec<u64> {
+        let mut uses = vec![0; 1 << u16::BITS];
+        for kind in self.table.values() {
+            kind.words.iter().for_each(|&word| uses[usize::from(word)] += kind.count);
+        }
+        uses
+    }
+
+    /// Makes one kind of `user ann left`, `user bob left` and so on.
+    fn join_names(&mut self) {
+        let (uses, mut groups) = (self.uses(), HashMap::<u64, Vec<u64>>::new());
+        for Kind { words, level, id, .. } in self.table.values().filter(|kind| kind.count <= FEW_LINES) {
+            if let Some(name) =
+                (0..words.len()).min_by_key(|&at| uses[usize::from(words[at])]).filter(|_| words.len() > 1)
+            {
+                let frame = (&words[..name], &words[name + 1..], *level as u8);
+                groups.entry(BuildHasherDefault::<DefaultHasher>::default().hash_one(frame)).or_default().push(*id);
+            }
+        }
+        groups.retain(|id, members| members.len() >= LEAST_NAMES || self.table.contains_key(id));
+        for (id, members) in groups {
+            let members: Vec<Kind<P>> = members.iter().chain([&id]).filter_map(|id| self.table.remove(id)).collect();
+            let count = members.iter().map(|kind| kind.count).sum();
+            let first = members.into_iter().min_by_key(|kind| kind.order);
+            self.table.extend(first.map(|first| (id, Kind { id, count, ..first })));
+        }
+    }
+
     fn make_room(&mut self) {
+        self.join_names();
+        if self.table.len() <= MOST_KINDS / 2 {
+            return;
+        }
         let Ranking { errors, rare, .. } = self.ranking();
         let mut commonest: Vec<&Kind<P>> = self.table.values().collect();
         commonest.select_nth_unstable_by_key(KEPT_OF_EACH, |kind| (Reverse(kind.count), kind.order));
@@ -100,14 +137,17 @@ impl<P> Kinds<P> {
 
     /// Up to three lines or one in a thousand, if there are enough others for that to stand out.
     fn is_rare(&self, kind: &Kind<P>) -> bool {
-        kind.count <= (self.lines / 1000).max(3) && kind.count * 10 <= self.lines && !kind.example.is_empty()
+        kind.count <= (self.lines / 1000).max(FEW_LINES) && kind.count * 10 <= self.lines && !kind.example.is_empty()
     }
 
-    pub fn ranking(&self) -> Ranking<'_, P> {
-        let mut uses = vec![0u64; 1 << u16::BITS];
-        for kind in self.table.values() {
-            kind.words.iter().for_each(|&word| uses[usize::from(word)] += kind.count);
-        }
+    /// For when all lines have been added.
+    pub fn rank(&mut self) -> Ranking<'_, P> {
+        self.join_names();
+        self.ranking()
+    }
+
+    fn ranking(&self) -> Ranking<'_, P> {
+        let uses = self.uses();
         let mut ranking = Ranking { errors: Vec::new(), rare: Vec::new(), common: Vec::new() };
         for kind in self.table.values() {
             let magnitudes: u32 = kind.words.iter().map(|&word| uses[usize::from(word)].ilog2()).sum();
@@ -116,7 +156,7 @@ impl<P> Kinds<P> {
                 false if self.is_rare(kind) => &mut ranking.rare,
                 false => &mut ranking.common,
             };
-            list.push(Ranked { kind, familiarity: magnitudes / kind.words.len() as u32 });
+            list.push(Ranked { kind, familiarity: magnitudes * 4 / kind.words.len() as u32 });
         }
         for list in [&mut ranking.errors, &mut ranking.rare] {
             list.sort_by_cached_key(|&Ranked { kind, familiarity }| {
@@ -136,18 +176,20 @@ mod tests {
     fn endless_kinds_push_out_neither_an_error_nor_an_odd_line_nor_a_count() {
         let (mut kinds, mut random) = (Kinds::default(), fastrand::Rng::with_seed(1));
         for number in 0..30_000 {
-            let name: String = (0..9).map(|_| random.char('g'..='z')).collect();
+            let [name, host] = [9, 8].map(|length| (0..length).map(|_| random.char('g'..='z')).collect::<String>());
             let line = match number {
                 5000 => "the disk has failed".into(),
                 6000 => "pump stuck, giving up".into(),
                 _ if number % 3 == 1 => format!("tick {number}"),
-                _ => format!("user {name} has logged in"),
+                _ if number % 3 == 2 => format!("user {name} has logged out"),
+                _ => format!("user {name} has logged in from {host}"),
             };
             kinds.add(&line, number);
             assert!(kinds.table.len() <= MOST_KINDS);
         }
-        let Ranking { errors, rare, common } = kinds.ranking();
+        let Ranking { errors, rare, common } = kinds.rank();
         assert_eq!((errors[0].kind.place, rare[0].kind.place, common[0].kind.count), (5000, 6000, 10_000));
+        assert!(common[1].kind.example.ends_with("out") && common[1].kind.count > 9900);
         assert!(kinds.has_overflowed);
     }
 }

@@ -48,7 +48,7 @@ pub fn sign_in(line: &str) -> Option<AlertKind> {
 fn stated_in(line: &str) -> Option<Level> {
     let formats = fixed!(
         // ESP-IDF; Zephyr, and its minimal form; Arduino's ESP32 core, RT-Thread and Android.
-        r"(?-u)\b[EWIDV] \([0-9:.]+\) |<(?:err|wrn|inf|dbg)> |^[EWID]: |\[[EWIDV][\]/]|^[EWIDV]/[A-Za-z]|[0-9] [EWIDV] [A-Za-z]",
+        r"(?-u)\b[EWIDV] \([0-9:.]+(?:\) |,)|<(?:err|wrn|inf|dbg)> |^[EWID]: |\[[EWIDV][\]/]|^[EWIDV]/[A-Za-z]|[0-9] [EWIDV] [A-Za-z]",
         // The kernel; Cisco and Arista; Huawei and H3C.
         r"|^<[0-7]>|%[A-Z][-0-9A-Z_]*-[0-7]-[0-9A-Z_]+:|[A-Z][0-9A-Z_]*/[0-7]/[A-Z][!-9;-~]*:",
         // Most other loggers. Without its brackets, `ERROR` may be part of `NO ERROR`, and counts as a word.

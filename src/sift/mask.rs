@@ -67,7 +67,8 @@ impl Mask {
             let word;
             (word, rest) = rest.split_at(rest.iter().position(|&byte| !is_in_word(byte)).unwrap_or(rest.len()));
             // `errors=0` is good news, and must not hide the one `errors=3`.
-            if word == b"0" && (names_errors(last_word) || rest.strip_prefix(b" ").is_some_and(names_errors)) {
+            let is_zero = word == b"0" && !matches!(rest, [b'.', b'0'..=b'9', ..]);
+            if is_zero && (names_errors(last_word) || rest.strip_prefix(b" ").is_some_and(names_errors)) {
                 self.0.push(b'0');
             } else if varies(word) {
                 self.push_number();

@@ -11,9 +11,10 @@ pub fn notable<'a>(left_out: impl Iterator<Item = &'a str>, shown: impl Iterator
     let mut kinds = Kinds::default();
     left_out.for_each(|line| kinds.add(line, true));
     shown.for_each(|line| kinds.add(line, false));
-    let Ranking { mut errors, mut rare, common } = kinds.ranking();
+    let lines = kinds.lines;
+    let Ranking { mut errors, mut rare, common } = kinds.rank();
     // In prose or a listing nearly every line is one of a kind, and only one with strange words stands out.
-    if common.iter().chain(&errors).map(|ranked| ranked.kind.count).sum::<u64>() * 2 < kinds.lines {
+    if common.iter().chain(&errors).map(|ranked| ranked.kind.count).sum::<u64>() * 2 < lines {
         let mean = rare.iter().map(|ranked| ranked.familiarity).sum::<u32>() / rare.len().max(1) as u32;
         rare.retain(|ranked| ranked.kind.level != Level::Plain || ranked.familiarity * 3 < mean * 2);
     }

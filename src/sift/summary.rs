@@ -1,5 +1,8 @@
 //! The kinds that a result has room for, and a count of the rest.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -46,36 +49,40 @@ impl<W> Sifted<W> {
 
 /// Up to `most` kinds in `budget` bytes of JSON, though always one. `locate` gives a kind's example and where it is.
 pub fn summarize<P, W: Serialize>(
-    kinds: &Kinds<P>,
+    mut kinds: Kinds<P>,
     (most, budget): (usize, usize),
     locate: impl Fn(&Kind<P>) -> (String, W),
 ) -> Sifted<W> {
-    let Ranking { errors, rare, common } = kinds.ranking();
-    let (lists, mut chosen) = ([errors, rare, common], [Vec::new(), Vec::new(), Vec::new()]);
-    let (mut used, mut count) = (0, 0);
+    let mut sifted = Sifted::hiding(kinds.lines);
+    (sifted.hidden_errors, sifted.warning) = (kinds.error_lines, kinds.has_overflowed.then_some(OVERFLOWED));
+    let Ranking { errors, rare, common } = kinds.rank();
+    let [errors, rare, common] =
+        [errors, rare, common].map(|list| Vec::from_iter(list.iter().map(|ranked| ranked.kind)));
+    let mut commonest = [&common[..], &errors].concat();
+    commonest.sort_by_key(|kind| Reverse(kind.count));
+    let (mut chosen, mut used) = (HashMap::new(), 0);
     // Each list first gets its share, so that many errors hide no odd line, and neither hides what the flood is made of.
     for percentages in [[50, 75, 100], [100; 3]] {
-        for ((list, entries), percentage) in lists.iter().zip(&mut chosen).zip(percentages) {
-            for ranked in &list[entries.len()..] {
-                let entry = Entry::of(ranked.kind, locate(ranked.kind));
+        for (list, percentage) in [&errors, &rare, &commonest].into_iter().zip(percentages) {
+            for kind in list {
+                if chosen.contains_key(&kind.order) {
+                    continue;
+                }
+                let entry = Entry::of(kind, locate(kind));
                 let size = serde_json::json!(entry).to_string().len() + 1;
-                if count > 0 && (used + size > budget * percentage / 100 || count >= most * percentage / 100) {
+                let is_full = used + size > budget * percentage / 100 || chosen.len() >= most * percentage / 100;
+                if is_full && !chosen.is_empty() {
                     break;
                 }
-                (used, count) = (used + size, count + 1);
-                entries.push(entry);
+                used += size;
+                sifted.hidden -= kind.count;
+                sifted.hidden_errors -= if kind.level.is_error() { kind.count } else { 0 };
+                chosen.insert(kind.order, entry);
             }
         }
     }
-    let lines_in = |entries: &[Entry<W>]| entries.iter().map(|entry| entry.count).sum::<u64>();
-    let hidden_errors = kinds.error_lines - lines_in(&chosen[0]);
-    let entries: Vec<Entry<W>> = chosen.into_iter().flatten().collect();
-    Sifted {
-        hidden: kinds.lines - lines_in(&entries),
-        hidden_errors,
-        kinds: Some(entries),
-        warning: kinds.has_overflowed.then_some(OVERFLOWED),
-    }
+    let in_order = [errors, rare, common].into_iter().flatten().filter_map(|kind| chosen.remove(&kind.order));
+    Sifted { kinds: Some(in_order.collect()), ..sifted }
 }
 
 impl<W> Entry<W> {

@@ -170,7 +170,11 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     }
     let status = port.status();
     // With nothing typed, a successor's unread output stays for `serial_read`, whole.
-    let mut news = if status.tx_bytes == sent_before { News::default() } else { session.news(unseen, session.here()) };
+    let mut news = if status.tx_bytes == sent_before {
+        News::default()
+    } else {
+        session.news_beside(&[], unseen, session.here()).await
+    };
     if let Some(user) = &options.login_user
         && failure.is_none()
         && !only_reads

@@ -13,6 +13,8 @@ use crate::sift::kinds::Kinds;
 use crate::sift::rows::{Layout, Line, Output};
 use crate::sift::summary::{SUMMARY_BUDGET, Sifted, summarize};
 
+const INCOMPLETE: &str = "The oldest lines are no longer in memory. serial_log with `summary` covers them too.";
+
 #[derive(Deserialize, JsonSchema)]
 pub struct Sifting {
     grep: Option<String>,
@@ -90,8 +92,11 @@ fn summary_of(transcript: &Transcript, filter: &Filter, budget: usize) -> (Outpu
         if is_wanted(line) { kinds.add(line, offset) } else { filtered += 1 }
     }
     let mut sifted =
-        summarize(&kinds, (usize::MAX / 100, budget), |kind| (kind.example.clone(), From { from: kind.place }));
+        summarize(kinds, (usize::MAX / 100, budget), |kind| (kind.example.clone(), From { from: kind.place }));
     sifted.hidden += filtered;
+    if transcript.lost > 0 {
+        sifted.warning = Some(INCOMPLETE);
+    }
     // Half a line would pass for a rare kind, yet it may be a question, or the last words before a hang.
     let unfinished = transcript.unfinished().map_or("", |(_, line)| line);
     let text = if is_wanted(unfinished) { crate::port::activity::abridged(unfinished) } else { String::new() };
