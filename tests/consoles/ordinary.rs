@@ -211,3 +211,49 @@ fn garbage_is_no_prompt_and_a_new_rate_forgets_what_may_be() {
         });
     }
 }
+
+#[test]
+fn a_last_line_in_the_kernels_format_does_not_make_a_message_of_the_next_echo() {
+    let script = |device: Device| {
+        let prompt = Device::marked_prompt(0);
+        device.on("cat a\r", format!("\r\n[    1.000000] saved{prompt}")).on("echo b\r", format!("\r\nb\r\n{prompt}"))
+    };
+    replay_marked(script, |wire| {
+        assert_eq!(wire.send("cat a")["output"], "[    1.000000] saved");
+        assert_eq!(wire.send("echo b"), json!({"status": "ok", "output": "b", "state": "prompt", "exit_code": 0}));
+    });
+}
+
+#[test]
+fn a_saved_kernel_log_is_doubted_even_when_it_agrees_with_the_clock() {
+    let answer = format!("\r\n[    5.100000] saved\r\n{}", Device::marked_prompt(0));
+    replay_marked(
+        |device| device.on("cat a\r", &answer),
+        |wire| {
+            wire.prints("[    5.000000] live\r\n");
+            assert!(wire.send("cat a")["uncertain"].is_string());
+        },
+    );
+}
+
+#[test]
+fn the_upper_line_of_a_prompt_that_was_marked_earlier_is_no_output() {
+    let prompt = "\x1b]133;D;0;aid=7;n=500;c=500\x07[board]\r\n$ \x1b]133;B\x07";
+    for (printed, output) in [("a\r\n", "a"), ("a", "a"), ("", "")] {
+        replay("shell", Device::default().on("run\r", format!("\r\n{printed}{prompt}")), |wire| {
+            assert_eq!(wire.send("run")["output"], output);
+        });
+    }
+}
+
+#[test]
+fn zsh_stays_an_editor_when_its_announcement_is_late() {
+    let prompt = format!("\x1b[1m\x1b[7m%\x1b[27m\x1b[1m\x1b[0m{}\r \r\rboard% \x1b[K", " ".repeat(199));
+    let device = Device::showing(format!("{prompt}\x1b[?2004h"))
+        .on("true\r", format!("\x1b[?2004l\r\r\n{prompt}"))
+        .on("cat a\r", format!("\x1b[?2004l\r\r\nend{prompt}\x1b[?2004h"));
+    replay("shell", device, |wire| {
+        assert_eq!(wire.output("true"), "");
+        assert_eq!(wire.output("cat a"), "end");
+    });
+}

@@ -14,6 +14,8 @@ pub const INTERRUPTED: u32 = 130;
 impl Observer {
     pub(crate) fn learn_prompt(&mut self, prompt: &str) {
         self.far_side.prompts.learn(prompt);
+        // A message may have come in the same read as a mark, behind it.
+        self.screen.line.settled = self.screen.line.raw.rfind("\x1b]133;").unwrap_or(self.screen.line.raw.len());
         (self.prompted_at, self.pressed.may_hold_test_keys) = (self.now, false);
         // A boot goes on after its bootloader's prompt.
         self.boots.may_have_restarted &= self.far_side() == Side::Bootloader;

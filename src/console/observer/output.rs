@@ -312,7 +312,7 @@ impl Observer {
             self.doubt(doubt::ECHO_RAN_ON);
         }
         let is_prompt = self.prompt().is_some_and(|prompt| prompt.trim_end() == line.trim_end());
-        if is_prompt && self.prompted.editor.is_some() && self.far_side() == Side::Shell {
+        if is_prompt && self.prompted.editor.is_some() && self.far_side() == Side::Shell && !self.hints().prints_file {
             self.doubt(doubt::TWO_PROMPTS);
         }
         if begins_as_echo && self.far_side.echoing == Echoing::TurnedOff {

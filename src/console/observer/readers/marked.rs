@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::marks::{Proof, Sighted};
+use super::upper_lines::PromptStart;
 use super::{Finding, Verdict};
 use crate::console::display::Place;
 use crate::console::observer::Observer;
@@ -24,7 +25,8 @@ impl Observer {
         if proof == Proof::SamePrompt || self.typing.is_some() || is_echoing || self.has_ended() {
             return;
         }
-        self.mark = Some(Sighted { mark, proof, before: before.to_owned(), is_on_cursors_line: true, at_end: None });
+        let (start, before) = (self.line.job().map(|job| PromptStart::behind(before, job)), before.to_owned());
+        self.mark = Some(Sighted { mark, proof, before, is_on_cursors_line: true, at_end: None, start });
         if proof.is_new_prompt() {
             self.collect_before_mark();
         }
@@ -117,6 +119,9 @@ impl Observer {
                 editor,
                 ..MarkedShell::default()
             });
+            if let Some(start) = self.mark.as_mut().and_then(|mark| mark.start.take()) {
+                self.retract_since(&start);
+            }
             self.collect_before_mark();
         }
         if proof == Proof::Damaged || is_strange {

@@ -3,6 +3,7 @@
 //! Our mark names the shell's process and counts its prompts, from a random start. `set` prints it
 //! unexpanded, a capture has an old count, and a subshell that inherited it has another process.
 
+use super::upper_lines::PromptStart;
 use crate::journal::event::{Editor, MarkedShell};
 use crate::term::CommandEnd;
 
@@ -38,6 +39,8 @@ pub struct Sighted {
     pub is_on_cursors_line: bool,
     /// The cursor's line at the mark that ends the prompt, if that has come.
     pub at_end: Option<String>,
+    /// Its place in the output, which goes on being collected behind a mark that is not proven.
+    pub start: Option<PromptStart>,
 }
 
 #[derive(Default)]

@@ -68,7 +68,7 @@ impl Observer {
         if self.line.job().is_some_and(|job| !job.is_predictable() && !job.is_name()) { STALL } else { SHORT }
     }
 
-    fn is_announced(&self) -> bool {
+    pub(crate) fn is_announced(&self) -> bool {
         self.prompted.editor.is_some() || self.line.job().is_some_and(Job::is_past_newline_sign)
     }
 
@@ -307,7 +307,7 @@ impl Observer {
             self.collect_unfinished(output);
         }
         let (hints, side_before) = (self.hints(), self.far_side());
-        self.far_side.prompts.announced = self.prompted.editor.is_some();
+        self.far_side.prompts.announced = self.is_announced();
         self.far_side.saw_prompt(prompt, hints, self.loss() == Some(Lost::OutOfSight));
         if output.is_empty() && !was_alternate {
             self.retract_upper_lines(prompt);

@@ -31,6 +31,11 @@ pub struct PromptStart {
 }
 
 impl PromptStart {
+    pub fn behind(line: &str, job: &Job) -> Self {
+        let before = job.pending(line).to_owned();
+        Self { lines: job.output.lines, kept: before.clone(), before, is_newline_sign: false }
+    }
+
     /// Whether the prompt may still be going on, once the job has finished so many lines.
     pub fn may_reach(&self, lines: usize) -> bool {
         lines - self.lines <= MOST_UPPER_LINES
@@ -52,9 +57,7 @@ impl Observer {
     /// bash announces its editor before the prompt. zsh does so after it, when nothing follows to be taken back.
     pub(crate) fn notice_announcement(&mut self, line: &str) {
         if let Some(job) = self.line.job_mut().filter(|job| !job.is_past_newline_sign()) {
-            let before = job.pending(line).to_owned();
-            job.prompt.start =
-                Some(PromptStart { lines: job.output.lines, kept: before.clone(), before, is_newline_sign: false });
+            job.prompt.start = Some(PromptStart::behind(line, job));
         }
     }
 
@@ -133,7 +136,7 @@ impl Observer {
             && start.may_reach(lines)
             && (lines > start.lines || start.is_newline_sign || start.before.is_empty())
         {
-            return self.retract_since(&start, lines - start.lines);
+            return self.retract_since(&start);
         }
         // Output without a final newline would have passed for the start of a first prompt.
         let may_hold_output = self.prompt().is_none()
@@ -176,9 +179,10 @@ impl Observer {
         }
     }
 
-    fn retract_since(&mut self, start: &PromptStart, count: usize) {
-        let Some(collector) = &mut self.collector else { return };
-        for remaining in (0..count).rev() {
+    pub(crate) fn retract_since(&mut self, start: &PromptStart) {
+        let job = self.line.job().filter(|job| job.is_collected && !job.is_aside());
+        let (Some(job), Some(collector)) = (job, &mut self.collector) else { return };
+        for remaining in (0..job.output.lines.saturating_sub(start.lines)).rev() {
             let Some(line) = collector.output.last_line(usize::MAX) else { break };
             // The echo of a reply of ours has been taken out of the line since.
             let kept = line.chars().zip(start.kept.chars()).take_while(|(left, right)| left == right && remaining == 0);

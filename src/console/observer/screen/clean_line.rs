@@ -15,6 +15,8 @@ const ARRIVALS_KEPT: usize = 512;
 
 pub struct CleanLine {
     pub raw: String,
+    /// So much of `raw` came before a prompt that was believed, and so begins no message.
+    pub settled: usize,
     /// The length of `raw` after each read, and that read's time.
     arrivals: Vec<(usize, Instant)>,
     pub terminal: Option<Terminal>,
@@ -29,6 +31,7 @@ impl CleanLine {
     pub fn new(now: Instant) -> Self {
         Self {
             raw: String::new(),
+            settled: 0,
             arrivals: Vec::new(),
             terminal: None,
             changed_at: now,
@@ -41,6 +44,7 @@ impl CleanLine {
     pub fn push(&mut self, segment: &str, now: Instant) -> Option<Vec<Event>> {
         if self.raw.len() > LONGEST_RAW {
             self.raw.drain(..self.raw.ceil_char_boundary(LONGEST_RAW / 2));
+            self.settled = 0;
             self.arrivals.clear();
         }
         if self.arrivals.len() == ARRIVALS_KEPT {
@@ -76,6 +80,7 @@ impl CleanLine {
         let returns = memchr::memchr_iter(b'\r', &self.raw.as_bytes()[older.len()..]).count();
         if let Some(start) = memchr::memrchr(b'\r', older).filter(|_| returns > 1) {
             self.raw.drain(..start);
+            self.settled = 0;
         }
     }
 
@@ -100,7 +105,6 @@ impl CleanLine {
     pub fn next_line(&mut self, now: Instant) {
         self.raw.clear();
         self.arrivals.clear();
-        self.terminal = None;
-        self.began_at = now;
+        (self.terminal, self.settled, self.began_at) = (None, 0, now);
     }
 }

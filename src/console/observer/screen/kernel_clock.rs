@@ -7,8 +7,8 @@ use std::time::Instant;
 use crate::console::observer::line::hints::Hints;
 use crate::console::observer::ruling::doubt;
 
-/// Printing can trail the stamp by a backlog, and the two clocks drift.
-const CLOCK_SLACK_SECONDS: f64 = 2.0;
+/// Printing can trail the stamp by a backlog, and the two clocks drift. In seconds.
+const CLOCK_SLACK: f64 = 2.0;
 
 #[derive(Default, Clone, Copy)]
 pub struct Setting<'a> {
@@ -69,7 +69,7 @@ impl KernelClock {
                     (true, None)
                 }
                 (Some(stamp), Some(since)) if setting.hints.reads_a_log => self.judge_in_log(stamp, since, index > 0),
-                (Some(stamp), Some(_)) => self.judge(stamp, now),
+                (Some(stamp), Some(_)) => self.judge(stamp, setting.hints.prints_file, now),
             };
             finding.doubt = finding.doubt.or(doubt);
             if is_live {
@@ -88,11 +88,12 @@ impl KernelClock {
         )
     }
 
-    fn judge(&mut self, stamp: f64, now: Instant) -> (bool, Option<&'static str>) {
+    /// A file's stamps may agree with the clock by chance.
+    fn judge(&mut self, stamp: f64, may_be_file: bool, now: Instant) -> (bool, Option<&'static str>) {
         match (self.last, self.stamp_at(now)) {
             _ if stamp < self.floor - 0.01 => (false, Some(doubt::OLD_MESSAGES)),
             (Some((_, seen)), Some(expected))
-                if (stamp - expected).abs() < CLOCK_SLACK_SECONDS + (now - seen).as_secs_f64() / 1000.0 =>
+                if !may_be_file && (stamp - expected).abs() < CLOCK_SLACK + (now - seen).as_secs_f64() / 1000.0 =>
             {
                 (self.last, self.floor) = (Some((stamp, now)), stamp);
                 (true, None)

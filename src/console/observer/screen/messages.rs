@@ -14,7 +14,8 @@ use crate::term::without_sequences;
 impl Observer {
     /// Weighs the signs in the cursor's line. If it ends in a live log message, takes that out and returns it.
     pub(crate) fn take_message(&mut self, clean_line: Option<&str>, shown_line: Option<&str>) -> Option<String> {
-        let starts = self.message_starts(&self.screen.line.raw);
+        let mut starts = self.message_starts(&self.screen.line.raw);
+        starts.retain(|start| start.start >= self.screen.line.settled);
         let sign = self.sign_in_line(&starts, clean_line);
         if let Some(line) = clean_line.filter(|_| starts.is_empty()) {
             self.notice_words(line);
