@@ -283,6 +283,8 @@ export type Calls = {
       state: "prompt" | "running" | "login" | "password" | "question" | "continuation" | "fullscreen" | "unknown" | "unplugged" | "released";
       /** What the console showed between this caller's last result and this call. */
       unseen?: string;
+      /** Errors and rare lines among those that did not fit. */
+      notable?: Array<string>;
       alerts?: Array<{
         kind: "crash" | "reboot" | "fault";
         line: string;
@@ -375,6 +377,8 @@ export type Calls = {
       state: "prompt" | "running" | "login" | "password" | "question" | "continuation" | "fullscreen" | "unknown" | "unplugged" | "released";
       /** What the console showed between this caller's last result and this call. */
       unseen?: string;
+      /** Errors and rare lines among those that did not fit. */
+      notable?: Array<string>;
       alerts?: Array<{
         kind: "crash" | "reboot" | "fault";
         line: string;
