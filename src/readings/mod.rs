@@ -200,7 +200,7 @@ impl Reader {
 
     /// Lets the next header replace those so far. With `forgets` they go at once, as after a pause or a restart.
     pub fn begin_anew(&mut self, forgets: bool) {
-        (self.is_among_rows, self.ignored_header) = (false, None);
+        (self.is_among_rows, self.ignored_header, self.sections.unnamed) = (false, None, None);
         if forgets {
             self.sections.end();
             self.doubtful_header = None;

@@ -296,6 +296,17 @@ mod tests {
     }
 
     #[test]
+    fn labels_part_their_readings_and_are_told_of_only_within_the_capture() {
+        let labelled = ["Turning:", "X= 490", "Pushing:", "X= -18"].repeat(3);
+        let (names, warning) = captured(&labelled);
+        assert!(names == "X|Pushing.X" && warning.contains("Turning"), "{names}: {warning}");
+        let mut tally = Tally::default();
+        labelled.iter().for_each(|line| tally.add_line(-0.1, line).unwrap());
+        tally.add_line(0.0, "t=1").unwrap();
+        assert_eq!(tally.finish(io::sink()).unwrap().warning, None);
+    }
+
+    #[test]
     fn a_slow_reading_within_the_stream_is_no_banner() {
         assert_eq!(among("t=20", 9, &["battery=3"])["fields"]["battery"]["last"], 3);
     }

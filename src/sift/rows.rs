@@ -135,8 +135,11 @@ impl Layout {
             Some(self.ports.get(port).map_or(format!("from={from}"), |name| format!("port={name} from={from}")))
         };
         let places: Vec<String> = (0..self.ports.len().max(1)).filter_map(place_in).collect();
-        let omitted = bytes_in(middle);
-        let parts = [joined(head), gap_note(omitted, &places.join(" and ")), joined(tail)];
+        // A line that is too long for the head shows its start there.
+        let mut start = joined(if head.is_empty() { &middle[..1] } else { head });
+        start.truncate(fitting(start.chars(), share));
+        let omitted = bytes_in(middle) - if head.is_empty() { start.len() as u64 } else { 0 };
+        let parts = [start, gap_note(omitted, &places.join(" and ")), joined(tail)];
         let text = parts.join("\n").trim_matches('\n').to_owned();
         Output { text, hidden: 0, omitted, notable: self.notable(middle, [head, tail]), next: None }
     }
@@ -169,6 +172,13 @@ mod tests {
             timed("^a").lay_out(&lines, at(0)).text,
             "09:15:02.005 +0.000 [a] ask\n09:15:03.255 +1.250 [b] answer"
         );
+    }
+
+    #[test]
+    fn a_hit_that_is_too_long_shows_its_start() {
+        let text = "x".repeat(999);
+        let output = layout("x", 0, 200, false).lay_out(&[Line { text: &text, port: 0, offset: 7, time: None }], None);
+        assert_eq!(output.text, format!("{}\n{}", &text[..50], gap_note(950, "from=7")));
     }
 
     #[test]
