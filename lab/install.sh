@@ -4,7 +4,7 @@
 packages="busybox-static bzip2 chromium cpio curl dash firefox-esr fish fonts-dejavu-core fonts-noto-cjk gcc gdb
     ksh93u+m less libc-ares2 libdevmapper1.02.1 libjson-c5 libyang2 lrzsz lua5.4 make mksh nodejs ovmf qemu-system-arm
     qemu-system-ppc qemu-system-x86 redis-tools ser2net sqlite3 tcl tcsh u-boot-qemu util-linux yash zsh
-    gcc-arm-none-eabi e2fsprogs fakeroot mmdebstrap uidmap ${more_packages:-}"
+    firmware-microbit-micropython gcc-arm-none-eabi e2fsprogs fakeroot mmdebstrap uidmap ${more_packages:-}"
 # shellcheck disable=SC2086 # The list is meant to be split.
 if [ "$(dpkg-query --show --showformat '${db:Status-Status}\n' $packages 2>&1 | sort -u)" != installed ]; then
     [ "$(id -u)" = 0 ] && as_root="env" || as_root="sudo"

@@ -59,6 +59,9 @@ pub struct Device {
     /// Agents may only read.
     #[serde(default)]
     pub read_only: bool,
+    /// The rate for a transfer's data, unless the call gives one.
+    #[schemars(range(min = 1, max = 100_000_000))]
+    pub transfer_baudrate: Option<u32>,
     #[serde(flatten)]
     pub commands: HostCommands,
     /// Where its commands start, and what its relative paths are relative to.

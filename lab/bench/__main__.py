@@ -7,13 +7,13 @@ import sys
 import time
 from pathlib import Path
 
-from bench import backtrace, capture, console, consoles, crowd, limits, neighbours, peers, scaling, transfer
+from bench import adapter, backtrace, capture, console, consoles, crowd, limits, neighbours, peers, scaling
 
 PARTS = {
+    "adapter": adapter,
     "peers": peers,
     "console": console,
     "consoles": consoles,
-    "transfer": transfer,
     "crowd": crowd,
     "neighbours": neighbours,
     "backtrace": backtrace,

@@ -15,12 +15,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rig.packets import Packets, UsbAdapter, Waiting
+from rig.rates import rate_of, received
 
 # What a UART's driver takes before it makes the writer wait.
 QUEUE_BYTES = 4096
 PACKET_SECONDS = 0.001
 # A pseudo-terminal gives no notice when it is opened.
 CLOSED_POLL_SECONDS = 0.005
+# Nor does a descriptor that is being waited on when it is replaced.
+IDLE_SECONDS = 0.2
+# In place of a rate: each end sends and reads at the one that it has set on its terminal.
+OWN_RATES = -1
 
 
 class Noise:
@@ -60,13 +65,25 @@ class Direction:
         self.carried = bytearray()
         self.has_ended = False
         self.queue = b""
+        # With OWN_RATES, the rate at which the queue is sent.
+        self.rate: int | None = None
         # When the first byte of the queue began to cross.
         self.started = 0.0
         self.delivered_at = 0.0
         # The longest time that the sink got nothing while bytes were waiting. A busy machine makes stalls longer.
         self.longest_stall = 0.0
 
-    def take(self) -> None:
+    def has_room(self, baud: int) -> bool:
+        """What is sent at a new rate waits until the line is empty, as it does in a driver."""
+        if baud != OWN_RATES or not self.queue:
+            self.rate = None
+        return (
+            len(self.queue) < QUEUE_BYTES
+            and not self.has_ended
+            and (not self.rate or self.rate == rate_of(self.source))
+        )
+
+    def take(self, baud: int) -> None:
         try:
             data = os.read(self.source, QUEUE_BYTES)
         except OSError as error:
@@ -76,11 +93,12 @@ class Direction:
             raise
         self.has_ended = not data
         if not self.queue:
-            self.started = time.monotonic()
+            self.started, self.rate = time.monotonic(), rate_of(self.source) if baud == OWN_RATES else None
         self.queue += self.damage(data) if self.damage else data
 
-    def deliver(self, byte_time: float) -> float | None:
+    def deliver(self, baud: int) -> float | None:
         """Hands over the bytes that have had time to cross. Returns how long until more have."""
+        byte_time = 10 / rate if (rate := self.rate or max(baud, 0)) else 0
         if packets := self.packets:
             return self.deliver_packets(packets, byte_time)
         due = int((time.monotonic() - self.started) / byte_time) if byte_time else len(self.queue)
@@ -102,11 +120,12 @@ class Direction:
         """Returns as much as the sink had room for."""
         packet = self.queue[:count]
         try:
-            packet = packet[: os.write(self.sink, packet)] if self.is_heard else packet
+            heard = received(packet, self.rate, rate_of(self.sink)) if self.rate else packet
+            written = os.write(self.sink, heard) if self.is_heard else len(heard)
         except BlockingIOError:
             self.started = time.monotonic()
             return b""
-        now = time.monotonic()
+        now, packet = time.monotonic(), packet[:written] if heard == packet else packet
         self.carried += packet
         self.longest_stall = max(self.longest_stall, now - max(self.delivered_at, self.started))
         self.delivered_at = now
@@ -115,7 +134,7 @@ class Direction:
 
 
 class Cable:
-    """`baud` (0: unpaced) and each direction's `damage` and `packets` may be changed at any time."""
+    """`baud` (0: unpaced, or OWN_RATES) and each direction's `damage` and `packets` may be changed at any time."""
 
     def __init__(self, port: str, host: int, device: int, baud: int) -> None:
         self.port = port
@@ -129,18 +148,18 @@ class Cable:
         while True:
             events = sum(event for _, event in host.poll(0))
             self.note_port(is_open=not events & select.POLLHUP)
-            waits = [direction.deliver(10 / self.baud if self.baud else 0) for direction in directions]
-            sources = [one.source for one in directions if len(one.queue) < QUEUE_BYTES and not one.has_ended]
+            waits = [direction.deliver(self.baud) for direction in directions]
+            sources = [one.source for one in directions if one.has_room(self.baud)]
             if events == select.POLLHUP:
                 sources = [source for source in sources if source != self.to_device.source]
                 waits.append(CLOSED_POLL_SECONDS)
-            timeout = min((wait for wait in waits if wait is not None), default=None)
+            timeout = min((wait for wait in waits if wait is not None), default=IDLE_SECONDS)
             ready = select.select([stop, *sources], [], [], timeout)[0]
             if stop in ready:
                 return
             for direction in directions:
-                if direction.source in ready:
-                    direction.take()
+                if direction.source in ready and direction.has_room(self.baud):
+                    direction.take(self.baud)
 
     def note_port(self, is_open: bool) -> None:
         if self.to_host.is_heard and not is_open:
@@ -157,6 +176,23 @@ class Cable:
             yield noises
         finally:
             self.to_device.damage = self.to_host.damage = None
+
+    @contextmanager
+    def unplugged(self) -> Iterator[None]:
+        """The port goes, and comes back as a new pseudo-terminal. Only for a USB adapter."""
+        link, old = Path(self.port), self.to_host.sink
+        host, host_port = pty.openpty()
+        tty.setraw(host_port)
+        os.set_blocking(host, False)
+        name = os.ttyname(host_port)
+        os.close(host_port)
+        link.unlink()
+        os.dup2(host, old, inheritable=False)
+        os.close(host)
+        try:
+            yield
+        finally:
+            link.symlink_to(name)
 
     @contextmanager
     def paced(self, baud: int) -> Iterator[None]:

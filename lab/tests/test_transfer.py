@@ -69,7 +69,7 @@ def test_a_board_with_no_checksum_is_never_called_verified(device, files):
     assert (files / "file").read_bytes() == board.download.read_bytes() == DATA
 
 
-@pytest.mark.parametrize("protocol", ["shell", "ymodem"])
+@pytest.mark.parametrize("protocol", ["auto", "shell", "ymodem"])
 def test_a_checksum_that_differs_is_an_error_and_leaves_no_file(shell, files, protocol):
     (files / "there").write_bytes(DATA)
     shell.output("sha256sum() { cat >/dev/null; echo 0000 -; }")
@@ -79,6 +79,25 @@ def test_a_checksum_that_differs_is_an_error_and_leaves_no_file(shell, files, pr
     ]:
         assert (result["code"], result["state"]) == ("transfer_failed", "prompt")
     assert os.listdir(files) == ["there"] and not shell.download.exists()
+
+
+def test_a_line_that_swallows_a_byte_value_gets_the_file_as_text(shell, files):
+    shell.cable.to_device.damage = shell.cable.to_host.damage = lambda chunk: chunk.replace(b"\xff", b"\xfe")
+    shell.put(data := b"\xff" * 3000, "file", protocol="auto")
+    assert (files / "file").read_bytes() == data == shell.get("file")
+
+
+def test_raw_data_stops_when_the_board_restarts(shell):
+    shell.cable.baud = 38400
+    shell.agent.ok("serial_control", action="baud", baudrate=38400)
+    call = shell.start_put(random_bytes(200_000), "new")
+    eventually(lambda: shell.agent.ok("serial_status").get("transfer", {}).get("bytes", 0) > 3000)
+    with open(shell.cable.to_host.sink, "wb", buffering=0, closefd=False) as host:
+        shell.cable.to_host.damage = lambda _: b""
+        host.write(b"\r\nU-Boot 2027.01\r\n")
+    sent_at_banner = shell.agent.ok("serial_status")["tx_bytes"]
+    assert call.result()["code"] == "transfer_failed"
+    assert shell.agent.ok("serial_status")["tx_bytes"] - sent_at_banner < 1024
 
 
 @pytest.mark.parametrize("key", [b"\x03", b"\x04", b"\r", b"\x13", b"\x15", b"\x1a", b"\x1c", b""], ids=repr)
@@ -151,7 +170,7 @@ def test_put_and_get_from_the_command_line(shell, files, uartist, tmp_path):
     assert (put.returncode, put.stdout) == (0, f"{len(DATA)} bytes by shell, verified\n"), put.stderr
     assert (files / outside.name).read_bytes() == DATA
     get = uartist.cli("get", "--json", outside.name)
-    assert json.loads(get.stdout)["protocol"] == "ymodem"
+    assert json.loads(get.stdout)["protocol"] == "shell"
     assert (uartist.folder / outside.name).read_bytes() == DATA
     missing = uartist.cli("get", "absent")
     assert missing.returncode != 0 and "no such" in missing.stderr and not (uartist.folder / "absent").exists()
@@ -227,7 +246,7 @@ def test_an_agent_keeps_to_its_folders(shell, files, uartist, agent, tmp_path):
     assert (outside / "file").read_bytes() == b"from the device"
 
 
-@pytest.mark.parametrize("protocol", ["shell", "ymodem"])
+@pytest.mark.parametrize("protocol", ["auto", "shell", "ymodem"])
 @pytest.mark.parametrize("direction", ["put", "get"])
 def test_a_board_that_restarts_mid_transfer_is_left_to_boot(shell, files, direction, protocol):
     data, sent_at_countdown = random_bytes(200_000), []

@@ -7,7 +7,7 @@ import pytest
 
 from rig.transfers import courier_to, random_bytes
 
-PROTOCOLS = ["shell", "xmodem", "ymodem"]
+PROTOCOLS = ["shell", "xmodem", "ymodem", "auto"]
 each_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)
 
 
@@ -46,7 +46,8 @@ def test_200_kb_there_and_back(linux, protocol):
     log = linux.agent.ok("serial_log", lines=3, grep=not_the_kernels)["lines"]
     result = linux.put(data, "file", protocol=protocol)
     assert result.pop("elapsed", 1) >= 1
-    assert result == {"status": "ok", "bytes": len(data), "verified": True, "protocol": protocol, "state": "prompt"}
+    used = "shell" if protocol == "auto" else protocol
+    assert result == {"status": "ok", "bytes": len(data), "verified": True, "protocol": used, "state": "prompt"}
     assert linux.get("file", protocol=protocol) == data
     lines = linux.agent.ok("serial_log", lines=5, grep=not_the_kernels)["lines"]
     assert lines[:3] == log
@@ -97,16 +98,13 @@ def test_names_stay_text(linux, protocol, name):
     assert linux.get(name, protocol=protocol) == data
 
 
-def test_auto_picks_the_fastest_that_the_board_has(linux):
+def test_auto_sends_the_bytes_as_they_are_and_needs_no_lrzsz(linux):
     data = random_bytes(30_000) + b"\x1a"
-    assert linux.put(data, "file")["protocol"] == "ymodem"
-    assert linux.start_get("file").result()["protocol"] == "ymodem"
-    assert linux.put(b"tiny", "tiny")["protocol"] == "shell"
     with without_lrzsz(linux):
-        assert linux.put(data, "by-busybox")["protocol"] == "xmodem"
-        assert linux.start_get("by-busybox").result()["protocol"] == "shell"
+        assert linux.put(data, "file")["protocol"] == "shell"
+        assert linux.get("file") == data
         assert linux.start_put(data, "file", protocol="ymodem").result()["code"] == "unsupported"
-    assert linux.download.read_bytes() == data
+    assert data[:200] in linux.cable.to_device.carried and data[:200] in linux.cable.to_host.carried
 
 
 def test_a_folder_takes_the_local_name_and_a_replaced_file_keeps_its_mode(linux):

@@ -127,6 +127,9 @@ pub struct TransferOptions {
     /// The file's permissions, such as 755
     #[arg(long)]
     pub mode: Option<String>,
+    /// A faster rate for the data only; the board then returns to the console's
+    #[arg(long)]
+    pub baudrate: Option<u32>,
     /// Leave what matches out of a folder, such as .git or '*.pyc'; may be repeated
     #[arg(long, value_name = "GLOB")]
     pub exclude: Vec<String>,

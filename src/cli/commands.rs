@@ -206,7 +206,7 @@ pub async fn transfer(
         }
         std::future::pending().await
     };
-    let arguments = json!({ "direction": direction, "local": local, "remote": remote, "protocol": options.protocol, "size": options.size, "mode": options.mode, "exclude": options.exclude });
+    let arguments = json!({ "direction": direction, "local": local, "remote": remote, "protocol": options.protocol, "size": options.size, "mode": options.mode, "baudrate": options.baudrate, "exclude": options.exclude });
     let result = tokio::select! {
         result = cli.call_on_port("serial_transfer", arguments) => result,
         never = showing => never,

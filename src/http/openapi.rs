@@ -55,7 +55,7 @@ pub fn document() -> Value {
         if operation.name == "serial_transfer" {
             let file = json!({ "application/octet-stream": {} });
             described["parameters"] =
-                in_query(operation, |name| ["port", "remote", "protocol", "size"].contains(&name)).into();
+                in_query(operation, |name| ["port", "remote", "protocol", "size", "baudrate"].contains(&name)).into();
             let mut get = described.clone();
             (described["operationId"], described["summary"]) = ("put".into(), "Copy the body to the device".into());
             if let (Some(parameters), Some(transfer)) =

@@ -110,6 +110,9 @@ pub enum Event {
     /// The end of `BinaryBegan`, with the text that came after the last binary byte.
     BinaryEnded {
         text: String,
+        /// No byte of ours can be left over, as those that cancel a transfer may be.
+        #[serde(default, skip_serializing_if = "is_default")]
+        is_exact: bool,
     },
 
     /// A caller's call, for the page's timeline.
@@ -161,7 +164,7 @@ impl Event {
             Self::Known(known) => 500 + known.line.len(),
             Self::Line(line) => line.text.len() + line.stands_for.as_ref().map_or(0, String::len),
             Self::Result(outcome) => 150 + outcome.output.len() + outcome.logs.len(),
-            Self::Drawn(text) | Self::BinaryEnded { text } | Self::CallBegan { text, .. } | Self::Note(text) => {
+            Self::Drawn(text) | Self::BinaryEnded { text, .. } | Self::CallBegan { text, .. } | Self::Note(text) => {
                 text.len()
             }
             Self::Decoded { backtrace, .. } => backtrace.iter().map(String::len).sum(),
@@ -223,6 +226,9 @@ pub struct Line {
     /// We wrote it, and know that nothing in its output looks like a prompt.
     #[serde(skip_serializing_if = "is_default")]
     pub is_ours: bool,
+    /// The device is known to take this many keys at once, whatever its profile says.
+    #[serde(skip)]
+    pub chunk: Option<usize>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -15,6 +15,7 @@ mod lines;
 pub mod page;
 mod permission;
 mod session;
+mod transfer_rate;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -93,7 +93,7 @@ impl Shared {
         let Some(observer) = self.observed.observer() else { return };
         let undoing = [
             (observer.is_typing(), Event::Dropped { may_have_run: false }),
-            (observer.screen.is_binary, Event::BinaryEnded { text: String::new() }),
+            (observer.screen.is_binary, Event::BinaryEnded { text: String::new(), is_exact: false }),
             (observer.screen.is_hidden(), Event::Revealed { note: None }),
         ];
         for (is_on, event) in undoing {

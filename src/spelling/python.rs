@@ -4,10 +4,35 @@
 pub fn literal(text: &str) -> String {
     let spell = |character: char| match character {
         '\\' | '\'' => format!("\\{character}"),
+        '\n' => r"\n".into(),
         ' '..='~' => character.to_string(),
         _ => format!("\\U{:08x}", u32::from(character)),
     };
     format!("'{}'", text.chars().map(spell).collect::<String>())
+}
+
+/// A Python literal for exactly these bytes. A `?` is escaped, since some editors act on it.
+pub fn bytes_literal(bytes: &[u8]) -> String {
+    format!("b'{}'", bytes.escape_ascii().to_string().replace('?', r"\x3f"))
+}
+
+/// The bytes that `repr` has spelled so.
+pub fn read_bytes_literal(literal: &str) -> Option<Vec<u8>> {
+    let [b'b', opening @ (b'\'' | b'"'), text @ .., closing] = literal.as_bytes() else { return None };
+    let (mut bytes, mut text) = (Vec::new(), text.iter().copied());
+    while let Some(byte) = text.next() {
+        bytes.push(match byte {
+            b'\\' => match text.next()? {
+                b'n' => b'\n',
+                b'r' => b'\r',
+                b't' => b'\t',
+                b'x' => const_hex::decode([text.next()?, text.next()?]).ok()?[0],
+                other => other,
+            },
+            _ => byte,
+        });
+    }
+    (opening == closing).then_some(bytes)
 }
 
 /// None if a tab or a character that is not ASCII stands where an escape would mean something else.
@@ -49,6 +74,14 @@ pub fn in_ascii(line: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_byte_comes_back_from_its_literal() {
+        let all: Vec<u8> = (0..=255).collect();
+        assert_eq!(read_bytes_literal(&bytes_literal(&all)), Some(all));
+        assert_eq!(read_bytes_literal(r#"b"it's""#), Some(b"it's".into()));
+        assert_eq!([r"b'\x4'", "b'a", "YQ=="].map(read_bytes_literal), [None, None, None]);
+    }
 
     #[test]
     fn only_plain_strings_are_escaped() {

@@ -92,6 +92,10 @@ impl Terminal {
         }
     }
 
+    pub fn is_in_sequence(&self) -> bool {
+        self.interpreter.is_in_sequence
+    }
+
     /// Drops the start of a sequence whose end will not come.
     pub fn end_sequence(&mut self) {
         self.take_open_sequence();

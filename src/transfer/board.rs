@@ -12,7 +12,7 @@ use crate::console::{Observer, State};
 const TRIES: usize = 6;
 const TIMEOUT: Duration = Duration::from_secs(6);
 /// Room for the largest piece, spelled by `od` or `md`.
-const BUDGET: usize = 1 << 20;
+const BUDGET: usize = 2 << 20;
 
 /// A timeout or a bad echo may be noise, and is worth another try. Nothing else is.
 pub fn or_retry<T>(result: Result<T>) -> Result<Option<T>> {
@@ -25,7 +25,16 @@ pub fn or_retry<T>(result: Result<T>) -> Result<Option<T>> {
 
 /// The output of one try, if it came back to the prompt. `extra` is added to the usual timeout.
 pub async fn run(wire: &mut impl Wire, text: &str, extra: Duration) -> Result<Option<String>> {
-    let command = Command { budget: BUDGET, ..Command::ours(text, TIMEOUT + extra) };
+    run_in_chunks(wire, text, None, extra).await
+}
+
+async fn run_in_chunks(
+    wire: &mut impl Wire,
+    text: &str,
+    chunk: Option<usize>,
+    extra: Duration,
+) -> Result<Option<String>> {
+    let command = Command { budget: BUDGET, chunk, ..Command::ours(text, TIMEOUT + extra) };
     let report = or_retry(command::run(wire, &command).await)?;
     if wire.observer(|observer| observer.state() != State::Prompt) {
         recover(wire).await?;
@@ -34,8 +43,9 @@ pub async fn run(wire: &mut impl Wire, text: &str, extra: Duration) -> Result<Op
 }
 
 /// Starts a command that the transfer will talk to.
-pub async fn start(wire: &mut impl Wire, text: &str) -> Result<()> {
-    command::run(wire, &Command { leave_running: true, ..Command::ours(text, Duration::ZERO) }).await.map(drop)
+pub async fn start(wire: &mut impl Wire, text: &str, chunk: Option<usize>) -> Result<()> {
+    let command = Command { leave_running: true, chunk, ..Command::ours(text, Duration::ZERO) };
+    command::run(wire, &command).await.map(drop)
 }
 
 /// Gets back to the prompt from whatever is running.
@@ -58,9 +68,20 @@ pub async fn ask<T>(
     extra: Duration,
     read: impl Fn(&str) -> Option<T>,
 ) -> Result<Result<T, String>> {
+    ask_in_chunks(wire, text, None, extra, read).await
+}
+
+/// As [`ask`], for a device that is known to take `chunk` keys at once.
+pub async fn ask_in_chunks<T>(
+    wire: &mut impl Wire,
+    text: &str,
+    chunk: Option<usize>,
+    extra: Duration,
+    read: impl Fn(&str) -> Option<T>,
+) -> Result<Result<T, String>> {
     let mut previous = None;
     for _ in 0..TRIES {
-        let Some(output) = run(wire, text, extra).await? else { continue };
+        let Some(output) = run_in_chunks(wire, text, chunk, extra).await? else { continue };
         if let Some(answer) = read(&output) {
             return Ok(Ok(answer));
         }
@@ -70,7 +91,7 @@ pub async fn ask<T>(
             return Ok(Err(output));
         }
     }
-    Err(failed(format!("The line is too noisy: `{text}` got no clear answer in {TRIES} tries.")))
+    Err(failed(format!("The line is too noisy: a command got no clear answer in {TRIES} tries.")))
 }
 
 /// An answer that can't be checked, so it is asked for until it has come twice.
@@ -80,16 +101,6 @@ pub async fn ask_twice(wire: &mut impl Wire, text: &str, extra: Duration) -> Res
 
 /// What a line prints last, to show that it has run. One whose Enter was damaged into Ctrl+C prints nothing, too.
 pub const RECEIPT: &str = "ran";
-
-/// Runs a command of a shell's or of U-Boot's that prints nothing when it works.
-pub async fn silently(wire: &mut impl Wire, text: &str) -> Result<()> {
-    silently_within(wire, text, Duration::ZERO).await
-}
-
-/// `extra` is added to the usual timeout.
-pub async fn silently_within(wire: &mut impl Wire, text: &str, extra: Duration) -> Result<()> {
-    await_receipt(wire, &format!("{text}; echo {RECEIPT}"), extra).await
-}
 
 /// Runs a line that prints only the [`RECEIPT`] when it works.
 pub async fn await_receipt(wire: &mut impl Wire, line: &str, extra: Duration) -> Result<()> {

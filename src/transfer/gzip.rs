@@ -9,9 +9,10 @@ use super::{LARGEST_FILE, failed};
 use crate::base::error::{Code, Result};
 
 /// For the commands that it adds.
-const OVERHEAD: Duration = Duration::from_millis(300);
+const OVERHEAD: Duration = Duration::from_millis(120);
 /// For each byte that a slow board packs. It unpacks faster.
 const BOARDS_TIME: Duration = Duration::from_micros(1);
+const SMALL_WINDOW_BITS: u8 = 12;
 
 /// Whether sending `packed` bytes in place of `size` is done sooner.
 pub fn pays(size: usize, packed: usize, byte_time: Duration) -> bool {
@@ -22,6 +23,13 @@ pub fn pays(size: usize, packed: usize, byte_time: Duration) -> bool {
 pub fn pack(data: &[u8]) -> Vec<u8> {
     let level = if data.len() <= 4 << 20 { Compression::best() } else { Compression::default() };
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), level);
+    encoder.write_all(data).and_then(|()| encoder.finish()).expect("it is written to memory")
+}
+
+/// For a board with little memory, which must keep as much of what it has unpacked as the window holds.
+pub fn pack_with_small_window(data: &[u8]) -> Vec<u8> {
+    let packer = flate2::Compress::new_with_window_bits(Compression::best(), true, SMALL_WINDOW_BITS);
+    let mut encoder = flate2::write::ZlibEncoder::new_with_compress(Vec::new(), packer);
     encoder.write_all(data).and_then(|()| encoder.finish()).expect("it is written to memory")
 }
 

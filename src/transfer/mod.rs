@@ -11,15 +11,19 @@ mod python;
 mod shell;
 mod shell_folder;
 mod shell_get;
+mod shell_pieces;
 mod shell_put;
+mod shell_raw;
 mod shell_target;
 mod shell_text;
 mod stream;
 mod uboot;
+mod uboot_rate;
 pub mod xmodem;
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -28,8 +32,9 @@ use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::{self, Command};
 use crate::journal::event::Side;
-pub use abandon::abandon;
+pub use abandon::{Traces, abandon};
 use exclude::Exclusions;
+pub use uboot_rate::find_after_killed_hub;
 use xmodem::Receiver;
 
 pub const LARGEST_FILE: usize = 64 << 20;
@@ -69,6 +74,21 @@ pub struct Request<'a> {
     pub is_transparent: bool,
     /// Makes the names of temporary files on the device.
     pub nonce: u32,
+    /// If the data is to go at another rate, which the port is known to take.
+    pub rates: Option<Rates>,
+    pub traces: &'a Mutex<Traces>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rates {
+    pub console: u32,
+    pub data: u32,
+}
+
+impl Rates {
+    pub fn not_used(self, cause: &str) -> String {
+        format!("The data went at {} baud, not at {}: {cause}.", self.console, self.data)
+    }
 }
 
 /// Is told the bytes done, and the total once that is known.
@@ -90,6 +110,12 @@ pub struct Done {
 impl Done {
     fn new(protocol: Protocol, verified: bool) -> Self {
         Self { protocol, verified, is_unchanged: false, source_mode: None, is_folder: false, warnings: Vec::new() }
+    }
+
+    /// For a device whose rate we can't change.
+    fn at_console_rate(mut self, request: &Request<'_>) -> Self {
+        self.warnings.extend(request.rates.map(|rates| rates.not_used("only a Unix shell and U-Boot can change it")));
+        self
     }
 }
 
@@ -178,13 +204,13 @@ impl Request<'_> {
 pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progress: Progress<'_>) -> Result<Done> {
     match request.far_side(wire).await? {
         FarSide::Shell => shell_put::put(wire, request, data, progress).await,
-        FarSide::Python => python::put(wire, request, data, progress).await,
+        FarSide::Python => Ok(python::put(wire, request, data, progress).await?.at_console_rate(request)),
         FarSide::Uboot => uboot::put(wire, request, data, progress).await,
         FarSide::Waiting => {
             let name = if request.remote.is_empty() { request.name } else { request.remote };
             let header = (request.protocol == Protocol::Ymodem).then_some(request.header(name));
             xmodem::send(wire, Receiver::Waiting, header, data, progress).await?;
-            Ok(Done::new(request.protocol, false))
+            Ok(Done::new(request.protocol, false).at_console_rate(request))
         }
     }
 }
@@ -197,7 +223,7 @@ pub async fn put_folder(
 ) -> Result<Done> {
     match request.far_side(wire).await? {
         FarSide::Shell => shell_folder::put(wire, request, entries, progress).await,
-        FarSide::Python => python::put_folder(wire, request, &entries, progress).await,
+        FarSide::Python => Ok(python::put_folder(wire, request, &entries, progress).await?.at_console_rate(request)),
         FarSide::Uboot | FarSide::Waiting => {
             Err(Code::Unsupported.error("Only a Unix shell or MicroPython takes a folder."))
         }
@@ -207,12 +233,15 @@ pub async fn put_folder(
 pub async fn get(wire: &mut impl Wire, request: &Request<'_>, progress: Progress<'_>) -> Result<(Vec<u8>, Done)> {
     match request.far_side(wire).await? {
         FarSide::Shell => shell_get::get(wire, request, progress).await,
-        FarSide::Python => python::get(wire, request, progress).await,
+        FarSide::Python => {
+            let (data, done) = python::get(wire, request, progress).await?;
+            Ok((data, done.at_console_rate(request)))
+        }
         FarSide::Uboot => uboot::get(wire, request, progress).await,
         FarSide::Waiting => {
             let data =
                 xmodem::receive(wire, None, request.protocol == Protocol::Ymodem, request.size, progress).await?;
-            Ok((data, Done::new(request.protocol, false)))
+            Ok((data, Done::new(request.protocol, false).at_console_rate(request)))
         }
     }
 }

@@ -1,12 +1,13 @@
 //! What all transfers with a Unix shell share. They use only what the board has.
 //!
-//! The name lives in the variable `_uf`, so it is quoted once and stays text. A file grows under
-//! the temporary name `_up`, and gets its own only after the checksum has agreed.
+//! Each line runs in a subshell and spells its paths anew, so it is safe to repeat and leaves the shell as it was. In
+//! those lines `$f` is the file, and `$p` the temporary name under which it grows until its checksum has agreed.
 
 use std::time::Duration;
 
-use super::board::{self, RECEIPT, ask, brief, silently, time_to_read};
+use super::board::{self, RECEIPT, ask, brief};
 use super::digest::Digest;
+use super::shell_raw::RawLine;
 use super::{Protocol, Request, failed};
 use crate::base::error::{Code, Result};
 use crate::base::file_mode::USUAL_UMASK;
@@ -14,84 +15,108 @@ use crate::console::State;
 use crate::console::conversation::Wire;
 use crate::spelling::shell::word;
 
-pub const REMOVE_PARTS: &str = r#"[ -z "$_up" ] || rm -f "$_up" "$_up.t" 2>/dev/null"#;
-pub const FORGET_NAMES: &str = "unset _uf _up _ut _ul _ud; unset -f _uq 2>/dev/null";
+const PROGRAMS: [&str; 16] = [
+    "base64",
+    "head",
+    "tr",
+    "stty",
+    "chmod",
+    "sha256sum",
+    "md5sum",
+    "cksum",
+    "rz",
+    "lrz",
+    "rx",
+    "sz",
+    "lsz",
+    "gzip",
+    "zcat",
+    "tar",
+];
 
 /// Options that would break our lines: a trace joins their answers, an error or an unset name ends them or the
 /// shell, and a file can't be begun anew.
 const HINDERING_OPTIONS: [char; 4] = ['x', 'e', 'u', 'C'];
 
-/// What a shell has.
-pub struct Tools {
-    programs: Vec<String>,
+pub struct Shell {
+    programs: Vec<&'static str>,
     pub umask: u32,
-    /// The letters of the options that are off until [`clean_up`].
-    suspended: String,
+    is_hindered: bool,
+    /// None where the data must go as text.
+    pub raw: Option<RawLine>,
+    pub warnings: Vec<String>,
 }
 
-impl Tools {
-    pub async fn probe(wire: &mut impl Wire) -> Result<Self> {
-        Ok(Self::probe_after(wire, "", Duration::ZERO).await?.0)
-    }
+/// What the first line of a transfer has found out beside the shell's programs.
+pub struct Survey {
+    /// What the caller's commands have left in `$d`.
+    pub description: String,
+    /// What they have printed, which nothing checks.
+    pub printed: String,
+}
 
-    /// Also tells whether the file is `data` that `locate` puts in `$_uf`. In one line, since each costs a prompt.
-    pub async fn probe_and_compare(wire: &mut impl Wire, locate: &str, data: &[u8]) -> Result<(Self, bool)> {
-        // BusyBox's wc reads a file through.
-        let size = r#"$(stat -Lc %s "$_uf" || wc -c <"$_uf")"#;
-        let sum = Digest::BEST_FIRST.map(Digest::program).join(" || ");
-        let commands = format!(
-            r#"{locate}; {{ [ -f "$_uf" ] && [ {size} = {} ] && {{ {sum}; }} <"$_uf"; }} 2>/dev/null; "#,
-            data.len()
-        );
-        let (tools, sum) = Self::probe_after(wire, &commands, time_to_read(data.len())).await?;
-        let Some(sum) = sum.filter(|_| tools.digest() != Digest::Length) else { return Ok((tools, false)) };
-        let is_same = sum == summary_of(wire, tools.digest(), data).await?[1];
-        Ok((tools, is_same))
-    }
+impl Survey {
+    /// The last line of the commands. It comes twice, so that damage shows.
+    pub const TELL: &str = r#"echo "$d"; echo "$d""#;
 
-    /// Also returns the checksum that `commands` have printed, if any.
-    async fn probe_after(wire: &mut impl Wire, commands: &str, extra: Duration) -> Result<(Self, Option<String>)> {
-        let probe = format!(
-            "unset _up _uf; (echo _$- _$-; set +eu; echo u$(umask) u$(umask); {commands}for _ut in base64 head tr chmod \
-             sha256sum md5sum cksum rz lrz rx sz lsz gzip zcat tar; do type $_ut >/dev/null && echo $_ut $_ut; done) 2>/dev/null"
+    pub fn read(output: &str) -> Option<Self> {
+        let mut lines: Vec<&str> = output.lines().filter(|line| !line.starts_with('+')).map(str::trim_end).collect();
+        // A name may hold line breaks.
+        let height = (1..=lines.len() / 2).find(|height| {
+            let (first, second) = lines[lines.len() - 2 * height..].split_at(*height);
+            first == second && first[0].starts_with('=')
+        })?;
+        let description = lines.split_off(lines.len() - height).join("\n")[1..].to_owned();
+        Some(Self { description, printed: lines[..lines.len() - height].join("\n") })
+    }
+}
+
+impl Shell {
+    /// Finds out what the shell has, and runs `commands`. In one line, since each line costs two round trips.
+    pub async fn survey(
+        wire: &mut impl Wire,
+        request: &Request<'_>,
+        commands: &str,
+        extra: Duration,
+    ) -> Result<(Self, Survey)> {
+        let line = format!(
+            r#"(s="$-,$(umask),"; set +eu; for t in {}; do type $t >&2; s=$s$(($?>0)); done; {commands}; d="=$s $d"; {}) 2>/dev/null"#,
+            PROGRAMS.join(" "),
+            Survey::TELL
         );
-        let answer = ask(wire, &probe, extra, Self::read).await?;
-        let (tools, sum) =
+        let read = |output: &str| {
+            let Survey { description, printed } = Survey::read(output)?;
+            let (own, description) = description.split_once(' ').unwrap_or((&description, ""));
+            Some((Self::read(own)?, Survey { description: description.into(), printed }))
+        };
+        let answer = ask(wire, &line, extra, read).await?;
+        let (mut shell, survey) =
             answer.map_err(|output| failed(format!("This is no shell that we know. It said: {}", brief(&output))))?;
-        if !tools.suspended.is_empty() {
-            // The line's own trace comes before its receipt.
-            let line = format!("set +{}; echo {RECEIPT}", tools.suspended);
-            ask(wire, &line, Duration::ZERO, has_receipt).await?.map_err(|output| board::device_said(&output))?;
+        // A telnet or ssh on the board would take some bytes for its own keys.
+        let is_direct = request.is_transparent && !wire.observer(|observer| observer.far_side.setup.is_nested);
+        let is_wanted = request.protocol == Protocol::Auto || !request.is_modem() && request.rates.is_some();
+        if is_wanted && is_direct && shell.has("head") && shell.has("stty") && shell.digest() != Digest::Length {
+            shell.raw = Some(RawLine::new(request));
+        } else if let Some(rates) = request.rates {
+            shell.warnings.push(rates.not_used("that needs protocol=auto, and a board with head, stty and a checksum"));
         }
-        Ok((tools, sum))
+        Ok((shell, survey))
     }
 
-    /// Each word comes twice, so that a damaged one shows.
-    fn read(output: &str) -> Option<(Self, Option<String>)> {
-        let (mut words, mut sum) = (Vec::new(), None);
-        for line in output.lines().filter(|line| !line.starts_with('+')) {
-            let (first, rest) = line.split_once(' ')?;
-            if words.len() == 2 && first.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-                sum = Some(first.to_owned());
-            } else if first == rest {
-                words.push(first.to_owned());
-            } else {
-                return None;
-            }
-        }
-        let [options, umask, programs @ ..] = &words[..] else { return None };
-        let suspended = options.strip_prefix('_')?.matches(HINDERING_OPTIONS).collect();
-        let umask = u32::from_str_radix(umask.strip_prefix('u')?, 8).unwrap_or(USUAL_UMASK);
-        Some((Self { programs: programs.to_vec(), umask, suspended }, sum))
-    }
-
-    /// Whether [`clean_up`] has anything to do after a probe alone.
-    pub fn has_changed_options(&self) -> bool {
-        !self.suspended.is_empty()
+    fn read(word: &str) -> Option<Self> {
+        let [options, umask, missing] = word.split(',').collect::<Vec<_>>()[..] else { return None };
+        let programs = PROGRAMS.into_iter().zip(missing.bytes()).filter(|(_, is_missing)| *is_missing == b'0');
+        (missing.len() == PROGRAMS.len()).then(|| Self {
+            programs: programs.map(|(program, _)| program).collect(),
+            umask: u32::from_str_radix(umask, 8).unwrap_or(USUAL_UMASK),
+            is_hindered: options.contains(HINDERING_OPTIONS),
+            raw: None,
+            warnings: Vec::new(),
+        })
     }
 
     pub fn first_of<'a>(&self, programs: &[&'a str]) -> Option<&'a str> {
-        programs.iter().copied().find(|program| self.programs.iter().any(|tool| tool == program))
+        programs.iter().copied().find(|program| self.has(program))
     }
 
     pub fn digest(&self) -> Digest {
@@ -99,25 +124,65 @@ impl Tools {
     }
 
     pub fn has(&self, program: &str) -> bool {
-        self.first_of(&[program]).is_some()
+        self.programs.contains(&program)
     }
-}
 
-fn has_receipt(output: &str) -> Option<()> {
-    output.lines().any(|line| line.trim() == RECEIPT).then_some(())
-}
+    /// How long a byte of the file will take.
+    pub fn byte_time(&self, wire: &impl Wire) -> Duration {
+        self.raw.as_ref().map_or(wire.byte_time(), |raw| raw.byte_time(wire))
+    }
 
-/// The fastest protocol that was allowed and is there, with the command that starts its far side.
-pub fn choose(request: &Request, ymodem: Option<String>, xmodem: Option<String>) -> Result<(Protocol, String)> {
-    let offered = [(Protocol::Ymodem, ymodem), (Protocol::Xmodem, xmodem), (Protocol::Shell, Some(String::new()))];
-    let is_allowed = |protocol| match request.protocol {
-        Protocol::Auto => request.is_transparent || protocol == Protocol::Shell,
-        wanted => protocol == wanted,
-    };
-    let mut usable = offered.into_iter().filter_map(|(protocol, command)| Some((protocol, command?)));
-    let missing =
-        || Code::Unsupported.error("The board has no program for that protocol (lrzsz has). Use protocol=shell.");
-    usable.find(|(protocol, _)| is_allowed(*protocol)).ok_or_else(missing)
+    /// The line that runs `commands`.
+    pub fn line(&self, commands: &str) -> String {
+        if self.is_hindered {
+            format!("{{ (set +euxC; exec 2>&1; {commands}) || :; }} 2>/dev/null")
+        } else {
+            format!("({commands})")
+        }
+    }
+
+    /// Runs commands that print nothing when they work. `extra` is added to the usual timeout.
+    pub async fn silently(&self, wire: &mut impl Wire, commands: &str, extra: Duration) -> Result<()> {
+        board::await_receipt(wire, &self.line(&format!("{commands}; echo {RECEIPT}")), extra).await
+    }
+
+    /// The protocol, with the command that starts its far side. Raw pieces beat a modem, which waits after each block.
+    pub fn choose(
+        &self,
+        request: &Request,
+        ymodem: Option<String>,
+        xmodem: Option<String>,
+    ) -> Result<(Protocol, String)> {
+        let offered = [(Protocol::Ymodem, ymodem), (Protocol::Xmodem, xmodem), (Protocol::Shell, Some(String::new()))];
+        // Where nothing else checks the data, a modem's CRC does.
+        let needs_modem = request.is_transparent && self.digest() == Digest::Length;
+        let is_allowed = |protocol| match request.protocol {
+            Protocol::Auto => needs_modem || protocol == Protocol::Shell,
+            wanted => protocol == wanted,
+        };
+        let mut usable = offered.into_iter().filter_map(|(protocol, command)| Some((protocol, command?)));
+        let missing =
+            || Code::Unsupported.error("The board has no program for that protocol (lrzsz has). Use protocol=shell.");
+        usable.find(|(protocol, _)| is_allowed(*protocol)).ok_or_else(missing)
+    }
+
+    /// Returns to the prompt, and removes the temporary files that are left.
+    pub async fn clean_up<T>(&self, wire: &mut impl Wire, request: &Request<'_>, result: Result<T>) -> Result<T> {
+        wire.ignore_cancellation();
+        let removal = request.traces.lock().removal.clone();
+        let is_at_prompt =
+            wire.observer(|observer| observer.state() == State::Prompt) || board::recover(wire).await.is_ok();
+        if let Some(removal) = removal.filter(|_| is_at_prompt) {
+            let _ = board::await_receipt(wire, &removal, Duration::ZERO).await;
+        }
+        result
+    }
+
+    /// Notes that there may be temporary files from now on. `setting` is the command that sets `$p`.
+    pub fn may_leave(&self, request: &Request<'_>, setting: &str) {
+        let removal = format!(r#"{setting}; rm -f "$p" "$p.t" 2>/dev/null; echo {RECEIPT}"#);
+        request.traces.lock().removal = Some(self.line(&removal));
+    }
 }
 
 /// One shell word that stands for exactly this path, in characters that any line editor takes.
@@ -131,59 +196,15 @@ pub fn quote(path: &str) -> String {
     start + &word(rest)
 }
 
-/// The size and checksum that the board must give for `data`.
-async fn summary_of(wire: &mut impl Wire, digest: Digest, data: &[u8]) -> Result<[String; 2]> {
+/// The checksum that the board must give for `data`.
+pub async fn checksum_of(wire: &mut impl Wire, digest: Digest, data: &[u8]) -> Result<String> {
     let data = data.to_vec();
-    wire.aside(move || [data.len().to_string(), digest.of(&data)]).await
+    wire.aside(move || digest.of(&data)).await
 }
 
-/// Whether `file` on the board is `data`. An error if it is not; false if only its size can be told.
-pub async fn verify(wire: &mut impl Wire, file: &str, digest: Digest, data: &[u8]) -> Result<bool> {
-    verify_after(wire, "", file, digest, data).await
-}
-
-/// As [`verify`], in one line with `commands`, which must be safe to repeat, print nothing and end in `;`.
-pub async fn verify_after(
-    wire: &mut impl Wire,
-    commands: &str,
-    file: &str,
-    digest: Digest,
-    data: &[u8],
-) -> Result<bool> {
-    // BusyBox reads a file through for its size, so that is asked for only if the checksum has not settled it.
-    let sum = format!("{} <\"${file}\"", digest.program());
-    if digest != Digest::Length && prints_checksum_of(wire, &format!("{commands}{sum}"), digest, data).await? {
-        return Ok(true);
-    }
-    let expected = summary_of(wire, digest, data).await?;
-    let command = format!("{commands}wc -c <\"${file}\"; {sum}");
-    let agrees = |output: &str| output.split_whitespace().take(2).eq(&expected).then_some(digest != Digest::Length);
-    ask(wire, &command, time_to_read(data.len()), agrees).await?.map_err(|output| {
-        failed(format!(
-            "The file differs: size and checksum are {} here, and the board says {}",
-            expected.join(" "),
-            brief(&output)
-        ))
-    })
-}
-
-/// False too if the answer was damaged.
-async fn prints_checksum_of(wire: &mut impl Wire, command: &str, digest: Digest, data: &[u8]) -> Result<bool> {
-    let said = board::run(wire, command, time_to_read(data.len())).await?.unwrap_or_default();
-    let Some(sum) = said.split_whitespace().next() else { return Ok(false) };
-    Ok(sum == summary_of(wire, digest, data).await?[1])
-}
-
-/// Runs `command`, and leaves the shell as it was found.
-pub async fn clean_up<T>(wire: &mut impl Wire, tools: &Tools, result: Result<T>, command: &str) -> Result<T> {
-    wire.ignore_cancellation();
-    if wire.observer(|observer| observer.state() == State::Prompt) || board::recover(wire).await.is_ok() {
-        let _ = silently(wire, &format!("{command}; {FORGET_NAMES}")).await;
-        if tools.has_changed_options() {
-            let _ = ask(wire, &format!("set -{}; echo {RECEIPT}", tools.suspended), Duration::ZERO, has_receipt).await;
-        }
-    }
-    result
+/// Whether the last line of `output` gives this checksum.
+pub fn ends_in_checksum(output: &str, checksum: &str) -> bool {
+    output.trim_end().lines().next_back().and_then(|line| line.split_whitespace().next()) == Some(checksum)
 }
 
 #[cfg(all(test, unix))]

@@ -2,21 +2,21 @@
 
 use std::time::Duration;
 
-use super::board::{ask, device_said, silently};
-use super::shell::{Tools, quote};
+use super::board::{ask, device_said};
+use super::shell::{Shell, Survey, quote};
 use super::{Request, failed};
 use crate::base::error::Result;
 use crate::base::file_mode;
 use crate::base::pattern::fixed;
 use crate::console::conversation::Wire;
 
-/// A link is followed, as `cp` does. Renaming would replace the link instead.
-const FOLLOW_LINK: &str = r#"_ul=; [ ! -L "$_uf" ] || { _ul=$(readlink -f "$_uf" 2>/dev/null) && _uf=$_ul; }"#;
-/// Prints the line that [`Target::read`] takes, twice. A program that is running can't be opened for writing, which is
-/// what stops `cp`. `ls` is asked for the mode, since small boards have no `stat`.
+/// Leaves in `$d` what [`Target::read`] takes, its first word in `$k`, and a file's size in `$5` if there is an `ls`.
+///
+/// A link is followed, as `cp` does; renaming would replace the link instead. A program that is running can't be opened
+/// for writing, which is what stops `cp`. `ls` is asked for the mode, since small boards have no `stat`.
 const DESCRIBE: &str = concat!(
-    r#"(_ut=new; [ ! -e "$_uf" ] || _ut=other; [ ! -f "$_uf" ] || _ut=file; [ ! -f "$_ul" ] || [ ! -x "$_ul" ] || "#,
-    r#"(true >>"$_ul") || _ut=busy; set -- $(\ls -lLnd "$_uf"); _ut="$_ut $1 $3:$4 $_ul"; echo "$_ut"; echo "$_ut") 2>/dev/null"#
+    r#"l=; [ -L "$f" ] && l=$(readlink -f "$f") && f=$l; k=new; [ -e "$f" ] && k=other; [ -f "$f" ] && k=file; b=$k; "#,
+    r#"[ -f "$l" ] && [ -x "$l" ] && { (true >>"$l") || b=busy; }; set -- $(\ls -lLnd "$f"); d="$b ${1:--} $3:$4 $l""#
 );
 
 #[derive(PartialEq)]
@@ -30,6 +30,8 @@ enum Found {
 }
 
 pub struct Target {
+    /// The commands that set `$f` to the file that is to be written.
+    pub setting: String,
     found: Found,
     mode: Option<u32>,
     /// `uid:gid`.
@@ -38,39 +40,48 @@ pub struct Target {
     linked: Option<String>,
 }
 
-/// The command that sets `$_uf`.
-pub fn locate(request: &Request<'_>) -> String {
+/// The commands that set `$f` to the name that was asked for.
+fn locate(request: &Request<'_>) -> String {
     let (remote, name) = (quote(request.remote), quote(&format!("/{}", request.name)));
     if request.name.is_empty() {
-        format!("_uf={remote}")
+        format!("f={remote}")
     } else if request.remote.ends_with('/') {
-        format!("_uf={remote}{name}")
+        format!("f={remote}{name}")
     } else {
-        format!(r#"_uf={remote}; [ ! -d "$_uf" ] || _uf=$_uf{name}"#)
+        format!(r#"f={remote}; [ -d "$f" ] && f=$f{name}"#)
     }
 }
 
 impl Target {
-    /// Sets `$_uf` to the file that is to be written.
-    pub async fn find(wire: &mut impl Wire, request: &Request<'_>) -> Result<Self> {
-        let line = format!("{}; {FOLLOW_LINK}; {DESCRIBE}", locate(request));
-        ask(wire, &line, Duration::ZERO, Self::read).await?.map_err(|output| device_said(&output))
+    pub fn description(request: &Request<'_>) -> String {
+        format!("{}; {DESCRIBE}", locate(request))
     }
 
-    fn read(output: &str) -> Option<Self> {
-        let lines: Vec<&str> = output.trim().lines().map(str::trim_end).collect();
-        let (first, second) = lines.split_at(lines.len() / 2);
-        let mut words = first.first().filter(|_| first == second)?.splitn(4, ' ');
-        let found = match words.next()? {
-            "new" => Found::Nothing,
-            "file" => Found::File,
-            "busy" => Found::BusyProgram,
-            "other" => Found::Other,
-            _ => return None,
+    pub async fn find(wire: &mut impl Wire, shell: &Shell, request: &Request<'_>) -> Result<Self> {
+        let line =
+            shell.line(&format!(r#"exec 2>/dev/null; {}; d="=$d"; {}"#, Self::description(request), Survey::TELL));
+        let survey = ask(wire, &line, Duration::ZERO, Survey::read).await?.map_err(|output| device_said(&output))?;
+        Self::read(request, &survey.description)
+    }
+
+    pub fn read(request: &Request<'_>, description: &str) -> Result<Self> {
+        let mut words = description.splitn(4, ' ');
+        let found = match words.next() {
+            Some("new") => Found::Nothing,
+            Some("file") => Found::File,
+            Some("busy") => Found::BusyProgram,
+            Some("other") => Found::Other,
+            _ => return Err(device_said(description)),
         };
-        let mode = file_mode::from_listing(words.next()?);
-        let owner = Some(words.next()?).filter(|owner| fixed!("^[0-9]+:[0-9]+$").is_match(owner)).map(String::from);
-        Some(Self { found, mode, owner, linked: words.next().map(String::from) })
+        let mode = words.next().and_then(file_mode::from_listing);
+        let owner = words.next().filter(|owner| fixed!("^[0-9]+:[0-9]+$").is_match(owner)).map(String::from);
+        let linked = words.next().map(String::from);
+        let following = if linked.is_some() { r#"; f=$(readlink -f "$f")"# } else { "" };
+        Ok(Self { setting: locate(request) + following, found, mode, owner, linked })
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.found == Found::Nothing
     }
 
     pub fn check_replaceable(&self, request: &Request<'_>) -> Result<()> {
@@ -91,31 +102,30 @@ impl Target {
         )))
     }
 
-    pub fn new_mode(&self, tools: &Tools, request: &Request<'_>) -> u32 {
+    pub fn new_mode(&self, shell: &Shell, request: &Request<'_>) -> u32 {
         request.mode.unwrap_or(match self.mode {
             Some(old) => file_mode::of_replaced_file(old, request.source_mode),
-            None => file_mode::of_new_file(request.source_mode, tools.umask),
+            None => file_mode::of_new_file(request.source_mode, shell.umask),
         })
     }
 
     /// For when the file has been changed.
-    pub fn warnings(&self, tools: &Tools, request: &Request<'_>) -> Vec<String> {
-        let (remote, new) = (request.remote, self.new_mode(tools, request));
+    pub fn warnings(&self, shell: &Shell, request: &Request<'_>) -> Vec<String> {
+        let (remote, new) = (request.remote, self.new_mode(shell, request));
         let linked =
             self.linked.as_ref().map(|linked| format!("{remote} is a link, so it is {linked} that was changed."));
         let narrowed = self.mode.filter(|old| *old != new && request.mode.is_none());
         linked.into_iter().chain(narrowed.map(|old| file_mode::narrowing_warning(remote, old, new))).collect()
     }
-}
 
-/// Gives a file that has the right content already its mode. Returns the warnings.
-pub async fn mend_mode(wire: &mut impl Wire, tools: &Tools, request: &Request<'_>) -> Result<Vec<String>> {
-    let target = Target::find(wire, request).await?;
-    let mode = target.new_mode(tools, request);
-    if target.mode == Some(mode) || target.mode.is_none() && request.mode.is_none() {
-        return Ok(Vec::new());
+    /// Gives a file that has the right content already its mode. Returns the warnings.
+    pub async fn mend_mode(&self, wire: &mut impl Wire, shell: &Shell, request: &Request<'_>) -> Result<Vec<String>> {
+        let mode = self.new_mode(shell, request);
+        if self.mode == Some(mode) || self.mode.is_none() && request.mode.is_none() {
+            return Ok(Vec::new());
+        }
+        self.check_replaceable(request)?;
+        shell.silently(wire, &format!(r#"{}; chmod {mode:o} "$f""#, self.setting), Duration::ZERO).await?;
+        Ok(self.warnings(shell, request))
     }
-    target.check_replaceable(request)?;
-    silently(wire, &format!(r#"chmod {mode:o} "$_uf""#)).await?;
-    Ok(target.warnings(tools, request))
 }

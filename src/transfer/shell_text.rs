@@ -1,22 +1,18 @@
-//! The `shell` protocol: a file as checked pieces of base64 or octal text, for a board with no XMODEM.
-//!
-//! A put appends to the file `$_up`, and a get reads `$_uf`.
+//! One piece of a file as base64 or octal text, for a line or a board that can't take it raw.
 
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use super::Progress;
-use super::board::{self, ask_twice, brief, silently};
-use super::digest::Digest;
-use super::pieces::{Pieces, SMALLEST};
-use super::shell::Tools;
+use super::board;
+use super::shell::Shell;
 use crate::base::error::Result;
 use crate::console::conversation::Wire;
 use crate::console::conversation::command::await_stop;
 use crate::console::{Observer, State};
 
+pub const FIRST_PIECE: usize = 4096;
 /// Lines that may be on their way unechoed: three quarters of what a terminal driver holds.
 const WINDOW: usize = 12;
 const LONGEST_LINE: u32 = 256;
@@ -31,55 +27,26 @@ fn octal_line(bytes: &[u8]) -> String {
     bytes.iter().map(spell).collect()
 }
 
-/// Each line begins with `#`, so one that reaches the shell by accident is a comment. A piece is
-/// appended only if the file is as long as expected, so sending one twice does no harm. Only line
-/// ends are echoed: they pace us, and a full echo would double the board's work.
-pub async fn put_text(wire: &mut impl Wire, tools: &Tools, data: &[u8], progress: Progress<'_>) -> Result<()> {
-    let (digest, is_base64) = (tools.digest(), tools.has("base64"));
-    let (spell, append) = if is_base64 { ("echo", "base64 -d") } else { ("printf", "cat") };
-    let store = if is_base64 && tools.has("head") && tools.has("tr") {
+/// The commands that add a piece to `$p`, and the lines to give them.
+///
+/// Each line is sent behind a `#`, so one that reaches the shell by accident is a comment. Only line ends are echoed:
+/// they pace us, and a full echo would double the board's work.
+pub fn receiver(shell: &Shell, piece: &[u8]) -> (String, Vec<String>) {
+    let each_line = |print| format!(r#"while read -r l && [ "$l" != '#.' ]; do {print} "${{l#?}}"; done"#);
+    let (lines, decode): (Vec<String>, String) = if shell.has("base64") {
+        let lines: Vec<String> = piece.chunks(189).map(|chunk| BASE64.encode(chunk)).collect();
         // `read` makes two system calls for each byte, which a slow board can't do at the line's rate.
-        "head -n $3 | tr -d '#.'".to_owned()
+        let is_quick = shell.has("head") && shell.has("tr");
+        let take = if is_quick { format!("head -n {} | tr -d '#.'", lines.len() + 1) } else { each_line("echo") };
+        (lines, format!("{take} | {{ base64 -d; cat >/dev/null; }}"))
     } else {
-        let last = if is_base64 { "; echo" } else { "" };
-        format!("{{ while read -r _ul && [ \"$_ul\" != '#.' ]; do {spell} \"${{_ul#?}}\"; done{last}; }}")
+        (piece.chunks(63).map(octal_line).collect(), each_line("printf"))
     };
-    let define = format!(
-        "_ut=$(stty -g 2>/dev/null); _uq() {{ (umask 077; trap : INT; trap '' QUIT TSTP; stty -echo echonl 2>/dev/null; echo go; \
-         {store} >\"$_up.t\"; stty $_ut 2>/dev/null); set -- $1 $2 $(wc -c <\"$_up\") $({} <\"$_up.t\"); \
-         [ $1 = $3 ] && [ $2 = $4 ] && {append} <\"$_up.t\" >>\"$_up\"; wc -c <\"$_up\"; }}",
-        digest.program()
+    let commands = format!(
+        "trap : INT; trap '' QUIT TSTP; t=$(stty -g 2>/dev/null); stty -echo echonl 2>/dev/null; echo go; \
+         {decode} 2>/dev/null | {{ cat >>\"$p\" || cat >/dev/null; }}; stty $t 2>/dev/null"
     );
-    silently(wire, &define).await?;
-    let (mut offset, mut pieces, mut unsure) = (0, Pieces::new(), None);
-    while offset < data.len() {
-        let piece = &data[offset..data.len().min(offset + pieces.size())];
-        let (lines, stored): (Vec<String>, Vec<u8>) = if is_base64 {
-            let lines: Vec<String> = piece.chunks(189).map(|chunk| BASE64.encode(chunk)).collect();
-            let stored = (lines.join("\n") + "\n\n").into_bytes();
-            (lines, stored)
-        } else {
-            (piece.chunks(63).map(octal_line).collect(), piece.to_vec())
-        };
-        let command = format!("_uq {offset} {} {}", digest.of(&stored), lines.len() + 1);
-        let said = send_piece(wire, &command, &lines).await?;
-        let length = said.lines().next_back().and_then(|line| line.trim().parse().ok());
-        // A piece whose receipt was damaged may have arrived all the same.
-        if let Some(length) = length.filter(|&length| length == offset + piece.len() || Some(length) == unsure) {
-            (offset, unsure) = (length, None);
-            pieces.arrived();
-            progress(offset, Some(data.len()));
-        } else {
-            unsure = unsure.or(Some(offset + piece.len())).filter(|_| length != Some(offset));
-            pieces.spoiled(
-                offset,
-                said.lines().rfind(|line| !line.contains('#') && line.contains(' ')).map_or("nothing", brief),
-            )?;
-            // Lines that were on their way may still be reaching the shell.
-            wire.await_silence(STALL / 10, STALL * 2).await?;
-        }
-    }
-    Ok(())
+    (commands, lines)
 }
 
 /// Counts the line ends that come back.
@@ -109,8 +76,8 @@ impl Echo {
 }
 
 /// Returns what the board printed, or nothing if the exchange broke down.
-async fn send_piece(wire: &mut impl Wire, command: &str, lines: &[String]) -> Result<String> {
-    let is_listening = board::or_retry(board::start(wire, command).await)?.is_some()
+pub async fn put(wire: &mut impl Wire, command: &str, lines: &[String]) -> Result<String> {
+    let is_listening = board::or_retry(board::start(wire, command, None).await)?.is_some()
         && await_stop(wire, wire.now() + STALL * 2, Observer::has_output).await?;
     if is_listening {
         let mut echo = Echo { cursor: wire.journal(|journal| journal.received().end()), lines: 0 };
@@ -137,34 +104,13 @@ async fn send_piece(wire: &mut impl Wire, command: &str, lines: &[String]) -> Re
     Ok(report.output)
 }
 
-pub async fn get_text(wire: &mut impl Wire, tools: &Tools, size: usize, progress: Progress<'_>) -> Result<Vec<u8>> {
-    let (digest, is_base64) = (tools.digest(), tools.has("base64"));
-    let cut = format!("dd if=\"$_uf\" bs={SMALLEST} skip=$1 count=$2 2>/dev/null");
-    let spell = if is_base64 { "base64" } else { "od -An -v -tx1" };
-    silently(wire, &format!("_uq() {{ {cut} | {spell}; {cut} | {}; }}", digest.program())).await?;
-    let decode = |output: &str| {
-        let (text, sum) = output.trim_end().rsplit_once('\n')?;
-        let text: String = text.split_whitespace().collect();
-        let piece = if is_base64 { BASE64.decode(text).ok()? } else { const_hex::decode(text).ok()? };
-        (sum.split_whitespace().next()? == digest.of(&piece)).then_some(piece)
-    };
-    let (mut data, mut pieces) = (Vec::with_capacity(size), Pieces::new());
-    while data.len() < size {
-        let length = pieces.size().min(size - data.len());
-        let command = format!("_uq {} {}", data.len() / SMALLEST, pieces.size() / SMALLEST);
-        let time = wire.byte_time() * length as u32 * 5;
-        let said = match digest {
-            Digest::Length => ask_twice(wire, &command, time).await?,
-            _ => board::run(wire, &command, time).await?.unwrap_or_default(),
-        };
-        match decode(&said).filter(|piece| piece.len() == length) {
-            Some(piece) => {
-                data.extend(piece);
-                pieces.arrived();
-                progress(data.len(), Some(size));
-            }
-            None => pieces.spoiled(data.len(), said.lines().next_back().map_or("nothing", brief))?,
-        }
-    }
-    Ok(data)
+/// The commands that print as text what `source` prints.
+pub fn sender(shell: &Shell, source: &str) -> String {
+    format!("{source} | {}", if shell.has("base64") { "base64" } else { "od -An -v -tx1" })
+}
+
+/// `text` is what a [`sender`] has printed.
+pub fn decode(shell: &Shell, text: &str) -> Option<Vec<u8>> {
+    let text: String = text.split_whitespace().collect();
+    if shell.has("base64") { BASE64.decode(text).ok() } else { const_hex::decode(text).ok() }
 }

@@ -1,4 +1,4 @@
-//! The raw line under XMODEM, and the way from the console to it and back.
+//! The raw line under a file's data, and the way from the console to it and back.
 //!
 //! A block that reaches a prompt would be run as commands. So nothing is sent once there is a sign
 //! that the far side has left.
@@ -69,6 +69,8 @@ pub struct Stream<'a, W> {
     /// We started the far side, and must see that it ends.
     pub is_ours: bool,
     cursor: u64,
+    /// Where the echo of its command begins.
+    opened_at: u64,
     /// The far side was still there when it had said this much.
     present_at: u64,
     prompt: Option<String>,
@@ -77,17 +79,23 @@ pub struct Stream<'a, W> {
 impl<'a, W: Wire> Stream<'a, W> {
     /// Starts `command`, if the far side is ours to start.
     pub async fn open(wire: &'a mut W, command: Option<&str>) -> Result<Self> {
+        Self::open_in_chunks(wire, command, None).await
+    }
+
+    /// For a device that is known to take `chunk` keys at once.
+    pub async fn open_in_chunks(wire: &'a mut W, command: Option<&str>, chunk: Option<usize>) -> Result<Self> {
         let prompt = wire.observer(|observer| observer.prompt().map(String::from));
+        let opened_at = wire.journal(|journal| journal.received().end());
         if let Some(command) = command {
             let mut tries = 0..3;
-            while board::or_retry(board::start(wire, command).await)?.is_none() {
-                tries.next().ok_or_else(|| failed(format!("`{command}` could not be typed.")))?;
+            while board::or_retry(board::start(wire, command, chunk).await)?.is_none() {
+                tries.next().ok_or_else(|| failed("The line is too noisy: a command could not be typed."))?;
             }
         }
         // A receiver that is waiting may have called already.
         let end = wire.journal(|journal| journal.received().end());
         let prompt = prompt.filter(|prompt| !prompt.trim().is_empty());
-        Ok(Self { wire, is_ours: command.is_some(), cursor: end.saturating_sub(1), present_at: end, prompt })
+        Ok(Self { wire, is_ours: command.is_some(), cursor: end.saturating_sub(1), opened_at, present_at: end, prompt })
     }
 
     /// An error if the command that we started has ended. For use before [`Stream::deafen`].
@@ -145,6 +153,67 @@ impl<'a, W: Wire> Stream<'a, W> {
         let heard = self.heard_until(self.wire.journal(|journal| journal.received().end()));
         let line = lines_of(final_text(&heard)).pop().unwrap_or_default();
         self.prompt.as_ref().is_some_and(|prompt| line.ends_with(prompt))
+    }
+
+    /// Goes back to before the command, whose first words may have come already.
+    pub fn rewind(&mut self) {
+        self.cursor = self.opened_at;
+    }
+
+    pub fn unread(&self, most: usize) -> Vec<u8> {
+        self.wire.journal(|journal| journal.received().read(self.cursor, most))
+    }
+
+    /// Takes all up to `sign` and with it, and returns what came before it. None, with nothing taken, after `patience` of
+    /// silence or `most` bytes, or if the console has seen the command end. `progress` is told the count of bytes.
+    pub async fn take_through(
+        &mut self,
+        sign: &[u8],
+        patience: Duration,
+        most: usize,
+        progress: &mut (dyn FnMut(usize) + Send),
+    ) -> Result<Option<Vec<u8>>> {
+        let (mut heard, mut deadline) = (Vec::new(), self.wire.now() + patience);
+        loop {
+            let new = self.wire.journal(|journal| journal.received().read(self.cursor + heard.len() as u64, most));
+            let searched = heard.len().saturating_sub(sign.len());
+            heard.extend(&new);
+            if let Some(at) = memchr::memmem::find(&heard[searched..], sign) {
+                heard.truncate(searched + at);
+                self.cursor += (heard.len() + sign.len()) as u64;
+                return Ok(Some(heard));
+            }
+            if !new.is_empty() {
+                deadline = self.wire.now() + patience;
+                progress(heard.len());
+            }
+            let (settles, has_stopped) =
+                self.wire.observer(|observer| (observer.next_verdict(), observer.has_stopped()));
+            if has_stopped && self.is_ours || heard.len() > most || self.wire.now() >= deadline {
+                return Ok(None);
+            }
+            self.wire.wait(settles.map_or(deadline, |settles| settles.min(deadline))).await?;
+        }
+    }
+
+    /// Lets the console hear again, beginning with what was `said` among the data, and all that is unread. With none, the
+    /// data's end is unknown, and it gets only the last words.
+    pub fn resume_text(&mut self, said: Option<&[u8]>) {
+        let unread = self.unread(usize::MAX);
+        if let Some(said) = said {
+            return self.end_binary(&[said, &unread].concat(), true);
+        }
+        // A file's text must not pass for the device's, but a boot must be seen.
+        let lines: Vec<&[u8]> = final_text(&unread).split_inclusive(|&byte| byte == b'\n').collect();
+        let banner = lines.iter().position(|line| self.is_banner(String::from_utf8_lossy(line).trim()));
+        self.end_binary(&lines[banner.unwrap_or(lines.len().saturating_sub(1))..].concat(), false);
+    }
+
+    fn end_binary(&self, text: &[u8], is_exact: bool) {
+        let text = self.wire.observer(|observer| observer.encoding().decode_without_bom_handling(text).0);
+        // A raw terminal ends its lines in a bare line feed.
+        let text = format!("\r\n{}", text.replace("\r\n", "\n").replace('\n', "\r\n"));
+        self.wire.record(event::Event::BinaryEnded { text, is_exact });
     }
 
     pub fn skip_unread(&mut self) {
@@ -252,7 +321,6 @@ impl<'a, W: Wire> Stream<'a, W> {
             self.wire.record(event::Event::Revealed { note: None });
         }
         let heard = self.heard_until(self.wire.journal(|journal| journal.received().end()));
-        let text = self.wire.observer(|observer| observer.encoding().decode_without_bom_handling(final_text(&heard)).0);
-        self.wire.record(event::Event::BinaryEnded { text: format!("\r\n{text}") });
+        self.end_binary(final_text(&heard), false);
     }
 }

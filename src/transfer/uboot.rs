@@ -1,7 +1,10 @@
 //! Transfers to and from memory in U-Boot.
 
-use super::board::{self, ask, brief, silently, time_to_read};
+use std::time::Duration;
+
+use super::board::{self, RECEIPT, ask, brief, time_to_read};
 use super::pieces::Pieces;
+use super::uboot_rate::at_data_rate;
 use super::xmodem::Receiver;
 use super::{Done, Progress, Protocol, Request, failed, xmodem};
 use crate::base::error::{Code, Error, Result};
@@ -12,6 +15,10 @@ const LOADS: usize = 3;
 
 fn is_at_prompt(wire: &impl Wire) -> bool {
     wire.observer(|observer| observer.state() == State::Prompt)
+}
+
+async fn silently(wire: &mut impl Wire, command: &str) -> Result<()> {
+    board::await_receipt(wire, &format!("{command}; echo {RECEIPT}"), Duration::ZERO).await
 }
 
 fn address(remote: &str) -> Result<u64> {
@@ -38,6 +45,18 @@ pub async fn put(wire: &mut impl Wire, request: &Request<'_>, data: &[u8], progr
             Code::Unsupported.error("U-Boot takes a file that is not empty, by xmodem or ymodem, on a line of 8 bits.")
         );
     }
+    let loading = async |wire: &mut _| load(wire, request, address, data, progress).await;
+    let (done, warnings) = at_data_rate(wire, request, data.len(), loading).await?;
+    Ok(Done { warnings, ..done })
+}
+
+async fn load(
+    wire: &mut impl Wire,
+    request: &Request<'_>,
+    address: u64,
+    data: &[u8],
+    progress: Progress<'_>,
+) -> Result<Done> {
     let protocol = match request.protocol {
         Protocol::Auto if board::ask_twice(wire, "help loady", time_to_read(0)).await?.contains("Unknown") => {
             Protocol::Xmodem
@@ -82,23 +101,30 @@ pub async fn get(wire: &mut impl Wire, request: &Request<'_>, progress: Progress
         );
     }
     let size = request.size.ok_or_else(|| Error::invalid("To get memory from U-Boot, give its `size` in bytes."))?;
-    let (mut data, mut pieces, mut verified) = (Vec::with_capacity(size), Pieces::new(), true);
+    let dumping = async |wire: &mut _| dump(wire, address, size, progress).await;
+    let ((data, verified), warnings) = at_data_rate(wire, request, size * 5, dumping).await?;
+    Ok((data, Done { warnings, ..Done::new(Protocol::Shell, verified) }))
+}
+
+/// Also returns whether each piece's checksum has agreed.
+async fn dump(wire: &mut impl Wire, address: u64, size: usize, progress: Progress<'_>) -> Result<(Vec<u8>, bool)> {
+    let (mut data, mut pieces, mut verified) = (Vec::with_capacity(size), Pieces::from(4096), true);
     while data.len() < size {
         let (start, length) = (address + data.len() as u64, pieces.size().min(size - data.len()));
-        let time = wire.byte_time() * length as u32 * 8;
+        let (began, time) = (wire.now(), wire.byte_time() * length as u32 * 8);
         let said = board::run(wire, &format!("md.b {start:#x} {length:#x}"), time).await?.unwrap_or_default();
         let piece = read_dump(&said, length);
         let agrees = if piece.len() == length { holds(wire, start, &piece).await? } else { Some(false) };
         if agrees == Some(false) {
-            pieces.spoiled(data.len(), said.lines().next_back().map_or("nothing", brief))?;
+            pieces.spoiled(data.len(), length, said.lines().next_back().map_or("nothing", brief))?;
             continue;
         }
         verified &= agrees.is_some();
         data.extend(piece);
-        pieces.arrived();
+        pieces.arrived(wire.now() - began);
         progress(data.len(), Some(size));
     }
-    Ok((data, Done::new(Protocol::Shell, verified)))
+    Ok((data, verified))
 }
 
 /// Each line is an address, sixteen bytes, and those bytes again as text.

@@ -78,15 +78,17 @@ fn a_failure_leaves_no_new_file_and_the_old_one_as_it_was() {
         fails(&by_shell(&agent, "put", "host/old", "old/new"), "transfer_failed", "old");
         fails(&by_shell(&agent, "get", "host/new", "missing"), "transfer_failed", "missing");
 
-        // Pieces are summed while they have their temporary names, so only the last check fails.
+        // Pieces are summed from a pipe, so only the last check fails. One piece needs no such check.
+        fs::create_dir(bench.path("board/big")).unwrap();
+        fs::write(bench.path("board/big/old"), content(9000)).unwrap();
         let spoil = r#"sha256sum() { case $(readlink /proc/self/fd/0) in *.part|*/old) echo;; *) cat;; esac | env sha256sum; }"#;
         has(&agent.send(spoil), json!({ "exit_code": 0 }));
         for name in ["new", "old"] {
             fails(&by_shell(&agent, "put", "host/old", name), "transfer_failed", "differs");
-            fails(&by_shell(&agent, "get", &format!("host/{name}"), "old"), "transfer_failed", "differs");
+            fails(&by_shell(&agent, "get", &format!("host/{name}"), "big/old"), "transfer_failed", "differs");
         }
 
-        assert_eq!([bench.names_in("board"), bench.names_in("host")], [["old"], ["old"]]);
+        assert_eq!([bench.names_in("board"), bench.names_in("host")].concat(), ["big", "old", "old"]);
         holds(&bench, "host/old", b"the host's");
         holds(&bench, "board/old", b"the board's");
         has(&agent.send("echo after"), json!({ "output": "after", "exit_code": 0 }));

@@ -73,8 +73,9 @@ impl Block<'_> {
         let length = statements::length_of_first(&self.lines[start..], dialect);
         let range = start..length.map_or(self.lines.len(), |length| start + length);
         let may_respell = length.is_some() || respell::keeps_open_lines(dialect);
-        let is_needed =
-            may_respell && wire.observer(|observer| respell::is_needed(observer, &self.lines[range.clone()]));
+        let is_unhurried = !(self.char_delay + self.line_delay).is_zero();
+        let is_needed = may_respell
+            && wire.observer(|observer| respell::is_needed(observer, &self.lines[range.clone()], is_unhurried));
         if is_needed && self.enter_respelled(wire, range.clone()).await? {
             return Ok(range.end);
         }
@@ -135,7 +136,8 @@ impl Block<'_> {
 
     fn line(&self, text: String, index: usize) -> Line {
         let number = if self.lines.len() > 1 { Some(index + 1) } else { None };
-        Line { text, number, has_more: index + 1 < self.lines.len(), is_ours: self.command.is_ours, ..Line::default() }
+        let Command { is_ours, chunk, .. } = *self.command;
+        Line { text, number, has_more: index + 1 < self.lines.len(), is_ours, chunk, ..Line::default() }
     }
 
     async fn await_turn(&self, wire: &mut impl Wire, index: usize) -> Result<()> {

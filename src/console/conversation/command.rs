@@ -44,8 +44,9 @@ pub struct Command<'a> {
     pub on_error: Option<OnError>,
     pub ask_exit_code: AskExitCode,
     pub budget: usize,
-    /// See [`Line::is_ours`](crate::journal::event::Line).
+    /// These two are for each [`Line`](crate::journal::event::Line).
     pub is_ours: bool,
+    pub chunk: Option<usize>,
 }
 
 impl<'a> Command<'a> {
@@ -60,6 +61,7 @@ impl<'a> Command<'a> {
             ask_exit_code: AskExitCode::Never,
             budget: OUTPUT_BUDGET,
             is_ours: false,
+            chunk: None,
         }
     }
 

@@ -15,6 +15,8 @@ use crate::spelling::{Dialect, python, shell, statements};
 
 /// BusyBox's editor holds 1022 characters, as usually built.
 const LONGEST_TYPED: usize = 1000;
+/// Each line costs two round trips. Typing ahead would cost none, but after noise that ends the statement they would run.
+const MOST_TYPED_LINES: usize = 8;
 /// The lengths that are tried for the lines which carry the text. The smallest editors hold 126 characters.
 const LINE_LENGTHS: [usize; 3] = [900, 240, 120];
 
@@ -33,7 +35,7 @@ pub fn keeps_open_lines(dialect: Dialect) -> bool {
 
 /// Whether it is not even worth trying to type these lines. Some editors take a byte above 0x7F for a
 /// key that enters the line.
-pub fn is_needed(observer: &Observer, lines: &[&str]) -> bool {
+pub fn is_needed(observer: &Observer, lines: &[&str], is_unhurried: bool) -> bool {
     let is_fish = observer.profile().is_fish();
     // Any other gets the text as it is first, since a terminal driver takes that.
     let is_known = observer.far_side.has_counted_mark() || observer.has_editor() || is_fish;
@@ -44,7 +46,7 @@ pub fn is_needed(observer: &Observer, lines: &[&str]) -> bool {
             || line.len() > LONGEST_TYPED && !editor.takes_long_lines
     };
     let is_open_in_fish = is_fish && (lines.len() > 1 || statements::length_of_first(lines, Dialect::Fish).is_none());
-    is_known && (lines.iter().any(is_unfit) || is_open_in_fish)
+    is_known && (lines.iter().any(is_unfit) || is_open_in_fish || lines.len() > MOST_TYPED_LINES && !is_unhurried)
 }
 
 /// Whether another spelling has a better chance than these lines had. What garbles a short, plain line is the cable.

@@ -152,7 +152,7 @@ async fn type_checked(wire: &mut impl Wire, asked: &Line, char_delay: Duration) 
     let (chunk, has_echoed, is_echoing_shell) = wire.observer(|observer| {
         let has_echoed = observer.echoes() == Some(true) && observer.state() != State::Question;
         let should_echo = observer.far_side.is_proven_shell() && observer.state() == State::Prompt;
-        (observer.profile().chunk, has_echoed, has_echoed && observer.is_shell() || should_echo)
+        (asked.chunk.unwrap_or(observer.profile().chunk), has_echoed, has_echoed && observer.is_shell() || should_echo)
     });
     let first = (if char_delay.is_zero() { chunk } else { 1 }, char_delay);
     let (mut was_altered, mut give_up_at) = (false, None);
@@ -273,7 +273,9 @@ pub(super) async fn discard_line(wire: &mut impl Wire) -> Result<()> {
 
 fn mismatch(text: &str, shown: &str) -> Error {
     let (count, end) = (shown.chars().count(), &shown[shown.ceil_char_boundary(shown.len().saturating_sub(60))..]);
-    let cause = if text.contains('\t') {
+    let cause = if shown.contains(char::REPLACEMENT_CHARACTER) && text.is_ascii() {
+        "That is garbage, as at a wrong baud rate: serial_control baud with no `baudrate` finds it."
+    } else if text.contains('\t') {
         "Tab may complete there."
     } else if text.is_ascii() && shown.is_empty() {
         "The device may hang, or the link may have stalled."

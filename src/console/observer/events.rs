@@ -45,7 +45,7 @@ impl Observer {
             Event::Revealed { note } => self.reveal(note.as_deref()),
             Event::Drawn(text) => self.screen.show(text),
             Event::BinaryBegan => self.screen.is_binary = true,
-            Event::BinaryEnded { text } => self.end_binary(text),
+            Event::BinaryEnded { text, is_exact } => self.end_binary(text, *is_exact),
             Event::CallEnded { .. } => self.pressed.may_have_run_leftover = false,
             Event::Known(_)
             | Event::Returned { .. }
@@ -112,10 +112,11 @@ impl Observer {
         self.boots.has_lost_transfer = false;
     }
 
-    fn end_binary(&mut self, text: &str) {
+    fn end_binary(&mut self, text: &str, is_exact: bool) {
         self.screen.is_binary = false;
-        // The bytes that cancel a transfer may have outlasted it.
-        self.input.doubt();
+        if !is_exact {
+            self.input.doubt();
+        }
         // The words of a transfer's own command say nothing about what follows its data.
         if let Some(job) = self.line.job_mut() {
             (job.hints.quotes_text, job.hints.prints_file) = (false, false);

@@ -171,7 +171,7 @@ impl Observer {
             return;
         }
         if let Some(typing) = &self.typing {
-            if !typing.is_own_row(after_prompt) {
+            if !typing.is_own_row(after_prompt.strip_prefix(&typing.anchor).unwrap_or(after_prompt)) {
                 self.collect_log(line);
             }
         } else if self.line.job().is_none() {

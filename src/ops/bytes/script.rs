@@ -200,7 +200,10 @@ impl StepRequest {
             Op::Baud => Verb::Baud,
         };
         allow(&self.details.given().map(|given| given.0))?;
-        self.details.action(verb)?.map(Step::Control).ok_or_else(|| missing("op"))
+        self.details
+            .action(verb)?
+            .map(Step::Control)
+            .ok_or_else(|| missing(if verb == Verb::Baud { "baudrate" } else { "op" }))
     }
 
     fn read_step(&self, format: Format) -> Result<ReadStep> {

@@ -18,6 +18,7 @@ use crate::link::Address;
 use crate::log::{FolderClaim, Keep};
 use crate::ops::permission::Permission;
 use crate::ops::session::{News, Session, outcome};
+use crate::ops::transfer_rate::Marker;
 use crate::ops::{AnyPort, Call, NoArguments, job, job_news};
 use crate::port::jobs::{JobKind, PortNames};
 use crate::port::{ConsoleFiles, Inherit, Port};
@@ -157,6 +158,7 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     session.handle.is_agent |= !caller.is_page() && (asks_to_type || own.device.is_some());
     let own_jobs = job_news::own_jobs(&call, Some(&port.name));
     warnings.extend(own_jobs.iter().filter(|job| job.is_running).map(|job| job::how_to_follow(&job.label)));
+    warnings.extend(Marker::of(registry, &port).find_board(&mut session.handle).await);
     let (sent_before, unseen) = (port.status().tx_bytes, session.unseen());
     // An agent can still read a device whose entry has a login for people.
     let only_reads = session.handle.check_may_write().is_err() && !asks_to_type;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::find_rate::{self, find_rate};
 use super::waiting::{self, Seen, WaitOptions, check_ending};
 use crate::base::error::{Code, Error, Result};
 use crate::base::line_settings::{Inputs, Outputs, Signal};
@@ -85,6 +86,7 @@ pub struct Details {
     board: Option<Board>,
     #[schemars(range(min = 0, max = 600_000))]
     pub ms: Option<f64>,
+    /// For baud; without it the rate is found by listening
     #[schemars(range(min = 1, max = 100_000_000))]
     baudrate: Option<u32>,
     #[serde(flatten)]
@@ -128,7 +130,7 @@ impl Details {
             (Verb::Bootloader, Some(Board::Arduino), _) => (&["board"], Some(Action::ArduinoBootloader)),
             (Verb::Bootloader, None, _) => return Err(Error::invalid("bootloader needs `board`: esp32 or arduino.")),
             (Verb::Baud, _, Some(baudrate)) => (&["baudrate"], Some(Action::Baud(baudrate))),
-            (Verb::Baud, _, None) => return Err(Error::invalid("baud needs `baudrate`.")),
+            (Verb::Baud, _, None) => (&[], None),
             (Verb::Flash, ..) => (&["line"], self.line.map(|line| Action::Pulse(line.into(), RESET_PULSE))),
             (Verb::PowerCycle, ..) => (&["ms"], None),
             (Verb::Release | Verb::Resume | Verb::PowerOn | Verb::PowerOff, ..) => (&[], None),
@@ -243,6 +245,11 @@ async fn run(call: &Call, session: &mut Session, request: &Control) -> Result<Co
     let wire = &mut session.handle;
     let levels = match (action, request.action) {
         (Some(action), _) => perform(wire, action).await?,
+        (None, Verb::Baud) => {
+            let baudrate = find_rate(wire, seconds(request.timeout, find_rate::PATIENCE.as_secs_f64())).await?;
+            wire.port.note(format!("{} by {}", Action::Baud(baudrate), wire.name));
+            Levels { baudrate: Some(baudrate), ..Levels::default() }
+        }
         (None, Verb::Release) => wire.port.release().await.map(|()| Levels::default())?,
         (None, _) => resume(&wire.port, wait.is_some()).await.map(|()| Levels::default())?,
     };

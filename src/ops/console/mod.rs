@@ -2,6 +2,7 @@
 
 pub mod connect;
 pub mod control;
+mod find_rate;
 pub mod inspect;
 mod left_running;
 pub mod log;

@@ -91,6 +91,7 @@ pub async fn send(call: Call, request: Send) -> Result<Answer> {
         },
         budget: request.max_output.unwrap_or(OUTPUT_BUDGET),
         is_ours: false,
+        chunk: None,
     };
     session.shows_state = true;
     // It knows of its own command, and gives a `timeout` if it means to wait for that.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -22,13 +23,14 @@ use crate::ops::call::Subject;
 use crate::ops::job::{self, Reply, Summary};
 use crate::ops::permission::Permission;
 use crate::ops::session::Session;
+use crate::ops::transfer_rate::{self, Marker};
 use crate::ops::{Call, Cancel, Seconds, TURN_PATIENCE, approval, blocking, seconds};
 use crate::port::approval::Intent;
 use crate::port::jobs::{JobKind, failure_line};
 use crate::port::status::{self, Direction};
 use crate::port::{Handle, Port};
 use crate::transfer::exclude::Exclusions;
-use crate::transfer::{self, Done, Protocol, Request};
+use crate::transfer::{self, Done, Protocol, Request, Traces};
 
 /// After this long, the board's side of a transfer has given up by itself.
 const RETURN_PATIENCE: Duration = Duration::from_secs(120);
@@ -48,6 +50,9 @@ pub struct Route {
     size: Option<usize>,
     /// Such as "600"; by default the source's
     mode: Option<String>,
+    /// A faster rate for the data only
+    #[schemars(range(min = 1, max = 100_000_000))]
+    baudrate: Option<u32>,
     pub port: Option<String>,
 }
 
@@ -203,9 +208,13 @@ struct Shipment {
     exclusions: Exclusions,
 }
 
-async fn ship(call: &Call, shipment: Shipment, timeout: Duration) -> Result<Reply<Transferred>> {
+async fn ship(call: &Call, mut shipment: Shipment, timeout: Duration) -> Result<Reply<Transferred>> {
     let mut session = Session::console(call, shipment.route.port.as_deref())?;
     let (port, label) = (session.handle.port.clone(), shipment.label());
+    let config = call.registry.config()?;
+    let devices_rate = call.registry.devices_of(&config, &port).iter().find_map(|(_, device)| device.transfer_baudrate);
+    shipment.route.baudrate = shipment.route.baudrate.or(devices_rate);
+    let marker = Marker::of(&call.registry, &port);
     let prepared = async {
         shipment.check()?;
         let intent = |port: &Port| shipment.intent(port);
@@ -218,7 +227,7 @@ async fn ship(call: &Call, shipment: Shipment, timeout: Duration) -> Result<Repl
         Err(error) => return session.finish(Err(error), None),
     };
     let started = job::start(call, Subject::open(&port), JobKind::Transfer, label, async move |_| {
-        let transferred = shipment.run(&mut session).await;
+        let transferred = shipment.run(&mut session, marker).await;
         drop(turn);
         session.finish(transferred, None)
     })?;
@@ -259,7 +268,7 @@ impl Shipment {
         }
     }
 
-    async fn run(mut self, session: &mut Session) -> Result<Transferred> {
+    async fn run(mut self, session: &mut Session, marker: Marker) -> Result<Transferred> {
         let (port, label) = (session.handle.port.clone(), self.label());
         // A receiver that was started by hand counts as running, and is what XMODEM is there to talk to.
         if matches!(self.route.protocol.unwrap_or_default(), Protocol::Auto | Protocol::Shell) {
@@ -268,11 +277,13 @@ impl Shipment {
         session.announce(CallKind::Transfer, &label);
         let (began_at_prompt, alerts) =
             (port.state() == State::Prompt, session.handle.observer(Observer::alerts_raised));
-        let (direction, remote) = (self.route.direction, self.remote().to_owned());
+        let (direction, remote, has_rate) =
+            (self.route.direction, self.remote().to_owned(), self.route.baudrate.is_some());
         let link = port.control().ok().map(|link| Arc::downgrade(&link));
         port.set_transfer(Some(status::Transfer { direction, remote, bytes: 0, total: None }));
         session.handle.record(Event::Hidden);
-        let transferred = match self.cross_the_line(&mut session.handle).await {
+        let traces = Mutex::default();
+        let transferred = match self.cross_the_line(&mut session.handle, &traces, &marker).await {
             Ok((bytes, got, done)) => self.deliver(bytes, got, done).await,
             // The fields of a command that failed on the way are file content, which is not for a model.
             Err(error) => Err(error.code.error(error.message)),
@@ -283,20 +294,35 @@ impl Shipment {
             Err(error) => failure_line(&label, error),
         };
         port.record(Event::Revealed { note: Some(note) });
+        let traces = traces.into_inner();
+        if has_rate && traces.uboot_rates.is_none() {
+            marker.set(None).await;
+        }
         if began_at_prompt && transferred.as_ref().is_err_and(|error| error.code == Code::Unplugged) {
             let wire = Handle::new(port, session.handle.author, session.handle.name.clone(), Cancel::default());
-            tokio::spawn(abandon_on_return(wire, link, alerts));
+            tokio::spawn(abandon_on_return(wire, link, traces, marker, alerts));
         }
         Ok(Transferred { state: session.state(), ..transferred? })
     }
 
     /// Returns the size of what was put, what was got, and how it went.
-    async fn cross_the_line(&mut self, wire: &mut Handle) -> Result<(usize, Vec<u8>, Done)> {
+    async fn cross_the_line(
+        &mut self,
+        wire: &mut Handle,
+        traces: &Mutex<Traces>,
+        marker: &Marker,
+    ) -> Result<(usize, Vec<u8>, Done)> {
         let (port, label, size) = (wire.port.clone(), self.label(), self.source().map_or(0, Source::size));
         let entries = match &mut self.cargo {
             Cargo::Put(Source { content: Content::Folder(entries), .. }) => std::mem::take(entries),
             _ => Vec::new(),
         };
+        let (began, tried) = (Instant::now(), transfer_rate::try_on_port(wire, self.route.baudrate).await?);
+        let rates = tried.clone().unwrap_or_default();
+        // A shell comes back to its rate by itself.
+        if rates.is_some() && !wire.observer(Observer::is_at_shell) {
+            marker.set(rates).await;
+        }
         let (source, settings) = (self.source(), port.settings());
         let request = Request {
             remote: self.remote(),
@@ -310,28 +336,33 @@ impl Shipment {
             size: self.route.size,
             is_transparent: settings.bytesize == 8 && settings.flow_control != FlowControl::XonXoff,
             nonce: getrandom::u32().unwrap_or_default(),
+            rates,
+            traces,
         };
         let progress = &mut progress_line(&port, &label);
-        let (got, done) = match source.map(|source| &source.content) {
+        let (got, mut done) = match source.map(|source| &source.content) {
             Some(Content::File(data)) => (Vec::new(), transfer::put(wire, &request, data, progress).await?),
             Some(Content::Folder(_)) => (Vec::new(), transfer::put_folder(wire, &request, entries, progress).await?),
             None => transfer::get(wire, &request, progress).await?,
         };
+        let advice = transfer_rate::advice(wire, size.max(got.len()), began.elapsed());
+        done.warnings.extend(tried.err().or(advice.filter(|_| self.route.baudrate.is_none())));
         Ok((size, got, done))
     }
 
     /// Saves what was got, and makes the result.
     async fn deliver(self, size: usize, got: Vec<u8>, mut done: Done) -> Result<Transferred> {
         blocking(move || {
-            let (bytes, warnings, data) = match &self.cargo {
-                Cargo::Put(_) => (size, std::mem::take(&mut done.warnings), None),
-                Cargo::Get(None) => (got.len(), Vec::new(), Some(BASE64.encode(&got))),
+            let (bytes, data) = match &self.cargo {
+                Cargo::Put(_) => (size, None),
+                Cargo::Get(None) => (got.len(), Some(BASE64.encode(&got))),
                 Cargo::Get(Some(target)) => {
                     let (bytes, warnings) = target.save(&got, &done, &self.exclusions)?;
-                    (bytes, warnings, None)
+                    done.warnings.extend(warnings);
+                    (bytes, None)
                 }
             };
-            let Done { protocol, verified, is_unchanged: unchanged, .. } = done;
+            let Done { protocol, verified, is_unchanged: unchanged, warnings, .. } = done;
             Ok(Transferred {
                 bytes,
                 verified,
@@ -355,7 +386,14 @@ fn joined(mut warnings: Vec<String>) -> Option<String> {
 }
 
 /// The board's receiver or sender would otherwise take the next commands for data.
-async fn abandon_on_return(mut wire: Handle, lost: Option<Weak<dyn Control>>, known_alerts: u64) {
+async fn abandon_on_return(
+    mut wire: Handle,
+    lost: Option<Weak<dyn Control>>,
+    traces: Traces,
+    marker: Marker,
+    known_alerts: u64,
+) {
+    let lost_at = Instant::now();
     // A write may fail before the port has noticed that its link has gone.
     let is_new = |link| lost.as_ref().is_none_or(|lost| !lost.ptr_eq(&Arc::downgrade(&link)));
     let has_returned = |port: &Port| port.control().is_ok_and(is_new);
@@ -364,7 +402,8 @@ async fn abandon_on_return(mut wire: Handle, lost: Option<Weak<dyn Control>>, kn
         && let Ok(_turn) = wire.take_exclusive_turn("ending a transfer that was cut off", Duration::ZERO).await
     {
         // If this fails, the next command finds out what the board is doing, as after any unplug.
-        let _ = transfer::abandon(&mut wire, known_alerts).await;
+        let _ = transfer::abandon(&mut wire, traces, lost_at, known_alerts).await;
+        marker.set(None).await;
     }
 }
 

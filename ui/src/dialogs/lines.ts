@@ -51,6 +51,15 @@ export function mountLinesDialog(hub: Hub, ports: Ports): void {
         form.dialog.close();
     });
   }
+  const find = byId("lines-find", HTMLButtonElement);
+  find.addEventListener("click", async () => {
+    find.disabled = true;
+    setText(find, "Listening…");
+    const result = await hub.call("serial_control", { port, action: "baud" });
+    find.disabled = false;
+    setText(find, "Find");
+    if (form.accepts(result)) baud.value = String(result.baudrate);
+  });
   form.onSubmit(async () => {
     const result = await hub.call("serial_control", { port, action: "baud", baudrate: Number(baud.value) });
     if (form.accepts(result)) form.dialog.close();

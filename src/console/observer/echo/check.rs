@@ -219,8 +219,9 @@ impl Observer {
         let is_cut =
             keys.split_once('\n').is_some_and(|(row, _)| row.len() * 2 > typed.len() && typed.starts_with(row));
         let end = &typed[typed.floor_char_boundary(typed.len().saturating_sub(LONGEST_COINCIDENCE))..];
-        let ends_alike = end.len() < typed.len() && line.ends_with(end);
-        let is_echo = is_cut || ends_alike || familiar * 2 > shown.chars().count() && !is_message;
+        let start = &typed[..typed.floor_char_boundary(LONGEST_COINCIDENCE * 2)];
+        let is_alike = end.len() < typed.len() && line.ends_with(end) || start != typed && line.contains(start);
+        let is_echo = is_cut || is_alike || familiar * 2 > shown.chars().count() && !is_message;
         let has_echoed = self.far_side.echoes() == Some(true) || self.far_side.is_shell();
         let has_run = typing.has_prompt_within(typed);
         // The first key has only brought the prompt up, and the rest stands behind that.

@@ -1,7 +1,5 @@
 //! A shell whose prompt carries the mark, which says where a command has ended and with which exit code.
 
-use std::time::Duration;
-
 use super::marks::{Proof, Sighted};
 use super::upper_lines::PromptStart;
 use super::{Finding, Verdict};
@@ -10,7 +8,7 @@ use crate::console::observer::Observer;
 use crate::console::observer::echo::entered::EchoPhase;
 use crate::console::observer::ending::INTERRUPTED;
 use crate::console::observer::ruling::{doubt, rule};
-use crate::console::timing::SHORT;
+use crate::console::timing::{SHORT, STALL};
 use crate::journal::event::{Editor, MarkedShell, State};
 use crate::term::CommandEnd;
 
@@ -54,9 +52,9 @@ impl Observer {
         let (line, marks) = (self.screen.clean().before_cursor(), &self.far_side.marks);
         if mark.proof.is_new_prompt() {
             let awaits_end = marks.shells.first().is_some_and(|shell| shell.marks_prompt_end);
-            let is_whole =
-                !awaits_end && self.far_side.prompts.is_known(line.strip_prefix(&mark.before).unwrap_or(&line));
-            return Some(self.after(if is_whole { Duration::ZERO } else { SHORT }, Finding::MarkedPrompt, rule::MARK));
+            let is_whole = self.far_side.prompts.is_known(line.strip_prefix(&mark.before).unwrap_or(&line));
+            let silence = if awaits_end { STALL } else { SHORT * u32::from(!is_whole) };
+            return Some(self.after(silence, Finding::MarkedPrompt, rule::MARK));
         }
         let is_last = match &mark.at_end {
             // A shell that inherited BusyBox's prompt shows the brackets that hide the mark from its editor.

@@ -17,7 +17,7 @@ use super::Observer;
 use super::line::Change;
 use super::line::job::{Fate, Job};
 use super::ruling::{Rule, rule};
-use crate::console::timing::{LONGEST_REPORT, REPORT_SILENCE, SHORT};
+use crate::console::timing::{LONGEST_REPORT, PICTURE, REPORT_SILENCE, SHORT};
 use crate::journal::event::State;
 use prompted::EditorSign;
 
@@ -60,6 +60,8 @@ impl Observer {
     }
 
     pub(crate) fn after(&self, silence: Duration, finding: Finding, rule: Rule) -> Verdict {
+        // Nothing waits for input in the middle of an escape sequence.
+        let silence = if self.screen.display.terminal.is_in_sequence() { silence.max(PICTURE) } else { silence };
         Verdict { finding, rule, due: self.screen.line.changed_at + self.quiet(silence) }
     }
 

@@ -65,7 +65,8 @@ impl Observer {
 
     /// The silence that tells a wait for input from a stall in the middle of a line.
     pub(crate) fn stall(&self) -> Duration {
-        if self.line.job().is_some_and(|job| !job.is_predictable() && !job.is_name()) { STALL } else { SHORT }
+        let is_unforeseen = |job: &Job| !job.is_predictable() && !job.is_name() || job.line.role == LineRole::Blank;
+        if self.line.job().is_some_and(is_unforeseen) { STALL } else { SHORT }
     }
 
     pub(crate) fn is_announced(&self) -> bool {
