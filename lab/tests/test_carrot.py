@@ -181,7 +181,10 @@ def test_a_script(both):
 def test_a_reply_that_is_not_the_expected_one(both, reply, options, sent):
     same(both, lambda side: side.prints(reply))
     steps = [read(expect="aabb", timeout=0.1, **options), write("01")]
-    assert not same(both, lambda side: without(side.script(*steps), "code"))[0]["matched"]
+    theirs, ours = (side.script(*steps) for side in both)
+    assert without(ours, "code", "message") == without(theirs, "message") and not ours[0]["matched"]
+    # A second sentence says if the frame began as expected.
+    assert ours[0].get("message", "").split(". ")[0] == theirs[0].get("message", "")
     assert same(both, carrot.Side.received) == sent
 
 
