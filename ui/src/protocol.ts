@@ -350,6 +350,7 @@ export type Calls = {
       /** For bootloader */
       board?: "esp32" | "arduino";
       ms?: number;
+      /** For baud; without it the rate is found by listening */
       baudrate?: number;
       dtr?: boolean;
       rts?: boolean;
