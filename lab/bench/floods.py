@@ -59,9 +59,11 @@ def summary(megabytes: int, line: Callable[[int], str]) -> tuple[float, float, b
 
 def summary_rows(name: str, line: Callable[[int], str]) -> list[list[str]]:
     (short, small, _), (long, large, is_found) = summary(25, line), summary(100, line)
+    # A search that has stopped early has not found the error, and its time shows nothing.
+    is_linear = is_found and long < 5 * short
     return [
         [f"A summary of 100 MB {name}", figure(long, " s"), f"the error, under 3 s: {verdict(is_found and long < 3)}"],
-        ["Its time beside that of 25 MB", f"{figure(long / short)}x", f"under 5x: {verdict(long < 5 * short)}"],
+        ["Its time beside that of 25 MB", f"{figure(long / short)}x", f"under 5x: {verdict(is_linear)}"],
         ["The hub's memory beside that", f"{figure(large / small)}x", f"under 1.2x: {verdict(large < 1.2 * small)}"],
     ]
 
