@@ -94,7 +94,7 @@ def test_raw_data_stops_when_the_board_restarts(shell):
     eventually(lambda: shell.agent.ok("serial_status").get("transfer", {}).get("bytes", 0) > 3000)
     with open(shell.cable.to_host.sink, "wb", buffering=0, closefd=False) as host:
         shell.cable.to_host.damage = lambda _: b""
-        host.write(b"\r\nU-Boot 2027.01\r\n")
+        host.write(b"\r\nU-Boot 2027.01\r\n\r\nHit any key to stop autoboot:  2 ")
     sent_at_banner = shell.agent.ok("serial_status")["tx_bytes"]
     assert call.result()["code"] == "transfer_failed"
     assert shell.agent.ok("serial_status")["tx_bytes"] - sent_at_banner < 1024

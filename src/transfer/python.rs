@@ -134,7 +134,7 @@ impl Board {
     }
 
     async fn has_module(self, wire: &mut impl Wire, name: &str) -> Result<bool> {
-        let read = |said: &str| ["<module", "ImportError"].into_iter().position(|word| said.contains(word));
+        let read = |said: &str| ["<module '", "ImportError"].into_iter().position(|word| said.contains(word));
         Ok(self.ask(wire, &format!("print(__import__('{name}'))"), Duration::ZERO, read).await? == 0)
     }
 

@@ -222,7 +222,7 @@ impl Observer {
         let start = &typed[..typed.floor_char_boundary(LONGEST_COINCIDENCE * 2)];
         let is_alike = end.len() < typed.len() && line.ends_with(end) || start != typed && line.contains(start);
         let is_echo = is_cut || is_alike || familiar * 2 > shown.chars().count() && !is_message;
-        let has_echoed = self.far_side.echoes() == Some(true) || self.far_side.is_shell();
+        let has_echoed = self.far_side.echoes() == Some(true) || self.far_side.is_shell() || self.is_at_login();
         let has_run = typing.has_prompt_within(typed);
         // The first key has only brought the prompt up, and the rest stands behind that.
         let rest = &typed[typed.ceil_char_boundary(1)..];
