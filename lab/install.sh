@@ -4,7 +4,9 @@
 packages="busybox-static bzip2 chromium cpio curl dash firefox-esr fish fonts-dejavu-core fonts-noto-cjk gcc gdb
     ksh93u+m less libc-ares2 libdevmapper1.02.1 libjson-c5 libyang2 lrzsz lua5.4 make mksh nodejs ovmf qemu-system-arm
     qemu-system-ppc qemu-system-x86 redis-tools ser2net sqlite3 tcl tcsh u-boot-qemu util-linux yash zsh
-    firmware-microbit-micropython gcc-arm-none-eabi e2fsprogs fakeroot mmdebstrap uidmap ${more_packages:-}"
+    arduino-core-avr avr-libc avrdude gcc-avr gcc-riscv64-unknown-elf gdb-multiarch libnewlib-arm-none-eabi libsimavr-dev
+    qemu-system-misc firmware-microbit-micropython gcc-arm-none-eabi e2fsprogs fakeroot mmdebstrap uidmap
+    ${more_packages:-}"
 # shellcheck disable=SC2086 # The list is meant to be split.
 if [ "$(dpkg-query --show --showformat '${db:Status-Status}\n' $packages 2>&1 | sort -u)" != installed ]; then
     [ "$(id -u)" = 0 ] && as_root="env" || as_root="sudo"
@@ -22,6 +24,15 @@ for package in frr grub-common grub-pc-bin; do
         mv "$cache/$package.new" "$cache/$package"
     fi
 done
+
+# The FreeRTOS kernel's sources are inside this crate, which `cargo info` unpacks.
+if [ ! -d "$cache/freertos" ]; then
+    (cd "$cache" && cargo info --quiet freertos-next@0.12.0 >/dev/null)
+    for kernel in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/freertos-next-0.12.0/FreeRTOS-Kernel; do
+        cp -RT "$kernel" "$cache/freertos.new"
+    done
+    mv "$cache/freertos.new" "$cache/freertos"
+fi
 
 # from_conda PROGRAM PACKAGE
 from_conda() {

@@ -20,6 +20,7 @@ use crate::journal::event::Options;
 use crate::link::list::Usb;
 use crate::log::Keep;
 use crate::port::approval::Confirm;
+use crate::project::flasher::uses_probe;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -75,6 +76,8 @@ pub struct Device {
 #[derive(Default, Clone, Deserialize, JsonSchema)]
 pub struct HostCommands {
     pub flash: Option<Vec<String>>,
+    /// Whether the flasher needs the port. It does by default, unless it is known to use a debug probe.
+    release_port: Option<bool>,
     pub power_on: Option<Vec<String>>,
     pub power_off: Option<Vec<String>>,
     /// Without it, a cycle is `power_off`, a pause and `power_on`.
@@ -87,6 +90,10 @@ pub struct HostCommands {
 impl HostCommands {
     pub fn time_limit(&self) -> Duration {
         Duration::from_secs_f64(self.command_timeout.unwrap_or(600.0))
+    }
+
+    pub fn releases_port(&self) -> bool {
+        self.release_port.unwrap_or_else(|| !self.flash.as_deref().is_some_and(uses_probe))
     }
 
     /// The key of one that names no program.
@@ -219,6 +226,12 @@ impl Device {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A relative path means nothing for a caller with no working `folder`.
+    pub fn elf_from(&self, folder: Option<&Path>) -> Option<PathBuf> {
+        let folder = self.cwd.as_deref().or(folder).unwrap_or(Path::new(""));
+        self.console.elf.as_ref().map(|elf| folder.join(elf)).filter(|elf| elf.is_absolute())
     }
 
     fn usb_ids(&self) -> Option<(u16, u16, Option<&str>)> {

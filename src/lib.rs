@@ -18,6 +18,7 @@ pub mod log;
 mod mcp;
 mod ops;
 pub mod port;
+mod project;
 pub mod readings;
 pub mod recording;
 mod registry;

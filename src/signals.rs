@@ -12,6 +12,8 @@ pub enum Action {
     Lines(Outputs),
     /// Inverts the line for this long.
     Pulse(Signal, Duration),
+    /// As `Pulse`. With both lines on, an ESP32 kit needs DTR off as well before RTS resets it.
+    ResetBy(Signal, Duration),
     /// With both lines on, as after an open, a pulse of DTR resets an Arduino and an ESP32 kit alike.
     /// With both off the kit needs RTS, so that is pulsed next.
     Reset(Duration),
@@ -87,6 +89,24 @@ async fn pulse(wire: &mut impl Wire, signal: Signal, length: Duration) -> Result
     held.and(wire.set_signal(signal, level).await)
 }
 
+/// RTS without DTR holds a kit's EN low, and both off let it run. RTS off then resets a board that is wired to it alone.
+async fn reset_by_rts(wire: &mut impl Wire, length: Duration) -> Result<()> {
+    // The chip's own port would take the way back for a wish for download mode.
+    if wire.wiring() != Wiring::Uart {
+        return pulse(wire, Signal::Dtr, length).await;
+    }
+    wire.set_signal(Signal::Dtr, false).await?;
+    wire.record(Event::Restarted);
+    wire.sleep(length).await?;
+    // That change has shown what kind of server it is.
+    if wire.wiring() == Wiring::EspServer {
+        return reset_by_server(wire).await;
+    }
+    wire.set_signal(Signal::Rts, false).await?;
+    wire.sleep(length.max(STRAP)).await?;
+    set_each(wire, [(Signal::Dtr, true), (Signal::Rts, true)]).await
+}
+
 /// DTR off ends the server's download mode, and RTS off then has it reset the chip.
 async fn reset_by_server(wire: &mut impl Wire) -> Result<()> {
     set_each(wire, [(Signal::Dtr, false), (Signal::Rts, false)]).await?;
@@ -97,7 +117,10 @@ async fn reset_by_server(wire: &mut impl Wire) -> Result<()> {
 async fn drive(wire: &mut impl Wire, action: Action) -> Result<()> {
     match action {
         Action::Lines(outputs) => set_each(wire, outputs.levels()).await,
-        Action::Pulse(signal, length) => pulse(wire, signal, length).await,
+        Action::ResetBy(Signal::Rts, length) if wire.level(Signal::Dtr) && wire.level(Signal::Rts) => {
+            reset_by_rts(wire, length).await
+        }
+        Action::Pulse(signal, length) | Action::ResetBy(signal, length) => pulse(wire, signal, length).await,
         Action::Reset(length) => {
             pulse(wire, Signal::Dtr, length).await?;
             let are_off = !wire.level(Signal::Dtr) && !wire.level(Signal::Rts);
@@ -135,18 +158,18 @@ async fn enter_download_mode_by_usb(wire: &mut impl Wire) -> Result<()> {
 }
 
 /// The board drops off the bus as it resets, which is success, and makes whichever step comes next fail.
-/// Some boards reset at the new rate, and others when DTR goes off.
+/// Some boards reset at the new rate, others when DTR goes off, and MicroPython when both lines are off.
 async fn touch_at_1200_baud(wire: &mut impl Wire) -> Result<()> {
-    let dtr = wire.level(Signal::Dtr);
+    let before = levels(wire);
     let baudrate = match wire.set_baudrate(BOOTLOADER_RATE).await {
         Err(_) if drops_off(wire).await => return Ok(()),
         changed => changed?,
     };
     let touched = async {
-        set_each(wire, [(Signal::Dtr, true), (Signal::Dtr, false)]).await?;
+        set_each(wire, [(Signal::Dtr, true), (Signal::Rts, false), (Signal::Dtr, false)]).await?;
         wire.sleep(TOUCH).await?;
         wire.set_baudrate(baudrate).await?;
-        wire.set_signal(Signal::Dtr, dtr).await
+        set_each(wire, before.levels()).await
     }
     .await;
     if touched.is_ok() {
@@ -173,7 +196,7 @@ impl std::fmt::Display for Action {
                 f.write_str(&levels.collect::<Vec<_>>().join(", "))
             }
             Self::Pulse(Signal::Break, _) => f.write_str("BREAK"),
-            Self::Pulse(signal, _) => write!(f, "reset ({})", name(signal)),
+            Self::Pulse(signal, _) | Self::ResetBy(signal, _) => write!(f, "reset ({})", name(signal)),
             Self::Reset(_) => f.write_str("reset"),
             Self::Baud(baudrate) => write!(f, "baud rate {baudrate}"),
             Self::Esp32Bootloader => f.write_str("ESP32 bootloader"),

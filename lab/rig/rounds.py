@@ -1,4 +1,4 @@
-"""How often the slow tests repeat. `LAB_ROUNDS=20 lab/run -k "unattended or scenarios"` is the long run."""
+"""How often the slow tests repeat. With `LAB_ROUNDS=20` they make their long run, as docs/testing.md says."""
 
 import os
 

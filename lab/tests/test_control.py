@@ -54,7 +54,7 @@ def test_lines_are_set_and_read(port, agent):
     ("arguments", "name", "active", "seconds"),
     [
         ({"action": "reset"}, "dtr", False, 0.1),
-        ({"action": "reset", "line": "rts", "ms": 400}, "rts", False, 0.4),
+        ({"action": "reset", "line": "dtr", "ms": 400}, "dtr", False, 0.4),
         ({"action": "break"}, "break_condition", True, 0.25),
     ],
 )
@@ -64,16 +64,23 @@ def test_a_pulse_lasts_its_time(port, agent, arguments, name, active, seconds):
     assert gaps(port)[0] >= seconds
 
 
+def test_a_reset_by_rts_holds_a_kits_enable_low_and_lets_it_go_with_its_boot_pin_high(port, agent):
+    agent.ok("serial_control", action="reset", line="rts", ms=400)
+    assert port.history() == [("dtr", False), ("rts", False), ("dtr", True), ("rts", True)]
+    assert min(gaps(port)[:2]) >= 0.4
+
+
 def test_the_esp32_leaves_reset_with_its_boot_pin_low(port, agent):
     agent.ok("serial_control", action="bootloader", board="esp32")
     assert port.history() == [("dtr", False), ("rts", True), ("dtr", True), ("rts", False), ("dtr", False)]
     assert gaps(port)[1] >= 0.1 and gaps(port)[3] >= 0.05
 
 
-def test_the_arduino_touch_drops_dtr_at_1200_baud(port, agent):
+def test_the_arduino_touch_drops_both_lines_at_1200_baud(port, agent):
     agent.ok("serial_control", action="bootloader", board="arduino")
-    assert port.history() == [("baudrate", 1200), ("dtr", True), ("dtr", False), ("baudrate", 115200), ("dtr", True)]
-    assert gaps(port)[2] >= 0.5
+    touch = [("baudrate", 1200), ("dtr", True), ("rts", False), ("dtr", False)]
+    assert port.history() == [*touch, ("baudrate", 115200), ("dtr", True), ("rts", True)]
+    assert gaps(port)[3] >= 0.5
 
 
 @pytest.mark.parametrize("cause", [("baudrate", 1200), ("dtr", False)], ids=["at the rate", "at DTR"])

@@ -45,3 +45,23 @@ def test_micropython_runs_a_block_and_is_interrupted(agent, tmp_path, device):
         result = agent.call("serial_send", command="import time\nwhile True:\n    time.sleep(0.1)", timeout=1)
         assert result["recovered"] and "KeyboardInterrupt" in result["output"]
         assert agent.run("print('>>> a')")["output"] == ">>> a"
+
+
+@pytest.mark.parametrize("device", ["micropython", "auto"])
+def test_a_raw_repl_that_another_program_has_left_is_left_and_the_command_runs_once(agent, tmp_path, device):
+    with console(agent, tmp_path, ["micropython"], device=device):
+        agent.run("runs = 0")
+        agent.ok("serial_wait_send", trigger="\\x01", wait_for="CTRL-B to exit\n>")
+        agent.ok("serial_disconnect")
+        agent.ok("serial_connect", port="tty", web_port=0, device=device)
+        assert agent.run("runs += 1; runs", timeout=3)["output"] == "1"
+
+
+def test_a_program_that_was_running_before_the_connect_gets_no_command(agent, tmp_path):
+    with console(agent, tmp_path, ["micropython"], device="micropython"):
+        agent.run("import time; time.sleep(999)", timeout=1, on_timeout="leave")
+        agent.ok("serial_disconnect")
+        agent.ok("serial_connect", port="tty", web_port=0, device="micropython")
+        assert agent.call("serial_send", command="6 * 7")["code"] == "busy"
+        agent.ok("serial_wait_send", trigger="\\x03", wait_for=">>> ")
+        assert agent.run("6 * 7")["output"] == "42"

@@ -211,6 +211,28 @@ def test_a_stalled_adapter_can_be_released_and_never_takes_a_rate_that_timed_out
         assert board.run(f"stty -F {port} speed") == "57600"
 
 
+def test_a_flash_needs_no_port_and_may_change_the_boards_ids(board, agent):
+    # The flasher plugs in a gadget with the ids in a file, which says READY until the next flash.
+    flasher = [
+        "[ -e pid ] && kill $(cat pid) && usleep 500000 && rmmod g_serial",
+        "insmod /modules/g_serial.ko idVendor=0x2e8a idProduct=$(cat product)",
+        "(stty -echo; while echo READY $(cat product); do usleep 200000; done) <>/dev/ttyGS0 >&0 2>&0 & echo $! >pid",
+    ]
+    board.run("\n".join(["cat >flasher <<'END'", *flasher, "END"]))
+    board.configure('devices = { pico = { usb = "2e8a:0005", flash = ["sh", "flasher"] } }')
+    try:
+        for product in ["0x0005", "0x000a"]:
+            board.run(f"echo {product} >product")
+            result = agent.ok("serial_control", port="pico", action="flash", wait_for=f"READY {product}", timeout=120)
+            assert result["matched"], result
+        assert "USB ids are now 2e8a:000a" in result["warning"]
+    finally:
+        agent.call("serial_disconnect", port="pico")
+        board.run("kill $(cat pid); rm pid; usleep 500000; rmmod g_serial")
+        board.configure("")
+        board.await_shell("[ ! -e /dev/ttyACM0 ]")
+
+
 def test_a_chip_with_usb_serial_jtag_gets_its_own_way_into_download_mode(board, agent):
     port = "/dev/ttyACM0"
     with board.gadget(port, "idVendor=0x303a idProduct=0x1001"):

@@ -29,6 +29,7 @@ pub enum Code {
     Incomplete,
     Mismatch,
     Crashed,
+    BootLoop,
     CommandFailed,
     Declined,
     NeedsApproval,

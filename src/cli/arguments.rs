@@ -47,8 +47,8 @@ impl Arguments {
                     | Release { wait_for: Some(_), .. }
             )
         );
-        let has_settings =
-            baud.is_some() || [login_user, init_cmd, prompt_regex, device, encoding].iter().any(|flag| flag.is_some());
+        let has_settings = baud.is_some() && !matches!(command, Some(Command::Init { .. }))
+            || [login_user, init_cmd, prompt_regex, device, encoding].iter().any(|flag| flag.is_some());
         if command.is_some() && (standalone.log_dir.is_some() || standalone.bind.is_some() || standalone.require_token)
         {
             Some("--log-dir, --bind and --require-token go with no command. config.toml has `require_token` too.")
@@ -166,6 +166,15 @@ pub enum Command {
         /// The folder that an agent's files are under [default: the working folder, unless that is the home folder]
         #[arg(long, value_name = "DIR")]
         folder: Option<PathBuf>,
+    },
+    /// Add the firmware project in this folder to config.toml, as a named device
+    Init {
+        /// The device's name. It also chooses the environment or program that has it [default: the folder's]
+        #[arg(long)]
+        name: Option<String>,
+        /// Only print the entry
+        #[arg(long)]
+        print: bool,
     },
     /// Run a command on the device, print its output and exit with its code
     Send {

@@ -4,6 +4,7 @@ mod arguments;
 mod call;
 mod commands;
 mod doctor;
+mod init;
 mod log;
 mod recording;
 mod snippet;
@@ -114,6 +115,7 @@ async fn run(arguments: Arguments) -> Result<i32> {
         Command::Test { files, repeat, junit } => {
             return test::run(&cli(Role::Scenario, "uartist test"), &files, repeat, junit.as_deref()).await;
         }
+        Command::Init { name, print } => init::run(&command_line(), name.as_deref(), print)?,
         Command::Export => {
             let cli = command_line();
             let result = cli.call_on_port("export", json!({})).await?;

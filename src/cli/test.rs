@@ -15,6 +15,7 @@ use crate::ops::catalog::Family;
 use crate::scenario::expectation::{Unmet, output_of};
 use crate::scenario::file::{self, LARGEST_FILE, Scenario, Step, Surroundings};
 use crate::scenario::junit::{self, Case, Run, Verdict};
+use crate::scenario::restarts::Restarts;
 use crate::scenario::secrets::Secrets;
 
 const EXIT_INTERRUPTED: i32 = 130;
@@ -145,6 +146,7 @@ impl Runner<'_> {
         let mut run = Run { name: format!("{}{number}", path.display()), cases: Vec::new() };
         self.show(&run.name);
         let (port, mut has_failed, mut reads_bytes) = (&scenario.opening.arguments["port"], false, false);
+        let mut restarts = Restarts::default();
         for (index, step) in [&scenario.opening].into_iter().chain(&scenario.steps).enumerate() {
             let name = if index == 0 { "connect".into() } else { step.name.clone() };
             let mut case = Case { name, time: Duration::ZERO, verdict: Verdict::NotRun, output: String::new() };
@@ -156,7 +158,9 @@ impl Runner<'_> {
                 if step.operation.name == "serial_capture" || index == scenario.steps.len() {
                     self.add_new_alerts(step.arguments.get("port").unwrap_or(port), &mut result).await;
                 }
-                case.verdict = self.judge((path, &scenario.secrets), (index, step), &case, &result, tally).await;
+                let checked = step.expectation.check(&result, restarts.unexplained(step, &result));
+                case.verdict =
+                    self.judge((path, &scenario.secrets), (index, step), &case, (&result, checked), tally).await;
                 has_failed = !matches!(case.verdict, Verdict::Passed);
                 if step.operation.family == Family::Bytes && step.arguments["port"] == *port {
                     reads_bytes = step.operation.name != "close";
@@ -182,11 +186,11 @@ impl Runner<'_> {
         (path, secrets): (&Path, &Secrets),
         (index, step): (usize, &Step),
         case: &Case,
-        result: &Value,
+        (result, checked): (&Value, Result<(), Unmet>),
         tally: &mut Tally,
     ) -> Verdict {
         let label = format!("{} ({:.1} s)", case.name, case.time.as_secs_f64());
-        let Err(unmet) = step.expectation.check(result) else {
+        let Err(unmet) = checked else {
             match text(&result["web_url"]) {
                 _ if index > 0 => self.show(&format!("  ok    {label}")),
                 url if !url.is_empty() && tally.runs == 1 => self.show(&format!("  Watch it at {url}")),

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+pub use crate::crash::alerts::{LONGEST_REPORT, STILL_BOOTING};
+
 const fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
 }
@@ -65,20 +67,10 @@ pub const NO_PROMPT: Duration = ms(1000);
 
 // Crashes and boots.
 
-/// A dump has several tell-tale lines; those within this time are one crash.
-pub const ONE_CRASH: Duration = ms(3000);
-/// A fault's report has several tell-tale lines too, and the system is then free to have the next.
-pub const ONE_FAULT: Duration = ms(500);
 /// A crash report is printed in one go, and a shell that outlives an oops prompts at once.
 pub const REPORT_SILENCE: Duration = ms(500);
-/// A device that goes on printing after a crash has ended its report by then, even at 9600 baud.
-pub const LONGEST_REPORT: Duration = ms(5000);
 /// The stages of a real boot take at least this long. A file that quotes them is printed faster.
 pub const SHORTEST_BOOT: Duration = ms(300);
-/// A boot has pauses of its own, and a key would stop its countdown.
-pub const STILL_BOOTING: Duration = ms(10_000);
-/// A boot that shows no prompt for this long is taken to have ended in firmware that has none.
-pub const LONGEST_BOOT: Duration = ms(120_000);
 
 // Logging in.
 

@@ -94,7 +94,7 @@ pub fn asks_question(line: &str, command: &str) -> bool {
     let is_question = sieved!(
         r"(?i-u:[\[(<] ?\[?(?:y(?:es)?|no?)\]?(?: ?[/|,] ?| or )\[?(?:y(?:es)?|no?)\b[ -~]{0,40}$|\[confirm\] ?$",
         r"|\b(?:enter|input|type|choose|select|choice|confirm|default)\b[ -~]{0,80}: ?$",
-        r"|[a-z)] \[(?:[ -.0-\\^-~]*|[ -\\^-~]*[a-z][ -\\^-~]*)\]: $|\bpress (?:any key|<?(?:enter|return|space))[ -~]{0,80}$)",
+        r"|[a-z)] \[(?:[ -.0-\\^-~]*|[ -\\^-~]*[a-z][ -\\^-~]*)\]: $|\bpress (?:any key|'[a-z]'|<?(?:enter|return|space))[ -~]{0,80}$)",
         r"|[^ ?？] ?[?？] ?(?:[\[(][^\])]{0,60}[\])][ :?]{0,3})?$|请(?:输入|选择).{0,40}[:：] ?$",
     );
     is_question.is_match(line)
@@ -160,7 +160,7 @@ pub fn is_prompt_shaped(line: &str) -> bool {
     line.len() <= 160
         && sieved!(
             r"[#$>❯»] ?$|[^0-9 ]% ?$|[^0-9] % ?$|^% $",
-            r"|^\[[~*]?[A-Za-z][-A-Za-z0-9_./:]*\]$|^\([A-Za-z][-\w]*\) $"
+            r"|^(?:[A-Z]{3}_[A-Z])?\[[~*]?[0-9]*[-_]?[A-Za-z][-A-Za-z0-9_./:]*\]$|^\([A-Za-z][-\w]*\) $"
         )
         .is_match(line)
         && !fixed!(r"(?:##|==>|-->) ?$").is_match(line)

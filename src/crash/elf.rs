@@ -4,16 +4,19 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use addr2line::gimli::{self, EndianSlice, RunTimeEndian};
-use object::{Architecture, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
+use object::{Object, ObjectSection};
 use sha2::{Digest, Sha256};
 
+use super::code::Code;
 use super::report::{Address, BuildId, Facts};
+use super::unwind;
 
 const LARGEST_FILE: u64 = 1 << 30;
 /// With the other fields' budgets, this keeps a result under 8 KB.
 const BACKTRACE_BUDGET: usize = 800;
 const LONGEST_NAME: usize = 160;
 const LARGEST_FUNCTION: u64 = 1 << 20;
+const GUESSED: &str = " (guessed)";
 
 #[derive(Debug, Clone, Default)]
 pub struct Decoded {
@@ -62,15 +65,17 @@ fn add_frames(bytes: &[u8], facts: &Facts, backtrace: &mut Vec<String>) -> Resul
     let sections = sections.map_err(damaged)?;
     let endian = if file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
     let lines = addr2line::Context::from_dwarf(sections.borrow(|section| EndianSlice::new(section, endian)));
-    let firmware = Firmware { file: &file, lines: lines.map_err(damaged)? };
+    let firmware = Firmware { code: Code::of(&file), lines: lines.map_err(damaged)? };
 
     let has_debug_information = file.has_debug_symbols();
     if !has_debug_information && file.symbols().next().is_none() {
         return Err("is stripped, so it names no function. Give the file as it was before `strip`".into());
     }
-    let is_any_in_code = facts.addresses.iter().any(|&address| firmware.is_code(firmware.instruction_at(address)));
+    let unwound = facts.dump.as_ref().and_then(|dump| unwind::frames(&file, &firmware.code, dump));
+    let addresses = unwound.unwrap_or_else(|| facts.addresses.clone());
+    let is_any_in_code = addresses.iter().any(|&address| firmware.code.holds(firmware.instruction_at(address)));
     if is_any_in_code {
-        *backtrace = firmware.backtrace(&facts.addresses).map_err(damaged)?;
+        *backtrace = firmware.backtrace(&addresses).map_err(damaged)?;
     }
     check_build_id(&file, bytes, facts.build_id.as_ref())?;
     if !is_any_in_code && !facts.addresses.is_empty() {
@@ -98,36 +103,14 @@ fn check_build_id(file: &object::File, bytes: &[u8], reported: Option<&BuildId>)
 }
 
 struct Firmware<'a> {
-    file: &'a object::File<'a>,
+    code: Code<'a>,
     lines: addr2line::Context<EndianSlice<'a, RunTimeEndian>>,
 }
 
 impl Firmware<'_> {
-    /// On ARM the lowest bit says that the code is Thumb.
-    fn without_mode(&self, address: u64) -> u64 {
-        if self.file.architecture() == Architecture::Arm { address & !1 } else { address }
-    }
-
     fn instruction_at(&self, address: Address) -> u64 {
-        match address {
-            Address::Exact(value) => self.without_mode(value),
-            Address::Return(value) | Address::Link(value) => self.without_mode(value).saturating_sub(1),
-        }
-    }
-
-    fn is_code(&self, address: u64) -> bool {
-        let holds =
-            |section: &object::Section| address.checked_sub(section.address()).is_some_and(|at| at < section.size());
-        self.file.sections().any(|section| section.kind() == SectionKind::Text && holds(&section))
-    }
-
-    /// A function may have several names.
-    fn symbols_at(&self, address: u64) -> Vec<&str> {
-        let holds = |symbol: &object::Symbol| {
-            let offset = address.checked_sub(self.without_mode(symbol.address()));
-            symbol.kind() == SymbolKind::Text && offset.is_some_and(|offset| offset < symbol.size())
-        };
-        self.file.symbols().filter(holds).filter_map(|symbol| symbol.name().ok()).collect()
+        let value = self.code.without_mode(address.value());
+        if let Address::Exact(_) = address { value } else { value.saturating_sub(1) }
     }
 
     fn backtrace(&self, addresses: &[Address]) -> gimli::Result<Vec<String>> {
@@ -135,28 +118,28 @@ impl Firmware<'_> {
         for &address in addresses {
             let at = self.instruction_at(address);
             if let Address::Link(_) = address {
-                let (own, first) = (self.symbols_at(at), self.instruction_at(addresses[0]));
-                let is_left_over = address != addresses[0] && !own.is_empty() && own == self.symbols_at(first);
-                if is_left_over || !self.is_code(at) {
+                let (own, first) = (self.code.function_at(at), self.instruction_at(addresses[0]));
+                let is_left_over = address != addresses[0] && own.is_some_and(|own| own.contains(&first));
+                if is_left_over || !self.code.holds(at) {
                     continue;
                 }
             }
-            match self.frames_at(at)? {
-                frames if frames.is_empty() => {
-                    backtrace.push(format!("{:#010x}, in no function of the ELF file", address.value()))
-                }
-                frames => backtrace.extend(frames),
+            let mut frames = self.frames_at(at)?;
+            if frames.is_empty() {
+                frames.push(format!("{:#010x}, in no function of the ELF file", address.value()));
             }
+            let mark = if matches!(address, Address::Link(_) | Address::Guess(_)) { GUESSED } else { "" };
+            backtrace.extend(frames.into_iter().map(|frame| frame + mark));
         }
         Ok(backtrace)
     }
 
     /// The function at this address, after those that were inlined there.
     fn frames_at(&self, address: u64) -> gimli::Result<Vec<String>> {
-        if !self.is_code(address) {
+        if !self.code.holds(address) {
             return Ok(Vec::new());
         }
-        let symbols = self.symbols_at(address);
+        let symbols = self.code.names_at(address);
         let by_symbol = symbols.first().map(|name| demangled(name));
         let (mut found, mut frames, mut outermost) =
             (self.lines.find_frames(address).skip_all_loads()?, Vec::new(), String::new());

@@ -1,4 +1,9 @@
-//! What a crash report says: its useful lines, its addresses, and where those are in the firmware's source.
+//! Crashes and boots: the alerts, what a report says, and where its addresses are in the firmware's source.
 
+pub mod alerts;
+mod code;
+mod dump;
 pub mod elf;
+pub mod repeats;
 pub mod report;
+mod unwind;

@@ -1,11 +1,14 @@
 //! Reads the text of a crash report. Pure.
 
+use super::dump::Dump;
 use crate::base::pattern::fixed;
 
 /// With the other fields' budgets, this keeps a result under 8 KB.
 const REPORT_BUDGET: usize = 900;
 const LONGEST_LINE: usize = 300;
-const MOST_ADDRESSES: usize = 32;
+pub(super) const MOST_ADDRESSES: usize = 32;
+/// Past this, only the lines that tell where it happened are kept, up to twice as much.
+const REPORT_BYTES: usize = 8 * 1024;
 
 /// How much a line tells about the cause. The least goes first when the report must be cut.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,9 +36,53 @@ fn worth(line: &str) -> Worth {
     }
 }
 
-/// Whether the line is kept even from a report that is too long to hold.
-pub fn tells_place(line: &str) -> bool {
-    worth(line) == Worth::Place
+/// How a report begins whose `sign` follows the lines `before`: with those that belong to it, as Zephyr's registers and
+/// Python's frames do. The sign is in it too if any do, or if the alert has it only in part.
+pub fn start_of(before: &str, sign: &str, is_abridged: bool) -> String {
+    let belongs = fixed!(
+        r#"(?i-u)[0-9a-z)] *[:=] *(?:0x)?[0-9a-f]{8}\b|<err>|^E:|^E \(|assert|exception|\bfault\b|corrupt|stack (?:memory|dump)"#,
+        r#"|^Traceback \(|^  File "|^ *$"#,
+    );
+    let mut lines: Vec<&str> = before.lines().rev().take_while(|line| belongs.is_match(line)).collect();
+    lines.retain(|line| !line.trim().is_empty());
+    if is_abridged || !lines.is_empty() {
+        lines.insert(0, sign);
+    }
+    lines.reverse();
+    lines.join("\n")
+}
+
+/// Adds a line that has followed the sign.
+pub fn add_line(report: &mut String, line: &str) {
+    if line.contains("---[ end trace") && remove_warning(report) || line.trim().is_empty() {
+        return;
+    }
+    // The oops goes on, so what is left of the warning is not told from it.
+    if fixed!(r"Internal error: |Oops: ").is_match(line) {
+        remove_warning(report);
+    }
+    let length = report.len() + line.len();
+    if length < REPORT_BYTES || length < 2 * REPORT_BYTES && worth(line) == Worth::Place {
+        report.extend([if report.is_empty() { "" } else { "\n" }, line.trim_end()]);
+    }
+}
+
+/// Linux prints another CPU's warning into an oops, with registers and a trace of its own. Returns whether the report
+/// ended in one.
+fn remove_warning(report: &mut String) -> bool {
+    let warning = fixed!(r"(?m)^(?:.*-\[ cut here \]-.*\n(?:.*\n)??)?.*WARNING: (?:CPU: |at |\S+:[0-9]+ at )");
+    let Some(start) = warning.find(report).map(|found| found.start()) else { return false };
+    // With two traces, the oops has gone on inside the warning.
+    let is_alone = fixed!(r"(?i-u)call trace:").find_iter(&report[start..]).count() <= 1;
+    if is_alone {
+        report.truncate(start.saturating_sub(1));
+    }
+    is_alone
+}
+
+/// The Python traceback that `before` ends in.
+pub fn open_traceback(before: &str) -> Option<&str> {
+    fixed!(r"(?m)^.*Traceback \(most recent call last\):\n(?:  .*\n)+\z").find(before).map(|found| found.as_str())
 }
 
 /// The report, or as many of its most telling lines as a result has room for, in their order.
@@ -72,12 +119,19 @@ pub enum Address {
     Return(u64),
     /// As `Return`, but from the link register, which may be left over from a call that has returned.
     Link(u64),
+    /// As `Return`, but it may be no caller at all.
+    Guess(u64),
 }
 
 impl Address {
     pub fn value(self) -> u64 {
-        let (Self::Exact(value) | Self::Return(value) | Self::Link(value)) = self;
+        let (Self::Exact(value) | Self::Return(value) | Self::Link(value) | Self::Guess(value)) = self;
         value
+    }
+
+    /// As a return address.
+    pub fn following(self) -> u64 {
+        if let Self::Exact(value) = self { value.wrapping_add(2) } else { self.value() }
     }
 }
 
@@ -93,6 +147,8 @@ pub enum BuildId {
 pub struct Facts {
     /// The innermost first.
     pub addresses: Vec<Address>,
+    /// Where the firmware has printed no trace of its own.
+    pub dump: Option<Dump>,
     pub build_id: Option<BuildId>,
 }
 
@@ -104,6 +160,12 @@ fn first_hex(pattern: &regex::Regex, report: &str) -> Option<u64> {
     hex(&pattern.captures(report)?[1])
 }
 
+/// What follows the `sign` counts before what precedes it.
+pub fn facts_of(sign: &str, report: &str) -> Facts {
+    let (before, after) = report.split_once(sign).unwrap_or(("", report));
+    facts_in(&format!("{sign}{}{after}\n{before}", if after.len() == report.len() { "\n" } else { "" }))
+}
+
 pub fn facts_in(report: &str) -> Facts {
     let counter = fixed!(r"(?i-u)\b(?:pc|m?epc1?|elr(?:_eln)?|r15)\b[ )\]]*[:=]? *(?:0x)?([0-9a-f]{4,16})\b");
     let link = fixed!(r"(?i-u)\b(?:lr|ra|r14)\b[ )\]]*[:=]? *(?:0x)?([0-9a-f]{4,16})\b");
@@ -113,7 +175,7 @@ pub fn facts_in(report: &str) -> Facts {
     let link = first_hex(link, report).or_else(|| hex(&row.as_ref()?[1]));
 
     let mut trace = trace_in(report);
-    let mut addresses = Vec::new();
+    let (mut addresses, dump) = (Vec::new(), if trace.is_empty() { Some(Dump::of(report)) } else { None });
     if let Some(counter) = counter {
         // A trace may begin in the fault's handler. ESP-IDF's gives the same place 3 bytes earlier.
         if let Some(index) = trace.iter().position(|address| address.value().abs_diff(counter) <= 3) {
@@ -126,7 +188,7 @@ pub fn facts_in(report: &str) -> Facts {
         _ => addresses.extend(trace),
     }
     addresses.truncate(MOST_ADDRESSES);
-    Facts { addresses, build_id: build_id_in(report) }
+    Facts { addresses, dump, build_id: build_id_in(report) }
 }
 
 /// The first call trace, which is that of the core or task that failed.
@@ -135,8 +197,13 @@ fn trace_in(report: &str) -> Vec<Address> {
         pattern.captures_iter(text).filter_map(|found| hex(&found[1])).collect()
     };
     // ESP-IDF pairs each with its stack pointer, and has stepped back to the call already.
-    if let Some(found) = fixed!(r"Backtrace:\s*((?:0x[0-9a-f]{8}:0x[0-9a-f]{8} ?)+)").captures(report) {
-        return all(fixed!(r"0x([0-9a-f]{8}):"), &found[1]).into_iter().map(Address::Exact).collect();
+    if let Some(found) = fixed!(r"Backtrace:\s*((?:0x[0-9a-fA-F]{8}:0x[0-9a-fA-F]{8} ?)+)").captures(report) {
+        return all(fixed!(r"0x([0-9a-fA-F]{8}):"), &found[1]).into_iter().map(Address::Exact).collect();
+    }
+    // Rust's esp-backtrace has a line for each. It steps back by 4 bytes on RISC-V, where a call may have only 2.
+    if let Some(found) = fixed!(r"Backtrace:((?:\s*\n0x[0-9a-f]{8})+)(?:\n|$)").captures(report) {
+        let within_call = |address| Address::Return(address + 3);
+        return all(fixed!(r"0x([0-9a-f]{8})"), &found[1]).into_iter().map(within_call).collect();
     }
     // NuttX begins each row with the number of its task.
     let rows = fixed!(r"(?i-u)(?:backtrace\|? *|dumpstack: \[ *)([0-9]*)[\]:] *((?:0x[0-9a-f]+ *)+)");
@@ -170,7 +237,12 @@ mod tests {
 
     #[test]
     fn each_family_gives_its_addresses_from_the_innermost() {
-        let cases: [(&str, &[Address]); 10] = [
+        let cases: [(&str, &[Address]); 12] = [
+            ("Backtrace: 0x400D1135:0x3FFB1000 0x400D2A3B:0x3FFB1020", &[Exact(0x400d1135), Exact(0x400d2a3b)]),
+            (
+                "panicked at src/main.rs:9:5:\nBacktrace:\n0x42000a10\n0x42000b20",
+                &[Return(0x42000a13), Return(0x42000b23)],
+            ),
             (
                 "PC      : 0x400d1234  PS      : 0x00060330  A0      : 0x800d5678\n\
                  Backtrace: 0x400d1231:0x3ffb5c40 0x400d5675:0x3ffb5c60 |<-CORRUPTED\n\
@@ -213,6 +285,28 @@ mod tests {
         for (report, addresses) in cases {
             assert_eq!(facts_in(report).addresses, addresses, "{report}");
         }
+    }
+
+    #[test]
+    fn the_registers_before_a_sign_are_kept_and_the_firmwares_own_words_are_not() {
+        let (registers, sign) =
+            ("E: r14/lr:  0x000003c1\nE: Faulting instruction address (r15/pc): 0x00000476", "E: FATAL");
+        let report = start_of(&format!("E: long ago\nhello\n{registers}\n"), sign, false);
+        assert_eq!(report, format!("{registers}\n{sign}"));
+        assert_eq!(facts_of(sign, &report).addresses, [Exact(0x476), Link(0x3c1)]);
+        assert_eq!(facts_of(sign, &format!("{report}\npc: 0x00000500")).addresses[0], Exact(0x500));
+        assert_eq!(start_of("hello\n\n", sign, false), "");
+    }
+
+    #[test]
+    fn another_cpus_warning_is_left_out_of_an_oops() {
+        let warning = "[ 9.1] ------------[ cut here ]------------\n[ 9.1] WARNING: CPU: 1 PID: 7 at a.c:3 other+0x4/0x8\n\
+                       [ 9.1] pc : other+0x4/0x8\n[ 9.1] Call trace:\n[ 9.1]  other+0x4/0x8\n[ 9.1] ---[ end trace 0 ]---";
+        let (start, end) =
+            ("[ 9.0] Mem abort info:", "[ 9.2] pc : own+0x4/0x8\n[ 9.2] Call trace:\n[ 9.2] ---[ end trace 0 ]---");
+        let mut report = String::new();
+        [start, warning, end].join("\n").lines().for_each(|line| add_line(&mut report, line));
+        assert_eq!(report, [start, end].join("\n"));
     }
 
     #[test]

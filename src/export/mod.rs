@@ -10,12 +10,14 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
+use crate::base::pattern::fixed;
 use crate::console::State;
 use crate::console::observer::orders_reboot;
 
 const ONLY_FOR_OPEN: [&str; 3] = ["read_timeout", "write_timeout", "buffer_size"];
 const NO_EXIT_CODES: &str =
     "The shell gave no exit codes, so none is checked. Delete `exit_code = false` where a command must succeed.";
+const CRASHED: &str = "The board crashed at this step. If that is what it tests, add `expect_error = \"crashed\"`.";
 
 /// One call of a tool, with no secret in it.
 #[derive(Debug, Clone)]
@@ -50,6 +52,8 @@ struct Draft {
     has_begun: bool,
     /// The end of the last call that became a step, and the state then.
     last: (Duration, State),
+    /// The board has crashed unasked and nothing has been sent since, so a wait is for what that brings.
+    is_after_crash: bool,
 }
 
 /// `dropped` counts earlier calls that are no longer kept. None if no call makes a step.
@@ -107,6 +111,12 @@ fn unawaited_reboot(call: &PastCall) -> Option<PastCall> {
     })
 }
 
+/// A crash that was ordered is a part of the test. Any other is the fault that was being looked for.
+fn asks_for_crash(arguments: &Map<String, Value>) -> bool {
+    let mut sent = ["command", "data", "trigger"].into_iter().filter_map(|key| arguments.get(key)?.as_str());
+    sent.any(|text| fixed!(r"(?i-u)panic|crash|oops|fault\b|abort|assert|sysrq").is_match(&text.replace("default", "")))
+}
+
 fn write_keys(text: &mut String, keys: &Map<String, Value>) {
     for (key, value) in keys {
         let whole = value.as_f64().filter(|number| number.fract() == 0.0).map(|number| json!(number as i64));
@@ -145,6 +155,25 @@ impl Draft {
                 call.tool
             )));
         };
+        if call.tool == "serial_control" && arguments.get("action") == Some(&json!("flash")) {
+            self.drop_earlier_firmware();
+        }
+        let is_crash = matches!(call.trouble.as_deref(), Some("crashed" | "fault" | "boot_loop"));
+        let is_chased =
+            is_crash && !asks_for_crash(&arguments) && !self.last_step().is_some_and(|step| asks_for_crash(step));
+        let is_wait = !call.has_sent && call.tool != "serial_control";
+        let is_its_aftermath = self.is_after_crash && (is_wait || call.tool == "serial_connect");
+        self.is_after_crash = is_chased || self.is_after_crash && is_wait;
+        if is_its_aftermath || is_chased && is_wait && !arguments.contains_key("wait_for") {
+            return;
+        }
+        if is_chased {
+            self.items.push(Item::Remark(CRASHED.into()));
+            self.push(call.tool, arguments);
+            // Once it is mended, the board is where the next call found it.
+            (self.has_begun, self.last) = (true, (call.ended, State::Prompt));
+            return;
+        }
         let (last_ended, last_state) = self.last;
         let since_last = call.ended.saturating_sub(last_ended);
         // What was running went on while the agent thought, and this call would have had to wait for it.
@@ -157,7 +186,7 @@ impl Draft {
                 None
             }
             Some("timeout") if call.tool == "serial_send" => Some("timeout"),
-            Some(trouble @ ("crashed" | "fault")) => Some(trouble),
+            Some(trouble) if is_crash => Some(trouble),
             Some(code) if call.has_sent => {
                 return self
                     .items
@@ -211,6 +240,15 @@ impl Draft {
         self.push(call.tool, arguments);
         self.has_begun |= call.has_sent || call.tool == "serial_control";
         self.last = (call.ended, call.state_after);
+    }
+
+    /// Each flash runs the same command, so only what follows the last one is a test of what that now flashes.
+    fn drop_earlier_firmware(&mut self) {
+        let is_flash = |item: &Item| matches!(item, Item::Step(keys) if keys.get("action") == Some(&json!("flash")));
+        let is_crash = |item: &Item| matches!(item, Item::Remark(remark) if remark == CRASHED);
+        if self.items.iter().any(|item| is_flash(item) || is_crash(item)) {
+            self.items = vec![Item::Remark("The calls before the last flash are left out.".into())];
+        }
     }
 
     /// The waits before a login were for a board that had only just been switched on.

@@ -1,5 +1,6 @@
 //! Binary protocols: checksums, framings, Modbus and NMEA. Pure.
 
+pub mod block;
 pub mod checksum;
 pub mod codec;
 pub mod frame;

@@ -48,6 +48,12 @@ pub enum Event {
     },
     /// We are resetting the board or switching it on, so what it prints next is of a new run.
     Restarted,
+    /// That restart came while a command of the host's was running, and the new run begins at this place.
+    RestartedAt {
+        offset: u64,
+        /// The start of that line, which is still the old run's.
+        seen: String,
+    },
     /// Not all of the last bytes that were sent have reached the driver.
     SendFailed,
 

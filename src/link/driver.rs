@@ -57,6 +57,17 @@ pub fn line_error(cause: io::Error) -> Error {
     Code::Unsupported.error(format!("This port has no such line ({cause}). A pseudo-terminal has none."))
 }
 
+pub fn common_rate_other_than(rate: u32) -> u32 {
+    if rate == 9600 { 19_200 } else { 9600 }
+}
+
+pub fn fixed_rate_warning(rate: u32) -> String {
+    format!(
+        "The driver keeps its own settings ({rate} baud), whatever is asked. That is usual for a USB modem, whose speed \
+         does not depend on them."
+    )
+}
+
 /// Judges the rate that a driver has chosen as the nearest to the one that was asked for.
 pub fn rate_warning(asked: u32, got: u32) -> io::Result<Option<String>> {
     let difference = asked.abs_diff(got);

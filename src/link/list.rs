@@ -21,6 +21,16 @@ impl Usb {
     pub fn is_esp_usb_jtag(&self) -> bool {
         (self.vid, self.pid) == (0x303A, 0x1001)
     }
+
+    /// Its own vendor id, and the Pico's id for it.
+    pub fn is_micropythons(&self) -> bool {
+        matches!((self.vid, self.pid), (0xF055, _) | (0x2E8A, 0x0005))
+    }
+
+    /// Arduino's own, and the CH340 of most copies.
+    pub fn is_usual_on_arduinos(&self) -> bool {
+        matches!((self.vid, self.pid), (0x2341 | 0x2A03, _) | (0x1A86, 0x7523))
+    }
 }
 
 #[derive(Debug, Clone)]

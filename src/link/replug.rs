@@ -68,6 +68,13 @@ impl Identity {
         }
     }
 
+    /// As [`Identity::find`], for a board that we have flashed: its firmware may have given it other ids. Blocks.
+    pub fn find_successor(&self) -> Option<(Address, Self)> {
+        let Self::Usb(old) = self else { return None };
+        let adapter = successor(old, &list::ports().ok()?)?;
+        Some((Address::Serial(adapter.path.clone().into()), Self::Usb(adapter)))
+    }
+
     /// The folders in which its return would show.
     fn folders(&self) -> Vec<PathBuf> {
         match self {
@@ -117,6 +124,17 @@ fn is_one_unit(ports: &[(&str, &Usb)]) -> bool {
 fn returned(adapter: &Adapter, present: &[Found]) -> Option<Adapter> {
     let found = usb_identity(Path::new(pick(adapter, present)?), present)?;
     Some(Adapter { ports: found.ports.max(adapter.ports), ..found })
+}
+
+/// The first port of another device in its socket.
+fn successor(old: &Adapter, present: &[Found]) -> Option<Adapter> {
+    let socket = old.usb.location.as_ref()?;
+    let in_socket = |found: &&Found| found.usb.as_ref().is_some_and(|usb| usb.location.as_ref() == Some(socket));
+    let first = present.iter().filter(in_socket).min_by_key(|found| found.usb.as_ref().map(|usb| usb.interface))?;
+    let new = usb_identity(Path::new(&first.path), present)?;
+    // The same device is only short of the port that has yet to appear.
+    let ids = |usb: &Usb| (usb.vid, usb.pid, usb.serial_number.clone());
+    if ids(&new.usb) == ids(&old.usb) { None } else { Some(new) }
 }
 
 /// The one port that is this adapter's.
@@ -273,6 +291,19 @@ mod tests {
         ];
         assert_eq!(returns_as(&before, &after).as_deref(), Some("D"));
         assert_eq!(returns_as(&before, &after[..2]), None);
+    }
+
+    #[test]
+    fn a_flashed_board_with_other_ids_is_found_in_its_socket_and_nowhere_else() {
+        let old = usb_identity(Path::new("A"), &[adapter("A", Some("E661"), "1-1", 0)]).unwrap();
+        let flashed = |path, socket| {
+            let found = adapter(path, Some("E661"), socket, 0);
+            Found { usb: found.usb.map(|usb| Usb { pid: 0xA, ..usb }), ..found }
+        };
+        let after = [flashed("A", "1-2"), flashed("B", "1-1")];
+        assert_eq!((pick(&old, &after), successor(&old, &after).map(|new| new.path)), (None, Some("B".into())));
+        assert!(successor(&old, &after[..1]).is_none());
+        assert!(successor(&old, &[adapter("C", Some("E661"), "1-1", 2)]).is_none(), "took its other port");
     }
 
     #[test]

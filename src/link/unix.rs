@@ -176,12 +176,9 @@ fn settle(
     let got = rate()?;
     // A UART also keeps its rate when it can't do the new one, but every UART can do both of these.
     if got == before.get_baud_rate()? {
-        raw.set_baud_rate(if got == 9600 { 19_200 } else { 9600 })?;
+        raw.set_baud_rate(driver::common_rate_other_than(got))?;
         if port.set_configuration(&raw).is_err() && rate()? == got {
-            return Ok(Some(format!(
-                "The driver keeps its own settings ({got} baud), whatever is asked. That is usual for a USB modem, \
-                 whose speed does not depend on them."
-            )));
+            return Ok(Some(driver::fixed_rate_warning(got)));
         }
     }
     let warning = driver::rate_warning(settings.baudrate, got)?;

@@ -158,11 +158,24 @@ impl Device {
         let mut raw = before.clone();
         apply(&mut raw, settings).map_err(|cause| refused_settings(settings, cause))?;
         keep_lines(&mut raw, *outputs);
-        self.set_and_verify(&raw).map_err(|cause| {
-            keep_lines(&mut before, *outputs);
-            let _ = self.port.set_configuration(&before);
-            refused_settings(settings, cause)
-        })
+        keep_lines(&mut before, *outputs);
+        let Err(cause) = self.set_and_verify(&raw) else { return Ok(()) };
+        let rate = before.as_raw_dbc().BaudRate;
+        let keeps_rate = raw.as_raw_dbc().BaudRate != rate && self.keeps_its_rate(&before);
+        let _ = self.port.set_configuration(&before);
+        if !keeps_rate {
+            return Err(refused_settings(settings, cause));
+        }
+        *self.warning.lock() = Some(driver::fixed_rate_warning(rate));
+        Ok(())
+    }
+
+    /// A UART also keeps its rate when it can't do the new one, but every UART can do the one that is tried here.
+    fn keeps_its_rate(&self, before: &serial2::Settings) -> bool {
+        let (mut other, rate) = (before.clone(), before.as_raw_dbc().BaudRate);
+        other.as_raw_dbc_mut().BaudRate = driver::common_rate_other_than(rate);
+        let _ = self.port.set_configuration(&other);
+        self.port.get_configuration().is_ok_and(|got| got.as_raw_dbc().BaudRate == rate)
     }
 
     fn set_and_verify(&self, raw: &serial2::Settings) -> io::Result<()> {
@@ -265,6 +278,10 @@ impl Control for Handle {
             while !threads.iter().all(JoinHandle::is_finished) && Instant::now() < deadline {
                 device.stop_transfers();
                 std::thread::sleep(Duration::from_millis(2));
+            }
+            // A driver that closes drops DTR first, and RTS alone resets an ESP32 kit.
+            for signal in [Signal::Rts, Signal::Dtr] {
+                let _ = driver::set_pin(&device.port, signal, false);
             }
             Ok(())
         })

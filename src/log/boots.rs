@@ -25,6 +25,8 @@ pub const BACKTRACE: &str = "backtrace: ";
 pub const CALLED_BY: &str = " < ";
 pub const LEFT_RUNNING: &str = "left running: ";
 pub const JOB_ENDED: &str = "the command that was left running ";
+const NO_BANNER: &str = "No banner that uartist knows has come. If the firmware has one of its own, its boots and any \
+                         loop count only once its profile has a `boot` pattern.";
 
 /// What the log has been told of the observer's alerts.
 #[derive(Default)]
@@ -63,8 +65,9 @@ impl BootLog {
             log.event(QUOTED);
         }
         if matches!(observer.state(), State::Prompt | State::Login)
-            && let Some(began) = self.boot_began.take()
+            && let Some(first_sign) = self.boot_began.take()
         {
+            let began = observer.boots.alerts.boot_began_at().unwrap_or(first_sign);
             log.event(&format!("{FIRST_PROMPT}{:.1}", (observer.now - began).as_secs_f64()));
         }
     }
@@ -104,6 +107,9 @@ pub struct Boots {
     /// The last command that was left running, and how it ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     job: Option<String>,
+    /// Why no boot was counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
 }
 
 /// The events of the opening that `before` lies in, or of the last one, and where it began. Blocks.
@@ -146,6 +152,7 @@ pub fn read(folder: &Path, before: Option<Position>, most: usize) -> Result<(Boo
         all.add(line, previous);
         previous = line.text();
     }
+    all.note = (all.boot_count == 0).then_some(NO_BANNER);
     all.boots.drain(..all.boots.len().saturating_sub(most));
     for boot in &mut all.boots {
         if let Some((at, event)) = &boot.pauses {

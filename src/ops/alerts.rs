@@ -2,16 +2,23 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use crate::base::error::Result;
+use serde_json::json;
+
+use crate::base::error::{Code, Error, Result};
 use crate::console::Observer;
 use crate::console::conversation::Wire;
+use crate::console::display::Display;
 use crate::console::observer::Alert;
 use crate::console::timing::LONGEST_REPORT;
+use crate::crash::repeats::repeated_line;
 use crate::crash::report::useful_part;
 use crate::journal::event::AlertKind;
+use crate::port::activity::abridged;
 use crate::port::{Handle, Port};
 
 const MOST_ALERTS: usize = 4;
+/// Keeps the result of a boot loop under 1 KB.
+const ONE_BOOT_BUDGET: usize = 400;
 
 /// Waits until the crashes after alert number `told` have their whole reports and their backtraces.
 pub async fn await_reports(wire: &mut Handle, told: u64) -> Result<()> {
@@ -27,6 +34,61 @@ pub async fn await_reports(wire: &mut Handle, told: u64) -> Result<()> {
     }
     wire.cancel.token.run_until_cancelled(wire.port.decode_reports()).await;
     Ok(())
+}
+
+/// Makes one alert of those that are the same, in the place of the last. They have come after number `told`.
+pub fn counted(alerts: Vec<Alert>, told: u64, observer: &Observer) -> Vec<Alert> {
+    // The same words from another firmware are another crash.
+    let key = |alert: &Alert| (alert.likeness(), alert.from >= observer.boots.restarted_at.offset);
+    let mut counted: Vec<Alert> = Vec::new();
+    for alert in alerts {
+        let (mut first, count) = match counted.iter().position(|other| key(other) == key(&alert)) {
+            Some(index) => {
+                let first = counted.remove(index);
+                let count = first.count.unwrap_or(1) + 1;
+                (first, count)
+            }
+            None => {
+                let is_first_of_its_kind = counted.iter().all(|other| other.likeness() != alert.likeness());
+                let earlier = if is_first_of_its_kind { observer.boots.alerts.count_earlier(&alert, told) } else { 0 };
+                (alert, 1 + earlier)
+            }
+        };
+        first.count = Some(count).filter(|&count| count > 1);
+        counted.push(first);
+    }
+    counted
+}
+
+/// Cuts the repeats out of a boot loop's result, and points out those of a timeout that may be one.
+pub fn explain_repeats(mut error: Error, port: &Port) -> Error {
+    if error.code == Code::BootLoop {
+        let boot = port.observer(last_whole_boot).flatten().unwrap_or_default();
+        error.fields.retain(|name, _| !matches!(name.as_str(), "unseen" | "omitted" | "logs"));
+        return error.with(json!({ "output": boot }));
+    }
+    let is_wait = error.code == Code::Timeout && error.fields.contains_key("matched");
+    let knows_banner = || port.observer(|observer| observer.alerts().any(|alert| alert.kind == AlertKind::Reboot));
+    if is_wait
+        && knows_banner() == Some(false)
+        && let Some(line) = error.fields.get("output").and_then(|output| repeated_line(output.as_str()?))
+    {
+        error.message += &format!(
+            " {:?} keeps coming. No banner of this board is known, so if it prints that as it starts, this is a boot \
+             loop. Its profile's `boot` pattern would tell.",
+            abridged(line)
+        );
+    }
+    error
+}
+
+fn last_whole_boot(observer: &Observer) -> Option<String> {
+    let mut boots = observer.alerts().rev().filter(|alert| alert.kind == AlertKind::Reboot);
+    let (end, start) = (boots.next()?.from, boots.next()?.from);
+    let text = observer.shown().lines_since(start);
+    let later = observer.shown().line_offset().saturating_sub(end) as usize;
+    let boot = &text[..text.floor_char_boundary(text.len().saturating_sub(later))];
+    Some(Display::excerpt(boot, start, ONE_BOOT_BUDGET).text)
 }
 
 /// One alert has its report and backtrace: the first crash since the `restart` place, as the likeliest cause of

@@ -14,6 +14,7 @@ pub mod jobs;
 mod lines;
 pub mod page;
 mod permission;
+mod reconfigure;
 mod session;
 mod transfer_rate;
 

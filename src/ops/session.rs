@@ -12,12 +12,14 @@ use tokio_util::sync::CancellationToken;
 use super::call::Subject;
 use super::{Call, alerts, blocking};
 use crate::base::error::{Code, Error, Result};
+use crate::base::line_settings::Signal;
 use crate::console::capture::LEFT_OUT;
 use crate::console::conversation::Wire;
 use crate::console::display::{Display, Place};
 use crate::console::observer::{Alert, Waiting};
 use crate::console::{Author, Observer, State};
 use crate::journal::event::CallKind;
+use crate::link::Address;
 use crate::port::{Handle, Inherit, Port, Reading};
 use crate::sift::level::Level;
 use crate::sift::notable::notable;
@@ -25,6 +27,8 @@ use crate::sift::notable::notable;
 const UNSEEN_BUDGET: usize = 900;
 const BARE_RETURNS: &str = "The device seems to end its lines in a bare CR, so each covers the one before. If so, \
                             connect with a profile that has received_line_ending = \"cr\" in config.toml.";
+const HELD_IN_RESET: &str = " No byte has come since the port was opened. DTR and RTS hold some boards in reset, such as an \
+                             ESP32-CAM: for those, disconnect, and connect with dtr: false, rts: false.";
 
 /// What happened beside the call itself.
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -225,8 +229,11 @@ impl Session {
                 .cloned()
                 .collect()
         });
-        reading.alerts = alerts.last().map_or(reading.alerts, |last| last.number);
-        let restart = self.handle.observer(|observer| observer.boots.restarted_at.offset);
+        let told = reading.alerts;
+        reading.alerts = alerts.last().map_or(told, |last| last.number);
+        let (alerts, restart) = self
+            .handle
+            .observer(|observer| (alerts::counted(alerts, told, observer), observer.boots.restarted_at.offset));
         alerts::for_result(alerts, restart, &self.handle.port)
     }
 
@@ -256,9 +263,17 @@ impl Session {
             {
                 error = error.with(json!({ "warning": refusal }));
             }
-            error.with(json!({ "state": self.state() }))
+            if matches!(error.code, Code::Timeout | Code::LoginFailed) && may_be_held_in_reset(&self.handle.port) {
+                error.message += HELD_IN_RESET;
+            }
+            alerts::explain_repeats(error, &self.handle.port).with(json!({ "state": self.state() }))
         })
     }
+}
+
+fn may_be_held_in_reset(port: &Port) -> bool {
+    let is_mute = port.journal(|journal| journal.received().end() == 0);
+    is_mute && matches!(port.address, Address::Serial(_)) && port.level(Signal::Dtr) && port.level(Signal::Rts)
 }
 
 /// Each fault of the log or the link, and each stretch of garbled bytes, is pointed out once.

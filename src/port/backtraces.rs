@@ -7,9 +7,9 @@ use std::time::{Duration, SystemTime};
 
 use super::Port;
 use crate::console::Observer;
-use crate::console::observer::Alert;
+use crate::crash::alerts::Alert;
 use crate::crash::elf::{self, Decoded};
-use crate::crash::report::{Facts, facts_in};
+use crate::crash::report::{Facts, facts_of};
 use crate::journal::event::{AlertKind, Event};
 
 /// As many as the observer keeps alerts.
@@ -61,6 +61,12 @@ impl Port {
         self.update(|shared| shared.backtraces.flashed_at = time);
     }
 
+    /// A bootloader may show a port of its own first, and a system may take long to set a new device up.
+    pub(super) fn is_just_flashed(&self) -> bool {
+        let age = self.look(|shared| shared.backtraces.flashed_at?.elapsed().ok());
+        age.is_some_and(|age| age < Duration::from_secs(60))
+    }
+
     pub fn decoded(&self, alert: u64) -> Option<Decoded> {
         self.look(|shared| Some(shared.backtraces.decoded.iter().find(|decoded| decoded.0 == alert)?.1.clone()))
     }
@@ -96,7 +102,7 @@ impl Port {
                 Some((alert.clone(), backtraces.elf.clone()?, backtraces.flashed_at))
             });
             let Some((alert, path, flashed_at)) = next else { return };
-            let facts = facts_in(&format!("{}\n{}", alert.line, alert.report));
+            let facts = facts_of(&alert.line, &alert.report);
             let mut decoded = Decoded::default();
             if !facts.addresses.is_empty() {
                 let modified = tokio::fs::metadata(&path).await.and_then(|file| file.modified()).ok();

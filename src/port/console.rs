@@ -43,7 +43,7 @@ impl Port {
             let byte_nanos = shared.settings.byte_time().as_nanos() as u64;
             shared.observed.observe(Known { options, byte_nanos, size: size.last_set(), ..known }, Instant::now())?;
             shared.log = Some(Log::start(files.log_folder, files.keep, files.lost_lines));
-            (shared.last_use, shared.size) = (last_use, size);
+            (shared.last_use, shared.size, shared.started_at) = (last_use, size, Instant::now());
             shared.record(Event::Note(format!("{CONNECTED}{} at {}", self.name, shared.settings)));
             Ok(())
         })
@@ -135,8 +135,10 @@ fn log_text(event: &Event) -> Option<String> {
 impl Shared {
     pub(super) fn record(&mut self, event: Event) -> u64 {
         let (text, is_listed) = (log_text(&event), super::activity::begins_entry(&event));
-        if let Event::Resized { cols, rows } = event {
-            self.size.set((cols, rows));
+        match event {
+            Event::Resized { cols, rows } => self.size.set((cols, rows)),
+            Event::Returned { .. } | Event::Restarted => self.started_at = Instant::now(),
+            _ => {}
         }
         let number = self.guarded(|observed| observed.record(event, Instant::now()));
         self.apply_effects();

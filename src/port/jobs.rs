@@ -337,13 +337,15 @@ impl Jobs {
         self.await_none(needs_hub).await;
     }
 
-    /// Refuses to open a port under the flasher that an earlier hub has left running.
+    /// Refuses to open a port under a flasher that began without it, or that an earlier hub has left running.
     pub fn check_no_flasher(&self, port: &PortNames) -> Result<()> {
-        let is_flash = |job: &&Job| job.end.is_none() && job.kind == JobKind::Flash && job.port.is_same(port);
+        let is_flash = |job: &&Job| {
+            job.end.is_none() && !job.here.watches_boot && job.kind == JobKind::Flash && job.port.is_same(port)
+        };
         match self.all.lock().iter().filter(is_flash).find_map(|job| job.host_run) {
             None => Ok(()),
             Some(run) => Err(Code::Busy.error(format!(
-                "{} is being flashed by the process {}, which has outlived its hub. Connect when that has ended.",
+                "{} is being flashed by the process {}. Connect when that has ended.",
                 port.name, run.process.pid
             ))),
         }

@@ -88,6 +88,8 @@ struct Shared {
     reopen_error: Option<Error>,
     /// The device's node now, which after a replug may not be the one it was opened by.
     node: Address,
+    /// When the board was last reset, as opening its port may do too.
+    started_at: Instant,
     settings: Settings,
     outputs: Outputs,
     is_breaking: bool,
@@ -136,6 +138,7 @@ impl Port {
             holds_device: true,
             reopen_error: None,
             node: address.resolved(),
+            started_at: opened,
             settings,
             outputs,
             is_breaking: false,
@@ -244,6 +247,10 @@ impl Port {
     /// The device's node now, which after a replug may not be the one it was opened by.
     pub fn node(&self) -> Address {
         self.look(|shared| shared.node.clone())
+    }
+
+    pub fn started_at(&self) -> Instant {
+        self.look(|shared| shared.started_at)
     }
 
     pub fn settings(&self) -> Settings {

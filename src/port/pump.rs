@@ -172,8 +172,9 @@ async fn await_return(
         if port.look(|shared| shared.wanted) != Wanted::Open {
             continue;
         }
-        let known = identity.clone();
-        let (address, renewed) = match tokio::task::spawn_blocking(move || known.find()).await.ok()? {
+        let (known, is_just_flashed) = (identity.clone(), port.is_just_flashed());
+        let find = move || known.find().or_else(|| is_just_flashed.then(|| known.find_successor())?);
+        let (address, renewed) = match tokio::task::spawn_blocking(find).await.ok()? {
             Some(found) => found,
             None if is_unchanged => (port.address.clone(), identity.clone()),
             None => continue,

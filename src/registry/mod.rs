@@ -13,7 +13,7 @@ use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -36,6 +36,9 @@ use web_port::{Access, Listen, WebPort};
 
 const MOST_NAMED_CALLERS: usize = 1024;
 const LONGEST_NAME: usize = 60;
+
+/// When a file was last changed, and its length.
+type Stamp = (SystemTime, u64);
 
 #[derive(Clone)]
 pub struct Entry {
@@ -70,6 +73,8 @@ pub struct Registry {
     pub commands: AtomicUsize,
     /// As of the last time that the file could be read.
     config_requires_token: AtomicBool,
+    /// The file as the open ports follow it.
+    followed_config: Mutex<(Option<Stamp>, Arc<Config>)>,
 }
 
 impl Registry {
@@ -91,6 +96,7 @@ impl Registry {
             next_caller: AtomicU64::new(1),
             commands: AtomicUsize::default(),
             config_requires_token: AtomicBool::default(),
+            followed_config: Mutex::default(),
         })
     }
 
@@ -98,6 +104,17 @@ impl Registry {
         let config = Config::load(&self.home.config)?;
         self.config_requires_token.store(config.require_token, Ordering::Relaxed);
         Ok(config)
+    }
+
+    /// The configuration before and after, once for each change of the file that leaves it sound.
+    pub fn config_change(&self) -> Option<(Arc<Config>, Arc<Config>)> {
+        let stamp = self.home.config.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())));
+        let (followed_stamp, followed) = &mut *self.followed_config.lock();
+        if std::mem::replace(followed_stamp, stamp) == stamp {
+            return None;
+        }
+        let new = Arc::new(self.config().ok()?);
+        Some((std::mem::replace(followed, new.clone()), new))
     }
 
     /// Any web port reaches every device, so one that asks for the token makes all do so.

@@ -16,7 +16,7 @@ use crate::base::line_settings::{LineOptions, Settings};
 use crate::config::Config;
 use crate::console::State;
 use crate::host::diagnostics;
-use crate::link::Address;
+use crate::link::{Address, list};
 use crate::port::Port;
 use crate::port::jobs::PortNames;
 
@@ -70,6 +70,18 @@ impl Registry {
             return Err(Code::Forbidden.error(format!("{address} is not among the `allowed_ports` of {file}.{hint}")));
         }
         Ok(Target { _gate: self.gate(&address).await, name, address, hint })
+    }
+
+    /// Whether there is such a port just now. Only opening one on the network would tell.
+    pub async fn is_present(&self, config: &Config, caller: &Caller, port: &str) -> Result<bool> {
+        match locate(config, caller, port).await {
+            Ok((_, Address::Serial(path))) if cfg!(windows) => {
+                Ok(list::ports()?.iter().any(|found| Path::new(&found.path) == path))
+            }
+            Ok((_, Address::Serial(path))) => Ok(path.exists()),
+            Err(error) if error.code == Code::NoSuchPort => Ok(false),
+            located => located.map(|_| true),
+        }
     }
 
     pub fn already_open(&self, target: &Target) -> Option<Entry> {

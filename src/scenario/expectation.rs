@@ -9,7 +9,7 @@ use crate::base::pattern;
 use crate::console::State;
 
 /// These fail a step as an error does, though their result is ok.
-const OTHER_TROUBLES: [&str; 3] = ["fault", "uncertain", "unfinished"];
+const OTHER_TROUBLES: [&str; 4] = ["fault", "reboot", "uncertain", "unfinished"];
 
 #[derive(Default)]
 pub struct Expectation {
@@ -90,7 +90,7 @@ impl Expectation {
             && serde_json::from_value::<Code>(name.as_str().into()).is_err()
         {
             return Err(Error::invalid(format!(
-                "`expect_error` is {name:?}; use an error's code, such as timeout or crashed, or fault, uncertain or unfinished."
+                "`expect_error` is {name:?}; use an error's code, such as timeout or crashed, or fault, reboot, uncertain or unfinished."
             )));
         }
         Ok(Self {
@@ -147,15 +147,24 @@ impl Expectation {
         lines.join("\n")
     }
 
-    pub fn check(&self, result: &Value) -> Result<(), Unmet> {
+    pub fn expects_text(&self, text: &str) -> bool {
+        self.text.as_ref().is_some_and(|expected| expected.is_match(text))
+    }
+
+    /// `restart` tells of one that no step explains.
+    pub fn check(&self, result: &Value, restart: Option<String>) -> Result<(), Unmet> {
         let unmet = |expected: String, came: String| Err(Unmet { expected, came });
         let mut troubles = troubles_in(result);
         troubles.extend(self.unfinished_in(result));
+        let is_going_down = items(&result["alerts"]).any(|alert| alert["kind"] == "reboot");
+        let is_awaited = is_going_down && self.error.as_deref() == Some("reboot");
+        troubles.extend(restart.or(is_awaited.then(|| "a restart".into())).map(|words| ("reboot", words)));
         // A crash's report has faults in it, and an error's output is in doubt anyway.
         let is_excused = |name: &str| match self.error.as_deref() {
             Some(expected) => {
                 name == expected
                     || name == "fault" && expected == "crashed"
+                    || name == "reboot" && expected == "boot_loop"
                     || name == "uncertain" && expected != "fault"
             }
             None => false,
@@ -169,7 +178,6 @@ impl Expectation {
         }
         let exit_code = result["exit_code"].as_u64().filter(|_| !self.takes_any_code);
         // A system that goes down kills the command that told it to.
-        let is_going_down = items(&result["alerts"]).any(|alert| alert["kind"] == "reboot");
         let is_judged = exit_code.is_some_and(|code| code < 128 || !is_going_down) && result["code"].is_null();
         let wanted_code = self.code.or(if is_judged { Some(0) } else { None });
         if let Some(wanted) = wanted_code.filter(|&wanted| exit_code != Some(wanted.into())) {

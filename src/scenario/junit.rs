@@ -1,5 +1,6 @@
 //! What became of each run of a scenario, and the same as JUnit XML.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
@@ -49,7 +50,11 @@ pub fn xml_of(runs: &[Run]) -> String {
     let mut report = Report::new("uartist");
     for run in runs {
         let mut suite = TestSuite::new(visible(&run.name));
+        let mut names = HashSet::new();
         for case in &run.cases {
+            // GitLab shows only one of the cases that have the same name.
+            let numbered = (2..).map(|number| format!("{} ({number})", case.name));
+            let name = [case.name.clone()].into_iter().chain(numbered).find(|name| names.insert(name.clone()));
             let mut status = TestCaseStatus::success();
             match &case.verdict {
                 Verdict::Passed => {}
@@ -62,7 +67,7 @@ pub fn xml_of(runs: &[Run]) -> String {
                     status.set_message("An earlier step failed.");
                 }
             }
-            let mut test = TestCase::new(visible(&case.name), status);
+            let mut test = TestCase::new(visible(&name.unwrap_or_default()), status);
             test.set_classname(visible(&run.name)).set_time(case.time);
             if !case.output.is_empty() {
                 test.set_system_out(visible(&case.output));

@@ -3,4 +3,5 @@
 pub mod expectation;
 pub mod file;
 pub mod junit;
+pub mod restarts;
 pub mod secrets;

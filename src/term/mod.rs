@@ -1,6 +1,7 @@
 //! The terminal emulator: text in; a screen, finished lines and answers to queries out. Pure.
 
 mod control;
+pub mod decoding;
 mod lines;
 mod repaint;
 mod row;

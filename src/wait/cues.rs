@@ -9,7 +9,7 @@ use crate::console::Observer;
 pub struct Cues {
     pub wanted: Option<Regex>,
     pub failure: Option<Regex>,
-    /// A crash does, if its alert has a higher number than this.
+    /// A crash or a boot loop does, if its alerts have higher numbers than this.
     pub crash_after: Option<u64>,
     /// What was sent may match too.
     pub takes_echo: bool,

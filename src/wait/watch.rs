@@ -38,6 +38,7 @@ pub enum Ending {
     /// With the line in which the failure's pattern matched.
     Failed(String),
     Crashed,
+    BootLoop,
 }
 
 /// Looks for its cues in what is printed from the moment that it is armed.
@@ -151,7 +152,17 @@ impl Watch {
         } else if self.ending.is_none() || self.is_line_open {
             self.look(observer);
         }
+        if self.ending.is_none()
+            && self.searching.is_none()
+            && self.loop_due(observer).is_some_and(|due| due <= observer.now)
+        {
+            self.ending = Some(Ending::BootLoop);
+        }
         self.ending.as_ref()
+    }
+
+    fn loop_due(&self, observer: &Observer) -> Option<Instant> {
+        observer.boots.alerts.loop_due(self.cues.crash_after?)
     }
 
     /// Whether the pattern is on the cursor's line, but was before the watch began.
@@ -161,7 +172,10 @@ impl Watch {
 
     /// When to ask for the ending again, though nothing more is printed.
     pub fn next_look(&self, observer: &Observer) -> Option<Instant> {
-        if self.searching.is_some() { Some(observer.now + SEARCH_POLL) } else { self.held_until }
+        if self.searching.is_some() {
+            return Some(observer.now + SEARCH_POLL);
+        }
+        self.held_until.into_iter().chain(self.loop_due(observer).filter(|due| *due > observer.now)).min()
     }
 
     fn look(&mut self, observer: &Observer) {

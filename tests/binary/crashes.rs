@@ -123,3 +123,14 @@ fn a_crash_survives_the_budget_among_many_boots() {
     assert!(text(&result["output"]).len() <= 200 && result["omitted"].is_number(), "{result}");
     has(crash_of(&result), json!({ "report": "Backtrace: 0x400d2003:0x3ffb0020" }));
 }
+
+#[test]
+fn a_printer_that_restarts_during_a_command_says_so_in_that_result() {
+    let bench = Bench::new();
+    let (agent, pty) = (bench.agent(), bench.pty());
+    agent.connect(&pty.port, json!({ "device": "marlin" }));
+    let call = agent.start("serial_send", json!({ "command": "G28", "timeout": 30 }));
+    pty.receives("G28\n");
+    pty.prints("start\n");
+    has(&agent.finish(call)["alerts"][0], json!({ "kind": "reboot", "line": "start" }));
+}

@@ -260,3 +260,56 @@ fn release_prints_the_boot_and_fails_on_a_crash() {
         assert!(output.status.code() == Some(code) && output.stdout.starts_with(printed.as_bytes()), "{output:?}");
     }
 }
+
+#[test]
+fn a_probes_flash_keeps_the_port_and_gives_the_boot_that_came_before_it_ended() {
+    let banner = "*** Booting Zephyr OS build v3.7.0 ***\r\n";
+    for boot in [format!("{banner}READY 0\r\n"), "pump 2\r\nup and READY\r\n".into(), String::new()] {
+        let bench = Bench::new();
+        let keys = "release_port = false\nflash = ['sh', '-c', 'touch started; until [ -e go ]; do sleep 0.01; done']";
+        let (agent, pty) = kit(&bench, keys);
+        let wait = json!({ "wait_for": "READY", "timeout": if boot.is_empty() { 5 } else { 30 } });
+        let result = flash(&bench, &agent, wait, || {
+            assert!(!pty.is_free());
+            pty.prints("READY 7\r\nREADY 8\r\n");
+            agent.await_status(|status| status["rx_bytes"] == 18);
+            pty.prints(&boot);
+        });
+        if boot.is_empty() {
+            fails(&result, "timeout", "printed nothing since");
+        } else {
+            has(&result, json!({ "status": "ok", "output": boot.trim_end().replace('\r', "") }));
+        }
+    }
+}
+
+#[test]
+fn a_board_with_no_port_is_flashed_and_then_connected() {
+    let bench = Bench::new();
+    let (agent, port) = (bench.agent(), bench.path("tty"));
+    let entry = format!("[devices.pico]\nport = {}\nflash = ['touch', 'flashed']\n", json!(port));
+    let flash = json!({ "port": "pico", "action": "flash", "wait_for": "READY" });
+    for (guard, code) in [("read_only = true", "forbidden"), ("confirm = 'risky'", "needs_approval")] {
+        bench.configure(&format!("{entry}{guard}"));
+        fails(&agent.call("serial_control", flash.clone()), code, "Nothing was run");
+    }
+    bench.configure(&entry);
+    fails(&agent.call("serial_connect", json!({ "port": "pico", "web_port": 0 })), "no_such_port", "still be flashed");
+    assert!(!bench.path("flashed").exists());
+    let call = agent.start("serial_control", flash);
+    eventually(|| bench.path("flashed").exists());
+    let pty = bench.pty();
+    pty.prints("blink\r\nREADY\r\n");
+    has(&agent.finish(call), json!({ "status": "ok", "output": "blink\nREADY" }));
+    has(&agent.status(), json!({ "port": "pico" }));
+}
+
+#[test]
+fn the_old_firmwares_prompt_does_not_match_after_a_probes_flash() {
+    let bench = Bench::new();
+    let (agent, pty) = kit(&bench, "release_port = false\nflash = ['true']");
+    pty.prints("pump> ");
+    agent.await_status(|status| status["rx_bytes"] == 6);
+    let flashed = agent.call("serial_control", json!({ "action": "flash", "wait_for": "pump>", "timeout": 3 }));
+    fails(&flashed, "timeout", "printed nothing since");
+}

@@ -3,6 +3,7 @@
 
 mod access;
 mod approvals;
+mod boots;
 mod bytes;
 mod capture;
 mod command_line;
@@ -17,6 +18,7 @@ mod folders;
 mod http;
 mod hub;
 mod hub_failures;
+mod init;
 mod jobs;
 mod log;
 mod mcp;

@@ -8,6 +8,7 @@ mod disturbed;
 mod editors;
 mod endings;
 mod families;
+mod firmware;
 mod late_answers;
 mod logging_in;
 mod noise;

@@ -148,3 +148,70 @@ fn a_feed_hold_goes_out_alone_and_waits_for_nothing() {
         assert_eq!(wire.sent_text(), "!~");
     });
 }
+
+#[test]
+fn a_sketch_that_answers_late_for_lack_of_a_line_feed_gets_one_from_then_on() {
+    let device = Device::without_echo().on("ping\r", "⏸pong\r\n").on("ping\n", "pong\r\n");
+    replay("auto", device, |wire| {
+        assert_eq!(wire.send("ping")["output"], "pong");
+        assert_eq!((wire.output("ping"), device_of(wire)), ("pong".into(), "arduino".into()));
+    });
+}
+
+#[test]
+fn a_sketch_that_streams_is_neither_timed_out_nor_interrupted() {
+    replay("auto", Device::without_echo().on("stop\n", ""), |wire| {
+        wire.prints("t=20\r\n⏯".repeat(60));
+        let result = wire.send("stop");
+        assert!(result["status"] == "ok" && wire.sent_text() == "stop\n", "{result}");
+    });
+}
+
+#[test]
+fn an_instruments_block_is_read_by_its_length() {
+    let device = Device::without_echo()
+        .on("CURV?\n", "#212abc\ndef\nghij\n")
+        .on("CURV?\n", "#16a\n\nbc\n\n")
+        .on("VOLT?\n", "#H1F\n");
+    replay("scpi", device, |wire| {
+        let answers = [wire.output("CURV?"), wire.output("CURV?"), wire.output("VOLT?")];
+        assert_eq!(answers.each_ref().map(|answer| answer.trim_end()), ["#212abc\ndef\nghij", "#16a\n\nbc", "#H1F"]);
+    });
+}
+
+#[test]
+fn a_query_waits_for_the_end_of_a_long_answer() {
+    let rows = "1,2,3\n⏯".repeat(100);
+    replay("scpi", Device::without_echo().on("DATA?\n", &rows), |wire| {
+        wire.send("DATA?");
+        wire.idle(1.0);
+        assert_eq!((&wire.send("VOLT?")["code"], wire.sent_text()), (&json!("busy"), "DATA?\n".into()));
+    });
+}
+
+#[test]
+fn a_device_that_has_never_sent_a_line_feed_has_its_lines_ended_by_returns() {
+    replay("scpi", Device::without_echo().on("VOLT?\n", "1.5\r").on("CURR?\n", "0.25\r"), |wire| {
+        assert_eq!([wire.output("VOLT?"), wire.output("CURR?")], ["1.5", "0.25"]);
+    });
+    replay("auto", Device::showing("cli> ").on("list\r", "\rone\rtwo\rcli> "), |wire| {
+        assert_eq!(wire.output("list"), "one\ntwo");
+    });
+}
+
+#[test]
+fn a_modems_other_endings_prompts_and_late_news_are_known() {
+    let device = Device::without_echo()
+        .on("AT+CIPSHUT\r", "\r\nSHUT OK\r\n")
+        .on("AT+CIPCLOSE=1\r", "\r\n1, CLOSE OK\r\n")
+        .on("AT+CSQ\r", "\r\n^RSSI:9\r\n\r\nCONNECT OK\r\n\r\n+QMTRECV: 0,1\r\n\r\n+CSQ: 20,0\r\n\r\nOK\r\n")
+        .on("AT+HTTPDATA=2,1000\r", "\r\nDOWNLOAD\r\n")
+        .on("AT+USOWR=0,2\r", "\r\n@");
+    replay("at", device, |wire| {
+        assert_eq!([wire.output("AT+CIPSHUT"), wire.output("AT+CIPCLOSE=1")], ["SHUT OK", "1, CLOSE OK"]);
+        let result = wire.send("AT+CSQ");
+        assert_eq!([&result["output"], &result["logs"]], ["+CSQ: 20,0\nOK", "^RSSI:9\nCONNECT OK\n+QMTRECV: 0,1"]);
+        assert_eq!(wire.output("AT+HTTPDATA=2,1000"), "DOWNLOAD");
+        assert_eq!(wire.send("AT+USOWR=0,2")["state"], "question");
+    });
+}

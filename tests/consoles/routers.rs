@@ -116,3 +116,31 @@ fn a_ctrl_c_that_the_device_misses_is_sent_once_more() {
     let device = Device::showing("R#").on("ping\r", "\r\n!").on("\x03", "").on("\x03", "\r\nR#");
     replay("auto", device, |wire| assert_eq!(wire.send("ping")["recovered"], true));
 }
+
+#[test]
+fn a_firewalls_role_and_a_name_that_begins_with_a_digit_are_parts_of_prompts() {
+    for (first, second) in [("HRP_M<fw1>", "HRP_M[fw1]"), ("<3F-SW>", "[3F-SW]")] {
+        for profile in ["auto", "huawei"] {
+            let device = Device::showing(first)
+                .on("system-view\r", format!("\r\nEnter system view.\r\n{second}"))
+                .on("display clock\r", format!("\r\n00:01\r\n{second}"));
+            replay(profile, device, |wire| {
+                assert_eq!([wire.output("system-view"), wire.output("display clock")], ["Enter system view.", "00:01"]);
+            });
+        }
+    }
+}
+
+#[test]
+fn a_disclaimer_that_wants_a_letter_is_a_question() {
+    replay("auto", Device::showing("Authorised use only.\r\n(Press 'a' to accept):"), |wire| {
+        wire.idle(4.0);
+        assert_eq!(wire.observer(|observer| observer.state()), uartist::console::State::Question);
+    });
+}
+
+#[test]
+fn a_line_that_is_offered_again_behind_the_prompt_has_ended_with_its_error() {
+    let device = Device::showing("sw#").on("show vlam\r", "\r\n     ^\r\nBad word at the marker.\r\nsw#show vlam");
+    replay("auto", device, |wire| assert_eq!(wire.output("show vlam"), "     ^\nBad word at the marker."));
+}

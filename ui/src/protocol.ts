@@ -155,7 +155,7 @@ export type Ending = {
 };
 
 /** Part of the public interface: add, but never rename. */
-export type Code = "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
+export type Code = "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "boot_loop" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
 
 /** One read from the device, or one write to it. */
 export type Chunk = {
@@ -236,7 +236,7 @@ export type Calls = {
         job: string;
         status: "ok" | "error";
         /** Part of the public interface: add, but never rename. */
-        code?: "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
+        code?: "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "boot_loop" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
         message?: string;
       }>;
     };
@@ -288,7 +288,11 @@ export type Calls = {
       alerts?: Array<{
         kind: "crash" | "reboot" | "fault";
         line: string;
-        /** The lines of a crash report that follow the first. A result has the most telling ones. */
+        /** How often it came, if more than once. */
+        count?: number;
+        /** Why the board has booted, if that is known. */
+        cause?: "asked" | "sleep";
+        /** The other lines of a crash report. A result has the most telling ones. */
         report?: string;
         /** With `elf`: functions, files and lines, the innermost first. */
         backtrace?: Array<string>;
@@ -301,7 +305,7 @@ export type Calls = {
         job: string;
         status: "ok" | "error";
         /** Part of the public interface: add, but never rename. */
-        code?: "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
+        code?: "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "boot_loop" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
         message?: string;
       }>;
     };
@@ -336,7 +340,7 @@ export type Calls = {
         job: string;
         status: "ok" | "error";
         /** Part of the public interface: add, but never rename. */
-        code?: "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
+        code?: "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "boot_loop" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
         message?: string;
       }>;
     };
@@ -383,7 +387,11 @@ export type Calls = {
       alerts?: Array<{
         kind: "crash" | "reboot" | "fault";
         line: string;
-        /** The lines of a crash report that follow the first. A result has the most telling ones. */
+        /** How often it came, if more than once. */
+        count?: number;
+        /** Why the board has booted, if that is known. */
+        cause?: "asked" | "sleep";
+        /** The other lines of a crash report. A result has the most telling ones. */
         report?: string;
         /** With `elf`: functions, files and lines, the innermost first. */
         backtrace?: Array<string>;
@@ -395,7 +403,7 @@ export type Calls = {
         job: string;
         status: "ok" | "error";
         /** Part of the public interface: add, but never rename. */
-        code?: "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
+        code?: "invalid_argument" | "too_large" | "no_such_port" | "not_a_terminal" | "permission_denied" | "busy" | "unsupported" | "not_connected" | "settings_differ" | "login_failed" | "timeout" | "cancelled" | "unplugged" | "released" | "taken_over" | "echo_mismatch" | "incomplete" | "mismatch" | "crashed" | "boot_loop" | "command_failed" | "declined" | "needs_approval" | "transfer_failed" | "config" | "unauthorized" | "forbidden" | "not_found" | "hub" | "io" | "internal";
         message?: string;
       }>;
     };

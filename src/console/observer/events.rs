@@ -9,6 +9,7 @@ use super::line::job::Fate;
 use super::line::owed::Lost;
 use super::ruling::{doubt, rule};
 use super::{Observer, USUAL_SIZE};
+use crate::console::display::Place;
 use crate::journal::event::{Event, KeyReader, State};
 
 impl Observer {
@@ -23,6 +24,10 @@ impl Observer {
             Event::Rate { byte_nanos, .. } => self.take_rate(Duration::from_nanos(*byte_nanos)),
             Event::Unplugged | Event::Released | Event::Closed => self.lose_sight(),
             Event::Restarted => self.take_restart(true),
+            Event::RestartedAt { offset, seen } => {
+                self.boots.restarted_at = Place { offset: *offset, seen: seen.clone() };
+                self.boots.alerts.place_restart(*offset);
+            }
             Event::Returned { was_released: true, .. } => self.take_restart(false),
             Event::SendFailed => self.input.doubt(),
             Event::SecretExpected => self.question.is_secret = true,

@@ -24,9 +24,10 @@ use crate::base::error::{Error, Result};
 use crate::console::display::{Display, Follower};
 use crate::console::families::Families;
 use crate::console::timing::STALL;
+pub use crate::crash::alerts::Alert;
 use crate::journal::event::{AlertKind, Event, Known, Options, Sender, Side, State};
+use crate::term::decoding::Decoding;
 use boots::Boots;
-pub use boots::alerts::Alert;
 use collector::Collector;
 pub use collector::{Preparation, Report};
 pub use echo::check::{EchoFault, Stray};
@@ -53,7 +54,6 @@ use readers::promptless::Promptless;
 use readers::prompts::Prompts;
 use readers::{Finding, Verdict};
 use screen::Screen;
-use screen::decoding::Decoding;
 use screen::kernel_clock::KernelClock;
 
 /// Columns and rows, as a device takes them to be until it is told.
@@ -241,8 +241,7 @@ impl Observer {
 
     pub fn received(&mut self, bytes: &[u8], now: Instant) {
         if !self.screen.is_binary {
-            let text = self.screen.decoding.decode(bytes, self.far_side.profile().ends_lines_with_return);
-            self.step(now, |observer| observer.receive_text(&text));
+            self.step(now, |observer| observer.receive_bytes(bytes));
         }
     }
 

@@ -218,6 +218,7 @@ impl Observer {
         }
         if matches(&self.far_side.profile().end, line.trim_end()) && !line.is_empty() {
             self.promptless.given_up = self.promptless.given_up.saturating_sub(1);
+            self.promptless.stray_answer_at = Some(self.now);
         }
         self.notice_header(line, Belonging::Logs);
         if !after_prompt.trim().is_empty() {
@@ -291,7 +292,7 @@ impl Observer {
             output = bare.strip_prefix("^C").unwrap_or(bare);
         }
         let is_promptless = profile.is_promptless();
-        if profile.end.is_some() && output.is_empty() {
+        if profile.end.is_some() && output.is_empty() && !self.screen.block.has_line() {
             return;
         }
         let began_before_enter = job.echo.phase == EchoPhase::Possible && !job.echo.shown.is_empty() && output != line;

@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 
 use encoding_rs::Encoding;
 
-use super::Observer;
-use super::boots::alerts::Alert;
 use super::collector::Preparation;
 use super::echo::entered::EchoPhase;
 use super::gate::OwnKey;
 use super::line::job::Job;
+use super::{Alert, Observer};
 use crate::base::error::{Error, Result};
 use crate::console::display::{Display, Place};
 use crate::console::families::Families;
@@ -176,7 +175,7 @@ impl Observer {
     }
 
     pub fn is_booting(&self) -> bool {
-        self.boots.alerts.is_booting(self.now)
+        self.boots.alerts.is_booting(self.now) && !self.is_promptless()
     }
 
     /// Whether the device has crashed, and shown no boot or prompt since.

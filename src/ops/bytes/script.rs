@@ -200,10 +200,12 @@ impl StepRequest {
             Op::Baud => Verb::Baud,
         };
         allow(&self.details.given().map(|given| given.0))?;
-        self.details
-            .action(verb)?
-            .map(Step::Control)
-            .ok_or_else(|| missing(if verb == Verb::Baud { "baudrate" } else { "op" }))
+        let action = self.details.action(verb)?;
+        Ok(Step::Control(match action.ok_or_else(|| missing(if verb == Verb::Baud { "baudrate" } else { "op" }))? {
+            // A script spells its own sequence out.
+            Action::ResetBy(line, length) => Action::Pulse(line, length),
+            action => action,
+        }))
     }
 
     fn read_step(&self, format: Format) -> Result<ReadStep> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::log::Gap;
 use super::prepare::prepare;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::base::line_settings::LineOptions;
 use crate::config::{Config, ConsoleOptions, Device};
 use crate::console::State;
@@ -38,6 +38,10 @@ pub struct Connect {
 }
 
 impl Connect {
+    pub fn to(device: &str) -> Self {
+        Self { port: device.into(), console: Default::default(), line: Default::default(), web_port: None }
+    }
+
     pub fn check(&self, config: &Config) -> Result<()> {
         self.line.over(Default::default())?;
         let checked = self.console.clone().or(&ConsoleOptions::default()).checked(&config.profiles);
@@ -75,9 +79,7 @@ fn elf_of(call: &Call, config: &Config, given: Option<&str>, device: &Device) ->
         let permission = Permission::of(call.workplace(refusal)?, &call.registry.home, config);
         return permission.real_path("elf", Path::new(given)).map(Some);
     }
-    let folder = device.cwd.as_deref().or(call.caller.folder()).unwrap_or(Path::new(""));
-    // A relative path means nothing for a caller with no working folder.
-    Ok(device.console.elf.as_ref().map(|elf| folder.join(elf)).filter(|elf| elf.is_absolute()))
+    Ok(device.elf_from(call.caller.folder()))
 }
 
 pub async fn connect(call: Call, connect: Connect) -> Result<Connected> {
@@ -102,7 +104,13 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     }
     let chosen = options.checked(&config.profiles)?;
 
-    let target = registry.target(&config, caller, &connect.port).await?;
+    let with_advice = |mut error: Error| {
+        if error.code == Code::NoSuchPort && device.commands.flash.is_some() {
+            error.message += " A board that has no port yet can still be flashed: give serial_control this `port`.";
+        }
+        error
+    };
+    let target = registry.target(&config, caller, &connect.port).await.map_err(with_advice)?;
     call.cancel.check()?;
     let wants_own_page = caller.role.owns_web_port() && connect.web_port.is_some();
     // The page first: opening a port can reset the board, so nothing may fail after that.
@@ -114,7 +122,7 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
         }
         _ => Some(registry.web_port(asked, access)?),
     };
-    let port = registry.open(&config, caller, &target, connect.line.or(device.line)).await?;
+    let port = registry.open(&config, caller, &target, connect.line.or(device.line)).await.map_err(with_advice)?;
     let mut warnings = Vec::new();
     if port.is_console() {
         port.record(Event::Configured(chosen.into()));

@@ -25,6 +25,9 @@ use crate::wait::{Cues, Ending, Watch};
 const BREAK_LENGTH: Duration = Duration::from_millis(250);
 /// A board with its own USB port takes a moment to come back after flashing.
 const RESUME_PATIENCE: Duration = Duration::from_secs(5);
+const SILENT_FLASH: &str = " The flasher succeeded, and the board has printed nothing since. If it boots before the port is \
+                            open again, give `line` to reset it once more, or set `release_port = false` for a flasher \
+                            that uses a debug probe. Or the flasher leaves it halted, or it prints on another port.";
 
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -121,7 +124,7 @@ impl Details {
                 let length = length(RESET_PULSE);
                 (
                     &["line", "ms"],
-                    Some(self.line.map_or(Action::Reset(length), |line| Action::Pulse(line.into(), length))),
+                    Some(self.line.map_or(Action::Reset(length), |line| Action::ResetBy(line.into(), length))),
                 )
             }
             (Verb::Break, ..) => (&["ms"], Some(Action::Pulse(Signal::Break, length(BREAK_LENGTH)))),
@@ -131,7 +134,7 @@ impl Details {
             (Verb::Bootloader, None, _) => return Err(Error::invalid("bootloader needs `board`: esp32 or arduino.")),
             (Verb::Baud, _, Some(baudrate)) => (&["baudrate"], Some(Action::Baud(baudrate))),
             (Verb::Baud, _, None) => (&[], None),
-            (Verb::Flash, ..) => (&["line"], self.line.map(|line| Action::Pulse(line.into(), RESET_PULSE))),
+            (Verb::Flash, ..) => (&["line"], self.line.map(|line| Action::ResetBy(line.into(), RESET_PULSE))),
             (Verb::PowerCycle, ..) => (&["ms"], None),
             (Verb::Release | Verb::Resume | Verb::PowerOn | Verb::PowerOff, ..) => (&[], None),
         };
@@ -190,6 +193,17 @@ pub struct Controlled {
     #[serde(flatten)]
     pub seen: Option<Seen>,
     pub state: State,
+}
+
+impl Controlled {
+    pub fn unconnected() -> Self {
+        Self { levels: Levels::default(), seen: None, state: State::Unknown }
+    }
+
+    pub fn add_warning(&mut self, text: String) {
+        let warning = self.seen.as_mut().map_or(&mut self.levels.warning, |seen| &mut seen.news.warning);
+        *warning = Some(warning.take().map_or(text.clone(), |other| format!("{other} {text}")));
+    }
 }
 
 pub async fn perform(wire: &mut Handle, action: Action) -> Result<Levels> {
@@ -282,10 +296,16 @@ impl BootWait {
         Some(Self { watch, has_wait_for, unseen: session.unseen(), start: session.here() })
     }
 
-    /// What has come so far no longer counts.
-    pub fn begin_anew(&mut self, session: &Session, cues: Cues) {
-        let cues = session.handle.observer(|observer| cues.starting_now(observer));
-        (self.watch, self.start) = (waiting::arm(&session.handle, cues, None), session.here());
+    /// For a restart that lies back. `unseen` is from before it.
+    pub fn since_restart(session: &Session, cues: Option<Cues>, unseen: String) -> Option<Self> {
+        let (start, known) = session.handle.observer(|observer| {
+            let start = observer.boots.restarted_at.clone();
+            let known = observer.boots.alerts.last_before(start.offset);
+            (start, known)
+        });
+        let cues = cues.map(|cues| Cues { crash_after: cues.crash_after.and(Some(known)), ..cues })?;
+        let has_wait_for = cues.wanted.is_some();
+        Some(Self { watch: waiting::arm(&session.handle, cues, Some(&start)), has_wait_for, unseen, start })
     }
 
     pub async fn finish(
@@ -306,7 +326,7 @@ impl BootWait {
         watch.await_line_end(wire).await?;
         wire.await_verdict().await?;
         let ending = wire.observer(|observer| watch.ending(observer).cloned());
-        let failure = match wire.port.control() {
+        let mut failure = match wire.port.control() {
             Err(away) if ending.is_none() && matches!(request.action, Verb::Resume | Verb::Flash) => Some(away),
             _ if ending.is_none() && !has_wait_for => None,
             _ => check_ending(ending.as_ref(), "wait_for", timeout, "").err(),
@@ -314,6 +334,12 @@ impl BootWait {
         session.await_reports().await;
         let seen =
             Seen::since(session, &start, unseen, ending == Some(Ending::Matched), request.options.budget()).await;
+        if let Some(error) =
+            failure.as_mut().filter(|error| error.code == Code::Timeout && request.action == Verb::Flash)
+            && seen.output.trim().is_empty()
+        {
+            error.message += SILENT_FLASH;
+        }
         outcome(Controlled { levels, seen: Some(seen), state: session.state() }, failure)
     }
 }

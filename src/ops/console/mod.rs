@@ -12,5 +12,6 @@ pub mod read;
 pub mod recording;
 pub mod send;
 mod sifting;
+mod startup;
 pub mod wait_send;
 pub mod waiting;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::left_running;
+use super::{left_running, startup};
 use crate::base::error::{Code, Result};
 use crate::config::Config;
 use crate::console::conversation::command::{self, AskExitCode, Command, OUTPUT_BUDGET};
@@ -136,8 +136,10 @@ async fn run(call: &Call, session: &mut Session, command: &Command<'_>, patience
     let _turn = session.handle.take_free_line(label, session.handle.time_until(deadline)).await?;
     check(session, command)?;
     if !shown.is_question() {
+        startup::await_firmware(&mut session.handle, command.text).await?;
         let patience = session.handle.time_until(deadline);
         resync::make_ready(&mut session.handle, patience).await?;
+        startup::find_prompt(&mut session.handle).await?;
         check(session, command)?;
         session.check_still_at_prompt()?;
     }
@@ -164,7 +166,12 @@ async fn run(call: &Call, session: &mut Session, command: &Command<'_>, patience
         session.handle.port.note(format!("{} sends a risky command", session.handle.name));
     }
     let mark_loss = session.handle.observer(unmarked_since);
-    let (mut report, failure) = command::run_reporting(&mut session.handle, command).await;
+    let (mut report, mut failure) = command::run_reporting(&mut session.handle, command).await;
+    if let Some(error) = &failure
+        && startup::was_raw_repl(&mut session.handle, error).await
+    {
+        (report, failure) = command::run_reporting(&mut session.handle, command).await;
+    }
     let (was_asked, has_alert) = session
         .handle
         .observer(|observer| (observer.line_result().was_asked, observer.alerts_raised() > alerts_before));

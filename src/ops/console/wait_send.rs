@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::control::ModemLine;
 use super::send::keys_of;
+use super::startup;
 use super::waiting::{self, Seen, WaitOptions, check_ending};
 use crate::base::error::{Code, Error, Result};
 use crate::config::Config;
@@ -169,6 +170,9 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
     let mut turn = None;
     if has_trigger || !plan.repeat.is_empty() {
         turn = Some(session.handle.take_turn(&request.wait_for, TURN_PATIENCE).await?);
+        if request.reset.is_none() && plan.repeat.is_empty() {
+            startup::await_firmware(&mut session.handle, "").await?;
+        }
         session.handle.await_person(TURN_PATIENCE).await?;
     }
     session.announce(CallKind::Wait, &request.wait_for);
@@ -186,7 +190,7 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
         wire.write(&plan.trigger).await?;
         if let Some(line) = request.reset {
             wire.await_drain().await?;
-            signals::perform(wire, Action::Pulse(line.into(), RESET_PULSE)).await?;
+            signals::perform(wire, Action::ResetBy(line.into(), RESET_PULSE)).await?;
         }
         let mut ending = if plan.repeat.is_empty() {
             drop(turn.take());

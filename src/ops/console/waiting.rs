@@ -108,6 +108,9 @@ pub fn check_ending(
             Code::Mismatch.error(format!("`fail_on` appeared, in {:?}{consequence}.", abridged(line)))
         }
         Some(Ending::Crashed) => Code::Crashed.error(format!("The device crashed{consequence}: see `alerts`.")),
+        Some(Ending::BootLoop) => {
+            Code::BootLoop.error(format!("The device keeps restarting{consequence}. `output` has one of its boots."))
+        }
         None => Code::Timeout.error(format!("`{argument}` did not appear within {seconds} s{consequence}.")),
     })
 }

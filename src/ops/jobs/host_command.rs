@@ -1,21 +1,24 @@
 //! Flashing and power: a job that runs the device's own commands, lends them the port, and watches the boot.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
+use futures_util::TryFutureExt;
 use serde_json::json;
 
+use super::new_run;
 use crate::base::error::{Code, Error, Result};
 use crate::config::{Config, Device};
-use crate::console::State;
+use crate::console::conversation::Wire;
 use crate::host::process::HostProcess;
 use crate::host::workplace::Workplace;
 use crate::journal::event::{CallKind, Event};
-use crate::link::{Address, labgrid};
+use crate::link::{Address, labgrid, list};
 use crate::ops::call::Subject;
-use crate::ops::console::control::{BootWait, Control, Controlled, Levels, Verb, perform};
+use crate::ops::console::connect::{Connect, connect};
+use crate::ops::console::control::{BootWait, Control, Controlled, Levels, Verb, perform, resume};
 use crate::ops::console::waiting::OnCrash;
-use crate::ops::job::{self, LONGEST_CALL, Reply, Summary};
+use crate::ops::job::{self, LONGEST_CALL, Reply, Started, Summary};
 use crate::ops::session::Session;
 use crate::ops::{Call, TURN_PATIENCE, approval, milliseconds, seconds};
 use crate::port::approval::{Confirm, Intent};
@@ -25,6 +28,7 @@ use crate::wait::Cues;
 
 /// For a board's capacitors to drain.
 const POWER_PAUSE: Duration = Duration::from_secs(2);
+const LOOK_FOR_PORT: Duration = Duration::from_millis(50);
 
 enum Step {
     Run(Vec<String>),
@@ -38,6 +42,7 @@ struct Plan {
     /// What a power cycle does before its last step: it switches off, and pauses.
     off: Option<(Step, Duration)>,
     last: Step,
+    releases_port: bool,
     limit: Duration,
     workplace: Workplace,
 }
@@ -69,13 +74,21 @@ async fn host_command(call: Call, mut control: Control) -> Result<Reply<Controll
         call.workplace(&format!("{verb} runs a command on the hub's computer, so it can't be called over HTTP."))?;
     let (config, timeout) = (call.registry.config()?, seconds(control.timeout, 30.0));
     control.check(&config)?;
-    let port = match call.registry.find(&call.caller, control.port.as_deref()) {
-        Ok(entry) => entry.port,
-        Err(error) => return switch_closed_port(&call, &config, &control, &workplace, error).await,
-    };
     if verb == Verb::Flash {
         control.options.on_crash.get_or_insert(OnCrash::Stop);
     }
+    let named = control.port.as_deref().and_then(|port| config.device(port));
+    let port = match (call.registry.find(&call.caller, control.port.as_deref()), named) {
+        (Ok(entry), _) => entry.port,
+        (Err(_), Some((name, device))) if verb == Verb::Flash => {
+            if !call.registry.is_present(&config, &call.caller, name).await? {
+                return flash_absent_board(&call, (name, device), control, &workplace).await;
+            }
+            connect(call.clone(), Connect::to(name)).await?;
+            call.registry.named(&call.caller, name)?.port
+        }
+        (Err(error), _) => return switch_closed_port(&call, &config, &control, &workplace, error).await,
+    };
     let mut session =
         if control.waits() { Session::console(&call, Some(&port.name))? } else { Session::join(&call, &port) };
     let prepared = async {
@@ -89,10 +102,14 @@ async fn host_command(call: Call, mut control: Control) -> Result<Reply<Controll
         Err(error) => return session.finish(Err(error), None),
     };
     let (kind, own) = (if verb == Verb::Flash { JobKind::Flash } else { JobKind::Power }, call.clone());
-    let mut started = job::start(&call, Subject::open(&port), kind, verb.to_string(), async move |id| {
+    let started = job::start(&call, Subject::open(&port), kind, verb.to_string(), async move |id| {
         let controlled = Execution { plan, call: own, id }.run(&mut session, &control, turn).await;
         session.finish(controlled, None)
     })?;
+    await_reply(&call, started, timeout).await
+}
+
+async fn await_reply(call: &Call, mut started: Started<Controlled>, timeout: Duration) -> Result<Reply<Controlled>> {
     if let Some(result) = started.result_within(call.patience_left(timeout)).await {
         return result.map(Reply::Usual);
     }
@@ -100,6 +117,33 @@ async fn host_command(call: Call, mut control: Control) -> Result<Reply<Controll
     let for_boot = call.patience_left(LONGEST_CALL).max(Duration::from_secs(2));
     let rest = if call.registry.jobs.watches_boot(started.id) { for_boot } else { Duration::ZERO };
     started.reply_within(rest).await
+}
+
+/// A new board, or one in a bootloader that shows as a drive, has no port until it has been flashed.
+async fn flash_absent_board(
+    call: &Call,
+    (name, device): (&String, &Device),
+    control: Control,
+    workplace: &Workplace,
+) -> Result<Reply<Controlled>> {
+    let refusal = |code: Code, reason| code.error(format!("{name} has no port just now, {reason}. Nothing was run."));
+    if device.read_only {
+        return Err(refusal(Code::Forbidden, "and is `read_only` in config.toml"));
+    }
+    if call.registry.confirm_of_closed(device) != Confirm::None {
+        return Err(refusal(Code::NeedsApproval, "so there is no page in which a person could allow the flash"));
+    }
+    if device.commands.flash.iter().flatten().any(|word| word.contains("{port}")) {
+        return Err(refusal(Code::NoSuchPort, "and its flash command needs one"));
+    }
+    let plan = Plan::of(&control, device, "", None, workplace);
+    let plan = plan.ok_or_else(|| not_configured(call, Verb::Flash, name, None))?;
+    let subject = call.find_subject(Some(name)).expect("a named device is a subject");
+    let (own, name, timeout) = (call.clone(), name.clone(), seconds(control.timeout, 30.0));
+    let started = job::start(call, subject, JobKind::Flash, Verb::Flash.to_string(), async move |id| {
+        Execution { plan, call: own, id }.flash_without_port(&name, &control).await
+    })?;
+    await_reply(call, started, timeout).await
 }
 
 /// A board with its own USB port has none to connect to while it is off.
@@ -111,7 +155,7 @@ async fn switch_closed_port(
     not_connected: Error,
 ) -> Result<Reply<Controlled>> {
     let device = control.port.as_deref().and_then(|port| config.device(port));
-    let device = device.filter(|_| control.action != Verb::Flash && !control.waits());
+    let device = device.filter(|_| !control.waits());
     let (Some((name, device)), Some(subject)) = (device, call.find_subject(control.port.as_deref())) else {
         return Err(not_connected);
     };
@@ -125,7 +169,7 @@ async fn switch_closed_port(
         let execution = Execution { plan, call: own, id };
         let switched_off = execution.switch_off().await;
         execution.take_last().await.and(switched_off)?;
-        Ok(Controlled { levels: Levels::default(), seen: None, state: State::Unknown })
+        Ok(Controlled::unconnected())
     })?;
     started.reply_within(call.patience_left(seconds(control.timeout, 30.0))).await
 }
@@ -137,7 +181,7 @@ fn not_configured(call: &Call, verb: Verb, name: &str, unnamed: Option<&str>) ->
     let (keys, other_way) = if verb == Verb::Flash {
         (
             r#"flash = ["esptool", "--port", "{port}", "write-flash", "0x10000", "build/app.bin"]"#,
-            "\nOr run your flasher from a shell: uartist release --wait-for TEXT -- COMMAND",
+            "\nIn a firmware project's folder, `uartist init` writes that. Or run your flasher from a shell: uartist release --wait-for TEXT -- COMMAND",
         )
     } else {
         (
@@ -187,7 +231,14 @@ impl Plan {
         };
         let variables = device.env.iter().map(|(name, value)| (name.into(), value.into()));
         let workplace = workplace.with(device.cwd.as_deref(), variables);
-        Some(Self { verb: control.action, off, last, limit: commands.time_limit(), workplace })
+        Some(Self {
+            verb: control.action,
+            off,
+            last,
+            releases_port: commands.releases_port(),
+            limit: commands.time_limit(),
+            workplace,
+        })
     }
 
     fn describe(&self) -> String {
@@ -198,6 +249,16 @@ impl Plan {
         let off = self.off.as_ref().map(|(off, pause)| format!("{}\nwait {} s\n", describe(off), pause.as_secs_f64()));
         off.unwrap_or_default() + &describe(&self.last)
     }
+}
+
+/// An entry that names the old ones would not find the board again.
+async fn change_of_ids(port: &Port) -> Option<String> {
+    let (old, node) = (port.usb.as_ref()?, port.node());
+    let new = tokio::task::spawn_blocking(move || list::usb_at(&node)).await.ok()??;
+    let (vid, pid) = (new.vid, new.pid);
+    ((vid, pid) != (old.vid, old.pid)).then(|| {
+        format!("The board's USB ids are now {vid:04x}:{pid:04x}. If its entry has `usb`, change that, or run `uartist init`.")
+    })
 }
 
 impl Execution {
@@ -213,27 +274,80 @@ impl Execution {
         if wait.is_some() {
             self.call.registry.jobs.note_watching_boot(self.id);
         }
-        BootWait::finish(wait, session, control, Levels::default()).await
+        let mut controlled = BootWait::finish(wait, session, control, Levels::default()).await?;
+        if let Some(change) = change_of_ids(&session.handle.port).await {
+            controlled.add_warning(change);
+        }
+        Ok(controlled)
     }
 
     async fn flash(&self, session: &mut Session, control: &Control) -> Result<Option<BootWait>> {
         let (port, reset, cues) = (session.handle.port.clone(), control.details.action(Verb::Flash)?, control.cues()?);
-        let flashed = async {
-            port.release().await?;
-            self.take_last().await
-        }
-        .await;
-        let wait = BootWait::arm(session, cues);
-        if flashed.is_ok() {
+        let flashing = async {
+            self.take_last().await?;
             port.set_flashed_at(Some(SystemTime::now()));
-        }
-        let resumed =
-            crate::ops::console::control::resume(&port, flashed.is_ok() && wait.is_some() && reset.is_none()).await;
-        flashed.and(resumed)?;
+            Ok(())
+        };
+        let mut wait = if self.plan.releases_port {
+            let flashed = port.release().and_then(|()| flashing).await;
+            let wait = BootWait::arm(session, cues.clone());
+            flashed.clone().and(resume(&port, flashed.is_ok() && wait.is_some() && reset.is_none()).await)?;
+            wait
+        } else {
+            let unseen = session.unseen();
+            new_run::around(&session.handle, flashing).await?;
+            // The board may have been away, or lent to another program, all along.
+            resume(&port, reset.is_none()).await?;
+            BootWait::since_restart(session, cues.clone(), unseen)
+        };
         if let Some(reset) = reset {
+            // What the board has printed so far is of a run that ends here.
+            if !self.plan.releases_port {
+                wait = BootWait::arm(session, cues);
+            }
             perform(&mut session.handle, reset).await?;
         }
         Ok(wait)
+    }
+
+    /// Flashes a board that has no port, waits for the new firmware's, and connects the caller to that.
+    async fn flash_without_port(&self, name: &str, control: &Control) -> Result<Controlled> {
+        self.take_last().await?;
+        let (call, timeout) = (&self.call, seconds(control.timeout, 30.0));
+        call.registry.jobs.note_watching_boot(self.id);
+        let (config, deadline) = (call.registry.config()?, Instant::now() + timeout);
+        let mut failure = Code::NoSuchPort.error(format!(
+            "The flash command succeeded, but {name} showed no port within {} s. Its firmware may have none, or other \
+             USB ids than its entry: list the ports.",
+            timeout.as_secs_f64()
+        ));
+        loop {
+            // Nobody would ever let go of the port.
+            if call.cancel.caller_gone.is_cancelled() {
+                return Ok(Controlled::unconnected());
+            }
+            call.cancel.check()?;
+            if call.registry.is_present(&config, &call.caller, name).await? {
+                match connect(call.clone(), Connect::to(name)).await {
+                    Ok(_) => break,
+                    // The system is still setting the new device up.
+                    Err(error) if matches!(error.code, Code::PermissionDenied | Code::Busy | Code::NoSuchPort) => {
+                        failure = error;
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+            if Instant::now() >= deadline {
+                return Err(failure);
+            }
+            tokio::time::sleep(LOOK_FOR_PORT).await;
+        }
+        let mut session = Session::console(call, Some(name))?;
+        session.handle.record(Event::RestartedAt { offset: 0, seen: String::new() });
+        session.handle.port.set_flashed_at(Some(SystemTime::now()));
+        let wait = BootWait::since_restart(&session, control.cues()?, String::new());
+        let controlled = BootWait::finish(wait, &mut session, control, Levels::default()).await;
+        session.finish(controlled, None)
     }
 
     async fn switch(&self, session: &Session, cues: Option<Cues>) -> Result<Option<BootWait>> {
@@ -241,13 +355,14 @@ impl Execution {
         if self.plan.verb != Verb::PowerOff {
             session.handle.port.record(Event::Restarted);
         }
-        let mut wait = BootWait::arm(session, cues.clone());
-        let switches_off_too = self.plan.verb == Verb::PowerCycle && self.plan.off.is_none();
-        tokio::select! {
-            taken = self.take_last() => taken.and(switched_off)?,
-            () = skip_old_boot(session, &mut wait, cues), if switches_off_too => {}
+        // One command that does both does not say when the power was off.
+        if self.plan.verb == Verb::PowerCycle && self.plan.off.is_none() {
+            let unseen = session.unseen();
+            new_run::around(&session.handle, self.take_last()).await?;
+            return Ok(BootWait::since_restart(session, cues, unseen));
         }
-        Ok(wait)
+        let wait = BootWait::arm(session, cues);
+        self.take_last().await.and(switched_off).map(|()| wait)
     }
 
     /// Whatever this returns, the last step must follow: even a command that fails may have cut the power.
@@ -293,20 +408,5 @@ impl Execution {
         };
         process.end().await;
         Err(error.with(json!({ "output": process.last_output() })))
-    }
-}
-
-/// Never ends. A command does not say when the power was off, so its longest silence is taken for that time.
-async fn skip_old_boot(session: &Session, wait: &mut Option<BootWait>, cues: Option<Cues>) {
-    let (Some(wait), Some(cues)) = (wait, cues) else { return std::future::pending().await };
-    let (mut place, mut silence, mut longest) = (session.here(), 0, 0);
-    loop {
-        tokio::time::sleep(Duration::from_millis(10)).await;
-        let earlier = std::mem::replace(&mut place, session.here());
-        silence = if place == earlier { silence + 1 } else { 0 };
-        if silence > longest {
-            longest = silence;
-            wait.begin_anew(session, cues.clone());
-        }
     }
 }

@@ -5,5 +5,6 @@ pub mod capture_spool;
 pub mod host_command;
 mod host_folder;
 mod listening;
+mod new_run;
 pub mod transfer;
 mod transfer_cargo;

@@ -179,6 +179,7 @@ impl Observer {
         self.conclude_early(|_| true);
         self.question.is_secret = self.is_at_password();
         self.reconsider_guess(&line.text);
+        self.screen.block = Default::default();
         if let Some(collector) = &mut self.collector {
             collector.has_asked_exit_code = line.role == LineRole::ExitCode;
             collector.preparation = None;

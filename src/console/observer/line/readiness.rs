@@ -196,6 +196,10 @@ impl Observer {
         if let Some(obstacle) = self.booting_until().and_then(|due| until(due, BOOTING)) {
             return Some(obstacle);
         }
+        if let Some(obstacle) = self.answering_until().and_then(|due| until(due, "An earlier answer is still coming."))
+        {
+            return Some(obstacle);
+        }
         if self.lost() == Some(Lost::Paused) {
             return None;
         }

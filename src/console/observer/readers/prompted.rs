@@ -82,10 +82,15 @@ impl Observer {
     /// The prompt, if the device has answered the command with an error and put it back on the line.
     fn prompt_of_kept_line(&self, job: &Job) -> Option<String> {
         let (prompt, command) = (self.prompt()?, job.command().trim_end());
-        if !job.has_output() || command.is_empty() || !job.output.has_error && !job.is_past_newline_sign() {
+        if !job.has_output() || command.is_empty() {
             return None;
         }
         let pending = self.pending();
+        // A router's error may be in words that we don't know.
+        let is_offered = self.far_side() == Side::Cli && pending.trim_end().strip_prefix(prompt) == Some(command);
+        if !job.output.has_error && !job.is_past_newline_sign() && !is_offered {
+            return None;
+        }
         let is_kept = match pending.strip_prefix(prompt) {
             Some(shown) => !shown.trim().is_empty() && command.starts_with(shown.trim_end()),
             // A long line takes several rows, of which the cursor's is the last.

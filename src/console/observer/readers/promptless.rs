@@ -12,12 +12,15 @@ use crate::console::observer::line::job::Job;
 use crate::console::observer::output::MOST_HELD_LINES;
 use crate::console::observer::ruling::{Rule, doubt, rule};
 use crate::console::profile::matches;
-use crate::console::timing::{FIRST_WORD, LONG, LONGEST_ANSWER, NEXT_ANSWER, PROMPT_ANSWER, SHORT, STALL};
+use crate::console::timing::{FIRST_WORD, LATE_ANSWER, LONG, LONGEST_ANSWER, NEXT_ANSWER, PROMPT_ANSWER, SHORT, STALL};
 use crate::console::wording;
+use crate::crash::repeats::shape_of;
 use crate::journal::event::State;
 
 /// The family of a device that has answered without showing a prompt or its family.
 const ANY_FAMILY: &str = "promptless";
+/// One that reads up to a line feed, and for lack of it answers after Arduino's timeout, or that prints unasked.
+const SKETCH: &str = "arduino";
 const MOST_UNANSWERED: usize = 64;
 /// On a device that answers slowly, this many doubted answers in a row show that none is late.
 const MOST_DOUBTED: u32 = 3;
@@ -38,6 +41,8 @@ pub struct Promptless {
     unanswered: VecDeque<String>,
     /// How soon an answer has begun at best.
     quickest_answer: Option<Duration>,
+    /// When a line last came unasked that would have ended an answer.
+    pub stray_answer_at: Option<Instant>,
     /// The last line was a header, so the next one goes where that went.
     after_header: Option<Belonging>,
 }
@@ -81,10 +86,17 @@ impl Promptless {
 impl Observer {
     /// With no prompt and no banner to go by, a command such as `AT+CSQ` tells what the caller takes the device for.
     pub(crate) fn guess_from_command(&mut self) {
-        let Some(typing) = self.typing.as_ref().filter(|typing| typing.anchor.is_empty()) else { return };
-        if self.far_side.is_unfamiliar()
-            && let Some(family) = self.far_side.families.of_command(typing.text()).cloned()
-        {
+        let Some(typing) =
+            self.typing.as_ref().filter(|typing| typing.anchor.is_empty() && self.far_side.is_unfamiliar())
+        else {
+            return;
+        };
+        let [last, before, _] = self.screen.last_lines.each_ref().map(|line| shape_of(line));
+        let keeps_printing = typing.has_line_break()
+            || self.line_offset() > 0 && last == before && self.now < self.screen.last_received + LONG;
+        let sketch = self.families().named(SKETCH).filter(|_| keeps_printing && self.echoes() == Some(false));
+        let family = self.families().of_command(typing.text()).or(sketch).cloned();
+        if let Some(family) = family {
             self.far_side.take_for(family, false);
         }
     }
@@ -92,7 +104,7 @@ impl Observer {
     /// A guess that the device never confirmed does not outlast a command of another form.
     pub(crate) fn reconsider_guess(&mut self, command: &str) {
         let guess = self.far_side.families.of_command(command).cloned();
-        let is_open = self.far_side.is_unconfirmed() || self.far_side.is_guessed() && self.profile().name == ANY_FAMILY;
+        let is_open = self.far_side.is_unconfirmed() || self.far_side.is_guessed() && self.profile().end.is_none();
         match guess {
             Some(family) if is_open || self.far_side.is_unfamiliar() && self.far_side.echoes() == Some(false) => {
                 self.far_side.take_for(family, false);
@@ -154,7 +166,8 @@ impl Observer {
         let Some(job) = self.line.job_mut() else { return };
         // An earlier result may have had the start of the line.
         let whole = format!("{}{}", job.output.reported, output.trim_end());
-        let is_end = may_end && matches(&profile.end, &whole);
+        let block = self.screen.block;
+        let is_end = may_end && !block.is_open() && (block.has_line() || matches(&profile.end, &whole));
         let is_acknowledgement = may_end && matches(&profile.acknowledgement, &whole);
         // More is coming, so the answer before was indeed an older line's.
         let late_lines = job.answer.lines.take().map(|(lines, _)| lines);
@@ -210,8 +223,11 @@ impl Observer {
     }
 
     pub(crate) fn end_at_pause(&mut self, pending: &str) {
+        let is_late =
+            |job: &Job| job.output.began_at.is_some_and(|at| (LATE_ANSWER..FIRST_WORD).contains(&(at - job.started)));
+        let name = if self.line.job().is_some_and(is_late) { SKETCH } else { ANY_FAMILY };
         if self.far_side.is_unfamiliar()
-            && let Some(family) = self.far_side.families.named(ANY_FAMILY).cloned()
+            && let Some(family) = self.far_side.families.named(name).cloned()
         {
             self.far_side.take_for(family, true);
             self.doubt(doubt::NO_PROMPT);
@@ -258,11 +274,21 @@ impl Observer {
                 self.end_in_crash();
             }
         }
-        self.boots.alerts.saw_prompt(false);
+        if rule != rule::RESTART {
+            self.boots.alerts.saw_prompt(false);
+        }
         self.finish(State::Prompt, None, rule, last_line, Some(place));
         if let Some(next) = self.owed.take_ahead(self.now) {
             self.change(Change::Enter(Some(next)));
         }
+    }
+
+    /// Until when an earlier answer may still be coming, whose next line would end a new command.
+    pub(crate) fn answering_until(&self) -> Option<Instant> {
+        let profile = self.far_side.profile();
+        let is_within = profile.has_blocks && (self.screen.block.is_open() || !self.line().is_empty());
+        let last = if is_within { self.screen.last_received } else { self.promptless.stray_answer_at? };
+        Some(last + self.quiet(STALL))
     }
 
     /// Whether lines seem to end in a bare CR, so that each is printed over the one before.

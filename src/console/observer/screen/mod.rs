@@ -2,7 +2,6 @@
 //! with log messages taken out of the cursor's line.
 
 pub mod clean_line;
-pub mod decoding;
 pub mod kernel_clock;
 mod messages;
 mod receive;
@@ -13,9 +12,10 @@ use encoding_rs::UTF_8;
 
 use super::Effect;
 use crate::console::display::Display;
+use crate::frames::block::Block;
+use crate::term::decoding::Decoding;
 use crate::term::{Event, Terminal};
 use clean_line::CleanLine;
-use decoding::Decoding;
 
 const LAST_LINE_BYTES: usize = 400;
 
@@ -37,6 +37,7 @@ pub struct Screen {
     pub resizes: u64,
     pub effects: Vec<Effect>,
     pub decoding: Decoding,
+    pub block: Block,
     /// The people's display, while a file transfer works on one of its own.
     set_aside: Option<Display>,
 }
@@ -47,6 +48,7 @@ impl Screen {
             display,
             line: CleanLine::new(now),
             last_lines: Default::default(),
+            block: Block::default(),
             last_received: now,
             is_binary: false,
             resizes: 0,

@@ -10,6 +10,7 @@ use crate::console::observer::ruling::rule;
 use crate::console::observer::{Effect, Observer};
 use crate::console::wording;
 use crate::journal::event::{Side, State};
+use crate::term::decoding::LineEnding;
 use crate::term::{Event, Mark};
 
 const MOST_REPLIES: usize = 16;
@@ -46,6 +47,30 @@ fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Observer {
+    /// Line by line, for as long as it depends on the bytes before whether a CR or an LF ends one.
+    pub(crate) fn receive_bytes(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let (profile, decoding) = (self.far_side.profile(), &mut self.screen.decoding);
+            let is_plain =
+                decoding.ending == LineEnding::LineFeed && !profile.ends_lines_with_return && !profile.has_blocks;
+            let end = if is_plain { None } else { memchr::memchr2(b'\r', b'\n', bytes) };
+            let piece;
+            (piece, bytes) = bytes.split_at(end.map_or(bytes.len(), |at| at + 1));
+            if profile.has_blocks {
+                self.screen.block.feed(piece);
+            }
+            decoding.look_at(piece);
+            let is_answer = self.typing.is_none() && (self.line.job().is_some() || profile.is_promptless());
+            let ends_line = match decoding.ending {
+                LineEnding::Unknown => is_answer && !self.far_side.is_proven_shell(),
+                ending => is_answer && ending == LineEnding::Return,
+            };
+            let text =
+                decoding.decode(piece, (ends_line || profile.ends_lines_with_return) && !self.screen.block.is_open());
+            self.receive_text(&text);
+        }
+    }
+
     pub(crate) fn receive_text(&mut self, text: &str) {
         self.look_at_keys();
         self.screen.last_received = self.now;

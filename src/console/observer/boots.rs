@@ -3,9 +3,8 @@
 //! Firmware prints such a line for no other reason. A shell may print anything, so there it takes
 //! a live kernel message, a boot that goes on, or the shell's being gone afterwards.
 
-pub mod alerts;
-
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::collector::Ending;
@@ -16,14 +15,19 @@ use super::screen::kernel_clock::KernelClock;
 use super::{Effect, Observer};
 use crate::console::display::Place;
 use crate::console::families::Sign;
+use crate::console::profile::{Profile, matches};
 use crate::console::timing::SHORTEST_BOOT;
+use crate::crash::alerts::{Alerts, Banner, Sighting, announces_sleep, last_lines};
+use crate::crash::report::open_traceback;
 use crate::journal::event::{AlertKind, Side, State};
 use crate::term::without_sequences;
-use alerts::Alerts;
+
+/// Enough for the registers and the stack that a report may print before its sign.
+const LOOK_BACK: u64 = 4096;
 
 #[derive(Default)]
 pub struct Boots {
-    pub alerts: Alerts,
+    pub alerts: Alerts<Arc<Profile>>,
     pub clock: KernelClock,
     /// Counts the lines that spoke of a crash or a boot and were no echo, believed or not.
     pub signs_seen: u64,
@@ -55,13 +59,46 @@ impl Observer {
             Some(start) => self.sign_in_message(start)?,
             None => {
                 let prompt = self.prompt().unwrap_or_default();
-                self.sign_in(line?.strip_prefix(prompt).or(line)?.trim_end())?
+                let line = line?.strip_prefix(prompt).or(line)?.trim_end();
+                self.sign_in(line).or_else(|| self.sign_in_traceback(line))?
             }
         };
         if sign.kind == AlertKind::Reboot && !self.may_be_quoting() {
             self.boots.clock = Default::default();
         }
         Some(sign)
+    }
+
+    /// A traceback's last line names the failure, and its first ones tell whose it is.
+    fn sign_in_traceback(&self, line: &str) -> Option<Sign> {
+        if !self.screen.last_lines[0].starts_with("  File \"") || line.starts_with(' ') {
+            return None;
+        }
+        self.sign_in(&format!("{}{line}", open_traceback(&self.lines_before())?))
+    }
+
+    fn lines_before(&self) -> String {
+        let shown = self.screen.shown();
+        shown.lines_since(shown.line_offset().saturating_sub(LOOK_BACK).max(self.boots.restarted_at.offset))
+    }
+
+    fn sighting<'a>(
+        &self,
+        Sign { kind, family }: &Sign,
+        line: &'a str,
+        before: &'a str,
+        source: Source,
+    ) -> Sighting<'a> {
+        let last = last_lines(before);
+        let banner = match () {
+            () if *kind != AlertKind::Reboot => Banner::Plain,
+            () if matches(&family.farewell, line) => Banner::Farewell,
+            () if matches(&family.handover, last.lines().next_back().unwrap_or_default()) => Banner::NextStage,
+            () if family.wake.as_ref().map_or(announces_sleep(last), |wake| wake.is_match(line)) => Banner::Waking,
+            () => Banner::Plain,
+        };
+        let (from, is_message) = (self.screen.shown().line_offset(), source != Source::Line);
+        Sighting { kind: *kind, line, before, banner, from, is_message }
     }
 
     fn sign_in_message(&self, prefix: &Range<usize>) -> Option<Sign> {
@@ -75,7 +112,13 @@ impl Observer {
 
     /// What the line would be a sign of, on this device.
     pub fn sign_in(&self, line: &str) -> Option<Sign> {
-        self.far_side.sign_in(line)
+        // Under Unix, the words in which firmware fails are only those of one program.
+        let is_programs = |Sign { kind, family }: &Sign| {
+            let is_runtimes =
+                family.name == "bare-metal" || family.side == Side::Repl && family.name != self.profile().name;
+            *kind == AlertKind::Crash && is_runtimes && (self.far_side.is_unix || self.far_side.is_proven_shell())
+        };
+        self.far_side.sign_in(line).filter(|sign| !is_programs(sign))
     }
 
     fn may_be_quoting(&self) -> bool {
@@ -86,13 +129,18 @@ impl Observer {
     }
 
     pub(crate) fn weigh(&mut self, sign: Sign, line: &str, source: Source) {
+        let before = self.lines_before();
+        let sighting = self.sighting(&sign, line, &before, source);
         if sign.kind == AlertKind::Fault {
-            return self.weigh_fault(sign, line, source);
+            return self.weigh_fault(sighting, sign.family, source);
+        }
+        if self.hints().restarts && !self.is_booting() || self.expects_reboot_until().is_some() {
+            self.boots.alerts.expect_boot();
         }
         let (is_crash, has_just_crashed) =
             (sign.kind == AlertKind::Crash, self.boots.alerts.has_just_crashed(self.now));
         let is_own_sign = sign.family.name == self.profile().name;
-        self.boots.alerts.suspect(sign, line, source != Source::Line, self.screen.shown().line_offset(), self.now);
+        self.boots.alerts.suspect(sighting, sign.family, self.now);
         let (signs, spread) = self.boots.alerts.suspicion();
         let is_idle = self.line.job().is_none();
         self.boots.signs_seen += u64::from(!self.may_be_quoting());
@@ -116,12 +164,12 @@ impl Observer {
     }
 
     /// Nothing follows a fault that would prove it, so at a shell it must be a message or come unasked.
-    fn weigh_fault(&mut self, sign: Sign, line: &str, source: Source) {
+    fn weigh_fault(&mut self, sighting: Sighting, family: Arc<Profile>, source: Source) {
         let may_be_output = self.far_side.is_shell() && source == Source::Line && self.line.job().is_some();
         if may_be_output || source != Source::Message && self.may_be_quoting() {
             return;
         }
-        if let Some(alert) = self.boots.alerts.raise_fault(sign, line, self.screen.shown().line_offset(), self.now) {
+        if let Some(alert) = self.boots.alerts.raise_fault(sighting, family, self.now) {
             self.screen.effects.push(Effect::Alert(alert.kind, alert.line.clone()));
         }
     }
@@ -171,8 +219,8 @@ impl Observer {
                 self.screen.effects.push(Effect::Alert(alert.kind, alert.line.clone()));
                 is_new = true;
             }
-            match (suspect.sign.kind, self.line.job_mut()) {
-                (AlertKind::Reboot, _) => self.restart(&suspect.sign, is_new),
+            match (suspect.alert.kind, self.line.job_mut()) {
+                (AlertKind::Reboot, _) => self.restart(&suspect.family, &suspect.alert.line, is_new),
                 (AlertKind::Crash, Some(job)) if !job.is_crashing() => job.fate = Fate::Crashing(self.now),
                 (AlertKind::Crash, None) if self.far_side.is_shell() => self.owed.lose(Lost::OutOfSight),
                 _ => {}
@@ -180,7 +228,7 @@ impl Observer {
         }
     }
 
-    fn restart(&mut self, sign: &Sign, is_first_banner: bool) {
+    fn restart(&mut self, family: &Arc<Profile>, banner: &str, is_first_banner: bool) {
         self.boots.may_have_restarted = true;
         if self.line.job().is_some_and(|job| job.is_crashing()) {
             self.end_in_crash();
@@ -190,20 +238,21 @@ impl Observer {
         }
         if is_first_banner {
             // An orderly reboot begins with the kernel's farewell, not with a bootloader's greeting.
-            if self.far_side.is_shell() && sign.family.side != Side::Shell && !self.hints().restarts {
+            if self.far_side.is_shell() && family.side != Side::Shell && !self.hints().restarts {
                 self.doubt(doubt::RESTARTED);
             }
             self.forget_lines();
         }
-        if self.is_promptless() && (sign.family.is_promptless() || !self.far_side.is_guessed()) {
+        if self.is_promptless() && (family.is_promptless() || !self.far_side.is_guessed()) {
             self.doubt(doubt::RESTARTED);
             // The line may have been on its way still, and arrive after the boot.
             if self.line.job().is_some_and(|job| !job.has_output()) {
                 self.promptless.given_up += 1;
             }
-            return self.end_answer(rule::RESTART, "", self.screen.display.place());
+            let place = Place { offset: self.screen.display.line_offset(), seen: banner.to_owned() };
+            return self.end_answer(rule::RESTART, "", place);
         }
-        self.far_side.saw_boot(&sign.family);
+        self.far_side.saw_boot(family);
         self.boots.has_lost_transfer = self.screen.is_hidden();
         self.assume_unseen_command();
         if let Some(job) = self.line.job_mut() {
