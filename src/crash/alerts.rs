@@ -21,7 +21,7 @@ pub const LONGEST_REPORT: Duration = Duration::from_secs(5);
 /// A boot has pauses of its own, and a key would stop its countdown.
 pub const STILL_BOOTING: Duration = Duration::from_secs(10);
 /// A boot that shows no prompt for this long is taken to have ended in firmware that has none.
-const LONGEST_BOOT: Duration = Duration::from_secs(120);
+pub const LONGEST_BOOT: Duration = Duration::from_secs(120);
 /// A later banner may yet say that the board has only woken up.
 const REASON_FOLLOWS: Duration = Duration::from_millis(300);
 

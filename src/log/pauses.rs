@@ -13,8 +13,8 @@ use super::reader::{self, LogLine, Position};
 use super::writer::Log;
 use crate::base::error::Result;
 use crate::base::pattern::fixed;
-use crate::console::timing::LONGEST_BOOT;
 use crate::console::{Observer, State};
+use crate::crash::alerts::LONGEST_BOOT;
 use crate::journal::event::AlertKind;
 use crate::sift::mask::Mask;
 

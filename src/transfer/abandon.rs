@@ -2,15 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use super::board::FIRST_WORDS;
 use super::shell_raw::GIVE_UP;
 use super::stream::Stream;
 use super::{Rates, board, uboot_rate};
 use crate::base::error::Result;
 use crate::console::conversation::Wire;
 use crate::console::{Observer, State};
-
-/// A board that lost its power with the link has begun to boot by then.
-pub(super) const FIRST_WORDS: Duration = Duration::from_secs(1);
 
 /// What a transfer would leave behind if it were cut off now.
 #[derive(Default, Clone)]

@@ -9,6 +9,8 @@ use crate::console::conversation::Wire;
 use crate::console::conversation::command::{self, Command};
 use crate::console::{Observer, State};
 
+/// A board that lost its power with the link has begun to boot by then.
+pub const FIRST_WORDS: Duration = Duration::from_secs(1);
 const TRIES: usize = 6;
 const TIMEOUT: Duration = Duration::from_secs(6);
 /// Room for the largest piece, spelled by `od` or `md`.

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::abandon::FIRST_WORDS;
+use super::board::FIRST_WORDS;
 use super::stream::{CAN, Stream};
 use super::{Rates, Request, board, failed};
 use crate::base::error::{Code, Result};
@@ -17,8 +17,10 @@ const SWITCHING: Duration = Duration::from_millis(150);
 /// All that it takes to go there and back.
 const OVERHEAD: Duration = Duration::from_secs(1);
 const ANSWER: Duration = Duration::from_millis(500);
-/// Each try may end a wait for Enter or a load, after which U-Boot discards its input for a while.
+/// One try may fall into a block, and the next only end the load.
 const TRIES: usize = 4;
+/// A load that times out or is cancelled discards its input until none has come for 2 s, and then rests for 250 ms.
+const SILENCE: Duration = Duration::from_millis(2600);
 const SLACK_BYTES: usize = 4096;
 
 /// Does `work`, for which `bytes` cross the line, at the request's rate if that works. Also returns the warnings.
@@ -36,7 +38,9 @@ pub async fn at_data_rate<W: Wire, T>(
         if switch(wire, rates.data).await? {
             return Ok((work(wire).await?, Vec::new()));
         }
-        find(wire, rates).await?;
+        if wire.observer(Observer::state) != State::Prompt {
+            find(wire, rates).await?;
+        }
         Ok((work(wire).await?, vec![rates.not_used("U-Boot refused that rate, or did not answer at it")]))
     }
     .await;
@@ -82,8 +86,11 @@ async fn answers_at(wire: &mut impl Wire, rate: u32) -> Result<bool> {
     let mut has_answered = false;
     for _ in 0..TRIES {
         stream.wire.write(&[&[CAN; 4][..], b"\x03 \r"].concat()).await?;
-        stream.wire.sleep(ANSWER).await?;
-        has_answered = memchr::memmem::find(&stream.unread(SLACK_BYTES), b"<INTERRUPT>").is_some();
+        let deadline = stream.wire.now() + SILENCE;
+        while !has_answered && stream.wire.now() < deadline {
+            stream.wire.wait(deadline).await?;
+            has_answered = memchr::memmem::find(&stream.unread(SLACK_BYTES), b"<INTERRUPT>").is_some();
+        }
         if has_answered || stream.has_rebooted() {
             break;
         }
