@@ -2,7 +2,7 @@
 
 const REWORDINGS: [RegExp, string][] = [
   [/serial_control resume takes it back/, "Press Resume to take it back"],
-  [/with serial_control baud\./, "under “Lines…”."],
+  [/serial_control baud with no `baudrate` finds it/, "Press Find under “Lines…”"],
   [/^The call was cancelled, .*/, "Stopped."],
   [/^A person has a half-typed line in the terminal\./, "Enter or erase the half-typed line first."],
   [

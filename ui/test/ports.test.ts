@@ -149,6 +149,27 @@ benchTest("reset, BREAK, the modem lines and the baud rate act on the port", asy
   assert.equal(await page.getByLabel("RTS", { exact: true }).isChecked(), !level);
 });
 
+benchTest("Find hears the device's rate, and says so when the device is silent", async (bench) => {
+  const { device, tab } = await bench.silentDevice();
+  await tab.button("Lines…").click();
+  await tab.page.locator("#lines-baud").fill("300");
+  await tab.page.locator("#lines-find").click();
+  await tab.says("dialog[open]", /said nothing/);
+
+  const talking = setInterval(() => {
+    device.say("Starting the network and the time service\r\n");
+  }, 50);
+  try {
+    await tab.page.locator("#lines-find").click();
+    await eventually(async () => {
+      assert.equal(await tab.page.locator("#lines-baud").inputValue(), "115200");
+    });
+  } finally {
+    clearInterval(talking);
+  }
+  assert.equal(device.received, "");
+});
+
 benchTest(
   "a port opened with the byte tools starts in the hex view, which frames and sends bytes",
   async (bench) => {

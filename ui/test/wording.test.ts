@@ -5,8 +5,8 @@ import { forPerson } from "../src/wording.ts";
 void test("messages for agents come in a person's words, and others stay as they are", () => {
   const cases = [
     [
-      "The output looks like a wrong baud rate (now 9600). Try 115200 with serial_control baud.",
-      "The output looks like a wrong baud rate (now 9600). Try 115200 under “Lines…”.",
+      "The output looks like a wrong baud rate (now 9600). serial_control baud with no `baudrate` finds it.",
+      "The output looks like a wrong baud rate (now 9600). Press Find under “Lines…”.",
     ],
     ["COM3 is not open. Call serial_connect, or open for the byte tools.", "COM3 is not open."],
     [
