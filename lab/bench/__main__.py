@@ -7,10 +7,24 @@ import sys
 import time
 from pathlib import Path
 
-from bench import adapter, backtrace, capture, console, consoles, crowd, floods, limits, neighbours, peers, scaling
+from bench import (
+    adapter,
+    backtrace,
+    capture,
+    console,
+    consoles,
+    crowd,
+    features,
+    floods,
+    limits,
+    neighbours,
+    peers,
+    scaling,
+)
 
 PARTS = {
     "adapter": adapter,
+    "features": features,
     "peers": peers,
     "console": console,
     "consoles": consoles,

@@ -31,9 +31,9 @@ class Interfaces:
 
     def http(self, tool: str, **arguments: Any) -> Any:
         if tool != "serial_transfer":
-            route = tool.removeprefix("serial_").replace("_", "-")
+            route = tool.removeprefix("serial_").replace("_", "-") if tool.startswith("serial_") else f"bytes/{tool}"
             result = json.loads(self.post(f"/api/{route}", json.dumps(arguments).encode()))
-            assert result["status"] == "ok", result
+            assert tool == "script" or result["status"] == "ok", result
             return result
         direction, local = arguments.pop("direction"), self.hub.folder / arguments.pop("local")
         route = f"/api/{direction}?{urlencode(arguments)}"
@@ -43,7 +43,11 @@ class Interfaces:
         return {"verified": True}
 
     def cli(self, tool: str, **arguments: Any) -> Any:
-        run = self.hub.cli("call", tool, *(f"{name}={value}" for name, value in arguments.items()))
+        run = self.hub.cli(
+            "call",
+            tool,
+            *(f"{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in arguments.items()),
+        )
         assert run.returncode == 0, run.stdout + run.stderr
         return json.loads(run.stdout)
 

@@ -1,30 +1,13 @@
 """The stored password goes to this board's login, at the first try, and nowhere else. The getty is the real agetty."""
 
 import json
-import shlex
 
 import pytest
 
+from rig.agetty import ACCOUNT, AGETTY, LOGIN
 from rig.consoles import CONSOLES
-from rig.consoles.console import Console
 from rig.shell_board import PATIENCE, at_prompt, outcome, shell_board
 
-ACCOUNT = {"login_user": "root", "login_pass": "s3cret!"}
-# agetty writes to utmp and wtmp, so it gets folders of its own for them.
-GETTY = """
-mount -t tmpfs none /run; mount -t tmpfs none /var/log; hostname board
-exec /sbin/agetty --noissue --noclear --login-program "$PWD/login" - vt220
-"""
-AGETTY = Console("agetty", f"exec unshare --map-root-user --mount --uts sh -ec {shlex.quote(GETTY)}", "board login: ")
-LOGIN = r"""#!/bin/sh
-name=$2
-while :; do
-    stty -echo; printf 'Password: '; [ ! -e cover ] || cat cover; IFS= read -r password; stty echo; echo
-    echo "$name/$password" >>attempts
-    [ "$name/$password" = 'root/s3cret!' ] && PS1='root@board:~# ' exec bash --norc -i
-    sleep 1; printf '\nLogin incorrect\nboard login: '; IFS= read -r name
-done
-"""
 ONE_GOOD_ATTEMPT = "root/s3cret!\n"
 CLOUD_INIT = (
     "[   21.402113] cloud-init[612]: Cloud-init v. 22.4.2 running 'modules:final'\r\n"

@@ -1,45 +1,15 @@
 """The byte tools against pymodbus's RTU server."""
 
-import os
-import pty
-import subprocess
-import sys
-import tty
-
 import pytest
 
-from rig.cable import cable_from
-
-REGISTERS = [0x1234, 0xFFFF, 0x0D0A, 0x1113]
-INPUTS = [number % 3 == 0 for number in range(16)]
-SERVER = f"""
-import sys
-from pymodbus.server import StartSerialServer
-from pymodbus.simulator import DataType, SimData, SimDevice
-
-bits = [[SimData(0, values=values, datatype=DataType.BITS)] for values in [[False] * 32, {INPUTS}]]
-registers = [[SimData(100, values=values, datatype=DataType.REGISTERS)] for values in [{REGISTERS}, [7, 8]]]
-device = SimDevice(id=17, simdata=(*bits, *registers))
-StartSerialServer(device, port=sys.argv[1], baudrate=19200, trace_connect=lambda is_up: print(is_up, flush=True))
-"""
+from rig.modbus import INPUTS, REGISTERS, modbus_device
 
 
 @pytest.fixture
 def cable(agent, tmp_path):
-    device, terminal = pty.openpty()
-    tty.setraw(terminal)
-    command = [sys.executable, "-c", SERVER, os.ttyname(terminal)]
-    with (
-        open(terminal),
-        cable_from(device, tmp_path / "cable", 0) as plugged,
-        subprocess.Popen(command, stdout=subprocess.PIPE) as server,
-    ):
-        try:
-            assert server.stdout.readline() == b"True\n"
-            agent.ok("open", port=plugged.port, baudrate=19200)
-            yield plugged
-        finally:
-            server.kill()
+    with modbus_device(tmp_path / "cable") as plugged:
+        agent.ok("open", port=plugged.port, baudrate=19200)
+        yield plugged
 
 
 def read_registers(agent, cable):
