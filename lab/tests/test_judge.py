@@ -174,9 +174,9 @@ def test_only_a_transfer_excuses_its_lines():
     assert ledger.audit([line, line], {}, Facts())
 
 
-@pytest.mark.parametrize("torn", ["_un=7; echo uartist''-", "ab_un=8; echo uartist''-2", "echo T0001 _un=9", "_un='"])
+@pytest.mark.parametrize("torn", ["_un=7; echo _un''i", "ab_un=8; echo _un''ix", "echo T0001 _un=9", "_un='"])
 def test_a_line_of_our_own_must_be_whole(torn):
-    whole = ["unset TMOUT", "_un=5; echo uartist''-1", "_un=6; echo uartist''-23", "unset TMOUT; echo uartist''-4"]
+    whole = ["unset TMOUT", "_un=5; echo _un''ix", "_un=6; echo _un''ix", "unset TMOUT; echo _un''ix"]
     assert not Ledger(BASH).audit(whole, {}, Facts())
     assert Ledger(BASH).audit([*whole, torn], {}, Facts())
 

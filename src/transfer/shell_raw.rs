@@ -88,7 +88,8 @@ impl RawLine {
 
     /// The commands that add `length` bytes to `$p`. If they can't be stored, they are kept from the shell.
     pub fn receiver(&self, length: usize, rates: Option<Rates>) -> String {
-        self.around(&format!(r#"head -c {length} >>"$p" || cat >/dev/null; {}"#, self.saying('e')), rates)
+        // BusyBox's `head` calls a full disk an I/O error, and its `cat` names the cause.
+        self.around(&format!(r#"head -c {length} | cat >>"$p" || cat >/dev/null; {}"#, self.saying('e')), rates)
     }
 
     /// The commands that send what `source` prints, once we have asked for it.
