@@ -161,18 +161,18 @@ def test_the_actions_are_script_steps_in_order_with_the_data(port, agent):
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"action": "bootloader"}, {"action": "baud"}, {"action": "reset", "dtr": False}, {"action": "break", "ms": -1}],
+    [{"action": "bootloader"}, {"action": "reset", "dtr": False}, {"action": "break", "ms": -1}],
 )
 def test_an_unclear_request_touches_nothing(port, agent, arguments):
     assert agent.call("serial_control", **arguments)["code"] == "invalid_argument"
     assert port.history() == []
 
 
-def test_garbled_output_brings_likely_rates_until_the_rate_is_right(port, agent):
+def test_garbled_output_brings_a_warning_until_the_rate_is_right(port, agent):
     # At 115200 baud, each bit of a 9600 baud sender spans more than a whole byte.
     stretched = b"\x00\x80\x00\xf8\x00\xfe\x80\xe0" * 20
     port.react = lambda name, _: b"" if name != "data" else BOOT_LOG if port.baudrate == 9600 else stretched
     result = agent.call("serial_wait_send", trigger="\\r", wait_for="any key", timeout=2)
-    assert "wrong baud rate" in result["warning"] and "Try 9600" in result["warning"]
+    assert "wrong baud rate" in result["warning"] and "baud with no `baudrate`" in result["warning"]
     agent.ok("serial_control", action="baud", baudrate=9600)
     assert "warning" not in agent.ok("serial_wait_send", trigger="\\r", wait_for="any key")

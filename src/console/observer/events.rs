@@ -122,10 +122,6 @@ impl Observer {
         if !is_exact {
             self.input.doubt();
         }
-        // The words of a transfer's own command say nothing about what follows its data.
-        if let Some(job) = self.line.job_mut() {
-            (job.hints.quotes_text, job.hints.prints_file) = (false, false);
-        }
         if !text.is_empty() {
             self.receive_text(text);
         }

@@ -62,9 +62,11 @@ impl Hints {
         let reads_a_log = fixed!(
             r"(?-u)\b(?:dmesg|logread|journalctl|syslog|pstore)\b|/proc/kmsg|/var/log\b|\.log\b|(?:cat|<) */dev/kmsg"
         );
-        let quotes_text = fixed!(r"(?i-u)(?:^|[;&|(]) *(?:ver|version|printenv|sho?w?|dis(?:play)?|help)(?: |$)");
+        let quotes_text = fixed!(r"(?i-u)(?:^|[;&|(]) *(?:ver|version|printenv|sho?w?|dis(?:play)?|help|cat)(?: |$)");
         let prints_file = fixed!(
-            r"(?i-u)(?:^|[;&|(]|\b(?:sudo|busybox|fs|do|then) ) *(?:z?cat|head|tail|[ez]?grep|strings|sed|awk|more|less|man|type|diff) ",
+            r"(?i-u)(?:^|[;&|(]|\b(?:sudo|busybox|fs|do|then) ) *(?:z?cat|head|tail|[ez]?grep|strings|sed|awk|more|less|man|type|diff) +",
+            // Not a heredoc, and not `cat >file`.
+            r"(?:[!-;=?-~]|<[ -;=-~]|(?u:[^\x00-\x7f]))",
             r"|\b(?:open|help|read_?(?:file|text)[a-z]*|io\.lines)\(|[.:]read(?:lines?)?\(|__doc__",
         )
         .is_match(command);

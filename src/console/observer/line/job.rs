@@ -53,8 +53,13 @@ pub struct PromptSigns {
 impl Job {
     /// `hints` are those of the command that this line answers or continues.
     pub fn new(line: Line, author: Option<Author>, hints: Hints, entered_into: State, now: Instant) -> Box<Self> {
+        let mut hints = hints.and(line.stands_for.as_deref().unwrap_or(&line.text));
+        // A transfer's `cat` and `head` print no stored text, so a banner under them is a real one.
+        if line.is_ours {
+            (hints.reads_a_log, hints.quotes_text, hints.prints_file) = (false, false, false);
+        }
         Box::new(Self {
-            hints: hints.and(line.stands_for.as_deref().unwrap_or(&line.text)),
+            hints,
             line,
             author,
             entered_into,
