@@ -1,10 +1,14 @@
 //! Log messages, crashes and reboots.
 
+use std::time::Duration;
+
 use serde_json::json;
+use uartist::console::State;
+use uartist::console::conversation::Wire;
 use uartist::journal::event::AlertKind as Kind;
 
 use crate::device::Device;
-use crate::replay::{replay, replay_marked};
+use crate::replay::{finish, replay, replay_cut, replay_marked};
 
 const MESSAGE: &str = "[   37.100000] eth0: up";
 
@@ -126,6 +130,21 @@ fn crashes_and_reboots_are_called_out_by_their_first_line() {
             let alerts = wire.alerts();
             let found: Vec<_> = alerts.iter().map(|alert| (alert.kind, alert.line.as_str(), alert.from)).collect();
             assert_eq!(found, [(kind, first, "before\n".len() as u64)]);
+        });
+    }
+}
+
+#[test]
+fn a_login_is_told_though_a_message_is_arriving_behind_it_when_its_silence_ends() {
+    for start in (0..300).step_by(10) {
+        replay_cut([0], "auto", Device::showing(""), |wire| {
+            wire.prints("[    1.726010] Run /init as init process\r\n\r\n");
+            wire.prints_after(Duration::ZERO, "board login: ");
+            wire.prints_after(Duration::from_millis(start), "[    2.005951] tsc: Refined");
+            wire.prints_after(Duration::from_millis(50), " TSC clocksource calibration\r\n");
+            wire.idle(0.001);
+            finish(wire.await_verdict()).unwrap();
+            assert_eq!(wire.observer(|observer| observer.state()), State::Login, "{start}");
         });
     }
 }

@@ -104,12 +104,15 @@ pub trait Wire {
         Ok(self.until(self.now() + time, probe).await?.is_some())
     }
 
-    /// Lets a prompt that has only just come wait out its silence.
+    /// Lets a prompt that has only just come wait out its silence. A log message hides it while that is arriving.
     async fn await_verdict(&mut self) -> Result<()> {
-        match self.observer(Observer::next_verdict) {
-            Some(due) if due <= self.now() + STALL + SHORT => self.sleep(self.time_until(due)).await,
-            _ => Ok(()),
+        let is_in_sight = |observer: &Observer| !observer.is_covered_by_message();
+        self.holds_within(SHORT, is_in_sight).await?;
+        if let Some(due) = self.observer(Observer::next_verdict).filter(|due| *due <= self.now() + STALL + SHORT) {
+            self.sleep(self.time_until(due)).await?;
+            self.holds_within(SHORT, is_in_sight).await?;
         }
+        Ok(())
     }
 
     /// Waits until nothing but log messages has come for `silence`, or for `most`.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::kernel_clock::Setting;
+use super::tail;
 use crate::console::observer::Observer;
 use crate::console::observer::boots::Source;
 use crate::console::observer::echo::entered::EchoPhase;
@@ -10,6 +11,9 @@ use crate::console::observer::echo::typing::Typing;
 use crate::console::observer::line::job::Job;
 use crate::journal::event::{AlertKind, State};
 use crate::term::without_sequences;
+
+/// As the kernel cuts them.
+const LONGEST_MESSAGE: usize = 1024;
 
 impl Observer {
     /// Weighs the signs in the cursor's line. If it ends in a live log message, takes that out and returns it.
@@ -50,6 +54,13 @@ impl Observer {
         let may_be_any = !self.may_be_printing() || !self.far_side.has_family() && !self.hints().prints_file;
         let starts = message.find_iter(text).map(|start| start.range());
         starts.filter(|start| may_be_any || self.far_side.is_own_message(&text[start.start..])).collect()
+    }
+
+    /// Whether a message has begun behind other text on the cursor's line, and has not ended yet.
+    pub fn is_covered_by_message(&self) -> bool {
+        let line = self.screen.clean().before_cursor();
+        let end = tail(&line, LONGEST_MESSAGE);
+        self.message_starts(end).first().is_some_and(|start| start.start > 0)
     }
 
     /// A message that no line feed will end has been followed by silence.
