@@ -163,7 +163,7 @@ benchTest(
     await bench.uartist.start();
     const call = await bench.uartist.mcpAgent();
     const port = device.path;
-    const open = () => call("serial_connect", { port, web_port: bench.uartist.webPort });
+    const open = () => call("serial_connect", { port, mark: false, web_port: bench.uartist.webPort });
     await open();
     const tab = await bench.openTab();
     await call("serial_raw", { data: "echo raw\\r" });

@@ -95,9 +95,12 @@ benchTest(
     await tab.enter("true");
     await warnsUntilSet();
 
+    const { cols } = await tab.size();
     await bench.uartist.stop();
     await bench.uartist.start("--port", device.path);
-    await tab.says("#status-size", /^80×/);
+    device.say("\r\nback again\r\n");
+    await tab.shows(/back again/);
+    await tab.says("#status-size", new RegExp(`^${cols}×`));
     await tab.enter("");
     await warnsUntilSet();
   },
