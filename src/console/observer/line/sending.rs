@@ -176,10 +176,12 @@ impl Observer {
             (Some(job), State::Running) => {
                 let is_unmarked_shell = self.far_side.is_shell() && !self.far_side.is_marked();
                 let is_own = job.author == Some(by);
+                // A person types ahead, except in a transfer, whose lines are data.
+                let is_input = is_own && (by != Author::Person || job.line.is_ours);
                 if !is_own && is_unmarked_shell {
                     self.doubt(doubt::TYPED_AHEAD);
                 }
-                self.owed.add_ahead(Ahead { text, by: Some(by), is_input: is_own && by != Author::Person });
+                self.owed.add_ahead(Ahead { text, by: Some(by), is_input });
             }
             (Some(job), _) => {
                 (job.echo.phase, job.output.began_at, job.entered_into) = (EchoPhase::Possible, None, state);
