@@ -17,8 +17,8 @@ from disturb.screen import legible
 OWN_LINE = re.compile(r".*(_un|\b_ut\b).*|unset TMOUT|echo \$(\?|status)|echo sh\$\(\(6\*7\)\).*")
 # What differs each time that one of those is sent.
 NONCE = re.compile(r"(?<=_un[= ])\d+")
-# A transfer's commands use its variables, and its data is spelled as comments.
-TRANSFER_LINE = re.compile(r".*\b_u[dflpqt]\b.*|#[\w+/=.]*|echo")
+# Each line of a transfer is a subshell that names the file, and data that is text is spelled as comments.
+TRANSFER_LINE = re.compile(r"\([ -~]*'file-\d+'[ -~]*\)( 2>/dev/null)?|#[\w+/=.]*")
 # The end of an answer to a query, which an editor takes for text if the cable has held it up.
 REPLY_END = re.compile(r"\[?[0-9;]*R")
 # How rootfs/getty logs what it was given.

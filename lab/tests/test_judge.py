@@ -168,7 +168,10 @@ def test_a_transfer_must_leave_the_whole_file(copy):
 
 
 def test_only_a_transfer_excuses_its_lines():
-    ledger, line = Ledger(BASH), 'mv -f "$_up" "$_uf"'
+    ledger, line = Ledger(BASH), "(sha256sum <./'file-1')"
+    ledger.has_transfer = True
+    assert ledger.audit([line[:-1]], {}, Facts())
+    ledger = Ledger(BASH)
     ledger.has_transfer = True
     assert not ledger.audit([line], {}, Facts())
     assert ledger.audit([line, line], {}, Facts())
