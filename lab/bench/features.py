@@ -36,6 +36,8 @@ def to_uboot(board: Board, call: Caller) -> Callable[[], object]:
 
 
 def polling(board: Board, call: Caller) -> Callable[[], object]:
+    call("open", port=board.cable.port, baudrate=RATE)
+
     def run() -> None:
         step = {"op": "modbus", "unit": 17, "function": 3, "address": 100, "count": len(REGISTERS)}
         replies = call("script", port=board.cable.port, steps=[step] * POLLS)
@@ -47,7 +49,6 @@ def polling(board: Board, call: Caller) -> Callable[[], object]:
 def modbus_row() -> list[str]:
     with private_hub() as hub, hub.client() as client, modbus_device(hub.folder / "tty", RATE, usb=True) as cable:
         url = client.ok("serial_connect", port="loop://", web_port=0)["web_url"]
-        client.ok("open", port=cable.port, baudrate=RATE)
         board = Board(Interfaces(hub, client, url), cable, hub.folder)
         return row(board, f"{POLLS} Modbus polls", polling, POLLS * 21, None)
 
