@@ -165,6 +165,17 @@ def test_a_pager_is_turned_and_no_key_is_left_for_the_shell(agent, tmp_path, com
         assert outcome(agent.run("echo next")) == ("next", "prompt", 0)
 
 
+# The second has systemd's prompt.
+@pytest.mark.parametrize("pager", ["less -X", "less -FRSXMK", "more", "busybox more"])
+def test_a_pager_ends_however_full_its_last_page_is(agent, tmp_path, pager):
+    with at_prompt(BASH, tmp_path) as board:
+        board.connect(agent)
+        for count in [22, 23, 24, 45, 46, 47, 69]:
+            output, state, code = outcome(agent.run(f"seq {count} | {pager}"))
+            assert (output.split(), state, code) == ([str(number + 1) for number in range(count)], "prompt", 0)
+        assert outcome(agent.run("echo next")) == ("next", "prompt", 0)
+
+
 def test_less_on_a_screen_of_its_own_is_left_to_the_agent(agent, tmp_path):
     with at_prompt(BASH, tmp_path, {"manual": f"{LINES}\n"}) as board:
         board.connect(agent, device="shell")

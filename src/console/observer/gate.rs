@@ -87,7 +87,8 @@ impl Observer {
             }
             OwnKey::Page => {
                 job.is_some_and(|job| {
-                    job.is_collected && job.output.pager.shown.is_none() && job.echo.phase != EchoPhase::Seen
+                    let is_new = job.output.pager.shown.is_none() || self.end_of_turned_pager().is_some();
+                    job.is_collected && is_new && job.echo.phase != EchoPhase::Seen
                 }) && self.line.state() == State::Running
                     && !self.screen.display.terminal.is_alternate()
             }
@@ -104,7 +105,7 @@ impl Observer {
     /// The key that turns a waiting pager, and when it may be sent. Each page is turned once.
     pub fn pager_key(&self) -> Option<(u8, Instant)> {
         let job = self.line.job().filter(|_| self.allows(OwnKey::Page))?;
-        let pending = self.pending();
+        let pending = self.pager_line();
         // A file may hold a pager's words too, until one has answered our key.
         let is_proven =
             job.output.pager.has_our_key && pending != ":" && wording::pager_within(&pending).is_none_or(|at| at == 0);

@@ -40,8 +40,18 @@ impl Observer {
         wording::pager_key(line).or_else(|| wording::wordy_pager_key(line).filter(|_| has_page))
     }
 
+    /// After a last page that is full, `less` learns of the end only at our key, and says so on the same row.
+    pub(crate) fn end_of_turned_pager(&self) -> Option<String> {
+        let (shown, line) = (self.line.job()?.output.pager.shown.as_ref()?, self.screen.clean().before_cursor());
+        (line != *shown && wording::pager_key(&line) == Some(b'q')).then(|| line.into_owned())
+    }
+
+    pub(crate) fn pager_line(&self) -> String {
+        self.end_of_turned_pager().unwrap_or_else(|| self.pending())
+    }
+
     pub(crate) fn turn_page(&mut self) {
-        let pending = self.pending();
+        let pending = self.pager_line();
         // The pager's erasure may wipe the start of the line as well.
         let is_whole_line = self.whole_line_pager_key(&pending).is_some();
         let start = if is_whole_line { "" } else { &pending[..wording::pager_within(&pending).unwrap_or(0)] };
