@@ -10,7 +10,8 @@ from rig.consoles.console import Console
 SAMPLES = 5
 # Nearly every console answers this with an error, and some show a failure in their next prompt.
 COMMANDS = {"sqlite3": "nosuch;", "lua": "nosuch()", "uefi": "ver"}
-TARGET_SECONDS = 0.2
+# A prompt that output could pass for needs 250 ms of silence.
+TARGET_SECONDS = 0.3
 
 
 def slowest(console: Console) -> tuple[float, float]:
@@ -39,6 +40,6 @@ def run() -> str:
     rows = []
     for label, name in [("The middle one", ordered[len(ordered) // 2]), ("The slowest", ordered[-1])]:
         wait, idle_call = times[name]
-        target = f"within 200 ms: {verdict(wait <= TARGET_SECONDS)}"
+        target = f"within 300 ms: {verdict(wait <= TARGET_SECONDS)}"
         rows.append([f"{label}, {name}", f"{milliseconds(wait)}, {wait / idle_call:.1f}x an idle call", target])
     return table([f"{len(times)} consoles under `auto`", f"Last byte to result, worst of {SAMPLES}", "Target"], rows)
