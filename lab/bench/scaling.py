@@ -44,7 +44,7 @@ def flood(unit: bytes, size: int) -> tuple[float, float]:
     """The hub's CPU seconds and peak memory. The console has to work afterwards."""
     block = unit * (BLOCK_BYTES // len(unit))
     with Cable() as cable, private_hub() as hub, hub.client() as client:
-        client.ok("serial_connect", port=cable.port, web_port=0)
+        client.ok("serial_connect", port=cable.port, web_port=0, mark=False)
         cable.write(PROMPT)
         client.ok("serial_read", wait_for=PROMPT.decode(), timeout=10)
         check_command(client, cable)
