@@ -137,6 +137,8 @@ pub struct ConsoleOptions {
     pub keep_open: Option<bool>,
     /// Log in again after each reboot
     pub relogin: Option<bool>,
+    /// Serve the port to other programs
+    pub share: Option<bool>,
     /// For a login, while the board boots
     #[schemars(range(min = 0, max = 86_400))]
     pub timeout: Option<f64>,
@@ -171,6 +173,7 @@ impl ConsoleOptions {
             elf: pick(self.elf, "", &others.elf),
             keep_open: self.keep_open.max(others.keep_open),
             relogin: self.relogin.max(others.relogin),
+            share: self.share.max(others.share),
             timeout: self.timeout.filter(|seconds| *seconds > 0.0).or(others.timeout),
         }
     }
@@ -258,7 +261,7 @@ impl Device {
         };
         let missing = |name| {
             Code::Config.error(format!(
-                "The password variable {name} is not set for this program. An MCP client may have to be told to pass it on, as Codex is by `env_vars`."
+                "The password variable {name} is not set for this program. An MCP client may have to be told to pass it on, as Codex is by `env_vars`: run `uartist setup` again."
             ))
         };
         self.login_pass_env.as_ref().map(|name| variable(name).ok_or_else(|| missing(name))).transpose()

@@ -23,6 +23,7 @@ pub mod readings;
 pub mod recording;
 mod registry;
 pub mod scenario;
+mod share;
 pub mod sift;
 mod signals;
 mod spelling;

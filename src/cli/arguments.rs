@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::snippet::Client;
+use super::setup::Client;
 
 /// A serial port for AI coding agents, over MCP, with a browser terminal for the person watching.
 ///
@@ -40,6 +40,7 @@ impl Arguments {
             None | Some(
                 Send { .. }
                     | Term
+                    | Command::Share { .. }
                     | Open { .. }
                     | Put { .. }
                     | Get { .. }
@@ -52,13 +53,15 @@ impl Arguments {
         if command.is_some() && (standalone.log_dir.is_some() || standalone.bind.is_some() || standalone.require_token)
         {
             Some("--log-dir, --bind and --require-token go with no command. config.toml has `require_token` too.")
-        } else if matches!(command, Some(Mcp { .. } | Replay { .. } | Stop | Config { .. } | Completions { .. } | Hub))
-            && (port.is_some() || web_port.is_some())
+        } else if matches!(
+            command,
+            Some(Mcp { .. } | Replay { .. } | Stop | Config { .. } | Command::Setup { .. } | Completions { .. } | Hub)
+        ) && (port.is_some() || web_port.is_some())
         {
             Some("This command takes no --port or --web-port.")
         } else {
             (has_settings && !(connects && port.is_some()) && !matches!(command, Some(Test { .. }))).then_some(
-                "Connection settings need --port, and a command that connects: send, call, term, open, put or get.",
+                "Connection settings need --port, and a command that connects: send, call, term, open, share, put or get.",
             )
         }
     }
@@ -165,7 +168,7 @@ pub enum Command {
         tools: Option<Tools>,
         /// The folder that an agent's files are under [default: the working folder, unless that is the home folder]
         #[arg(long, value_name = "DIR")]
-        folder: Option<PathBuf>,
+        folder: Option<OsString>,
     },
     /// Add the firmware project in this folder to config.toml, as a named device
     Init {
@@ -248,6 +251,12 @@ pub enum Command {
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },
+    /// Serve the port to other programs until Ctrl+C, or while a command runs
+    Share {
+        /// {port} stands for the pseudo-terminal, and {url} for the rfc2217:// address
+        #[arg(last = true)]
+        command: Vec<OsString>,
+    },
     /// Save what has happened on the port, to replay it without the device
     Record {
         file: PathBuf,
@@ -259,8 +268,20 @@ pub enum Command {
     Replay { file: PathBuf },
     /// Close every port and end the hub
     Stop,
+    /// Add uartist and its skill to MCP clients
+    Setup {
+        /// [default: each that is found]
+        #[arg(value_name = "CLIENT", ignore_case = true)]
+        clients: Vec<Client>,
+        /// Take them out again
+        #[arg(long)]
+        remove: bool,
+    },
     /// Print the configuration for an MCP client
-    Config { client: Client },
+    Config {
+        #[arg(ignore_case = true)]
+        client: Client,
+    },
     /// Look for the usual causes of trouble
     Doctor,
     /// Print shell completions

@@ -22,8 +22,8 @@ pub async fn run(cli: &Cli<'_>, tool: &str, pairs: &[String]) -> Result<i32> {
     }
     // Before the port is opened, which may reset the board.
     operation.check(arguments.clone(), &Config::load(&cli.home.config)?)?;
-    let acts_on_open_port =
-        !operation.is_read_only && !matches!(operation.name, "serial_connect" | "serial_disconnect" | "open" | "close");
+    let acts_on_open_port = !operation.is_read_only()
+        && !matches!(operation.name, "serial_connect" | "serial_disconnect" | "open" | "close");
     if acts_on_open_port && cli.connection.port.is_some() && arguments["port"] == json!(cli.connection.port) {
         match open(cli, operation.family).await {
             // A board that is switched off may have no port.

@@ -91,11 +91,14 @@ async fn hub(cli: &Cli<'_>) -> Finding {
         let folder = cli.home.state.display();
         return fine(format!("No hub is running; the first call starts one. Its files go in {folder}."));
     };
-    match cli.call("serial_status", json!({})).await {
-        Ok(_) if hub.version != env!("CARGO_PKG_VERSION") => trouble(format!(
-            "The hub (pid {}) is version {}, and this program is not. `uartist stop` ends it, and closes its ports.",
+    // Before any call, which would replace a hub that is idle.
+    if !hub.is_this_build() {
+        return trouble(format!(
+            "The hub (pid {}, version {}) is another build than this program. `uartist stop` ends it, and closes its ports.",
             hub.pid, hub.version
-        )),
+        ));
+    }
+    match cli.call("serial_status", json!({})).await {
         Ok(status) => {
             let ports: Vec<&str> =
                 status.get("port").into_iter().chain(items(&status["open_ports"])).map(text).collect();
@@ -156,12 +159,11 @@ fn web_port(number: u16, hub: Option<u32>) -> Finding {
 #[cfg(target_os = "linux")]
 fn listener_on(number: u16) -> Option<(u32, String)> {
     use procfs::net::{TcpState, tcp, tcp6};
-    use procfs::process::FDTarget;
 
-    use crate::link::occupant;
+    use crate::host::occupant;
     let mut sockets = [tcp(), tcp6()].into_iter().flatten().flatten();
     let socket = sockets.find(|socket| socket.state == TcpState::Listen && socket.local_address.port() == number)?;
-    let pid = occupant::with_descriptor(|target| *target == FDTarget::Socket(socket.inode)).pop()?;
+    let pid = occupant::of_socket(socket.inode)?;
     Some((pid, occupant::describe(pid)))
 }
 
@@ -176,7 +178,7 @@ fn port(path: &Path, hub: Option<u32>) -> Finding {
 
     use rustix::fs::Access;
 
-    use crate::link::occupant;
+    use crate::host::occupant;
     let name = path.display();
     let Ok(resolved) = path.canonicalize() else {
         return trouble(format!("{name} does not exist. `uartist --list` shows the ports."));

@@ -7,7 +7,8 @@ mod doctor;
 mod init;
 mod log;
 mod recording;
-mod snippet;
+mod setup;
+mod share;
 mod standalone;
 mod term;
 mod test;
@@ -97,7 +98,12 @@ async fn run(arguments: Arguments) -> Result<i32> {
     match command {
         Command::Hub => hub::server::run(home.clone(), told_to_end()).await?,
         Command::Mcp { tools, folder } => {
-            let service = Client::new(home.clone(), Role::Agent, "agent", Workplace::of_agent(folder.as_deref())?);
+            let service = Client::new(
+                home.clone(),
+                Role::Agent,
+                "agent",
+                Workplace::of_agent(folder.as_deref().map(AsRef::as_ref))?,
+            );
             let family =
                 tools.map(|tools| if matches!(tools, Tools::Console) { Family::Console } else { Family::Bytes });
             crate::mcp::stdio::serve(Arc::new(service), family).await?;
@@ -113,7 +119,7 @@ async fn run(arguments: Arguments) -> Result<i32> {
         }
         Command::Call { tool, arguments } => return call::run(&command_line(), &tool, &arguments).await,
         Command::Test { files, repeat, junit } => {
-            return test::run(&cli(Role::Scenario, "uartist test"), &files, repeat, junit.as_deref()).await;
+            return test::run(&cli(Role::Run, "uartist test"), &files, repeat, junit.as_deref()).await;
         }
         Command::Init { name, print } => init::run(&command_line(), name.as_deref(), print)?,
         Command::Export => {
@@ -133,10 +139,12 @@ async fn run(arguments: Arguments) -> Result<i32> {
         Command::Release { wait_for, timeout, command } => {
             return commands::release(&command_line(), &command, wait_for, timeout).await;
         }
+        Command::Share { command } => return share::run(&cli(Role::Run, "uartist share"), &command).await,
         Command::Record { file, follow } => recording::record(&command_line(), &file, follow).await?,
         Command::Replay { file } => return recording::replay(&command_line(), &file),
         Command::Term => term::run(&cli(Role::Person, "uartist term")).await?,
-        Command::Config { client } => snippet::print(client, &home)?,
+        Command::Setup { clients, remove } => return setup::run(&command_line(), &clients, remove),
+        Command::Config { client } => setup::snippet::print(client, &home)?,
         Command::Doctor => return doctor::run(&command_line()).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -47,7 +47,14 @@ async fn hold(cli: &Cli<'_>, options: &Standalone) -> Result<()> {
     let web_port = commands::port_of(text(&connected["web_url"])).or(cli.connection.web_port);
     connected["web_url"] = cli.call("serve", access(json!({ "web_port": web_port }))).await?["url"].take();
     cli.print(&connected, || {
-        let lines = [("Port", "port"), ("Terminal", "web_url"), ("Log", "log_file")].into_iter();
+        let lines = [
+            ("Port", "port"),
+            ("Terminal", "web_url"),
+            ("Log", "log_file"),
+            ("Shared", "shared_url"),
+            ("", "shared_path"),
+        ]
+        .into_iter();
         let lines = lines.filter_map(|(label, field)| Some(format!("{label:<9}{}\n", connected[field].as_str()?)));
         lines.chain(["Ctrl+C ends this.".into()]).collect()
     });

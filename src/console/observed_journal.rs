@@ -171,6 +171,11 @@ impl ObservedJournal {
         if let Event::Left(author) = event {
             self.writes.remove(&author);
         }
+        // Binary data must pass whole, whatever it holds.
+        if event == Event::BinaryBegan && !self.secrets.is_idle() {
+            self.release_held(now);
+            self.secrets = Secrets::default();
+        }
         if matches!(event, Event::Command { .. }) {
             self.add_checkpoint_if_due(now);
         }

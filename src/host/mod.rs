@@ -3,5 +3,8 @@
 pub mod diagnostics;
 pub mod file;
 pub mod home;
+#[cfg(unix)]
+pub mod occupant;
+pub mod peer;
 pub mod process;
 pub mod workplace;

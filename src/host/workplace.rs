@@ -43,7 +43,9 @@ impl Workplace {
     /// `chosen` is the folder that `--folder` names.
     pub fn of_agent(chosen: Option<&Path>) -> Result<Self> {
         let own = Self::of_command();
-        let Some(chosen) = chosen else {
+        // An editor that has no project open leaves its `${workspaceFolder}` as it is, or empty.
+        let is_named = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.to_string_lossy().starts_with("${");
+        let Some(chosen) = chosen.filter(is_named) else {
             let reach = if own.is_in_a_project() { Reach::Folder } else { Reach::NoFolder };
             return Ok(Self { reach, ..own });
         };

@@ -11,9 +11,9 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use subtle::ConstantTimeEq;
 
-use super::peer::Peer;
 use super::{Web, refusal_page};
 use crate::base::error::{Code, Result};
+use crate::host::peer::Peer;
 
 /// xterm.js sets styles from script, hence `unsafe-inline` for those alone.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; \

@@ -15,9 +15,9 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::peer::Peer;
 use super::{Web, routes};
 use crate::base::error::{Code, Error, Result};
+use crate::host::peer::Peer;
 use crate::registry::Registry;
 use crate::registry::web_port::{Access, DEFAULT_WEB_PORT};
 

@@ -5,7 +5,6 @@ mod guard;
 mod listener;
 mod mcp;
 mod openapi;
-mod peer;
 mod refusal_page;
 mod request;
 mod routes;

@@ -70,7 +70,7 @@ pub fn document() -> Value {
                 ("/api/put".into(), json!({ "post": described })),
                 ("/api/get".into(), json!({ "post": get })),
             ]);
-        } else if operation.is_read_only {
+        } else if operation.is_read_only() {
             described["parameters"] = in_query(operation, |_| true).into();
             paths.insert(path_of(operation), json!({ "get": described }));
         } else {

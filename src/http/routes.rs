@@ -37,7 +37,7 @@ pub fn router(web: Arc<Web>) -> Router {
         let handler = move |State(web): State<Arc<Web>>, request: Request| operate(web, operation, request);
         router = router.route(
             &path_of(operation),
-            if operation.is_read_only { get(handler).post(handler) } else { post(handler) },
+            if operation.is_read_only() { get(handler).post(handler) } else { post(handler) },
         );
     }
     let wrong_method = async || {

@@ -24,7 +24,7 @@ use crate::ops::Role;
 
 /// Raised whenever an operation or a message changes. `Address`, `Hello` and `Welcome` only gain
 /// optional fields, so that any version can stop or replace any other.
-const PROTOCOL: u32 = 7;
+const PROTOCOL: u32 = 8;
 const LONGEST_GREETING: u64 = 16 * 1024;
 /// The largest file, in base64, fits.
 const LONGEST_MESSAGE: u64 = 96 << 20;
@@ -35,11 +35,24 @@ const BEAT: Duration = Duration::from_secs(1);
 pub struct Address {
     pub pid: u32,
     pub version: String,
+    /// Tells two builds of one version apart.
+    #[serde(default)]
+    program_bytes: u64,
     port: u16,
     /// The client shows it, to prove that it can read this user's files.
     key: String,
     /// The hub shows it back, since anyone may be listening where a dead hub was.
     proof: String,
+}
+
+impl Address {
+    pub fn is_this_build(&self) -> bool {
+        self.version == env!("CARGO_PKG_VERSION") && self.program_bytes == program_bytes()
+    }
+}
+
+fn program_bytes() -> u64 {
+    std::env::current_exe().and_then(|program| program.metadata()).map_or(0, |file| file.len())
 }
 
 #[derive(Serialize, Deserialize)]

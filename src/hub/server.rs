@@ -46,10 +46,13 @@ pub async fn run(home: Home, ended: impl Future<Output = ()>) -> Result<()> {
     raise_file_limit();
     let (port, listener) = listen().map_err(|cause| Error::io("listen on loopback", &cause))?;
     let (key, proof) = (home::random_key(), home::random_key());
-    let address = Address { pid: std::process::id(), version: env!("CARGO_PKG_VERSION").into(), port, key, proof };
+    let (version, program_bytes) = (env!("CARGO_PKG_VERSION").into(), super::program_bytes());
+    let address = Address { pid: std::process::id(), version, program_bytes, port, key, proof };
     if !presence::claim(&home, &address).await? {
         return Ok(());
     }
+    #[cfg(unix)]
+    crate::share::remove_stale_links(&home);
     let registry = Registry::new(home, crate::http::listen);
     let hub = Arc::new(Hub { registry, address, clients: watch::Sender::new(0), stopping: CancellationToken::new() });
     let (orphans, state) = (hub.registry.clone(), hub.registry.home.state.clone());

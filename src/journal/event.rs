@@ -61,6 +61,12 @@ pub enum Event {
     SecretExpected,
     /// The device echoed a secret, which was masked.
     SecretEchoed,
+    /// A guest of the shared port begins a protocol of its own, so the device is out of sight.
+    Lent,
+    /// A guest that has written, or moved the modem lines, has gone.
+    GuestLeft {
+        may_have_reset: bool,
+    },
     /// A caller has gone for good.
     Left(Author),
 

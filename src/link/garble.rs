@@ -16,13 +16,17 @@ fn is_junk(c: char) -> bool {
     c == char::REPLACEMENT_CHARACTER || c.is_control() && !"\0\r\n\t\x07\x08\x1b".contains(c)
 }
 
-/// Advice, if the latest bytes read like noise.
-pub fn warning(latest: &[u8], encoding: &'static Encoding, baudrate: u32) -> Option<String> {
+pub fn is_garbage(latest: &[u8], encoding: &'static Encoding) -> bool {
     let (text, _) = encoding.decode_without_bom_handling(latest);
     let junk = text.chars().filter(|&c| is_junk(c)).count();
     // Some terminals are padded with NUL, so it counts neither way.
     let counted = text.chars().filter(|&c| c != '\0').count();
-    (latest.len() >= FEWEST_BYTES && junk * 10 >= counted * 3).then(|| {
+    latest.len() >= FEWEST_BYTES && junk * 10 >= counted * 3
+}
+
+/// Advice, if the latest bytes read like noise.
+pub fn warning(latest: &[u8], encoding: &'static Encoding, baudrate: u32) -> Option<String> {
+    is_garbage(latest, encoding).then(|| {
         format!(
             "The output looks like a wrong baud rate (now {baudrate}). serial_control baud with no `baudrate` finds it."
         )

@@ -1,6 +1,7 @@
 //! Moves bytes and sets lines on one kind of connection. All per-OS serial code is here.
 
 mod address;
+pub mod com_port;
 mod demo;
 mod driver;
 mod driver_call;
@@ -8,8 +9,6 @@ pub mod garble;
 pub mod labgrid;
 pub mod list;
 mod loopback;
-#[cfg(unix)]
-pub mod occupant;
 #[cfg(target_os = "linux")]
 mod other_readers;
 pub mod replug;

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, Weak};
 use parking_lot::Mutex;
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
-use super::occupant;
+use crate::host::occupant;
 
 /// One for all ports, since a user may have only 128. None if there is none to be had.
 static EVENTS: LazyLock<Option<Arc<OwnedFd>>> = LazyLock::new(|| {

@@ -5,19 +5,15 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use super::com_port::{
+    self, MODEM_STATE, SET_BAUDRATE, SET_CONTROL, SET_DATASIZE, SET_MODEM_STATE_MASK, SET_PARITY, SET_STOPSIZE,
+};
 use super::telnet::{self, BINARY, COM_PORT, DO, ECHO, NO_GO_AHEAD, WILL};
 use super::telnet_session::{ANSWER_TIMEOUT, Heard, Mode, Session};
 use super::{Control, Link, refused_settings, socket};
 use crate::base::error::{Code, Result};
-use crate::base::line_settings::{FlowControl, Inputs, Parity, Settings, Signal, StopBits, Wiring};
+use crate::base::line_settings::{Inputs, Settings, Signal, Wiring};
 
-const SET_BAUDRATE: u8 = 1;
-const SET_DATASIZE: u8 = 2;
-const SET_PARITY: u8 = 3;
-const SET_STOPSIZE: u8 = 4;
-const SET_CONTROL: u8 = 5;
-const MODEM_STATE: u8 = 7;
-const SET_MODEM_STATE_MASK: u8 = 11;
 /// ser2net answers no question about its input lines. It looks at them once a second, and tells of changes.
 const MODEM_STATE_TIMEOUT: Duration = Duration::from_millis(1200);
 /// How pyserial's server begins, on which esptool's is built.
@@ -95,31 +91,15 @@ impl Remote {
 #[async_trait]
 impl Control for Remote {
     async fn configure(&self, settings: Settings) -> Result<()> {
-        let parity = match settings.parity {
-            Parity::None => 1,
-            Parity::Odd => 2,
-            Parity::Even => 3,
-            Parity::Mark => 4,
-            Parity::Space => 5,
-        };
-        let stop_bits = match settings.stop_bits {
-            StopBits::One => 1,
-            StopBits::Two => 2,
-            StopBits::OneAndAHalf => 3,
-        };
-        let flow_control = match settings.flow_control {
-            FlowControl::None => 1,
-            FlowControl::XonXoff => 2,
-            FlowControl::RtsCts => 3,
-        };
-        for (name, command, value) in [
-            ("baud rate", SET_BAUDRATE, &settings.baudrate.to_be_bytes()[..]),
-            ("data bits", SET_DATASIZE, &[settings.bytesize]),
-            ("parity", SET_PARITY, &[parity]),
-            ("stop bits", SET_STOPSIZE, &[stop_bits]),
-            ("flow control", SET_CONTROL, &[flow_control]),
+        for (name, command) in [
+            ("baud rate", SET_BAUDRATE),
+            ("data bits", SET_DATASIZE),
+            ("parity", SET_PARITY),
+            ("stop bits", SET_STOPSIZE),
+            ("flow control", SET_CONTROL),
         ] {
-            if self.ask(command, value, ANSWER_TIMEOUT).await.as_deref() != Some(value) {
+            let value = com_port::setting(command, settings);
+            if self.ask(command, &value, ANSWER_TIMEOUT).await != Some(value) {
                 return Err(refused_settings(settings, format_args!("the server did not confirm the {name}")));
             }
         }
@@ -127,12 +107,8 @@ impl Control for Remote {
     }
 
     async fn set_signal(&self, signal: Signal, level: bool) -> Result<()> {
-        let (name, on) = match signal {
-            Signal::Break => ("BREAK", 5),
-            Signal::Dtr => ("DTR", 8),
-            Signal::Rts => ("RTS", 11),
-        };
-        let value = on + u8::from(!level);
+        let name = format!("{signal:?}").to_uppercase();
+        let (value, on) = (com_port::control(signal, level), com_port::control(signal, true));
         let is_done = if signal != Signal::Break && self.session.heard(|heard| heard.opening == PYSERIAL_OPENING) {
             self.set_pin_of_pyserial(value).await
         } else {
@@ -154,6 +130,6 @@ impl Control for Remote {
         self.ask(MODEM_STATE, &[], MODEM_STATE_TIMEOUT).await;
         let state = self.answer_after(MODEM_STATE, 0).and_then(|answer| answer.first().copied());
         let state = state.ok_or_else(|| Code::Unsupported.error("The server does not report its modem lines."))?;
-        Ok(Inputs { cts: state & 0x10 != 0, dsr: state & 0x20 != 0, ri: state & 0x40 != 0, cd: state & 0x80 != 0 })
+        Ok(com_port::read_modem_state(state))
     }
 }

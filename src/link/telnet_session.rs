@@ -9,11 +9,10 @@ use tokio::net::TcpStream;
 use tokio::sync::{Notify, mpsc, watch};
 
 use super::PIPE_BYTES;
-use super::telnet::{self, BINARY, COM_PORT, DO, DONT, Decoder, ECHO, IAC, Message, NO_GO_AHEAD, WILL, WONT};
+use super::com_port::ANSWER;
+use super::telnet::{self, BINARY, COM_PORT, DO, DONT, Decoder, ECHO, Message, NO_GO_AHEAD, Part, WILL};
 
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
-/// An RFC 2217 server answers a command under its number plus this.
-const ANSWER: u8 = 100;
 /// More than the buffers of a TCP connection hold.
 const MOST_READ_AHEAD: usize = 16 << 20;
 const OPENING_LENGTH: usize = 4;
@@ -147,10 +146,13 @@ impl Shared {
                 count = incoming.write(backlog.as_slices().0), if !backlog.is_empty() => drop(backlog.drain(..count?)),
                 count = server.read(&mut buffer), if backlog.is_empty() || reads_ahead => {
                     let Ok(count @ 1..) = count else { return incoming.write_all(backlog.make_contiguous()).await };
-                    let (data, messages) = decoder.feed(&buffer[..count]);
-                    backlog.extend(data);
-                    for message in messages {
-                        self.say(self.hear(message, mode).into_iter().chain(OFFERS), &mut said).await;
+                    for part in decoder.feed(&buffer[..count]) {
+                        match part {
+                            Part::Data(data) => backlog.extend(data),
+                            Part::Message(message) => {
+                                self.say(self.hear(message, mode).into_iter().chain(OFFERS), &mut said).await;
+                            }
+                        }
                     }
                 }
                 () = self.has_listener.notified() => {}
@@ -160,8 +162,7 @@ impl Shared {
 
     /// Saying each thing once keeps two polite peers from answering each other for ever.
     async fn say(&self, wishes: impl Iterator<Item = (u8, u8)>, said: &mut HashSet<(u8, u8)>) {
-        let bytes: Vec<u8> =
-            wishes.filter(|wish| said.insert(*wish)).flat_map(|(verb, option)| [IAC, verb, option]).collect();
+        let bytes = telnet::negotiations(wishes.filter(|wish| said.insert(*wish)));
         if !bytes.is_empty() {
             let _ = self.commands.send(Command { bytes, expires: None }).await;
         }
@@ -196,10 +197,6 @@ impl Shared {
             ECHO => mode == Mode::Console && verb == WILL,
             _ => false,
         };
-        match verb {
-            DO => Some((if is_wanted { WILL } else { WONT }, option)),
-            WILL => Some((if is_wanted { DO } else { DONT }, option)),
-            _ => None,
-        }
+        telnet::reply(verb, option, is_wanted)
     }
 }

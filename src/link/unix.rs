@@ -16,9 +16,11 @@ use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 
 use super::driver_call::in_driver;
-use super::{Control, Link, driver, occupant, refused_settings};
+use super::{Control, Link, driver, refused_settings};
 use crate::base::error::{Code, Error, Result};
 use crate::base::line_settings::{Inputs, Outputs, Parity, Settings, Signal, StopBits};
+use crate::host::occupant;
+pub use crate::host::occupant::is_pseudo_terminal;
 
 pub fn path_of(port: &str, folder: Option<&Path>) -> PathBuf {
     let path = folder.unwrap_or(Path::new("/dev")).join(port);
@@ -26,10 +28,6 @@ pub fn path_of(port: &str, folder: Option<&Path>) -> PathBuf {
     let in_dev = Path::new("/dev").join(port);
     let is_short = !port.contains('/') && path.symlink_metadata().is_err() && in_dev.exists();
     if is_short { in_dev } else { path.components().collect() }
-}
-
-pub fn is_pseudo_terminal(resolved: &Path) -> bool {
-    resolved.starts_with("/dev/pts") || cfg!(target_os = "macos") && resolved.to_string_lossy().starts_with("/dev/ttys")
 }
 
 struct Device {

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::base::json_text;
-use crate::ops::catalog::{self, Family, Operation};
+use crate::ops::catalog::{self, Effect, Family, Operation};
 use crate::ops::{Cancel, Service};
 
 /// Clients that restart their timeout on progress then never give up on a long wait.
@@ -59,7 +59,11 @@ fn tool(operation: &Operation) -> Tool {
     let mut schema = operation.schema().clone();
     for_a_model(&mut schema, false);
     let tool = Tool::new(operation.name, operation.description, schema.as_object().cloned().unwrap_or_default());
-    if operation.is_read_only { tool.with_annotations(ToolAnnotations::new().read_only(true)) } else { tool }
+    tool.with_annotations(match operation.effect {
+        Effect::Looks | Effect::Reads => ToolAnnotations::new().read_only(true),
+        Effect::Closes => ToolAnnotations::new().destructive(false).open_world(false),
+        Effect::Acts => ToolAnnotations::new().destructive(true),
+    })
 }
 
 async fn report_progress(context: &Context) {
@@ -88,6 +92,9 @@ impl ServerHandler for Server {
         let operation = self.operations().find(|operation| operation.name == request.name).ok_or_else(unknown)?;
         let service =
             (self.service)(&context).ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))?;
+        let mut arguments = request.arguments.unwrap_or_default();
+        // Gemini CLI's note to its own scheduler.
+        arguments.shift_remove("wait_for_previous");
         let cancel = Cancel::default();
         let forward_cancellation = async {
             context.ct.cancelled().await;
@@ -98,7 +105,7 @@ impl ServerHandler for Server {
         };
         let result = tokio::select! {
             biased;
-            result = service.call(operation.name, request.arguments.unwrap_or_default().into(), cancel.clone()) => result,
+            result = service.call(operation.name, arguments.into(), cancel.clone()) => result,
             () = forward_cancellation => Value::Null,
             () = report_progress(&context) => Value::Null,
         };

@@ -16,7 +16,7 @@ use super::export::Noted;
 use super::job_news::JobNews;
 use super::jobs::{capture, host_command, transfer};
 use super::page::{frame_names, person, serve, takeover, window};
-use super::{Call, approval, export};
+use super::{Call, approval, export, share};
 use crate::base::arguments;
 use crate::base::error::{Code, Result, to_json};
 use crate::base::pattern;
@@ -29,6 +29,19 @@ pub enum Family {
     Bytes,
     /// For our own page and command line, and no part of the public interface.
     Private,
+}
+
+/// The most that an operation does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// It changes nothing, not even what the caller has seen.
+    Looks,
+    /// It moves only the caller's own place in the output.
+    Reads,
+    /// It gives up the caller's hold on a port.
+    Closes,
+    /// It may write to the device or reset it, as opening a port can, or write a file.
+    Acts,
 }
 
 type Running = Pin<Box<dyn Future<Output = Result<Value>> + Send>>;
@@ -51,8 +64,7 @@ pub struct Operation {
     pub name: &'static str,
     pub family: Family,
     pub description: &'static str,
-    /// It changes nothing, not even what the caller has seen.
-    pub is_read_only: bool,
+    pub effect: Effect,
     /// Its result says how long it took.
     is_timed: bool,
     pub result_schema: fn() -> Value,
@@ -81,7 +93,7 @@ impl Operation {
             name,
             family,
             description,
-            is_read_only: false,
+            effect: Effect::Acts,
             is_timed: family == Family::Console,
             result_schema: match family {
                 Family::Console => arguments::schema_of::<WithJobNews<R>>,
@@ -97,7 +109,15 @@ impl Operation {
     }
 
     fn read_only(self) -> Self {
-        Self { is_read_only: true, ..self }
+        self.that(Effect::Looks)
+    }
+
+    fn that(self, effect: Effect) -> Self {
+        Self { effect, ..self }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.effect == Effect::Looks
     }
 
     /// `check` finds what is wrong with a request beyond its types, with no port at hand.
@@ -177,7 +197,7 @@ impl Operation {
             "transfer" => (find("serial_transfer")?, Cow::Owned(noting::as_tools_transfer(arguments))),
             "connect_here" => (find("serial_connect")?, Cow::Borrowed(arguments)),
             "serial_disconnect" | "close" => return None,
-            _ if self.is_private() || self.is_read_only => return None,
+            _ if self.is_private() || self.is_read_only() => return None,
             _ => (self, Cow::Borrowed(arguments)),
         };
         Some((Tool { name: operation.name, schema: operation.schema() }, arguments))
@@ -253,7 +273,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "serial_read",
             read::read,
             "Get unseen output, or wait for text in it. Follows a command left running to its exit code. For floods: summary (kinds of lines, errors first), or grep and exclude (regexes). times adds ms; ports merges consoles.",
-        ).checked_by(read::Read::check).following_jobs(),
+        ).checked_by(read::Read::check).that(Effect::Reads).following_jobs(),
         Operation::new(
             Console,
             "serial_screen",
@@ -298,7 +318,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "serial_disconnect",
             connect::disconnect,
             "Close the console, unless another agent holds it.",
-        ).following_jobs(),
+        ).that(Effect::Closes).following_jobs(),
         Operation::new(Bytes, "version", inspect::version, "The server's name and version.").read_only(),
         Operation::new(Bytes, "list_ports", inspect::list_plainly, "List serial ports.").read_only(),
         Operation::new(
@@ -307,14 +327,14 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             tools::open,
             "Open a port for a binary protocol. For a text console use serial_connect.",
         ),
-        Operation::new(Bytes, "close", tools::close, "Close a port opened with open."),
+        Operation::new(Bytes, "close", tools::close, "Close a port opened with open.").that(Effect::Closes),
         Operation::new(
             Bytes,
             "read",
             tools::read,
             "Read bytes. Returns once there are any, or with exact, until or gap_ms once a frame is whole.",
-        ).checked_by(tools::Read::check),
-        Operation::new(Bytes, "recv", tools::recv, "Take the bytes that have arrived, without waiting."),
+        ).checked_by(tools::Read::check).that(Effect::Reads),
+        Operation::new(Bytes, "recv", tools::recv, "Take the bytes that have arrived, without waiting.").that(Effect::Reads),
         Operation::new(Bytes, "write", tools::write, "Write bytes, given as hex or as ascii with escapes.").checked_by(tools::Write::check),
         Operation::new(
             Bytes,
@@ -326,6 +346,8 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::new(Private, "connect_here", connect::connect_here, ""),
         Operation::new(Private, "leave", connect::leave_all, ""),
         Operation::new(Private, "serve", serve::serve, ""),
+        Operation::new(Private, "share", share::share, ""),
+        Operation::new(Private, "await_last_bytes", share::await_last_bytes, ""),
         Operation::new(Private, "transfer", transfer::transfer_body, "").timed(),
         Operation::new(Private, "export", export::export, "").read_only(),
         Operation::new(Private, "wind_up", send::wind_up, ""),

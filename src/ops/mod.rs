@@ -16,6 +16,7 @@ pub mod page;
 mod permission;
 mod reconfigure;
 mod session;
+mod share;
 mod transfer_rate;
 
 use std::sync::Arc;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::byte_reader::ByteReader;
+use super::guests::{Guests, ShareHold};
 use super::{Port, Shared};
 use crate::console::Author;
 use crate::console::display::Place;
@@ -24,6 +25,7 @@ pub(super) struct Attachment {
     pub holds_console: bool,
     reading: Reading,
     pub bytes: Option<ByteReader>,
+    pub share: Option<ShareHold>,
     /// The names of the jobs that it has started. They keep the port open, and the place too, since they write as it.
     jobs: Vec<String>,
 }
@@ -78,6 +80,7 @@ pub(super) struct Attachments {
     next_id: u32,
     /// The caller who turned `keep_open` on, which then holds the port as a caller would.
     keeper: Option<u64>,
+    pub guests: Guests,
 }
 
 impl Attachments {
@@ -101,8 +104,8 @@ impl Attachments {
         }
         self.next_id = self.next_id.wrapping_add(1);
         let (id, caller, name) = (self.next_id, Some(caller), name.to_owned());
-        let (holds_console, bytes, jobs) = (false, None, Vec::new());
-        self.all.push(Attachment { id, caller, vanishings: 0, name, holds_console, reading, bytes, jobs });
+        let (holds_console, bytes, share, jobs) = (false, None, None, Vec::new());
+        self.all.push(Attachment { id, caller, vanishings: 0, name, holds_console, reading, bytes, share, jobs });
         id
     }
 
@@ -128,10 +131,15 @@ impl Attachments {
         let mut holders: Vec<String> =
             self.all.iter().filter(|attachment| attachment.holds_port()).map(label).collect();
         holders.extend(self.all.iter().flat_map(|attachment| attachment.jobs.iter().cloned()));
+        holders.extend(self.guests.holders());
         if self.keeper.is_some() {
             holders.push("keep_open".into());
         }
         holders
+    }
+
+    pub fn share_holds(&self) -> impl Iterator<Item = &ShareHold> {
+        self.all.iter().filter_map(|attachment| attachment.share.as_ref())
     }
 
     pub fn byte_readers(&self) -> impl Iterator<Item = &ByteReader> {
@@ -167,7 +175,7 @@ impl Attachments {
 impl Shared {
     fn detach(&mut self, is_leaving: impl Fn(&Attachment) -> bool) {
         for own in self.attachments.all.iter_mut().filter(|own| is_leaving(own) && !own.jobs.is_empty()) {
-            (own.caller, own.holds_console, own.bytes) = (None, false, None);
+            (own.caller, own.holds_console, own.bytes, own.share) = (None, false, None, None);
         }
         while let Some(index) = self.attachments.all.iter().position(|own| is_leaving(own) && own.jobs.is_empty()) {
             let gone = self.attachments.all.remove(index);

@@ -137,7 +137,9 @@ impl Shared {
         let (text, is_listed) = (log_text(&event), super::activity::begins_entry(&event));
         match event {
             Event::Resized { cols, rows } => self.size.set((cols, rows)),
-            Event::Returned { .. } | Event::Restarted => self.started_at = Instant::now(),
+            Event::Returned { .. } | Event::Restarted | Event::GuestLeft { may_have_reset: true } => {
+                self.started_at = Instant::now()
+            }
             _ => {}
         }
         let number = self.guarded(|observed| observed.record(event, Instant::now()));

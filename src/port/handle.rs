@@ -74,13 +74,34 @@ impl Handle {
 
     /// Whether this caller may act on the device at all.
     pub fn check_not_taken_over(&self) -> Result<()> {
-        if self.author != Author::Person && self.port.look(|shared| shared.is_taken_over) {
+        if !self.is_surely_person() && self.port.look(|shared| shared.is_taken_over) {
             let message = format!(
                 "A person has taken {} over in the browser. Reading works; ask them to hand it back.",
                 self.port.name
             );
             return Err(Code::TakenOver.error(message));
         }
+        Ok(())
+    }
+
+    fn is_surely_person(&self) -> bool {
+        self.author == Author::Person && !self.is_agent
+    }
+
+    /// While the device is away, the settings are kept for its return.
+    pub async fn configure(&mut self, settings: Settings) -> Result<()> {
+        self.port.drain().await;
+        if let Ok(control) = self.port.control() {
+            control.configure(settings).await?;
+        }
+        self.port.update(|shared| {
+            shared.settings = settings;
+            let byte_nanos = settings.byte_time().as_nanos() as u64;
+            shared.record(Event::Rate { baudrate: settings.baudrate, byte_nanos });
+            let end = shared.received_end();
+            shared.attachments.forget_warnings(end);
+            shared.text_from = shared.text_from.map(|_| end);
+        });
         Ok(())
     }
 
@@ -154,7 +175,7 @@ impl Wire for Handle {
         if self.port.observer(|observer| observer.boots.has_lost_transfer) == Some(true) {
             return Err(Code::TransferFailed.error("The device restarted. Nothing more was sent, so that it can boot."));
         }
-        let name = if self.author == Author::Person { "a person" } else { &self.name };
+        let name = if self.is_surely_person() { "a person" } else { &self.name };
         self.port.note_writer(name, self.frames_by.is_some());
         let sender = Sender { by: self.frames_by.unwrap_or(self.author), purpose };
         self.port.write(bytes, sender, self.write_stall, &self.cancel.token).await
@@ -208,20 +229,8 @@ impl Wire for Handle {
     }
 
     async fn set_baudrate(&mut self, baudrate: u32) -> Result<u32> {
-        self.port.drain().await;
-        let (before, control) = (self.port.settings(), self.port.control());
-        let settings = Settings { baudrate, ..before };
-        // While the device is away, the rate is kept for its return.
-        if let Ok(control) = control {
-            control.configure(settings).await?;
-        }
-        self.port.update(|shared| {
-            shared.settings = settings;
-            shared.record(Event::Rate { baudrate, byte_nanos: settings.byte_time().as_nanos() as u64 });
-            let end = shared.received_end();
-            shared.attachments.forget_warnings(end);
-            shared.text_from = shared.text_from.map(|_| end);
-        });
+        let before = self.port.settings();
+        self.configure(Settings { baudrate, ..before }).await?;
         Ok(before.baudrate)
     }
 

@@ -9,6 +9,7 @@ mod backtraces;
 pub mod byte_reader;
 mod cancel;
 mod console;
+pub mod guests;
 mod handle;
 pub mod history;
 pub mod jobs;
@@ -48,7 +49,7 @@ pub use cancel::{Cancel, cancelled};
 pub use console::ConsoleFiles;
 pub use handle::Handle;
 use last_use::LastUse;
-pub use turn::{Claim, Turn};
+pub use turn::{Claim, MAKE_WAY, Turn};
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::approval::{Asker, Confirm};
+use super::guests::SharedAt;
 use super::{Port, Shared};
 use crate::console::display::Follower;
 use crate::console::{Observer, State};
@@ -42,6 +43,11 @@ pub struct Status {
     pub viewers: usize,
     #[serde(skip_serializing_if = "Vec::is_empty", default)]
     pub open_by: Vec<String>,
+    #[serde(flatten)]
+    pub shared_at: SharedAt,
+    /// The programs that have the shared port open.
+    #[serde(skip_serializing_if = "Vec::is_empty", default)]
+    pub guests: Vec<String>,
     /// Who has the turn, and for what.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub busy: Option<String>,
@@ -81,6 +87,8 @@ impl Port {
                 tx_bytes: shared.tx_bytes,
                 viewers: shared.viewers,
                 open_by: shared.attachments.holders(),
+                shared_at: shared.shared_at(),
+                guests: shared.attachments.guests.names(),
                 busy: shared.claims.holder().map(|(_, label)| label.to_owned()),
                 waiting: shared.claims.waits(),
                 typing: observer.is_some_and(Observer::person_is_typing),

@@ -15,6 +15,11 @@ use crate::console::wording::is_short_answer;
 use crate::console::{Author, Observer};
 use crate::journal::event::Event;
 
+/// An agent's line is entered, or erased, well within this.
+pub const MAKE_WAY: Duration = Duration::from_secs(3);
+/// Ctrl+C, Ctrl+S, Ctrl+Z and Ctrl+\.
+const STOPPING_KEYS: &[u8] = b"\x03\x13\x1a\x1c";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     /// A person's keys still go through.
@@ -123,8 +128,20 @@ impl Drop for Claim {
 }
 
 pub struct Turn {
-    _claim: Claim,
+    claim: Claim,
     _guard: OwnedMutexGuard<()>,
+}
+
+impl Turn {
+    pub fn set_exclusive(&self, is_exclusive: bool) {
+        if self.claim.port.is_exclusive() == is_exclusive {
+            return;
+        }
+        self.claim.port.update(|shared| {
+            let own = shared.claims.entries.iter_mut().filter(|entry| entry.id == self.claim.id);
+            own.for_each(|entry| entry.kind = if is_exclusive { Kind::Exclusive } else { Kind::Command });
+        });
+    }
 }
 
 impl Handle {
@@ -164,7 +181,7 @@ impl Handle {
             return Err(Code::Busy.error(format!("{} is busy ({holder}). Nothing was sent.", self.port.name)));
         };
         self.check_not_taken_over()?;
-        Ok(Turn { _claim: self.claim(kind, what), _guard: guard })
+        Ok(Turn { claim: self.claim(kind, what), _guard: guard })
     }
 
     /// The turn, at a moment when the console's line is free too.
@@ -191,10 +208,16 @@ impl Handle {
         self.hold_keys_while(Observer::is_typing, patience).await
     }
 
-    /// Readline that gets a signal on the heels of Enter runs the line without its first character. No agent begins
-    /// another line meanwhile.
-    pub async fn await_taking_of_line(&mut self) -> Result<()> {
-        self.hold_keys_while(Observer::is_taking_line, SHORT).await.map(drop)
+    /// A person needs no turn, and waits only for a line that is being typed this instant.
+    pub async fn await_gap_for_keys(&mut self, keys: &[u8]) -> Result<()> {
+        if !self.await_end_of_typing(MAKE_WAY).await? {
+            return Err(Code::Busy.error("An agent's line is still being typed. Try again."));
+        }
+        // Readline that gets a signal on the heels of Enter runs the line without its first character.
+        if keys.iter().any(|key| STOPPING_KEYS.contains(key)) && self.observer(Observer::is_taking_line) {
+            self.hold_keys_while(Observer::is_taking_line, SHORT).await?;
+        }
+        Ok(())
     }
 
     /// Agents see meanwhile that a person's keys are waiting. Returns whether the hindrance ended in time.

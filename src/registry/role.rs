@@ -17,8 +17,8 @@ pub enum Role {
     Foreground,
     /// `uartist send` and the like.
     Command,
-    /// `uartist test`.
-    Scenario,
+    /// `uartist test` and `uartist share`, which hold a port only while they run.
+    Run,
     Http,
     /// The page, or `uartist term`.
     Person,
@@ -82,12 +82,12 @@ impl Role {
 
     /// Its disconnect also ends the wait for the successors of vanished callers, who have nobody else to do so.
     pub fn disconnects_vanished(self) -> bool {
-        !matches!(self, Self::Agent | Self::Foreground | Self::Scenario)
+        !matches!(self, Self::Agent | Self::Foreground | Self::Run)
     }
 
     /// Its console opens even if no page can be served, as on a CI runner whose ports are taken.
     pub fn does_without_page(self) -> bool {
-        self == Self::Scenario
+        self == Self::Run
     }
 
     /// Its call returns at its timeout, and it follows a job with later calls. The others wait for the end.

@@ -33,6 +33,8 @@ mod scenarios;
 mod scripts;
 mod secrets;
 mod setup;
+mod setup_clients;
+mod sharing;
 mod times;
 mod transfer;
 mod unattended;

@@ -53,6 +53,7 @@ fn each_clients_snippet_starts_an_agent_on_the_hub_of_the_terminal() {
         ("windsurf", "mcpServers", ".codeium/windsurf/mcp_config.json"),
         ("windsurf", "mcpServers", ".config/devin/mcp_config.json"),
         ("vscode", "servers", ".vscode/mcp.json"),
+        ("gemini", "mcpServers", ".gemini/settings.json"),
         ("codex", "mcp_servers", ".codex/config.toml"),
     ] {
         let output = bench.program(&program).args(["config", client]).output().unwrap();
@@ -229,4 +230,14 @@ fn doctor_notices_the_programs_that_take_ports() {
         BufReader::new(meddler.0.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
         doctor(&bench, "demo", 0).has(false, &format!("{name} is running"));
     }
+}
+
+#[test]
+fn doctor_tells_of_a_hub_of_another_build() {
+    let bench = Bench::new();
+    let older = install(&bench, "older/uartist");
+    assert!(bench.program("truncate").args(["--size=+1", "older/uartist"]).status().unwrap().success());
+    let agent = Agent::initialized(bench.program(older).arg("mcp"));
+    agent.connect("demo", json!({}));
+    doctor(&bench, "demo", 0).has(false, "`uartist stop`");
 }

@@ -70,6 +70,7 @@ export type Parity = "N" | "E" | "O" | "M" | "S";
 
 export type FlowControl = "none" | "rtscts" | "xonxoff";
 
+/** Where other programs reach the port. */
 export type PortView = {
   port: string;
   baudrate: number;
@@ -82,6 +83,10 @@ export type PortView = {
   tx_bytes: number;
   viewers: number;
   open_by?: Array<string>;
+  shared_url?: string;
+  shared_path?: string;
+  /** The programs that have the shared port open. */
+  guests?: Array<string>;
   /** Who has the turn, and for what. */
   busy?: string;
   waiting?: Array<string>;
@@ -263,6 +268,8 @@ export type Calls = {
       keep_open?: boolean;
       /** Log in again after each reboot */
       relogin?: boolean;
+      /** Serve the port to other programs */
+      share?: boolean;
       /** For a login, while the board boots */
       timeout?: number;
       baudrate?: number;
@@ -281,6 +288,8 @@ export type Calls = {
       log_file: string;
       /** What the device is waiting for. */
       state: "prompt" | "running" | "login" | "password" | "question" | "continuation" | "fullscreen" | "unknown" | "unplugged" | "released";
+      shared_url?: string;
+      shared_path?: string;
       /** What the console showed between this caller's last result and this call. */
       unseen?: string;
       /** Errors and rare lines among those that did not fit. */

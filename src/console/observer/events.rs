@@ -32,6 +32,11 @@ impl Observer {
             Event::SendFailed => self.input.doubt(),
             Event::SecretExpected => self.question.is_secret = true,
             Event::SecretEchoed => self.doubt(doubt::SECRET_ECHOED),
+            Event::Lent => {
+                self.lose_sight();
+                self.take_restart(false);
+            }
+            Event::GuestLeft { .. } => self.disown_guest(),
             Event::Left(author) => self.disown(*author),
             Event::Command { budget } => self.open_collector(*budget),
             Event::Line(line) => self.begin_typing(line),

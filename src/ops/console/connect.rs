@@ -19,7 +19,8 @@ use crate::log::{FolderClaim, Keep};
 use crate::ops::permission::Permission;
 use crate::ops::session::{News, Session, outcome};
 use crate::ops::transfer_rate::Marker;
-use crate::ops::{AnyPort, Call, NoArguments, job, job_news};
+use crate::ops::{AnyPort, Call, NoArguments, job, job_news, share};
+use crate::port::guests::SharedAt;
 use crate::port::jobs::{JobKind, PortNames};
 use crate::port::{ConsoleFiles, Inherit, Port};
 use crate::registry::web_port::{Access, DEFAULT_WEB_PORT};
@@ -67,6 +68,8 @@ pub struct Connected {
     web_url: String,
     log_file: String,
     state: State,
+    #[serde(flatten)]
+    shared_at: SharedAt,
     #[serde(flatten)]
     news: News,
 }
@@ -164,6 +167,9 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     let mut session = Session::join(&call, &port);
     // What config.toml has a person's command type is theirs, but its flags may be an agent's.
     session.handle.is_agent |= !caller.is_page() && (asks_to_type || own.device.is_some());
+    if options.share == Some(true) {
+        warnings.extend(share::hold(&call, &session, false)?.warning);
+    }
     let own_jobs = job_news::own_jobs(&call, Some(&port.name));
     warnings.extend(own_jobs.iter().filter(|job| job.is_running).map(|job| job::how_to_follow(&job.label)));
     warnings.extend(Marker::of(registry, &port).find_board(&mut session.handle).await);
@@ -201,7 +207,10 @@ pub async fn connect_here(call: Call, ConnectHere { connect, access, log_dir }: 
     }
     let (log_file, web_url) =
         (status.log_file.unwrap_or_default(), web_port.map(|served| served.base_url()).unwrap_or_default());
-    outcome(Connected { port: status.port, web_url, log_file, state: session.state(), news }, failure)
+    outcome(
+        Connected { port: status.port, web_url, log_file, state: session.state(), shared_at: status.shared_at, news },
+        failure,
+    )
 }
 
 /// The log goes to a standalone run's own folder, unless another port is writing there.

@@ -62,7 +62,7 @@ pub async fn list(call: Call, _: NoArguments) -> Result<Ports> {
     let mut ports = blocking(|| {
         let describe = |found: list::Found| Listed {
             #[cfg(unix)]
-            open_by: crate::link::occupant::holders(found.path.as_ref()),
+            open_by: crate::host::occupant::holders(found.path.as_ref()),
             vid: found.usb.as_ref().map(|usb| format!("{:04x}", usb.vid)),
             pid: found.usb.as_ref().map(|usb| format!("{:04x}", usb.pid)),
             serial_number: found.usb.and_then(|usb| usb.serial_number),

@@ -170,8 +170,7 @@ pub async fn log(call: Call, request: Log) -> Result<LogLines> {
     let (most, wants_summary) = (request.lines.unwrap_or(50), request.sifting.wants_summary());
     let budget = if wants_summary { SUMMARY_BUDGET } else { LOG_BUDGET } * most.max(50) / 50;
     // A command or a scenario takes "not found" for the truth, and has no client that would give it up.
-    let patience =
-        if matches!(call.caller.role, Role::Command | Role::Scenario) { Duration::MAX } else { LONGEST_SEARCH };
+    let patience = if matches!(call.caller.role, Role::Command | Role::Run) { Duration::MAX } else { LONGEST_SEARCH };
     let (began, cancel) = (Instant::now(), call.cancel.clone());
     let Found { lines, sifted, older, has_stopped_early } = blocking(move || {
         let has_patience = &|| began.elapsed() <= patience && cancel.check().is_ok();

@@ -86,7 +86,7 @@ pub async fn send(call: Call, request: Send) -> Result<Answer> {
             Some(true) if call.caller.role.is_command_line() => AskExitCode::IfKnown,
             Some(true) => AskExitCode::Always,
             // A test must not pass a failed command only because the shell was not set up.
-            None if call.caller.role == Role::Scenario => AskExitCode::IfShell,
+            None if call.caller.role == Role::Run => AskExitCode::IfShell,
             _ => AskExitCode::Never,
         },
         budget: request.max_output.unwrap_or(OUTPUT_BUDGET),

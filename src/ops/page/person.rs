@@ -16,10 +16,6 @@ use crate::ops::{Call, Nothing};
 use crate::port::Handle;
 use crate::term::without_sequences;
 
-/// Ctrl+C, Ctrl+S, Ctrl+Z and Ctrl+\.
-const STOPPING_KEYS: &[u8] = b"\x03\x13\x1a\x1c";
-/// An agent's line is entered, or erased, well within this.
-pub(super) const MAKE_WAY: Duration = Duration::from_secs(3);
 /// Small enough for the smallest receive buffers.
 const PASTE_PIECE: usize = 16;
 const PASTE_LINE_PAUSE: Duration = Duration::from_millis(20);
@@ -126,7 +122,6 @@ async fn paste(wire: &mut Handle, lines: &[KeyLine], sent: &mut usize) -> Result
     Ok(())
 }
 
-/// A person needs no turn, and waits only for a line that is being typed this instant.
 pub(super) async fn press(wire: &mut Handle, keys: &[u8], echo: &str) -> Result<()> {
     if wire.port.is_exclusive()
         && let Some((_, holder)) = wire.port.turn_holder()
@@ -135,12 +130,7 @@ pub(super) async fn press(wire: &mut Handle, keys: &[u8], echo: &str) -> Result<
             Code::Busy.error(format!("A key now would corrupt what is being sent ({holder}). Stop that first."))
         );
     }
-    if !wire.await_end_of_typing(MAKE_WAY).await? {
-        return Err(Code::Busy.error("An agent's line is still being typed. Try again."));
-    }
-    if keys.iter().any(|key| STOPPING_KEYS.contains(key)) && wire.observer(Observer::is_taking_line) {
-        wire.await_taking_of_line().await?;
-    }
+    wire.await_gap_for_keys(keys).await?;
     // What is drawn is logged too, so a password shows nothing.
     let shows = !echo.is_empty() && !wire.observer(Observer::is_at_password);
     wire.write(keys).await?;

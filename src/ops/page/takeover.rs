@@ -7,13 +7,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::watch;
 
-use super::person::{MAKE_WAY, press};
+use super::person::press;
 use crate::base::error::Result;
 use crate::console::conversation::Wire;
 use crate::console::{Author, Observer, State};
 use crate::journal::event::CallKind;
 use crate::ops::session::Session;
 use crate::ops::{AnyPort, Call, Nothing};
+use crate::port::MAKE_WAY;
 use crate::port::Port;
 use crate::registry::web_port::await_no_pages;
 

@@ -280,6 +280,14 @@ impl Observer {
         }
     }
 
+    /// Nobody will finish what a guest has left on the line, so it may be erased.
+    pub(crate) fn disown_guest(&mut self) {
+        self.disown(Author::Person);
+        if self.input.has_keys() {
+            self.input.forget();
+        }
+    }
+
     /// The author has gone; anyone may answer what they left waiting.
     pub(crate) fn disown(&mut self, author: Author) {
         if let Some(job) = self.line.job_mut().filter(|job| job.author == Some(author)) {

@@ -6,8 +6,12 @@ use std::path::Path;
 use crate::base::error::{Code, Error};
 
 #[cfg(target_os = "linux")]
-pub use processes::with_descriptor;
+pub use processes::of_socket;
 use processes::{lock_owner, name_of, with_open};
+
+pub fn is_pseudo_terminal(resolved: &Path) -> bool {
+    resolved.starts_with("/dev/pts") || cfg!(target_os = "macos") && resolved.to_string_lossy().starts_with("/dev/ttys")
+}
 
 /// The other processes that have `resolved` open, as "name (pid N)", as far as this user may see.
 pub fn holders(resolved: &Path) -> Vec<String> {
@@ -38,7 +42,7 @@ fn lock_file_owner(resolved: &Path) -> Option<u32> {
 pub fn rivals(resolved: &Path) -> Vec<String> {
     match lock_owner(resolved) {
         Some(pid) => vec![describe(pid)],
-        None if super::serial::is_pseudo_terminal(resolved) => Vec::new(),
+        None if is_pseudo_terminal(resolved) => Vec::new(),
         None => holders(resolved),
     }
 }
@@ -79,10 +83,14 @@ mod processes {
     use procfs::process::{FDTarget, Process, all_processes};
 
     /// The other processes with a descriptor whose target passes `test`.
-    pub fn with_descriptor(test: impl Fn(&FDTarget) -> bool) -> Vec<u32> {
+    fn with_descriptor(test: impl Fn(&FDTarget) -> bool) -> Vec<u32> {
         let has_one = |process: &Process| process.fd().into_iter().flatten().flatten().any(|fd| test(&fd.target));
         let pids = all_processes().into_iter().flatten().flatten().filter(has_one).map(|process| process.pid as u32);
         pids.filter(|&pid| pid != std::process::id()).collect()
+    }
+
+    pub fn of_socket(inode: u64) -> Option<u32> {
+        with_descriptor(|target| *target == FDTarget::Socket(inode)).pop()
     }
 
     pub fn with_open(resolved: &Path) -> Vec<u32> {
