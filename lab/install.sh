@@ -5,7 +5,7 @@ packages="busybox-static bzip2 chromium cpio curl dash firefox-esr fish fonts-de
     ksh93u+m less libc-ares2 libdevmapper1.02.1 libjson-c5 libyang2 lrzsz lua5.4 make mksh nodejs ovmf qemu-system-arm
     qemu-system-ppc qemu-system-x86 redis-tools ser2net sqlite3 tcl tcsh u-boot-qemu util-linux yash zsh
     arduino-core-avr avr-libc avrdude gcc-avr gcc-riscv64-unknown-elf gdb-multiarch libnewlib-arm-none-eabi libsimavr-dev
-    qemu-system-misc firmware-microbit-micropython gcc-arm-none-eabi e2fsprogs fakeroot mmdebstrap uidmap
+    qemu-system-misc firmware-microbit-micropython gcc-arm-none-eabi picocom e2fsprogs fakeroot mmdebstrap uidmap
     ${more_packages:-}"
 # shellcheck disable=SC2086 # The list is meant to be split.
 if [ "$(dpkg-query --show --showformat '${db:Status-Status}\n' $packages 2>&1 | sort -u)" != installed ]; then
@@ -48,4 +48,12 @@ if ! cmp -s "$labgrid_requirements" "$cache/labgrid/requirements.txt"; then
     python3 -m venv --clear "$cache/labgrid"
     "$cache/labgrid/bin/pip" install --quiet --disable-pip-version-check -r "$labgrid_requirements" >&2
     cp "$labgrid_requirements" "$cache/labgrid/requirements.txt"
+fi
+
+# The MCP clients that `uartist setup` is tested with.
+clients="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0"
+if [ "$(cat "$cache/clients/installed" 2>/dev/null)" != "$clients" ]; then
+    # shellcheck disable=SC2086 # The list is meant to be split.
+    npm install --prefix "$cache/clients" --ignore-scripts --no-audit --no-fund --silent $clients
+    echo "$clients" >"$cache/clients/installed"
 fi

@@ -16,6 +16,7 @@ from bench import (
     crowd,
     features,
     floods,
+    guest,
     limits,
     neighbours,
     peers,
@@ -25,6 +26,7 @@ from bench import (
 PARTS = {
     "adapter": adapter,
     "features": features,
+    "guest": guest,
     "peers": peers,
     "console": console,
     "consoles": consoles,

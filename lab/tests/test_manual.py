@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from contextlib import contextmanager
 
 import pytest
@@ -48,7 +49,10 @@ def agrees(shown, real):
     return shown == real
 
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if blocks(page, "js")]
+SKILL = ROOT / "skills/uartist/SKILL.md"
+# What the skill takes `uartist init` to have written.
+KIT = "[devices.kit]\nport = 'demo'\nflash = ['true']\n"
+PAGES = [page for page in [ROOT / "README.md", SKILL, *sorted(ROOT.glob("docs/*.md"))] if blocks(page, "js")]
 
 
 @contextmanager
@@ -64,11 +68,20 @@ def shell_named_board(folder):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_each_example_gives_the_result_that_it_shows(page, uartist, agent):
     with shell_named_board(uartist.folder) as board:
-        uartist.configure(board + "".join(block for block in blocks(page, "toml") if block.startswith(CONFIG_BLOCK)))
+        own = [KIT] if page == SKILL else [block for block in blocks(page, "toml") if block.startswith(CONFIG_BLOCK)]
+        uartist.configure(board + "".join(own))
         for tool, arguments, shown in examples(page):
             any_web_port = {"web_port": 0} if tool == "serial_connect" else {}
             real = agent.call(tool, **arguments, **any_web_port)
             assert agrees(shown, real), f"{tool} {arguments}\nshown: {shown}\nreal:  {real}"
+
+
+def test_each_command_of_the_skill_works(uartist):
+    uartist.cli("open", "--print", "--port=demo", "--web-port=0").check_returncode()
+    (block,) = blocks(SKILL, "sh")
+    for line in block.splitlines():
+        run = uartist.cli(*shlex.split(line.removeprefix("uartist ")))
+        assert run.returncode == 0 and run.stdout and "{port}" not in run.stdout, run
 
 
 def test_every_tool_has_an_example(agent):
