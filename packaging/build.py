@@ -3,6 +3,7 @@
 
 import argparse
 import asyncio
+import json
 import os
 import shutil
 import subprocess
@@ -14,10 +15,11 @@ from pathlib import Path
 import notices
 import npm_registry
 import packages
+import plugins
 from installed import DEADLINE, Installed, fetch, type_in_page
 from project import DIST, LICENSES, PAGE, ROOT, VERSION, find, run
 
-KINDS = ["git", "crate", "wheel", "npm", "archive"]
+KINDS = ["git", "crate", "wheel", "npm", "archive", "mcpb", "claude", "gemini"]
 
 
 class Installer:
@@ -60,11 +62,39 @@ class Installer:
             uartist.env |= {"npm_config_registry": url, "npm_config_audit": "false"}
             first_run(uartist)
         uartist.env["npm_config_offline"] = "true"
+        (listed,) = json.loads(plugins.registry_entry().read_text("utf-8"))["packages"]
+        uartist.server = [
+            *uartist.command[:-1],
+            listed["identifier"],
+            *(one["value"] for one in listed["packageArguments"]),
+        ]
         return uartist
 
     def archive(self, folder: Path) -> Installed:
         shutil.unpack_archive(packages.archive(self.built_wheel, self.target), folder)
         return first_run(Installed([str(next(folder.glob("*/uartist*")))], folder))
+
+    def mcpb(self, folder: Path) -> Installed:
+        plugins.tool("mcpb", "unpack", packages.bundle(self.built_wheel, self.target), folder / "bundle")
+        server = json.loads((folder / "bundle/manifest.json").read_text("utf-8"))["server"]["mcp_config"]
+        words = [word.replace("${user_config.folder}", str(folder)) for word in server["args"]]
+        uartist = Installed([server["command"].replace("${__dirname}", str(folder / "bundle"))], folder)
+        uartist.server = [*uartist.command, *words]
+        return first_run(uartist)
+
+    def plugin(self, folder: Path, archive: Path, manifest: str) -> Installed:
+        uartist = self.archive(folder)
+        shutil.unpack_archive(archive, folder / "plugin")
+        server = json.loads((folder / "plugin" / manifest).read_text("utf-8"))["mcpServers"]["uartist"]
+        program = shutil.which(server["command"], path=Path(uartist.command[0]).parent)
+        uartist.server = [str(program), *server["args"]]
+        return uartist
+
+    def claude(self, folder: Path) -> Installed:
+        return self.plugin(folder, plugins.claude_plugin(), ".mcp.json")
+
+    def gemini(self, folder: Path) -> Installed:
+        return self.plugin(folder, plugins.gemini_extension(), "gemini-extension.json")
 
 
 def path_without_node(folder: Path) -> str:

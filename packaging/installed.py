@@ -32,6 +32,8 @@ class Agent:
 class Installed:
     def __init__(self, command: list[str], folder: Path, **variables: str) -> None:
         self.command, self.folder = command, folder
+        # As a client would start the server.
+        self.server = [*command, "mcp"]
         self.env = {**os.environ, "UARTIST_HOME": str(folder / "home"), **variables}
 
     def cli(self, *arguments: str) -> subprocess.CompletedProcess[str]:
@@ -48,8 +50,7 @@ class Installed:
 
     @asynccontextmanager
     async def agent(self) -> AsyncIterator[Agent]:
-        arguments = [*self.command[1:], "mcp"]
-        server = StdioServerParameters(command=self.command[0], args=arguments, env=self.env, cwd=self.folder)
+        server = StdioServerParameters(command=self.server[0], args=self.server[1:], env=self.env, cwd=self.folder)
         async with Client(server) as client:
             yield Agent(client)
 

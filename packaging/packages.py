@@ -7,7 +7,8 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from project import DIST, LICENSES, PACKAGE, PAGE, PLATFORMS, ROOT, VERSION, run
+import plugins
+from project import DIST, LICENSES, PACKAGE, PAGE, PLATFORMS, REGISTRY_NAME, ROOT, VERSION, run
 
 
 def page() -> None:
@@ -52,6 +53,16 @@ def archive(wheel: Path, target: str) -> Path:
         return Path(shutil.make_archive(str(DIST / name), "zip" if "windows" in target else "gztar", folder, name))
 
 
+def _platform(target: str) -> str:
+    return PLATFORMS[target.replace("-linux-gnu", "-linux-musl")]
+
+
+def bundle(wheel: Path, target: str) -> Path:
+    with tempfile.TemporaryDirectory() as folder:
+        _unpack_binary(wheel, Path(folder))
+        return plugins.bundle(Path(folder), target, _platform(target).split("-")[0])
+
+
 def _pack(folder: Path, manifest: dict[str, Any]) -> Path:
     shared = {"version": VERSION, "description": PACKAGE["description"], "license": PACKAGE["license"]}
     (folder / "package.json").write_text(json.dumps({**manifest, **shared}, indent=2), "utf-8")
@@ -59,7 +70,7 @@ def _pack(folder: Path, manifest: dict[str, Any]) -> Path:
 
 
 def npm_binary(wheel: Path, target: str) -> Path:
-    platform = PLATFORMS[target.replace("-linux-gnu", "-linux-musl")]
+    platform = _platform(target)
     system, processor = platform.split("-")
     with tempfile.TemporaryDirectory() as folder:
         _unpack_binary(wheel, Path(folder))
@@ -73,6 +84,7 @@ def npm_launcher() -> Path:
             shutil.copy(ROOT / name, folder)
         manifest = {
             "name": "uartist",
+            "mcpName": REGISTRY_NAME,
             "keywords": PACKAGE["keywords"],
             "bin": {"uartist": "uartist.js"},
             "engines": {"node": ">=18"},

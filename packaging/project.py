@@ -1,5 +1,6 @@
 """Facts about the checkout, and running programs in it."""
 
+import os
 import shutil
 import subprocess
 import tomllib
@@ -11,7 +12,9 @@ DIST = ROOT / "dist"
 LICENSES = ROOT / "licenses"
 PAGE = ROOT / "ui/dist"
 PACKAGE = tomllib.loads((ROOT / "Cargo.toml").read_text("utf-8"))["package"]
-VERSION = PACKAGE["version"]
+NAME, VERSION = PACKAGE["name"], PACKAGE["version"]
+# The MCP registry takes a name only from the account that it names, which the release workflow knows.
+REGISTRY_NAME = f"io.github.{os.environ.get('GITHUB_REPOSITORY_OWNER', 'OWNER')}/{NAME}"
 
 # Rust's name for each released platform, and Node's.
 PLATFORMS = {

@@ -20,7 +20,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { target: x86_64-unknown-linux-musl, runner: ubuntu-24.04, source: git crate }
+          - { target: x86_64-unknown-linux-musl, runner: ubuntu-24.04, source: git crate claude gemini }
           - { target: aarch64-unknown-linux-musl, runner: ubuntu-24.04-arm }
           - { target: x86_64-apple-darwin, runner: macos-15-intel }
           - { target: aarch64-apple-darwin, runner: macos-15 }
@@ -50,10 +50,10 @@ jobs:
         run: sudo apt-get update && sudo apt-get install --yes musl-tools
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target ${{ matrix.target }}
       - run: python -m pip install --requirement packaging/requirements.txt
-      - run: python packaging/build.py --target ${{ matrix.target }} --only wheel npm archive ${{ matrix.source }}
-      - name: Keep one copy of the npm launcher, which is the same everywhere
+      - run: python packaging/build.py --target ${{ matrix.target }} --only wheel npm archive mcpb ${{ matrix.source }}
+      - name: Keep one copy of the npm launcher and the registry entry, which are the same everywhere
         if: ${{ !matrix.source }}
-        run: rm dist/uartist-[0-9]*.tgz
+        run: rm dist/uartist-[0-9]*.tgz dist/server.json
       - uses: actions/upload-artifact@v5
         with:
           name: ${{ matrix.target }}
