@@ -24,8 +24,8 @@ def linked_crates() -> list[dict[str, Any]]:
 
 def texts_of(crate: dict[str, Any]) -> list[str]:
     folder = Path(crate["manifest_path"]).parent
-    names = ("licen", "unlicen", "copying", "copyright", "notice")
-    paths = [path for path in sorted(folder.iterdir()) if path.name.lower().startswith(names)]
+    names = ("licen", "copying", "copyright", "notice")
+    paths = [path for path in sorted(folder.iterdir()) if any(name in path.name.lower() for name in names)]
     files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
     if not files:
         raise SystemExit(f"{crate['name']} {crate['version']} has no licence file to pass on.")
