@@ -74,6 +74,8 @@ pub async fn run(home: Home, ended: impl Future<Output = ()>) -> Result<()> {
     }
     drop(listener);
     hub.registry.close_all().await;
+    #[cfg(unix)]
+    crate::share::remove_stale_links(&hub.registry.home);
     let _ = rescuing.await;
     diagnostics::save();
     Ok(())

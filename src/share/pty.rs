@@ -38,7 +38,7 @@ fn folder_of_links(home: &Home) -> PathBuf {
     home.state.join("shared")
 }
 
-/// Those of a killed hub lead to numbers that other terminals will get.
+/// Those of a hub that has ended lead to numbers that other terminals will get.
 pub fn remove_stale_links(home: &Home) {
     let _ = std::fs::remove_dir_all(folder_of_links(home));
 }

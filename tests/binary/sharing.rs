@@ -92,6 +92,8 @@ fn a_port_is_shared_only_when_asked_and_for_as_long() {
     assert_eq!(listener.take(1), b"");
     eventually(|| path.symlink_metadata().is_err());
     assert_eq!(other.connect(&pty.port, json!({ "share": true }))["shared_path"], connected["shared_path"]);
+    bench.stdout(&["stop"]);
+    assert!(path.symlink_metadata().is_err());
 }
 
 #[test]
