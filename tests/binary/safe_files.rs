@@ -153,6 +153,6 @@ fn the_home_folder_is_no_working_folder_and_a_tilde_stands_for_it() {
         ["me/.bashrc", "board/file", "board/file"]
     );
     assert!(bench.path("me/flashed").exists());
-    let refused = bench.run(&["mcp", "--folder", "${workspaceFolder}"]);
+    let refused = bench.run(&["mcp", "--folder", "missing"]);
     assert!(!refused.status.success() && String::from_utf8_lossy(&refused.stderr).contains("is not a folder"));
 }
