@@ -176,8 +176,8 @@ pub async fn release(cli: &Cli<'_>, command: &[OsString], wait_for: Option<Strin
         Err(error) if error.code == Code::NotConnected && wait_for.is_none() => false,
         released => released.map(|_| true)?,
     };
-    let status = tokio::process::Command::new(&command[0]).args(&command[1..]).status().await;
-    if wait_for.is_some() && status.as_ref().is_ok_and(|status| status.success()) {
+    let code = run_program(command).await;
+    if wait_for.is_some() && matches!(code, Ok(0)) {
         let arguments = json!({ "action": "resume", "wait_for": wait_for, "timeout": timeout, "on_crash": "stop", "max_output": 16 << 20 });
         let result = cli.call_on_port("serial_control", arguments).await;
         // A wrong argument is refused before the port is taken back.
@@ -190,6 +190,12 @@ pub async fn release(cli: &Cli<'_>, command: &[OsString], wait_for: Option<Strin
     if was_open && let Err(error) = control("resume").await {
         eprintln!("uartist: {}", printable(&error.message));
     }
+    code
+}
+
+/// Returns its exit code, or 1 if a signal has ended it.
+pub async fn run_program(command: &[OsString]) -> Result<i32> {
+    let status = tokio::process::Command::new(&command[0]).args(&command[1..]).status().await;
     let status = status.map_err(|cause| Error::io(format_args!("run {}", command[0].display()), &cause))?;
     Ok(status.code().unwrap_or(1))
 }

@@ -4,8 +4,9 @@ use std::ffi::OsString;
 
 use serde_json::{Value, json};
 
+use super::commands::run_program;
 use super::{Cli, printable, told_to_end};
-use crate::base::error::{Code, Error, Result};
+use crate::base::error::{Code, Result};
 
 pub async fn run(cli: &Cli<'_>, command: &[OsString]) -> Result<i32> {
     // Ctrl+C reaches the command too. Listening for it keeps us alive to tell how that has ended.
@@ -50,8 +51,5 @@ async fn run_command(command: &[OsString], shared: &Value) -> Result<i32> {
         }
         Ok(text.into())
     };
-    let words = command.iter().map(fill).collect::<Result<Vec<_>>>()?;
-    let status = tokio::process::Command::new(&words[0]).args(&words[1..]).status().await;
-    let status = status.map_err(|cause| Error::io(format_args!("run {}", words[0].display()), &cause))?;
-    Ok(status.code().unwrap_or(1))
+    run_program(&command.iter().map(fill).collect::<Result<Vec<_>>>()?).await
 }

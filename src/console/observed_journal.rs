@@ -82,6 +82,11 @@ impl ObservedJournal {
         self.add_masked(&passed, None, now);
     }
 
+    fn stop_masking(&mut self, now: Instant) {
+        self.release_held(now);
+        self.secrets = Secrets::default();
+    }
+
     fn add_masked(&mut self, bytes: &[u8], unread: Option<u64>, now: Instant) {
         if self.secrets.take_whole_echo() {
             self.record(Event::SecretEchoed, now);
@@ -124,8 +129,7 @@ impl ObservedJournal {
                 }
             } else if !self.secrets.is_idle() && !matches!(state, State::Running | State::Unknown) {
                 // The device has got past the password, and the echo of these keys must stay whole.
-                self.release_held(now);
-                self.secrets = Secrets::default();
+                self.stop_masking(now);
             }
         }
         let (writes, secrets) = self.writes.entry(sender.by).or_default();
@@ -173,8 +177,7 @@ impl ObservedJournal {
         }
         // Binary data must pass whole, whatever it holds.
         if event == Event::BinaryBegan && !self.secrets.is_idle() {
-            self.release_held(now);
-            self.secrets = Secrets::default();
+            self.stop_masking(now);
         }
         if matches!(event, Event::Command { .. }) {
             self.add_checkpoint_if_due(now);

@@ -22,7 +22,7 @@ pub struct Share {
     command: Option<String>,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 pub struct Shared {
     #[serde(flatten)]
     pub at: SharedAt,

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Cancel, Port, cancelled};
 use crate::base::error::{Code, Error, Result};
-use crate::base::line_settings::{Outputs, Settings, Signal, Wiring};
+use crate::base::line_settings::{Settings, Signal, Wiring};
 use crate::console::conversation::Wire;
 use crate::console::{Author, Observer, Report};
 use crate::journal::Journal;
@@ -103,10 +103,6 @@ impl Handle {
             shared.text_from = shared.text_from.map(|_| end);
         });
         Ok(())
-    }
-
-    pub fn outputs(&self) -> Outputs {
-        Outputs { dtr: Some(self.level(Signal::Dtr)), rts: Some(self.level(Signal::Rts)) }
     }
 
     fn check_link(&self) -> Result<()> {

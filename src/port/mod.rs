@@ -49,6 +49,7 @@ pub use cancel::{Cancel, cancelled};
 pub use console::ConsoleFiles;
 pub use handle::Handle;
 use last_use::LastUse;
+pub use pump::sleep_until;
 pub use turn::{Claim, MAKE_WAY, Turn};
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);

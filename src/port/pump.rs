@@ -93,7 +93,8 @@ fn next_slice(slice: usize, count: usize, taken: Duration) -> usize {
     fitting.max(count / 4).clamp(SMALLEST_READ, READ_BYTES)
 }
 
-async fn sleep_until(due: Option<Instant>) {
+/// For ever, if nothing is due.
+pub async fn sleep_until(due: Option<Instant>) {
     match due {
         Some(due) => tokio::time::sleep_until(due.into()).await,
         None => std::future::pending().await,

@@ -7,7 +7,7 @@ use encoding_rs::{Decoder, Encoding};
 use crate::journal::event::Event;
 use crate::link::garble;
 use crate::port::Port;
-use crate::transfer::is_text;
+use crate::transfer::{final_text, is_text};
 
 /// The device's bytes are text again once it has sent nothing else for so long.
 const TEXT_TIME: Duration = Duration::from_millis(200);
@@ -87,8 +87,7 @@ impl BinaryWatch {
             return;
         }
         let last = port.journal(|journal| journal.received().read(self.text_from, usize::MAX));
-        let last = last.rsplit(|&byte| !is_text(byte)).next().unwrap_or_default();
-        let text = self.encoding.decode_without_bom_handling(last).0;
+        let text = self.encoding.decode_without_bom_handling(final_text(&last)).0;
         // The end of a packet, such as SLIP's 0xC0, may pass for the start of a character.
         let text = text.rsplit(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().to_owned();
         self.text_from = received_end(port);

@@ -17,7 +17,7 @@ use crate::console::conversation::Wire;
 use crate::journal::event::Event;
 use crate::port::approval::{Confirm, Intent};
 use crate::port::guests::Seat;
-use crate::port::{Cancel, Handle, MAKE_WAY, Turn};
+use crate::port::{Cancel, Handle, MAKE_WAY, Turn, sleep_until};
 use crate::signals;
 
 /// A script's next line comes sooner than this, so no agent gets between two.
@@ -196,7 +196,7 @@ impl Guest {
             let due = text_due.into_iter().chain(release_due).min();
             tokio::select! {
                 _ = self.changes.changed() => {}
-                () = tokio::time::sleep_until(due.unwrap_or_else(Instant::now).into()), if due.is_some() => {}
+                () = sleep_until(due) => {}
                 () = self.host.ended.cancelled(), if self.hold.is_none() => {}
                 () = self.wire.cancel.token.cancelled() => {}
             }

@@ -21,7 +21,7 @@ use crate::host::peer::Peer;
 use crate::link::Address;
 use crate::link::com_port::{self, ANSWER, MODEM_STATE, SET_BAUDRATE, SET_CONTROL, SET_STOPSIZE};
 use crate::link::telnet::{self, BINARY, COM_PORT, DO, Decoder, ECHO, IAC, Message, NO_GO_AHEAD, Part, WILL};
-use crate::port::Port;
+use crate::port::{Port, sleep_until};
 
 const MOST_GUESTS: usize = 16;
 const GREETING_TIME: Duration = Duration::from_secs(5);
@@ -149,7 +149,7 @@ impl Client {
             let count = tokio::select! {
                 biased;
                 read = reader.read(&mut buffer) => read.unwrap_or_default(),
-                () = tokio::time::sleep_until(due.unwrap_or_else(Instant::now).into()), if due.is_some() => {
+                () = sleep_until(due) => {
                     self.set_waiting_line().await?;
                     continue;
                 }

@@ -34,7 +34,7 @@ use crate::console::conversation::command::{self, Command};
 use crate::journal::event::Side;
 pub use abandon::{Traces, abandon};
 use exclude::Exclusions;
-pub use stream::is_text;
+pub use stream::{final_text, is_text};
 pub use uboot_rate::find_after_killed_hub;
 use xmodem::Receiver;
 

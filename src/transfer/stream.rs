@@ -40,7 +40,7 @@ pub fn is_text(byte: u8) -> bool {
 }
 
 /// What follows the last byte that only a protocol would send.
-fn final_text(bytes: &[u8]) -> &[u8] {
+pub fn final_text(bytes: &[u8]) -> &[u8] {
     bytes.rsplit(|&byte| !is_text(byte)).next().unwrap_or_default()
 }
 

@@ -224,7 +224,7 @@ pub async fn perform(wire: &mut Handle, action: Action) -> Result<Levels> {
                 .await
                 .map(Some)
                 .or_else(|error| if is_only_reading { Err(error) } else { Ok(None) })?;
-            Levels { outputs: wire.outputs(), inputs, ..Levels::default() }
+            Levels { outputs: signals::levels(wire), inputs, ..Levels::default() }
         }
         Action::Baud(baudrate) => Levels { baudrate: Some(baudrate), warning: control.warning(), ..Levels::default() },
         _ => Levels::default(),
