@@ -360,7 +360,7 @@ impl ConsoleOptions {
             profiles.insert(name.clone(), keys);
         }
         let Self { device, encoding, prompt_regex, mark, .. } = self.clone();
-        let options = Options { device, profiles, encoding, prompt_regex, mark };
+        let options = Options { device, profiles, encoding, prompt_regex, mark, received: None };
         check_options(&options).map(|()| options)
     }
 }

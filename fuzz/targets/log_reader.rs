@@ -1,4 +1,4 @@
-//! Whatever a log file holds, paging either way gives each finished line once, and any place can be asked for.
+//! Whatever a log file holds, paging either way gives each finished line once, and any place or boot can be asked for.
 #![no_main]
 
 use uartist::log::reader::{Position, Query, read};
@@ -30,6 +30,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!(backwards, lines);
     assert_eq!(forwards, lines);
 
+    let _ = uartist::log::boots::read(folder.path(), None, usize::from(*size) + 1).unwrap();
     let _ = Position::parse("before", &String::from_utf8_lossy(content));
     let place = |offset| Position::parse("before", &format!("20270104:{offset}")).ok();
     for first in [false, true] {

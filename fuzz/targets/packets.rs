@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     Checksum::Modbus.append_to(&mut frame);
     for bytes in [input, &frame] {
         for protocol in [FrameProtocol::Modbus, FrameProtocol::Cobs, FrameProtocol::Slip, FrameProtocol::Nmea] {
-            names_of(protocol, bytes);
+            names_of(protocol, bytes, input.len().is_multiple_of(2));
         }
         if let [unit, function, count, ..] = *bytes {
             let values = vec![1; count.into()];

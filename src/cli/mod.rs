@@ -7,7 +7,7 @@ mod doctor;
 mod init;
 mod log;
 mod recording;
-mod setup;
+pub mod setup;
 mod share;
 mod standalone;
 mod term;

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use serde_json::{Value, json};
 
 use super::commands::run_program;
+use super::standalone::leave;
 use super::{Cli, printable, told_to_end};
 use crate::base::error::{Code, Result};
 
@@ -27,7 +28,7 @@ pub async fn run(cli: &Cli<'_>, command: &[OsString]) -> Result<i32> {
         let code = run_command(command, &shared).await;
         cli.call_on_port("await_last_bytes", json!({})).await.and(code)
     };
-    cli.call("leave", json!({})).await?;
+    leave(cli).await?;
     result
 }
 

@@ -13,10 +13,15 @@ pub async fn run(cli: &Cli<'_>, options: &Standalone) -> Result<i32> {
         () = ended => {}
     }
     // The hub would notice us leave, but whoever stopped us may want the port the moment we have.
+    leave(cli).await.map(|()| 0)
+}
+
+/// Lets go of every port, and says what was lost or could not be given back.
+pub async fn leave(cli: &Cli<'_>) -> Result<()> {
     for warning in items(&cli.call("leave", json!({})).await?["warnings"]) {
         eprintln!("uartist: {}", printable(text(warning)));
     }
-    Ok(0)
+    Ok(())
 }
 
 async fn hold(cli: &Cli<'_>, options: &Standalone) -> Result<()> {

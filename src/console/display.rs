@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::time::Instant;
 
 use super::capture::{Capture, Excerpt, fitting};
 use crate::base::ring::Ring;
@@ -51,6 +52,8 @@ pub struct Display {
     pub transcript: Ring,
     /// The lines of the transcript that set the console up, the oldest first.
     pub own_spans: VecDeque<Range<u64>>,
+    /// Kept once there has been a viewer. Each time is that of the lines which end from that offset of `drawn` on.
+    pub line_times: Option<VecDeque<(u64, Instant)>>,
     scratch: String,
     editor_ends: VecDeque<EditorEnd>,
 }
@@ -63,6 +66,7 @@ impl Display {
             drawn: Ring::new(DRAWN_BYTES),
             transcript: Ring::starting_at(offset, TRANSCRIPT_BYTES),
             own_spans: VecDeque::new(),
+            line_times: None,
             scratch: String::new(),
             editor_ends: VecDeque::new(),
         }
@@ -72,6 +76,7 @@ impl Display {
         self.drawn.grow_to(FOLLOWED_DRAWN_BYTES);
         if follower == Follower::Viewer {
             self.terminal.keep_scrollback(PAGES_SCROLLBACK);
+            self.line_times.get_or_insert_default();
         }
     }
 
@@ -89,6 +94,12 @@ impl Display {
                 line_offset: self.line_offset(),
                 is_within_line: was_within_line || has_printed,
             });
+        }
+        if let (Some(times), Some(time)) = (&mut self.line_times, self.terminal.line_time())
+            && times.back().is_none_or(|last| last.1 != time)
+        {
+            while times.pop_front_if(|oldest| oldest.0 < self.drawn.start()).is_some() {}
+            times.push_back((self.drawn.end(), time));
         }
         self.drawn.push(self.scratch.as_bytes());
         events

@@ -15,6 +15,8 @@ use crate::console::State;
 use crate::console::observer::orders_reboot;
 
 const ONLY_FOR_OPEN: [&str; 3] = ["read_timeout", "write_timeout", "buffer_size"];
+/// Of a longer one between two frames, the rest was the time that someone took to think.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const NO_EXIT_CODES: &str =
     "The shell gave no exit codes, so none is checked. Delete `exit_code = false` where a command must succeed.";
 const CRASHED: &str = "The board crashed at this step. If that is what it tests, add `expect_error = \"crashed\"`.";
@@ -217,6 +219,7 @@ impl Draft {
             "serial_wait_send" => allow_time(&mut arguments, 60.0, taken),
             "serial_control" => allow_time(&mut arguments, 30.0, taken),
             "recv" => return,
+            "write" => self.keep_pause(call.began.saturating_sub(last_ended)),
             _ => {}
         }
         if call.has_sent {
@@ -240,6 +243,14 @@ impl Draft {
         self.push(call.tool, arguments);
         self.has_begun |= call.has_sent || call.tool == "serial_control";
         self.last = (call.ended, call.state_after);
+    }
+
+    /// A silence is what ends a frame, and gives the device time to answer it.
+    fn keep_pause(&mut self, pause: Duration) {
+        if self.last_step().is_some_and(|step| step.get("tool") == Some(&json!("write"))) {
+            let wait = json!([{ "op": "wait", "ms": pause.min(LONGEST_PAUSE).as_millis() as u64 + 1 }]);
+            self.push("script", Map::from_iter([("steps".into(), wait)]));
+        }
     }
 
     /// Each flash runs the same command, so only what follows the last one is a test of what that now flashes.

@@ -1,7 +1,7 @@
 //! Says in a few words what a run of bytes is under one protocol, for the page's Hex panel. Pure.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::checksum::Checksum;
 use super::stuffing::Stuffing;
@@ -10,6 +10,7 @@ use super::{modbus, nmea};
 /// Of one run.
 const MOST_NAMED: usize = 8;
 const SHOWN_BYTES: usize = 32;
+const SHOWN_REGISTERS: usize = 32;
 
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -20,22 +21,36 @@ pub enum FrameProtocol {
     Nmea,
 }
 
-/// A name for each frame in `bytes`.
-pub fn names_of(protocol: FrameProtocol, bytes: &[u8]) -> Vec<String> {
+#[derive(Serialize, JsonSchema)]
+pub struct FrameName {
+    pub text: String,
+    /// The frame is damaged, or reports an error.
+    is_faulty: bool,
+}
+
+/// A frame's name, or its fault.
+type Named = Result<String, String>;
+
+/// A name for each frame in `bytes`, which we have either sent or received.
+pub fn names_of(protocol: FrameProtocol, bytes: &[u8], is_sent: bool) -> Vec<FrameName> {
     let frames = |delimiter: u8| {
         bytes
             .split_inclusive(move |&byte| byte == delimiter)
             .filter(move |frame| **frame != [delimiter])
             .take(MOST_NAMED)
     };
-    match protocol {
-        FrameProtocol::Modbus => vec![of_modbus(bytes)],
+    let names: Vec<Named> = match protocol {
+        FrameProtocol::Modbus => vec![of_modbus(bytes, is_sent)],
         FrameProtocol::Cobs => frames(0).map(|frame| of_stuffed(Stuffing::Cobs, frame)).collect(),
         FrameProtocol::Slip => {
             frames(Stuffing::Slip.delimiter()).map(|frame| of_stuffed(Stuffing::Slip, frame)).collect()
         }
         FrameProtocol::Nmea => frames(b'\n').map(of_nmea).collect(),
-    }
+    };
+    names
+        .into_iter()
+        .map(|name| FrameName { is_faulty: name.is_err(), text: name.unwrap_or_else(|fault| fault) })
+        .collect()
 }
 
 fn spaced_hex(bytes: &[u8]) -> String {
@@ -43,43 +58,55 @@ fn spaced_hex(bytes: &[u8]) -> String {
     if bytes.len() > SHOWN_BYTES { format!("{shown} …") } else { shown }
 }
 
-fn of_stuffed(stuffing: Stuffing, frame: &[u8]) -> String {
-    match stuffing.decode(frame) {
-        _ if frame.last() != Some(&stuffing.delimiter()) => "The start of a frame".into(),
-        Ok(payload) => format!("{}: {}", crate::bytes_in_words(payload.len()), spaced_hex(&payload)),
-        Err(fault) => fault.into(),
+fn of_stuffed(stuffing: Stuffing, frame: &[u8]) -> Named {
+    if frame.last() != Some(&stuffing.delimiter()) {
+        return Ok("The start of a frame".into());
     }
+    let payload = stuffing.decode(frame)?;
+    Ok(format!("{}: {}", crate::bytes_in_words(payload.len()), spaced_hex(&payload)))
 }
 
-fn of_nmea(line: &[u8]) -> String {
+fn of_nmea(line: &[u8]) -> Named {
     let address = line.split(|byte| b",*\r\n".contains(byte)).next().unwrap_or_default();
     let address = address[..address.len().min(12)].escape_ascii();
     match nmea::fault_in(line) {
-        Some(fault) => format!("{address}: {fault}"),
-        None => format!("{address}, {} fields, checksum right", line.iter().filter(|&&byte| byte == b',').count()),
+        Some(fault) => Err(format!("{address}: {fault}")),
+        None => Ok(format!("{address}, {} fields, checksum right", line.iter().filter(|&&byte| byte == b',').count())),
     }
 }
 
-fn of_modbus(frame: &[u8]) -> String {
-    if let Some(fault) = Checksum::Modbus.fault_in(frame) {
-        return fault;
+fn word(high: u8, low: u8) -> u16 {
+    u16::from_be_bytes([high, low])
+}
+
+fn registers_in(bytes: &[u8]) -> String {
+    let values: Vec<u16> = bytes.chunks(2).map(|pair| word(pair[0], pair[1])).collect();
+    match values.split_at_checked(SHOWN_REGISTERS) {
+        Some((shown, rest @ [_, ..])) => format!("{shown:?} … and {} more", rest.len()),
+        _ => format!("{values:?}"),
     }
-    let [unit, code, ref data @ .., _, _] = *frame else { return "Too short for Modbus".into() };
+}
+
+fn of_modbus(frame: &[u8], is_sent: bool) -> Named {
+    if let Some(fault) = Checksum::Modbus.fault_in(frame) {
+        return Err(fault);
+    }
+    let [unit, code, ref data @ .., _, _] = *frame else { return Err("Too short for Modbus".into()) };
     let name = modbus::function(code & 0x7F).map_or(format!("function {}", code & 0x7F), |(name, _)| name.into());
-    let word = |high, low| u16::from_be_bytes([high, low]);
-    let details = match (code, data) {
-        (0x80.., &[exception]) => format!("exception {exception}, {}", modbus::exception_name(exception)),
-        (3 | 4, [length, values @ ..]) if usize::from(*length) == values.len() && length % 2 == 0 => {
-            format!(
-                "reply {:?}",
-                values.chunks(2).take(SHOWN_BYTES).map(|pair| word(pair[0], pair[1])).collect::<Vec<_>>()
-            )
+    let named = |details: String| format!("Unit {unit}, {name}: {details}");
+    Ok(named(match (code, data) {
+        (0x80.., &[exception]) => {
+            return Err(named(format!("exception {exception}, {}", modbus::exception_name(exception))));
         }
-        // Three bytes of bits look just like a request from address 768 on.
-        (1 | 2, [length, bits @ ..]) if usize::from(*length) == bits.len() => format!("reply {}", spaced_hex(bits)),
+        (3 | 4, [length, values @ ..]) if usize::from(*length) == values.len() && length % 2 == 0 => {
+            format!("reply {}", registers_in(values))
+        }
+        // Three bytes of bits look just like a request from address 768 on, so the direction decides.
+        (1 | 2, [length, bits @ ..]) if usize::from(*length) == bits.len() && !(is_sent && *length == 3) => {
+            format!("reply {}", spaced_hex(bits))
+        }
         (5 | 6, &[a, b, c, d]) => format!("address {}, value {}", word(a, b), word(c, d)),
         (1..=4 | 15 | 16, &[a, b, c, d, ..]) => format!("address {}, count {}", word(a, b), word(c, d)),
         _ => spaced_hex(data),
-    };
-    format!("Unit {unit}, {name}: {details}")
+    }))
 }

@@ -8,10 +8,11 @@ use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Router, middleware};
+use axum::{Extension, Router, middleware};
 use base64::Engine;
 use serde_json::{Value, json};
 
+use super::guard::Rights;
 use super::openapi::path_of;
 use super::request::{LARGEST_BYTES_BODY, body_of, caller_name, end_if_given_up};
 use super::{Web, answer, body, guard, mcp, openapi, viewer};
@@ -122,24 +123,32 @@ async fn fetch(State(web): State<Arc<Web>>, uri: Uri, headers: HeaderMap) -> Res
             return Ok(response);
         }
     };
-    let headers =
-        [("content-type", "application/octet-stream".to_owned()), ("uartist-verified", result["verified"].to_string())];
+    let kind = if result["is_archive"] == true { "application/x-tar" } else { "application/octet-stream" };
+    let headers = [("content-type", kind.to_owned()), ("uartist-verified", result["verified"].to_string())];
     let file = base64::engine::general_purpose::STANDARD.decode(result["data"].as_str().unwrap_or_default());
     Ok((headers, file.map_err(Error::of_panic)?).into_response())
 }
 
-async fn log_file(State(web): State<Arc<Web>>, uri: Uri) -> Result<Response> {
+async fn log_file(State(web): State<Arc<Web>>, Extension(rights): Extension<Rights>, uri: Uri) -> Result<Response> {
     let (query, shown) = (query_of(&uri)?, web.registry.shown_on(web.port));
     let entry =
         shown.iter().find(|entry| query["port"].is_null() && shown.len() == 1 || query["port"] == entry.port.name);
-    let Some((port, folder)) = entry.and_then(|entry| Some((&entry.port, entry.port.log_folder()?))) else {
+    let of_closed = || {
+        let name = query["port"].as_str().filter(|_| rights == Rights::Full)?;
+        let caller = web.service(Role::Http, "http").caller;
+        let logged = web.registry.last_log_of(&caller, Some(name))?;
+        web.registry.named(&caller, name).is_err().then_some(logged.folder)
+    };
+    let Some(folder) = entry.and_then(|entry| entry.port.log_folder()).or_else(of_closed) else {
         return Err(Code::NotConnected.error("Give the `port` of a console on this page."));
     };
     let day = match query["day"].as_str() {
         Some(day) => day.parse().map_err(|_| Error::invalid("`day` must be a date such as 2027-01-04."))?,
         None => jiff::ZonedDateTime::now().date(),
     };
-    port.flush_log().await;
+    if let Some(entry) = entry {
+        entry.port.flush_log().await;
+    }
     let path = reader::file_of(&folder, day);
     let file = tokio::fs::File::open(&path)
         .await

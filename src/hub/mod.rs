@@ -24,7 +24,7 @@ use crate::ops::Role;
 
 /// Raised whenever an operation or a message changes. `Address`, `Hello` and `Welcome` only gain
 /// optional fields, so that any version can stop or replace any other.
-const PROTOCOL: u32 = 8;
+const PROTOCOL: u32 = 9;
 const LONGEST_GREETING: u64 = 16 * 1024;
 /// The largest file, in base64, fits.
 const LONGEST_MESSAGE: u64 = 96 << 20;

@@ -141,6 +141,9 @@ pub enum Event {
         /// What the device was then doing.
         #[serde(default)]
         state: State,
+        /// What it was to do had been done already.
+        #[serde(default, skip_serializing_if = "is_default")]
+        was_needless: bool,
     },
     Alert {
         kind: AlertKind,
@@ -350,6 +353,9 @@ pub enum CallKind {
     Keys,
     Write,
     Script,
+    Capture,
+    /// A request for approval, of a call that then sent nothing.
+    Request,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -377,6 +383,18 @@ pub struct Options {
     /// Whether a Unix shell's prompt may be given the mark, as it may by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mark: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub received: Option<ReceivedEnding>,
+}
+
+/// What ends a line that the device prints. `cr` does not keep LF from doing so.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ReceivedEnding {
+    #[default]
+    Usual,
+    Cr,
+    Lf,
 }
 
 /// The kind of program that reads what is typed.

@@ -142,7 +142,7 @@ impl Journal {
         self.next_number += 1;
         if matches!(&entry.body, Body::Event(event) if event.is_milestone()) {
             if self.milestones.len() == MILESTONES_KEPT {
-                self.milestones.pop_front();
+                self.drop_oldest_milestone();
             }
             self.milestones.push_back(entry.clone());
         }
@@ -150,6 +150,19 @@ impl Journal {
         self.drop_oldest();
         self.entries.push_back(entry);
         self.next_number - 1
+    }
+
+    /// A call's start goes only with its end, since a long wait may outlast all the other milestones.
+    fn drop_oldest_milestone(&mut self) {
+        let is_start =
+            |entry: &Entry| matches!(&entry.body, Body::Event(event) if matches!(**event, Event::CallBegan { .. }));
+        let oldest = self.milestones.iter().position(|entry| !is_start(entry)).unwrap_or(0);
+        if let Some(Entry { body: Body::Event(event), .. }) = self.milestones.remove(oldest)
+            && let Event::CallEnded { began, .. } = *event
+            && let Ok(start) = self.milestones.binary_search_by_key(&began, |entry| entry.number)
+        {
+            self.milestones.remove(start);
+        }
     }
 
     /// Entries go when there are too many, and with the received bytes that they stand among.

@@ -1,6 +1,7 @@
 //! A port's daily log: how it is written, kept within its limits and read back.
 
 pub mod boots;
+pub mod context;
 pub mod pauses;
 pub mod reader;
 pub mod search;

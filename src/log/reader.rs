@@ -42,6 +42,11 @@ impl Position {
         Self { day, offset: 0 }
     }
 
+    /// Clients send "" for a place that they have none of.
+    pub fn given(argument: &str, text: Option<&str>) -> Result<Option<Self>> {
+        text.filter(|text| !text.is_empty()).map(|text| Self::parse(argument, text)).transpose()
+    }
+
     pub fn parse(argument: &str, text: &str) -> Result<Self> {
         let parts = text
             .split_once(':')
@@ -106,7 +111,7 @@ impl<T: AsRef<str>> LogLine<T> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Query {
     pub lines: usize,
     /// No more lines once they come to this many bytes, though always one.
@@ -116,6 +121,8 @@ pub struct Query {
     /// A time spelled as in the log.
     pub until: Option<String>,
     pub filter: Option<Regex>,
+    /// Lines whose text has this are left out.
+    pub exclude: Option<Regex>,
     /// The filter sees neither a line's time nor the mark of an event.
     pub filters_text_only: bool,
     pub only_events: bool,
@@ -124,8 +131,9 @@ pub struct Query {
 }
 
 impl Query {
-    fn wants(&self, line: &LogLine) -> bool {
+    pub fn wants(&self, line: &LogLine) -> bool {
         match &self.filter {
+            _ if self.exclude.as_ref().is_some_and(|exclude| exclude.is_match(line.text())) => false,
             None => true,
             Some(filter) if self.filters_text_only => filter.is_match(line.text()),
             Some(filter) => line.has(filter),

@@ -7,7 +7,6 @@ use serde_json::json;
 use crate::base::error::{Code, Error, Result};
 use crate::console::Observer;
 use crate::console::conversation::Wire;
-use crate::console::display::Display;
 use crate::console::observer::Alert;
 use crate::console::timing::LONGEST_REPORT;
 use crate::crash::repeats::repeated_line;
@@ -63,7 +62,7 @@ pub fn counted(alerts: Vec<Alert>, told: u64, observer: &Observer) -> Vec<Alert>
 /// Cuts the repeats out of a boot loop's result, and points out those of a timeout that may be one.
 pub fn explain_repeats(mut error: Error, port: &Port) -> Error {
     if error.code == Code::BootLoop {
-        let boot = port.observer(last_whole_boot).flatten().unwrap_or_default();
+        let boot = port.observer(|observer| observer.last_whole_boot(ONE_BOOT_BUDGET)).flatten().unwrap_or_default();
         error.fields.retain(|name, _| !matches!(name.as_str(), "unseen" | "omitted" | "logs"));
         return error.with(json!({ "output": boot }));
     }
@@ -80,15 +79,6 @@ pub fn explain_repeats(mut error: Error, port: &Port) -> Error {
         );
     }
     error
-}
-
-fn last_whole_boot(observer: &Observer) -> Option<String> {
-    let mut boots = observer.alerts().rev().filter(|alert| alert.kind == AlertKind::Reboot);
-    let (end, start) = (boots.next()?.from, boots.next()?.from);
-    let text = observer.shown().lines_since(start);
-    let later = observer.shown().line_offset().saturating_sub(end) as usize;
-    let boot = &text[..text.floor_char_boundary(text.len().saturating_sub(later))];
-    Some(Display::excerpt(boot, start, ONE_BOOT_BUDGET).text)
 }
 
 /// One alert has its report and backtrace: the first crash since the `restart` place, as the likeliest cause of

@@ -6,15 +6,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Call, Nothing};
+use super::{Call, Nothing, Seconds, seconds};
 use crate::base::error::{Code, Result};
 use crate::console::Observer;
 use crate::console::risk::{Reader, are_keys_risky};
-use crate::port::approval::{Confirm, Intent};
+pub use crate::port::approval::PATIENCE;
+use crate::port::approval::{Asked, Confirm, Intent, Question};
 use crate::port::{Handle, Port};
 
-/// For a call that has no `timeout`. Several MCP clients give up at 60 s.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+const MOST_RISKY_LINES: usize = 50;
 /// Of bytes, which no person reads to the end.
 const MOST_SHOWN: usize = 64 * 1024;
 
@@ -22,7 +22,7 @@ const MOST_SHOWN: usize = 64 * 1024;
 pub async fn obtain(
     call: &Call,
     wire: &mut Handle,
-    patience: Duration,
+    timeout: Duration,
     intent: impl FnOnce(&Port) -> Intent,
 ) -> Result<bool> {
     wire.check_may_write()?;
@@ -30,12 +30,17 @@ pub async fn obtain(
     if !wire.is_agent || confirm == Confirm::None {
         return Ok(false);
     }
-    let intent = intent(&wire.port);
+    let mut intent = intent(&wire.port);
     if confirm == Confirm::Risky && !intent.is_risky {
         return Ok(false);
     }
     let page = call.registry.page_for(&wire.port)?;
-    match wire.ask_person(intent, patience).await? {
+    if intent.is_risky && intent.text.lines().nth(1).is_some() {
+        intent.risky_lines = risky_lines(&wire.port, &intent.text);
+    }
+    call.set_asked(Asked::new(wire, &intent));
+    let is_anyone_there = || call.registry.web_ports().iter().any(|served| *served.people.borrow() > 0);
+    match wire.ask_person(intent, timeout, is_anyone_there).await? {
         Some(true) => Ok(true),
         Some(false) => Err(Code::Declined.error("A person did not allow this. Nothing was sent. Ask them why.")),
         None => {
@@ -48,9 +53,22 @@ pub async fn obtain(
     }
 }
 
+fn risky_lines(port: &Port, text: &str) -> Vec<usize> {
+    let find = |observer: &Observer| {
+        let risky = text.lines().enumerate().filter(|(_, line)| observer.is_risky(line));
+        risky.map(|(index, _)| index).take(MOST_RISKY_LINES).collect()
+    };
+    port.observer(find).unwrap_or_default()
+}
+
+/// How long a call with this `timeout` waits for its approval while no page is open.
+pub fn timeout_of(timeout: Option<Seconds>) -> Duration {
+    seconds(timeout, PATIENCE.as_secs_f64())
+}
+
 impl Intent {
     pub fn new(action: impl Into<String>, text: impl Into<String>, is_risky: bool) -> Self {
-        Self { action: action.into(), text: text.into(), is_risky, may_be_secret: false }
+        Self { action: action.into(), text: text.into(), is_risky, risky_lines: Vec::new(), may_be_secret: false }
     }
 
     fn password() -> Self {
@@ -126,8 +144,8 @@ pub struct Which {
     id: u64,
 }
 
-pub async fn intent(call: Call, request: Which) -> Result<Intent> {
-    port_for_person(&call, &request.port)?.intent(request.id).ok_or_else(gone)
+pub async fn intent(call: Call, request: Which) -> Result<Question> {
+    port_for_person(&call, &request.port)?.question(request.id).ok_or_else(gone)
 }
 
 #[derive(Deserialize, JsonSchema)]

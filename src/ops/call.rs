@@ -10,6 +10,7 @@ use super::export::Noted;
 use crate::base::error::{Code, Result};
 use crate::host::workplace::Workplace;
 use crate::link::Address;
+use crate::port::approval::Asked;
 use crate::port::jobs::{Owner, PortNames};
 use crate::port::{Cancel, Port};
 use crate::registry::{Caller, Registry};
@@ -24,6 +25,8 @@ pub struct Call {
     subject: Arc<Mutex<Option<(Subject, Owner)>>>,
     /// What `uartist export` is to know of it, until that has been given its end.
     noted: Arc<Mutex<Option<Noted>>>,
+    /// Its last request for approval.
+    asked: Arc<Mutex<Option<Asked>>>,
 }
 
 /// A port, which need not be open: a board that is switched off may have none.
@@ -46,7 +49,8 @@ impl Subject {
 
 impl Call {
     pub fn new(registry: Arc<Registry>, caller: Caller, cancel: Cancel) -> Self {
-        Self { registry, caller, cancel, began: Instant::now(), subject: Arc::default(), noted: Arc::default() }
+        let (subject, noted, asked) = Default::default();
+        Self { registry, caller, cancel, began: Instant::now(), subject, noted, asked }
     }
 
     pub fn set_subject(&self, subject: Subject) {
@@ -87,6 +91,14 @@ impl Call {
 
     pub fn take_noted(&self) -> Option<Noted> {
         self.noted.lock().take()
+    }
+
+    pub fn set_asked(&self, asked: Asked) {
+        *self.asked.lock() = Some(asked);
+    }
+
+    pub fn take_asked(&self) -> Option<Asked> {
+        self.asked.lock().take()
     }
 
     /// How much longer it waits for its job. Only an MCP client on stdio is served better by an early answer.

@@ -15,7 +15,7 @@ use super::console::{connect, control, inspect, log, raw, read, recording, send,
 use super::export::Noted;
 use super::job_news::JobNews;
 use super::jobs::{capture, host_command, transfer};
-use super::page::{frame_names, person, serve, takeover, window};
+use super::page::{frame_names, keys, log as page_log, person, serve, takeover, window};
 use super::{Call, approval, export, share};
 use crate::base::arguments;
 use crate::base::error::{Code, Result, to_json};
@@ -167,7 +167,11 @@ impl Operation {
             if self.family == Family::Console || self.name == "connect_here" {
                 super::reconfigure::follow_config(&call).await;
             }
-            let mut result = match running.await {
+            let ended = running.await;
+            if let (Some(asked), Err(error)) = (call.take_asked(), &ended) {
+                asked.tell_failure(error);
+            }
+            let mut result = match ended {
                 Ok(list @ Value::Array(_)) => list,
                 Ok(Value::Object(mut fields)) => {
                     fields.shift_insert(0, "status".into(), "ok".into());
@@ -211,14 +215,13 @@ struct Patterns {
     wait_for: Option<String>,
     then_wait_for: Option<String>,
     fail_on: Option<String>,
-    filter: Option<String>,
     grep: Option<String>,
     exclude: Option<String>,
 }
 
 impl Patterns {
     fn regexes(self) -> Vec<String> {
-        let chosen = [self.wait_for, self.then_wait_for, self.fail_on, self.filter];
+        let chosen = [self.wait_for, self.then_wait_for, self.fail_on];
         chosen.into_iter().filter(|_| self.regex == Some(true)).chain([self.grep, self.exclude]).flatten().collect()
     }
 }
@@ -354,8 +357,8 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::new(Private, "new_alerts", inspect::new_alerts, "").read_only(),
         Operation::new(Private, "plot", super::page::plot::plot, "").read_only(),
         Operation::new(Private, "name_frames", frame_names::name_frames, "").read_only(),
-        Operation::new(Private, "log_page", log::log_page, "").read_only(),
-        Operation::new(Private, "log_days", log::log_days, "").read_only(),
+        Operation::new(Private, "log_page", page_log::log_page, "").read_only(),
+        Operation::new(Private, "log_days", page_log::log_days, "").read_only(),
         Operation::new(Private, "recording", recording::recording, "").read_only(),
         Operation::new(Private, "diagnostics", inspect::diagnostics, "").read_only(),
         Operation::new(Private, "take_over", takeover::take_over, ""),
@@ -367,7 +370,8 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::new(Private, "stretch", window::stretch, ""),
         Operation::new(Private, "clear", window::clear, ""),
         Operation::new(Private, "open_binary", person::open_binary, ""),
-        Operation::new(Private, "keys", person::keys, ""),
+        Operation::new(Private, "keys", keys::keys, ""),
+        Operation::new(Private, "set_terminal", keys::set_terminal, ""),
         Operation::new(Private, "follow", person::follow, ""),
     ]
 });

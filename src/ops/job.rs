@@ -2,7 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use schemars::JsonSchema;
@@ -13,6 +13,8 @@ use super::call::{Subject, add_elapsed};
 use super::{Call, Cancel};
 use crate::base::error::{Code, Error, Result, to_json};
 use crate::console::State;
+use crate::port::RunningJob;
+use crate::port::alarms::AlarmKind;
 use crate::port::jobs::{JobKind, failure_line};
 use crate::registry::Registry;
 
@@ -86,8 +88,10 @@ pub fn start<T: Summary, F: Future<Output = Result<T>> + Send + 'static>(
     let (registry, owner, began) = (call.registry.clone(), subject.owner(&call.caller), call.began);
     // A capture listens beside the calls that follow it, so its step belongs before theirs.
     let noted = if matches!(kind, JobKind::Capture { .. }) { None } else { call.take_noted() };
+    let length = if let JobKind::Capture { length, .. } = kind { Some(length) } else { None };
+    let running = RunningJob { label: label.clone(), began: Instant::now(), length };
     let id = registry.jobs.begin(subject.names, kind, label.clone(), owner, call.cancel.clone());
-    let hold = subject.port.as_ref().map(|port| port.hold_for_job(owner.caller, &label));
+    let hold = subject.port.as_ref().map(|port| port.hold_for_job(owner.caller, running));
     let (done, result) = oneshot::channel();
     let started = Started {
         id,
@@ -105,6 +109,12 @@ pub fn start<T: Summary, F: Future<Output = Result<T>> + Send + 'static>(
             Ok(result) => format!("{label}: {}", result.summary()),
             Err(error) => failure_line(&label, error),
         };
+        if let (Some(port), Err(error)) = (&subject.port, &result)
+            && is_alarming(error)
+        {
+            let output = error.fields.get("output").and_then(|output| output.as_str());
+            port.raise_alarm(AlarmKind::JobFailed, &line, output.unwrap_or_default());
+        }
         let (present, mut unlogged) = (subject.port.as_ref().map(|port| port.callers()), None);
         match subject.port.as_ref().filter(|port| port.log_folder().is_some()) {
             Some(port) => port.note(line),
@@ -123,6 +133,11 @@ pub fn start<T: Summary, F: Future<Output = Result<T>> + Send + 'static>(
         }
     });
     Ok(started)
+}
+
+/// A crash and a boot loop have alarms of their own.
+fn is_alarming(error: &Error) -> bool {
+    !matches!(error.code, Code::Cancelled | Code::Crashed | Code::BootLoop)
 }
 
 impl<T> Started<T> {

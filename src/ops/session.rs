@@ -247,7 +247,7 @@ impl Session {
 
     /// Puts the call on the page's timeline, until [`Session::finish`].
     pub fn announce(&mut self, kind: CallKind, text: &str) {
-        self.activity = Some(self.handle.port.begin_call(kind, &self.handle.name, text));
+        self.activity = Some(self.handle.begin_call(kind, text));
     }
 
     /// Ends the timeline's entry, and sees that an error has the `state` too.

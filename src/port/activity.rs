@@ -1,11 +1,13 @@
 //! The page's timeline, read from the journal: who did what on a port, and what befell it.
 
+use std::sync::atomic::Ordering;
+
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Port, Shared};
-use crate::base::error::Code;
+use super::{Handle, Port, Shared};
+use crate::base::error::{Code, Result};
 use crate::journal::Entry;
 use crate::journal::event::{AlertKind, CallKind, Event, State};
 
@@ -23,6 +25,8 @@ enum ActivityKind {
     Keys,
     Write,
     Script,
+    Capture,
+    Request,
     Crash,
     Fault,
     Reboot,
@@ -41,6 +45,8 @@ impl From<CallKind> for ActivityKind {
             CallKind::Keys => Self::Keys,
             CallKind::Write => Self::Write,
             CallKind::Script => Self::Script,
+            CallKind::Capture => Self::Capture,
+            CallKind::Request => Self::Request,
         }
     }
 }
@@ -77,6 +83,9 @@ struct Ending {
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Code>,
     state: State,
+    /// What it was to do had been done already.
+    #[serde(skip_serializing_if = "crate::is_default", default)]
+    was_needless: bool,
 }
 
 pub fn abridged(text: &str) -> String {
@@ -101,7 +110,13 @@ impl Port {
     }
 
     pub fn end_call(&self, began: u64, exit_code: Option<u32>, error: Option<Code>) {
-        self.record(Event::CallEnded { began, exit_code, error, state: self.state() });
+        self.record(Event::CallEnded { began, exit_code, error, state: self.state(), was_needless: false });
+    }
+
+    /// `logged_in` is false if someone had logged in already.
+    pub fn end_login(&self, began: u64, logged_in: &Result<bool>) {
+        let (error, was_needless) = (logged_in.as_ref().err().map(|error| error.code), matches!(logged_in, Ok(false)));
+        self.record(Event::CallEnded { began, exit_code: None, error, state: self.state(), was_needless });
     }
 
     /// What has begun or ended from `cursor` on, which moves past it. Without one, earlier openings come too.
@@ -124,8 +139,13 @@ impl Port {
     pub fn activity_at_close(&self) -> Vec<Activity> {
         let mut activities = self.activity(&mut None);
         for call in activities.iter_mut().filter(|activity| activity.author.is_some()) {
-            let cut_off =
-                Ending { duration_ms: 0, exit_code: None, error: Some(Code::NotConnected), state: State::Unknown };
+            let cut_off = Ending {
+                duration_ms: 0,
+                exit_code: None,
+                error: Some(Code::NotConnected),
+                state: State::Unknown,
+                was_needless: false,
+            };
             call.ending.get_or_insert(cut_off);
         }
         if !activities.is_empty() {
@@ -150,13 +170,13 @@ impl Port {
 
     fn activity_of(&self, shared: &Shared, entry: &Entry, event: &Event) -> Option<Activity> {
         let (kind, author, text) = match event {
-            &Event::CallEnded { began, exit_code, error, state } => {
+            &Event::CallEnded { began, exit_code, error, state, was_needless } => {
                 let (first, event) = shared.observed.journal().milestones_since(began).next()?;
                 if first.number != began {
                     return None;
                 }
                 let duration_ms = (entry.time() - first.time()).as_millis() as u64;
-                let ending = Some(Ending { duration_ms, exit_code, error, state });
+                let ending = Some(Ending { duration_ms, exit_code, error, state, was_needless });
                 return Some(Activity { ending, ..self.activity_of(shared, first, event)? });
             }
             Event::Decoded { line, backtrace, warning } => {
@@ -183,12 +203,27 @@ impl Port {
             text,
             backtrace: Vec::new(),
             warning: None,
-            log_place: shared.log.as_ref().and_then(|log| log.place_of(entry.number)).map(|place| place.to_string()),
+            log_place: shared.log_place_of(entry.number),
             ending: None,
         })
     }
 }
 
-fn log_time(time: jiff::Timestamp) -> String {
+impl Handle {
+    /// As [`Port::begin_call`], for the call that this handle serves.
+    pub fn begin_call(&self, kind: CallKind, text: &str) -> u64 {
+        self.is_listed.store(true, Ordering::Relaxed);
+        self.port.begin_call(kind, &self.name, text)
+    }
+}
+
+impl Shared {
+    /// The place of the line that was logged after this entry of the journal, if the log was told to note it.
+    pub(super) fn log_place_of(&self, entry: u64) -> Option<String> {
+        Some(self.log.as_ref()?.place_of(entry)?.to_string())
+    }
+}
+
+pub(super) fn log_time(time: jiff::Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime(crate::log::TIME_FORMAT).to_string()
 }

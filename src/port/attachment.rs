@@ -1,6 +1,7 @@
 //! Each caller's own place in a port's output, and who keeps the port open.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::byte_reader::ByteReader;
 use super::guests::{Guests, ShareHold};
@@ -18,6 +19,8 @@ pub(super) struct Attachment {
     id: u32,
     /// None once the caller has vanished, until a successor takes its place.
     caller: Option<u64>,
+    /// Its caller's process has ended, though the next one may be the same caller.
+    is_away: bool,
     /// How many callers it has outlived.
     vanishings: u64,
     name: String,
@@ -26,8 +29,16 @@ pub(super) struct Attachment {
     reading: Reading,
     pub bytes: Option<ByteReader>,
     pub share: Option<ShareHold>,
-    /// The names of the jobs that it has started. They keep the port open, and the place too, since they write as it.
-    jobs: Vec<String>,
+    /// The jobs that it has started. They keep the port open, and the place too, since they write as it.
+    jobs: Vec<RunningJob>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct RunningJob {
+    pub label: String,
+    pub began: Instant,
+    /// How long it will take, if that is known.
+    pub length: Option<Duration>,
 }
 
 /// What a caller has been told of a console.
@@ -105,7 +116,18 @@ impl Attachments {
         self.next_id = self.next_id.wrapping_add(1);
         let (id, caller, name) = (self.next_id, Some(caller), name.to_owned());
         let (holds_console, bytes, share, jobs) = (false, None, None, Vec::new());
-        self.all.push(Attachment { id, caller, vanishings: 0, name, holds_console, reading, bytes, share, jobs });
+        self.all.push(Attachment {
+            id,
+            caller,
+            is_away: false,
+            vanishings: 0,
+            name,
+            holds_console,
+            reading,
+            bytes,
+            share,
+            jobs,
+        });
         id
     }
 
@@ -116,7 +138,7 @@ impl Attachments {
             Inherit::Anyones => other.caller.is_none(),
         };
         let orphan = self.all.iter_mut().filter(is_free).max_by_key(|orphan| orphan.name == name)?;
-        (orphan.caller, orphan.name) = (Some(caller), name.into());
+        (orphan.caller, orphan.name, orphan.is_away) = (Some(caller), name.into(), false);
         Some(orphan.id)
     }
 
@@ -130,7 +152,7 @@ impl Attachments {
             |holder: &Attachment| format!("{}{}", holder.name, if holder.caller.is_none() { " (gone)" } else { "" });
         let mut holders: Vec<String> =
             self.all.iter().filter(|attachment| attachment.holds_port()).map(label).collect();
-        holders.extend(self.all.iter().flat_map(|attachment| attachment.jobs.iter().cloned()));
+        holders.extend(self.all.iter().flat_map(|attachment| &attachment.jobs).map(|job| job.label.clone()));
         holders.extend(self.guests.holders());
         if self.keeper.is_some() {
             holders.push("keep_open".into());
@@ -189,7 +211,7 @@ pub struct JobHold {
     port: Arc<Port>,
     /// The place of the job's owner.
     place: Option<u32>,
-    label: String,
+    job: RunningJob,
 }
 
 impl Drop for JobHold {
@@ -197,7 +219,7 @@ impl Drop for JobHold {
         self.port.update(|shared| {
             let is_owner = |own: &Attachment| Some(own.id) == self.place;
             if let Some(own) = shared.attachments.all.iter_mut().find(|own| is_owner(own))
-                && let Some(index) = own.jobs.iter().position(|label| *label == self.label)
+                && let Some(index) = own.jobs.iter().position(|job| *job == self.job)
             {
                 own.jobs.remove(index);
             }
@@ -208,13 +230,17 @@ impl Drop for JobHold {
 
 impl Port {
     /// For a caller that has joined.
-    pub fn hold_for_job(self: &Arc<Self>, caller: u64, label: &str) -> JobHold {
+    pub fn hold_for_job(self: &Arc<Self>, caller: u64, job: RunningJob) -> JobHold {
         let place = self.update(|shared| {
             let own = shared.attachments.of_mut(caller)?;
-            own.jobs.push(label.into());
+            own.jobs.push(job.clone());
             Some(own.id)
         });
-        JobHold { port: self.clone(), place, label: label.into() }
+        JobHold { port: self.clone(), place, job }
+    }
+
+    pub fn running_jobs(&self) -> Vec<RunningJob> {
+        self.look(|shared| shared.attachments.all.iter().flat_map(|own| &own.jobs).cloned().collect())
     }
 
     pub fn author_of(&self, caller: u64) -> Option<Author> {
@@ -228,10 +254,14 @@ impl Port {
 
     /// Gives the caller a place, if it has none, from which it reads on. Returns whom it writes as.
     pub fn join(&self, caller: u64, name: &str, inherit: Inherit) -> Author {
-        if let Some(id) = self.look(|shared| Some(shared.attachments.of(caller)?.id)) {
+        if let Some(id) = self.look(|shared| Some(shared.attachments.of(caller).filter(|own| !own.is_away)?.id)) {
             return Author::Agent(id);
         }
         Author::Agent(self.update(|shared| {
+            if let Some(own) = shared.attachments.of_mut(caller) {
+                own.is_away = false;
+                return own.id;
+            }
             if let Some(id) = shared.attachments.inherit(caller, name, inherit) {
                 return id;
             }
@@ -299,7 +329,8 @@ impl Port {
 
     /// Gives up the caller's place, and with `for_vanished` those of the callers that have vanished.
     pub fn leave(&self, caller: u64, for_vanished: bool) {
-        self.update(|shared| shared.detach(|own| own.caller == Some(caller) || own.caller.is_none() && for_vanished));
+        let has_vanished = |own: &Attachment| own.caller.is_none() || own.is_away;
+        self.update(|shared| shared.detach(|own| own.caller == Some(caller) || has_vanished(own) && for_vanished));
         self.steer.notify_one();
     }
 
@@ -307,7 +338,7 @@ impl Port {
     pub fn vanish(&self, caller: u64, returns: bool) -> Option<Vanished> {
         let vanished = self.update(|shared| {
             let own = shared.attachments.of_mut(caller)?;
-            own.vanishings += 1;
+            (own.vanishings, own.is_away) = (own.vanishings + 1, true);
             if !returns {
                 (own.caller, own.bytes) = (None, None);
             }

@@ -38,6 +38,10 @@ impl Backtraces {
         (self.done, self.decoded) = (0, VecDeque::new());
     }
 
+    pub fn decoded(&self, alert: u64) -> Option<&Decoded> {
+        Some(&self.decoded.iter().find(|decoded| decoded.0 == alert)?.1)
+    }
+
     fn next<'a>(&self, observer: &'a Observer) -> Option<&'a Alert> {
         self.elf.as_ref()?;
         observer.alerts().find(|alert| alert.number > self.done && alert.kind != AlertKind::Reboot)
@@ -68,7 +72,7 @@ impl Port {
     }
 
     pub fn decoded(&self, alert: u64) -> Option<Decoded> {
-        self.look(|shared| Some(shared.backtraces.decoded.iter().find(|decoded| decoded.0 == alert)?.1.clone()))
+        self.look(|shared| shared.backtraces.decoded(alert).cloned())
     }
 
     /// So that the page and the log have each backtrace, with no agent there to ask.

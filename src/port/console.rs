@@ -7,14 +7,15 @@ use std::time::Instant;
 use super::last_use::LastUse;
 use super::line_times::only_ends_line;
 use super::size::DeviceSize;
+use super::terminal_settings::StoredSettings;
 use super::{Port, Shared};
-use crate::base::error::Result;
+use crate::base::error::{Code, Result};
 use crate::console::conversation::setup::Setup;
 use crate::console::display::Follower;
 use crate::console::observer::Effect;
 use crate::console::{ObservedJournal, Observer};
 use crate::journal::Journal;
-use crate::journal::event::{AlertKind, Event, Known, Options, State};
+use crate::journal::event::{AlertKind, Event, Known, Options, ReceivedEnding, State};
 use crate::log::boots::{BACKTRACE, CALLED_BY, CONNECTED, DISCONNECTED};
 use crate::log::{FolderClaim, Keep, Log};
 use crate::recording::Cursor;
@@ -31,6 +32,7 @@ pub struct ConsoleFiles {
     pub last_use: Option<PathBuf>,
     /// Where to note that the device has a size of ours; none for the same devices.
     pub size_marker: Option<PathBuf>,
+    pub terminal_settings: PathBuf,
 }
 
 impl Port {
@@ -39,8 +41,12 @@ impl Port {
         let last_use = files.last_use.map(LastUse::at);
         let known = last_use.as_ref().and_then(LastUse::left_unsettled).unwrap_or_default();
         let size = files.size_marker.map(DeviceSize::marked_by).unwrap_or_default();
+        let terminal = StoredSettings::load(files.terminal_settings);
+        let received = Some(terminal.settings.received).filter(|ending| *ending != ReceivedEnding::Usual);
+        let options = Options { received, ..options };
         self.update(|shared| {
             let byte_nanos = shared.settings.byte_time().as_nanos() as u64;
+            shared.terminal = terminal;
             shared.observed.observe(Known { options, byte_nanos, size: size.last_set(), ..known }, Instant::now())?;
             shared.log = Some(Log::start(files.log_folder, files.keep, files.lost_lines));
             (shared.last_use, shared.size, shared.started_at) = (last_use, size, Instant::now());
@@ -107,6 +113,13 @@ impl Port {
     /// Logs the longest pauses so far of a boot that has not ended.
     pub fn log_boot_pauses(&self) {
         self.update(|shared| shared.log.as_mut().map(|log| shared.pause_log.write_so_far(log)));
+    }
+
+    /// The folder, once the lines so far are in it.
+    pub async fn flushed_log_folder(&self) -> Result<PathBuf> {
+        let folder = self.log_folder().ok_or_else(|| Code::NotConnected.error(format!("{} was closed.", self.name)))?;
+        self.flush_log().await;
+        Ok(folder)
     }
 
     /// Returns when the lines so far have been written, or have failed to be.
@@ -193,6 +206,7 @@ impl Shared {
             self.observers += 1;
             self.attachments.rewind();
             self.backtraces.rewind();
+            self.alarms.rewind();
             self.relogin.rewind();
             self.boot_log = Default::default();
             (self.pause_log, self.line_times) = Default::default();
@@ -232,8 +246,11 @@ impl Shared {
             self.pause_log.follow(observer, log);
             self.boot_log.follow(observer, log);
         }
-        if let (Some(last_use), Some(observer)) = (&mut self.last_use, self.observed.observer()) {
-            last_use.follow(observer);
+        if let Some(observer) = self.observed.observer() {
+            self.alarms.follow(observer, self.observed.journal(), &self.backtraces);
+            if let Some(last_use) = &mut self.last_use {
+                last_use.follow(observer);
+            }
         }
     }
 

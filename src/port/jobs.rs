@@ -3,7 +3,7 @@
 //! It is kept in a file too, since an end must reach an agent that comes after the port has closed or the hub has died.
 
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use schemars::JsonSchema;
@@ -26,7 +26,11 @@ pub enum JobKind {
     Transfer,
     Flash,
     Power,
-    Capture { file: Option<String> },
+    Capture {
+        file: Option<String>,
+        #[serde(skip)]
+        length: Duration,
+    },
 }
 
 /// The two names by which a port is known again in a later opening.
@@ -159,8 +163,8 @@ impl Job {
             JobKind::Transfer => "Each file is whole, and either the old or the new one. Repeat the transfer.".into(),
             JobKind::Flash => "A flasher that had started was left to finish, but its result is not known.".into(),
             JobKind::Power => "The board may be off; power_on switches it on.".into(),
-            JobKind::Capture { file: Some(file) } => format!("Any readings until then are saved in {file}."),
-            JobKind::Capture { file: None } => "Its figures are lost.".to_owned(),
+            JobKind::Capture { file: Some(file), .. } => format!("Any readings until then are saved in {file}."),
+            JobKind::Capture { file: None, .. } => "Its figures are lost.".to_owned(),
         };
         let error = Code::Hub.error(format!("The hub ended during this job. {consequence}"));
         (self.end, self.host_run) = (Some(Finished::of(&self.label, Some(&error))), None);

@@ -3,6 +3,7 @@
 //! Its state is its own: others use its methods, and each change wakes whoever waits on the port.
 
 pub mod activity;
+pub mod alarms;
 pub mod approval;
 mod attachment;
 mod backtraces;
@@ -20,6 +21,7 @@ mod pump;
 mod relogin;
 mod size;
 pub mod status;
+pub mod terminal_settings;
 pub mod text_lines;
 pub mod transcript;
 mod turn;
@@ -44,7 +46,7 @@ use crate::log::boots::BootLog;
 use crate::log::pauses::PauseLog;
 use crate::log::{Log, LostLines};
 use attachment::Attachments;
-pub use attachment::{Inherit, Reading, Vanished};
+pub use attachment::{Inherit, Reading, RunningJob, Vanished};
 pub use cancel::{Cancel, cancelled};
 pub use console::ConsoleFiles;
 pub use handle::Handle;
@@ -105,6 +107,7 @@ struct Shared {
     pause_log: PauseLog,
     line_times: line_times::LineTimes,
     backtraces: backtraces::Backtraces,
+    alarms: alarms::Alarms,
     relogin: relogin::Relogin,
     last_use: Option<LastUse>,
     attachments: Attachments,
@@ -120,6 +123,7 @@ struct Shared {
     viewers: usize,
     transfer: Option<status::Transfer>,
     size: size::DeviceSize,
+    terminal: terminal_settings::StoredSettings,
     last_writer: String,
     /// The offset from which received bytes should be text; none while binary frames are being exchanged.
     text_from: Option<u64>,
@@ -152,6 +156,7 @@ impl Port {
             pause_log: Default::default(),
             line_times: Default::default(),
             backtraces: Default::default(),
+            alarms: Default::default(),
             relogin: Default::default(),
             last_use: None,
             attachments: Default::default(),
@@ -165,6 +170,7 @@ impl Port {
             viewers: 0,
             transfer: None,
             size: Default::default(),
+            terminal: Default::default(),
             last_writer: String::new(),
             text_from: Some(0),
             earlier_activity: Vec::new(),

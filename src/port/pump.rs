@@ -232,8 +232,14 @@ mod tests {
         for name in ["faulty", "sound"] {
             let port = Port::open(name.into(), Address::Loop, Default::default(), Outputs::default()).await.unwrap();
             let log_folder = FolderClaim::take(folder.path().join(name)).unwrap();
-            let files =
-                ConsoleFiles { log_folder, keep: Default::default(), lost_lines: 0, last_use: None, size_marker: None };
+            let files = ConsoleFiles {
+                log_folder,
+                keep: Default::default(),
+                lost_lines: 0,
+                last_use: None,
+                size_marker: None,
+                terminal_settings: folder.path().join("terminal"),
+            };
             let options = Options { prompt_regex: Some("ready:".into()), ..Options::default() };
             port.start_console(options, files).unwrap();
             wires.push(Handle::new(port, Author::Person, name.into(), Cancel::default()));

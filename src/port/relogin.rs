@@ -111,7 +111,7 @@ impl Port {
         }
         let began = self.begin_call(CallKind::Control, NAME, &format!("log in again as {user}"));
         let logged_in = login::log_in(&mut wire, user, password).await;
-        self.end_call(began, None, logged_in.as_ref().err().map(|error| error.code));
+        self.end_login(began, &logged_in);
         // Whatever is left waiting is anyone's to answer.
         self.record(Event::Left(author));
         if logged_in? {

@@ -30,6 +30,8 @@ use crate::registry::file_name;
 use crate::signals::RESET_PULSE;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(20);
+const FIRST_RETRY: Duration = Duration::from_millis(1);
+const SLOWEST_RETRY: Duration = Duration::from_millis(128);
 const READ_BYTES: usize = 4096;
 /// How avrdude greets an Arduino's bootloader, after a pulse of DTR that a pseudo-terminal can't carry.
 const STK500_SYNC: &[u8] = b"0 ";
@@ -160,11 +162,15 @@ async fn visit(pty: &Pty, guest: &mut Guest, feed: Feed, rate: u32) -> Result<()
 async fn speak(master: &AsyncFd<OwnedFd>, mut feed: Feed) -> Result<Infallible> {
     loop {
         let bytes = feed.next().await?;
-        let mut rest = &bytes[..];
+        let (mut rest, mut pause) = (&bytes[..], FIRST_RETRY);
         while !rest.is_empty() {
             match rustix::io::write(master, rest) {
-                Ok(count) => rest = &rest[count..],
-                Err(_) => tokio::time::sleep(Duration::from_millis(1)).await,
+                Ok(count) => (rest, pause) = (&rest[count..], FIRST_RETRY),
+                // The guest may never read.
+                Err(_) => {
+                    tokio::time::sleep(pause).await;
+                    pause = (pause * 2).min(SLOWEST_RETRY);
+                }
             }
         }
     }

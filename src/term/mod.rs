@@ -13,6 +13,7 @@ use std::borrow::Cow;
 use std::time::Instant;
 
 use control::Interpreter;
+use repaint::Stamp;
 use screen::Screen;
 use vte::Perform;
 
@@ -119,6 +120,9 @@ impl Terminal {
     /// Only sequences go through the parser, which would hand over text a character at a time.
     fn advance(&mut self, mut text: &str) {
         let Self { parser, interpreter } = self;
+        if !matches!(text, "" | "\r" | "\n") {
+            interpreter.screen.printed_at = interpreter.screen.now;
+        }
         while let Some(first) = text.chars().next() {
             interpreter.is_in_sequence |= first == '\x1b';
             let taken = match first {
@@ -276,8 +280,13 @@ impl Terminal {
     }
 
     /// A repaint for the page, which can show when each line came.
-    pub fn repaint_with_ages(&self, now: Instant) -> String {
-        self.interpreter.screen.repaint(Some(now))
+    pub fn repaint_with_times(&self, stamp: Stamp) -> String {
+        self.interpreter.screen.repaint(Some(stamp))
+    }
+
+    /// When the last line that has ended got its last text.
+    pub fn line_time(&self) -> Option<Instant> {
+        self.interpreter.screen.line_time
     }
 
     /// Lines that end from here on have ended at `now`.
@@ -335,11 +344,33 @@ mod tests {
     );
 
     #[test]
+    fn no_report_of_the_cursor_begins_as_a_key_does_that_busybox_knows() {
+        for (prompt, report) in [("# ", "01;3"), ("~ # ", "01;5"), ("ab$ x", "1;6"), ("\n~ # ", "2;5")] {
+            let events = Terminal::new(20, 5).feed(&format!("{prompt}\x1b[6n"), &mut String::new());
+            assert!(events.contains(&Event::Reply(format!("\x1b[{report}R"))), "{events:?}");
+        }
+    }
+
+    #[test]
     fn a_line_feed_ends_an_open_sequence_whatever_came_before_it() {
         assert_eq!(Terminal::new(20, 5).feed("a\x0bb\x1b]\n", &mut String::new()).len(), 2);
     }
 
     proptest! {
+        #[test]
+        fn fewer_columns_draw_as_if_the_text_had_been_printed_for_them(
+            text in r"([a-z中]{0,45}\r\n){0,4}[a-z中]{0,45}",
+            cols in 4..20usize,
+        ) {
+            let (mut narrowed, mut narrow) = (Terminal::new(20, 200), Terminal::new(cols, 200));
+            narrowed.feed(&text, &mut String::new());
+            narrowed.resize(cols, 200);
+            narrowed.feed("x", &mut String::new());
+            narrow.feed(&format!("{text}x"), &mut String::new());
+            prop_assert_eq!((narrowed.rows(), narrowed.cursor()), (narrow.rows(), narrow.cursor()));
+            prop_assert_eq!(narrowed.cursor_line(), narrow.cursor_line());
+        }
+
         #[test]
         fn runs_of_text_draw_as_the_parser_alone_would(text in OUTPUT, size in 1..50usize) {
             let (mut plain, mut quick) = (Terminal::new(12, 4), Terminal::new(12, 4));

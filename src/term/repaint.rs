@@ -7,33 +7,32 @@ use std::time::Instant;
 use super::row::Row;
 use super::screen::{Cursor, Screen};
 
-/// Tells the page how many milliseconds ago the cursor's line ended. No device can send this, since viewers get
-/// only sequences that we carried out.
-fn draw_age(ended: Option<Instant>, now: Option<Instant>, out: &mut String) {
-    if let (Some(ended), Some(now)) = (ended, now) {
-        let _ = write!(out, "\x1b]7700;{}\x07", now.saturating_duration_since(ended).as_millis());
-    }
+/// Spells the time of the cursor's line.
+pub type Stamp<'a> = &'a dyn Fn(Instant) -> String;
+
+fn draw_time(time: Option<Instant>, stamp: Option<Stamp>, out: &mut String) {
+    out.extend(time.zip(stamp).map(|(time, stamp)| stamp(time)));
 }
 
 impl Screen {
-    /// With `now`, each line comes with its age.
-    pub fn repaint(&self, now: Option<Instant>) -> String {
+    /// With a `stamp`, each line comes with its time.
+    pub fn repaint(&self, stamp: Option<Stamp>) -> String {
         let mut out = String::new();
         let mut past = self.scrollback.rows();
         while let Some((row, drawing)) = past.next() {
             out.push_str(&drawing);
-            draw_age(row.ended, now, &mut out);
+            draw_time(row.ended, stamp, &mut out);
             // The screen's top row must start a row of its own, whatever the width was then.
             if !row.carries_on || past.len() == 0 {
                 out.push_str("\r\n");
             }
         }
         if let Some((rows, cursor)) = &self.covered {
-            self.draw_rows(rows, now, &mut out);
+            self.draw_rows(rows, stamp, &mut out);
             self.draw_cursor_at(*cursor, &mut out);
             out.push_str("\x1b[?1049h\x1b[0m\x1b[2J\x1b[H");
         }
-        self.draw_rows(&self.rows, now, &mut out);
+        self.draw_rows(&self.rows, stamp, &mut out);
         let _ = write!(out, "\x1b[{};{}r\x1b[?25l", self.region.0 + 1, self.region.1 + 1);
         self.draw_cursor(&mut out);
         for mode in &self.viewer_modes {
@@ -44,14 +43,14 @@ impl Screen {
         out
     }
 
-    fn draw_rows(&self, rows: &VecDeque<Row>, now: Option<Instant>, out: &mut String) {
+    fn draw_rows(&self, rows: &VecDeque<Row>, stamp: Option<Stamp>, out: &mut String) {
         for (index, row) in rows.iter().enumerate() {
             let wraps_by_itself = index > 0 && row.wrapped && rows[index - 1].is_full(self.cols) && !row.is_blank();
             if index > 0 && !wraps_by_itself {
                 out.push_str("\r\n");
             }
             row.draw(out);
-            draw_age(row.ended, now, out);
+            draw_time(row.ended, stamp, out);
         }
     }
 

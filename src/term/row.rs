@@ -51,7 +51,7 @@ pub struct Row {
     pub wrapped: bool,
     /// Printed in since it was last reported as a finished line.
     pub unreported: bool,
-    /// When a line feed left it.
+    /// The time of its line, once a line feed has left it.
     pub ended: Option<Instant>,
 }
 
@@ -164,6 +164,34 @@ impl Row {
         self.plain.truncate(cols);
         self.split_wide_at(cols);
         self.cells.truncate(cols);
+    }
+
+    /// The columns up to the last that shows something.
+    fn used(&self) -> usize {
+        let in_cells = self.cells.iter().rposition(|cell| cell.glyph > ' ' || cell.glyph == WIDE_TAIL);
+        in_cells.map_or(self.plain.trim_end().len(), |last| last + 1)
+    }
+
+    /// Adds the row that carries its line on. Returns the column at which that now begins.
+    pub fn join(&mut self, next: &Self) -> usize {
+        self.turn_into_cells();
+        let start = self.cells.iter().rposition(|cell| cell.glyph != EMPTY).map_or(0, |last| last + 1);
+        self.cells.splice(start.., next.as_cells().iter().copied());
+        (self.unreported, self.ended) = (self.unreported || next.unreported, next.ended);
+        start
+    }
+
+    /// Cuts the row to `cols`. Returns the rest and the column at which that began, if it shows anything or has the `cursor`.
+    pub fn wrap_at(&mut self, cols: usize, cursor: Option<usize>) -> Option<(Self, usize)> {
+        if self.used() <= cols && cursor.is_none_or(|col| col < cols) {
+            self.truncate(cols);
+            return None;
+        }
+        self.turn_into_cells();
+        self.pad_to(cols + 1);
+        let cut = cols - usize::from(self.cells[cols].glyph == WIDE_TAIL);
+        let (cells, ended) = (self.cells.split_off(cut), self.ended.take());
+        Some((Self { plain: String::new(), cells, wrapped: true, unreported: self.unreported, ended }, cut))
     }
 
     /// Appends the text, without the empty cells at its end.

@@ -26,6 +26,10 @@ pub struct Screen {
     pub rows_scrolled: usize,
     /// When the text that is being drawn arrived.
     pub now: Option<Instant>,
+    /// When the cursor's line got its last text. Some firmware ends each line only when it prints the next.
+    pub printed_at: Option<Instant>,
+    /// The time of the last line that has ended.
+    pub line_time: Option<Instant>,
     pub cursor: Cursor,
     pub saved: Cursor,
     /// The last column that a carriage return has left.
@@ -48,6 +52,8 @@ impl Screen {
             scrollback: Scrollback::default(),
             rows_scrolled: 0,
             now: None,
+            printed_at: None,
+            line_time: None,
             cursor: Cursor::default(),
             saved: Cursor::default(),
             returned_from: 0,
@@ -130,7 +136,8 @@ impl Screen {
 
     pub fn line_feed(&mut self) {
         self.finish_line();
-        self.rows[self.cursor.row].ended = self.now;
+        self.line_time = self.printed_at.take().or(self.now);
+        self.rows[self.cursor.row].ended = self.line_time;
         self.index();
         self.cursor.col = self.cursor.col.min(self.cols - 1);
         let row = &mut self.rows[self.cursor.row];
@@ -232,14 +239,39 @@ impl Screen {
         self.lines.edited();
     }
 
-    /// Changes the size without reflowing: it happens at an idle prompt.
+    /// Wraps each line anew for fewer columns, so that none loses its end. There may then be more rows.
+    fn narrow_to(&mut self, cols: usize) {
+        assert!(cols >= 2, "a row must have room for a wide character");
+        let (mut old, cursor) = (std::mem::take(&mut self.rows).into_iter().enumerate().peekable(), self.cursor);
+        while let Some((index, mut row)) = old.next() {
+            let mut cursor_col = (index == cursor.row).then_some(cursor.col);
+            while let Some((index, next)) = old.next_if(|(_, next)| next.wrapped) {
+                let start = row.join(&next);
+                cursor_col = cursor_col.or((index == cursor.row).then_some(start + cursor.col));
+            }
+            loop {
+                let rest = row.wrap_at(cols, cursor_col);
+                if let Some(col) = cursor_col.take_if(|col| rest.as_ref().is_none_or(|(_, cut)| *col < *cut)) {
+                    (self.cursor.col, self.cursor.row) = (col, self.rows.len());
+                }
+                self.rows.push_back(row);
+                let Some((next, cut)) = rest else { break };
+                (row, cursor_col) = (next, cursor_col.map(|col| col - cut));
+            }
+        }
+        self.region = (0, self.rows.len() - 1);
+    }
+
+    /// It happens at an idle prompt. More columns leave the lines wrapped as they are.
     pub fn resize(&mut self, cols: usize, rows: usize) {
         let keeps_cursor = cols == self.cols && self.cursor.row < rows;
         self.use_alternate(false);
+        if cols < self.cols {
+            self.narrow_to(cols);
+        }
         let excess = (self.cursor.row + 1).saturating_sub(rows);
         self.scroll_up(0, excess, true);
         self.rows.resize(rows, Row::default());
-        self.rows.iter_mut().for_each(|row| row.truncate(cols));
         self.cols = cols;
         self.region = (0, rows - 1);
         if !keeps_cursor {

@@ -23,7 +23,7 @@ fn a_prompts_position_query_is_answered_once() {
     replay("auto", Device::showing("~ # \x1b[6n"), |wire| {
         wire.idle(1.0);
         assert_eq!(wire.observer(|observer| observer.state()), State::Prompt);
-        assert_eq!(wire.replies, "\x1b[1;5R");
+        assert_eq!(wire.replies, "\x1b[01;5R");
     });
 }
 

@@ -31,3 +31,10 @@ export function isScrolledToEnd(list: HTMLElement): boolean {
 export function scrollToEnd(list: HTMLElement): void {
   list.scrollTop = list.scrollHeight;
 }
+
+/** Tells at once which dialog is open now. The `close` event comes a frame late, after the next keys. */
+export function onDialogChange(listener: (open: Element | null) => void): void {
+  const observer = new MutationObserver(() => listener(document.querySelector("dialog[open]")));
+  for (const dialog of document.querySelectorAll("dialog"))
+    observer.observe(dialog, { attributeFilter: ["open"] });
+}

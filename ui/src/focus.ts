@@ -1,4 +1,4 @@
-import { byId } from "./dom.ts";
+import { byId, onDialogChange } from "./dom.ts";
 
 const TEXT_FIELDS = "input:not([type=checkbox]), textarea, select";
 
@@ -39,9 +39,11 @@ export function keepFocusOnDevice(focusDevice: () => void): void {
     if (/^\S$/u.test(key) && !ctrlKey && !metaKey && !altKey) offerFocus(focusDevice);
   });
 
-  for (const dialog of document.querySelectorAll("dialog")) {
-    dialog.addEventListener("close", () => {
-      if (!isTouch) offerFocus(focusDevice);
-    });
-  }
+  onDialogChange((open) => {
+    if (open || isTouch) return;
+    // Chromium gives a field its focus back without its caret, and then drops what is typed.
+    const field = document.activeElement;
+    if (field instanceof HTMLInputElement) field.blur();
+    focusDevice();
+  });
 }

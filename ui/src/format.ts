@@ -11,6 +11,11 @@ export function formatDuration(ms: number): string {
   return `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
 }
 
+/** To the millisecond, within eight characters. */
+export function formatSpan(ms: number): string {
+  return `${(ms / 1000).toFixed(ms < 99_999 ? 3 : ms < 9_999_000 ? 1 : 0)} s`;
+}
+
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -3,9 +3,11 @@ import { SocketClock } from "./socket-clock.ts";
 
 export type Args<Op extends keyof Calls> = Calls[Op]["args"];
 export type Answer<Op extends keyof Calls> = Calls[Op]["result"];
+/** The same for each try at one thing on one port. */
+type Attempt = { attempt?: string };
 /** `port` comes with a failure that has left the port open. */
-export type Failure = { status: "error"; code: Code | "offline"; message: string; port?: string };
-export type Result<T> = ({ status: "ok" } & T) | Failure;
+export type Failure = Attempt & { status: "error"; code: Code | "offline"; message: string; port?: string };
+export type Result<T> = (Attempt & { status: "ok" } & T) | Failure;
 
 /** What the hub sends, and two things that the socket adds. */
 type HubEvent = ToPage | { type: "output"; bytes: Uint8Array } | { type: "offline" };
@@ -30,7 +32,7 @@ const SILENT_TICKS_CONNECTING = 20;
 /** The socket to the hub. It reconnects by itself and never queues: a late key is a wrong key. */
 export class Hub {
   readonly #listeners = new Map<string, Listener<never>[]>();
-  readonly #calls = new Map<number, (result: Result<never>) => void>();
+  readonly #calls = new Map<number, (result: Result<object>) => void>();
   #socket: WebSocket | undefined;
   /** Exists from the hub's greeting to the socket's end. */
   #clock: SocketClock | undefined;
@@ -94,7 +96,11 @@ export class Hub {
   call<Op extends keyof Calls>(op: Op, args: Args<Op>): Promise<Result<Answer<Op>>> {
     const id = ++this.#lastCall;
     if (!this.send({ type: "call", id, op, args })) return Promise.resolve(OFFLINE);
-    return new Promise((resolve) => this.#calls.set(id, resolve));
+    const { port, action }: { port?: string; action?: string } = args;
+    const attempt = `${op} ${port} ${action}`;
+    return new Promise((resolve) =>
+      this.#calls.set(id, (result) => resolve({ ...result, attempt } as Result<Answer<Op>>)),
+    );
   }
 
   /** Does not wait for the socket to close, which on a stalled connection takes minutes. */
@@ -123,7 +129,7 @@ export class Hub {
       // On a slow connection a pong waits behind the output.
       this.#silentTicks = 0;
     } else if (event.type === "result") {
-      this.#calls.get(event.id)?.(event.result as Result<never>);
+      this.#calls.get(event.id)?.(event.result as Result<object>);
       this.#calls.delete(event.id);
     }
     for (const listener of this.#listeners.get(event.type) ?? []) listener(event as never, drawn);

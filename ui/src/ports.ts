@@ -16,10 +16,12 @@ export class Ports {
   readonly #switchListeners: (() => void)[] = [];
   /** Tells one showing from the next: a port that is opened again, or gains a console, starts afresh. */
   #showing: string | undefined;
+  #showingName: string | undefined;
 
   constructor(hub: Hub) {
     hub.on("ports", ({ ports }) => {
       this.all = ports;
+      if (!this.shown && this.#awaited !== undefined) this.shown = closedView(this.#awaited);
       this.#update();
       this.#awaited = undefined;
     });
@@ -79,12 +81,22 @@ export class Ports {
     for (const listener of this.#changeListeners) listener();
 
     const shown = this.shown;
+    // A port that closes keeps what it showed.
+    if (this.closed && shown?.port === this.#showingName) return;
+    this.#showingName = shown?.port;
     const showing = shown ? `${shown.id} ${shown.device !== undefined} ${shown.port}` : "";
-    if (showing === this.#showing || this.closed) return;
+    if (showing === this.#showing) return;
     this.#showing = showing;
-    if (shown) history.replaceState(null, "", `#${encodeURIComponent(shown.port)}`);
+    history.replaceState(null, "", shown ? `#${encodeURIComponent(shown.port)}` : location.pathname);
     for (const listener of this.#switchListeners) listener();
   }
+}
+
+/** For the port of the page's address, if it is not open when the page loads. */
+function closedView(port: string): PortView {
+  const counts = { id: 0, baudrate: 0, rx_bytes: 0, tx_bytes: 0, viewers: 0, log_version: 0, least_rows: 0 };
+  const rest = { settings: "", device: "auto", size_may_differ: false, has_command: false, jobs: [] };
+  return { port, state: "unknown", ...counts, ...rest };
 }
 
 function portInUrl(): string | undefined {

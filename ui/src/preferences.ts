@@ -7,6 +7,8 @@ type Preference =
   | "terminal"
   | "recent-ports"
   | "hex-history"
+  | "seen-alarms"
+  | `lines ${string}`
   | `keys ${string}`
   | `hex-cleared ${string}`;
 
@@ -27,6 +29,16 @@ export function remember(name: Preference, value: string): void {
   } catch {
     unsaved.set(name, value);
   }
+}
+
+export function forget(name: Preference): void {
+  localStorage.removeItem(`uartist.${name}`);
+}
+
+export function onOtherTabsChange(name: Preference, listener: () => void): void {
+  addEventListener("storage", ({ key }) => {
+    if (key === `uartist.${name}`) listener();
+  });
 }
 
 /** What was remembered as JSON, with the defaults for whatever it lacks. */

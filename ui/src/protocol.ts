@@ -17,6 +17,15 @@ export type ToPage =
   | {
       type: "ports";
       ports: Array<PortView>;
+      /** Those of every port, whichever page shows it. */
+      requests: Array<Request>;
+    }
+  /** All that a port has, the oldest first, whenever they change. */
+  | {
+      type: "alarms";
+      port: string;
+      port_id: number;
+      alarms: Array<Alarm>;
     }
   /** Resets and resizes the terminal. The next `length` binary bytes redraw it; `skipped` bytes were never shown. */
   | {
@@ -41,7 +50,7 @@ export type ToPage =
       skipped: number;
       next: number;
     }
-  /** That of a call which opens a port comes after the `ports` that lists it, unless another page has it. */
+  /** That of a call which opens a port, or sets its terminal, comes after the `ports` that shows this. */
   | {
       type: "result";
       id: number;
@@ -50,6 +59,9 @@ export type ToPage =
   /** Keys or a paste did not reach the device; nor did what was typed behind them. */
   | {
       type: "refused";
+      /** Absent if the message could not be read. */
+      port?: string;
+      code: Code;
       message: string;
     };
 
@@ -109,6 +121,9 @@ export type PortView = {
   size_may_differ: boolean;
   /** Stop would interrupt a command, though no call may be waiting for it. */
   has_command: boolean;
+  /** Absent unless the port is a console. */
+  console?: ConsoleView;
+  jobs: Array<JobView>;
 };
 
 /** What the device is waiting for. */
@@ -132,6 +147,71 @@ export type Transfer = {
 
 export type Direction = "put" | "get";
 
+export type ConsoleView = {
+  /** The profile that was asked for, which may be `auto`. */
+  profile: string;
+  encoding: string;
+  /** The device does not show what is typed. */
+  lacks_echo: boolean;
+  /** A read-only page gets no saved commands. */
+  terminal: TerminalSettings;
+};
+
+export type TerminalSettings = {
+  enter: SentEnding;
+  received: ReceivedEnding;
+  backspace: Backspace;
+  /** Shows what is sent, for a device that does not. */
+  local_echo: boolean;
+  /** The page edits each line, and sends it at Enter. Absent until a person has chosen. */
+  line_mode?: boolean;
+  /** Lines that a click sends. */
+  commands: Array<string>;
+};
+
+/** What Enter sends. */
+export type SentEnding = "usual" | "cr" | "lf" | "crlf" | "none";
+
+/** What ends a line that the device prints. `cr` does not keep LF from doing so. */
+export type ReceivedEnding = "usual" | "cr" | "lf";
+
+export type Backspace = "del" | "bs";
+
+export type JobView = {
+  label: string;
+  seconds: number;
+  total_seconds?: number;
+};
+
+/** What an agent waits to have allowed. */
+export type Request = {
+  port: string;
+  /** That of the port's opening, within which `id` is unique. */
+  port_id: number;
+  id: number;
+  by: string;
+};
+
+export type Alarm = {
+  /** From 1 in each opening of the port. One that comes again gets a new number. */
+  number: number;
+  kind: AlarmKind;
+  /** When it last came, spelled as in the log. */
+  time: string;
+  /** How often it has come. */
+  count: number;
+  cause: string;
+  /** The other lines of a crash, one boot of a loop, or the last output of a job's command. */
+  report: string;
+  backtrace: Array<string>;
+  /** Why the backtrace is missing or may be wrong. */
+  warning?: string;
+  /** The place of the line that was logged next. */
+  log_place?: string;
+};
+
+export type AlarmKind = "crash" | "fault" | "boot_loop" | "job_failed" | "not_sent";
+
 export type Activity = {
   id: string;
   /** The local time of its start, spelled as in the log. */
@@ -150,13 +230,15 @@ export type Activity = {
   ending?: Ending;
 };
 
-export type ActivityKind = "command" | "wait" | "transfer" | "control" | "keys" | "write" | "script" | "crash" | "fault" | "reboot" | "unplug" | "replug" | "close";
+export type ActivityKind = "command" | "wait" | "transfer" | "control" | "keys" | "write" | "script" | "capture" | "request" | "crash" | "fault" | "reboot" | "unplug" | "replug" | "close";
 
 export type Ending = {
   duration_ms: number;
   exit_code?: number;
   error?: Code;
   state: State;
+  /** What it was to do had been done already. */
+  was_needless?: boolean;
 };
 
 /** Part of the public interface: add, but never rename. */
@@ -209,18 +291,11 @@ export type FromPage =
       at?: number;
     };
 
-export type LineEnding = "cr" | "lf" | "crlf";
-
-/** How a person has set their terminal. */
 export type Input = {
   port: string;
   text: string;
   /** When the person acted, by the socket's clock. What arrives long after is dropped. */
   at?: number;
-  /** What Enter sends, in place of the profile's line ending. */
-  enter?: LineEnding;
-  /** Shows the keys, for a device that does not. */
-  local_echo?: boolean;
 };
 
 export type Calls = {
@@ -462,6 +537,10 @@ export type Calls = {
       /** Exactly what would be sent, but for a password. */
       text: string;
       is_risky: boolean;
+      /** Where the text has several lines, the indexes of the risky ones. */
+      risky_lines: Array<number>;
+      /** Then the agent stops waiting. */
+      ms_left: number;
     };
   };
   answer: {
@@ -493,6 +572,20 @@ export type Calls = {
     };
     result: object;
   };
+  set_terminal: {
+    args: {
+      port: string;
+      /** What Enter sends. */
+      enter?: "usual" | "cr" | "lf" | "crlf" | "none";
+      /** What ends a line that the device prints. `cr` does not keep LF from doing so. */
+      received?: "usual" | "cr" | "lf";
+      backspace?: "del" | "bs";
+      local_echo?: boolean;
+      line_mode?: boolean;
+      commands?: Array<string>;
+    };
+    result: object;
+  };
   log_page: {
     args: {
       port?: string;
@@ -505,7 +598,11 @@ export type Calls = {
       until?: string;
       /** Text in any letter case, or a regular expression with `regex`. */
       filter?: string;
+      /** The same, for lines to leave out. */
+      exclude?: string;
       regex?: boolean;
+      /** So many lines around each that `filter` finds. They may be on the neighbouring pages too. */
+      context?: number;
       /** The filter does not see a line's time. */
       text_only?: boolean;
       /** The first lines that match, rather than the last ones. */
@@ -521,6 +618,10 @@ export type Calls = {
         /** An event's text comes without its mark. */
         text: string;
         event: boolean;
+        /** It is shown only as a hit's neighbour. */
+        is_context?: boolean;
+        /** Where a hit's context begins, the place of the line before. Unless that is shown too, there is a gap. */
+        previous?: string;
       }>;
       /** The `before` for more. Absent when the search reached the log's start, or `after`. */
       older?: string;
@@ -573,10 +674,15 @@ export type Calls = {
       protocol: "modbus" | "cobs" | "slip" | "nmea";
       /** Each is hex: bytes that came or went together. */
       runs: Array<string>;
+      is_sent?: boolean;
     };
     result: {
       /** For each run, one for each frame in it. */
-      names: Array<Array<string>>;
+      names: Array<Array<{
+        text: string;
+        /** The frame is damaged, or reports an error. */
+        is_faulty: boolean;
+      }>>;
     };
   };
   export: {

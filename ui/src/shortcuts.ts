@@ -4,8 +4,10 @@
  */
 export function mountShortcuts(byKey: Record<string, () => void>, backToTerminal: () => void): void {
   function actionOf(event: KeyboardEvent): (() => void) | undefined {
-    if (document.querySelector("dialog[open]")) return undefined;
-    if ((event.ctrlKey || event.metaKey) && event.shiftKey && !event.altKey) return byKey[nameOf(event)];
+    const isShortcut = (event.ctrlKey || event.metaKey) && event.shiftKey && !event.altKey;
+    // A request for approval shows over any dialog.
+    if (document.querySelector("dialog[open]") && !(isShortcut && nameOf(event) === "A")) return undefined;
+    if (isShortcut) return byKey[nameOf(event)];
     const inTerminal = event.target instanceof Element && event.target.closest(".xterm") !== null;
     return event.key === "Escape" && !inTerminal && !event.isComposing ? backToTerminal : undefined;
   }

@@ -1,9 +1,10 @@
+import { ALARM_WORDS, type Alarms } from "./alarms/alarms.ts";
 import { ask } from "./dialogs/question.ts";
 import { byId, element, setText } from "./dom.ts";
 import { portLabel } from "./format.ts";
 import type { Hub } from "./hub.ts";
 import type { Ports } from "./ports.ts";
-import type { PortView } from "./protocol.ts";
+import type { AlarmKind, PortView } from "./protocol.ts";
 import { succeeded, toast } from "./toast.ts";
 
 interface Tab {
@@ -14,7 +15,7 @@ interface Tab {
 }
 
 /** A tab for each open port, and for the one that is shown if it has closed. */
-export function mountTabs(hub: Hub, ports: Ports): void {
+export function mountTabs(hub: Hub, ports: Ports, alarms: Alarms): void {
   const strip = byId("tabs");
   // Tabs are kept across updates, so that a click or the focus is not lost while counters tick.
   const tabs = new Map<string, Tab>();
@@ -49,7 +50,7 @@ export function mountTabs(hub: Hub, ports: Ports): void {
     return added;
   }
 
-  ports.onChange(() => {
+  function render(): void {
     const listed = ports.closed ? [...ports.all, ports.closed] : ports.all;
     for (const [name, { tab }] of tabs) {
       if (listed.some(({ port }) => port === name)) continue;
@@ -62,9 +63,15 @@ export function mountTabs(hub: Hub, ports: Ports): void {
       tab.dataset.state = isClosed ? "closed" : hub.online ? view.state : "offline";
       pick.ariaCurrent = String(view === ports.shown);
       setText(label, portLabel(view.port, listed));
-      setText(note, isClosed ? "closed" : view.awaiting_approval ? "asks" : "");
+      const alarm = alarms.unseen.find(({ port }) => port === view.port);
+      const { text, tone } = noteOf(view, isClosed, alarm?.kind);
+      tab.classList.toggle("alarmed", alarm !== undefined);
+      note.dataset.tone = tone;
+      setText(note, text);
     }
-  });
+  }
+  ports.onChange(render);
+  alarms.onChange(render);
 
   function revealShown(): void {
     tabs.get(ports.shown?.port ?? "")?.tab.scrollIntoView({ block: "nearest", inline: "nearest" });
@@ -72,6 +79,21 @@ export function mountTabs(hub: Hub, ports: Ports): void {
   ports.onSwitch(revealShown);
   new ResizeObserver(revealShown).observe(strip);
   strip.addEventListener("wheel", ({ deltaY }) => (strip.scrollLeft += deltaY), { passive: true });
+}
+
+/** The most pressing thing about a port, in a word or two. */
+function noteOf(
+  view: PortView,
+  isClosed: boolean,
+  alarm: AlarmKind | undefined,
+): { text: string; tone: string } {
+  const { transfer, jobs, guests, awaiting_approval } = view;
+  if (isClosed) return { text: "closed", tone: "warn" };
+  if (awaiting_approval) return { text: "asks", tone: "warn" };
+  if (alarm) return { text: ALARM_WORDS[alarm].tag, tone: "bad" };
+  if (transfer?.total)
+    return { text: `${Math.floor((100 * transfer.bytes) / transfer.total)}%`, tone: "live" };
+  return { text: jobs[0]?.label.split(" ")[0] ?? (guests ? "guest" : ""), tone: "live" };
 }
 
 function workOn({ busy, waiting, has_command }: PortView): string | undefined {

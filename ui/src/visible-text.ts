@@ -17,6 +17,11 @@ export function visible(text: string): string {
   return text.replaceAll(CONTROLS, (character) => `‹${nameOf(character)}›`);
 }
 
+/** For text whose tabs make columns. */
+export function visibleColumns(text: string): string {
+  return text.split("\t").map(visible).join("\t");
+}
+
 /** For text that a person vouches for. Each unseen character gets a mark that no text can imitate. */
 export function exactly(text: string): DocumentFragment {
   const fragment = new DocumentFragment();

@@ -16,6 +16,7 @@ const REWORDINGS: [RegExp, string][] = [
   [/`remote`/, "the path"],
   [/`hex`/, "The frame"],
   [/`filter`/, "The filter"],
+  [/`exclude`/, "The text to hide"],
   [/`port`/, "The port"],
   [/`baudrate`/, "The baud rate"],
   [/`size`/, "size"],

@@ -64,6 +64,7 @@ export class Workspace {
   #render(cause?: "for a new watch"): void {
     const panel = this.panel;
     byId("workspace").classList.toggle("solo", panel === undefined);
+    byId("workspace").classList.toggle("plotting", panel === "plot");
     byId("panels").ariaPressed = String(panel !== undefined);
     for (const tab of this.#tabs) tab.ariaPressed = String(tab.dataset.shows === panel);
     for (const part of document.querySelectorAll<HTMLElement>("[data-panel]")) {

@@ -60,4 +60,6 @@ benchTest("a crash shows its backtrace as text, and why it may be wrong", async 
   await tab.says(`${crash} .warning`, /is not the build that crashed/);
   await tab.page.reload();
   await tab.says(`${crash} .backtrace`, /read_sensor/);
+  await tab.page.locator("#alarm.unseen").click();
+  await tab.says(".report", /read_sensor.* at <i>app\.rs:4[^]*is not the build that crashed/);
 });

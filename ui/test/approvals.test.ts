@@ -53,8 +53,9 @@ benchTest("a request shows from another port's tab, as plain text with nothing u
     command: `${"true\n".repeat(99)}reboot`,
     timeout: 1,
   });
-  await tab.says("#approval", /Scroll to read it all: 100 lines/);
-  assert.equal((await long).code, "needs_approval");
+  await tab.says("#approval", /Scroll to read it all: 100 lines[^]*4[0-7] s left/);
+  await tab.button("Deny").click();
+  assert.equal((await long).code, "declined");
   await page.locator("#approval").waitFor({ state: "hidden" });
   assert.equal(second.received, "");
 });
@@ -117,3 +118,98 @@ benchTest("a device that agents may only read says so, and takes the person's ke
   await tab.page.keyboard.type("yes");
   await device.hasReceived("yes");
 });
+
+benchTest("a request outlasts its command's timeout, which starts at Allow", async (bench) => {
+  const { tab } = await bench.shell();
+  await tab.askFor("Everything");
+  const reply = bench.uartist.agent("send", { command: "sleep 1; echo done" });
+  await tab.says("#approval-left", /^(50|4\d) s left$/);
+  await tab.says("#approval-left", /^4[01] s left$/);
+  await tab.button("Allow").click();
+  assert.equal((await reply).output, "done");
+});
+
+benchTest(
+  "an Enter that was meant for a request which has gone reaches neither the board nor the next",
+  async (bench) => {
+    const { device, tab } = await bench.silentDevice();
+    const { keyboard } = tab.page;
+    await tab.askFor("Everything");
+    async function reachAllow(data: string): Promise<AbortController> {
+      const caller = new AbortController();
+      bench.uartist.agent("raw", { data }, caller.signal).catch(() => {});
+      await tab.says("#approval-text", new RegExp(data));
+      await tab.page.locator("#approval-allow:enabled").waitFor();
+      for (const key of ["Control+Shift+A", "Tab", "Tab"]) await keyboard.press(key);
+      return caller;
+    }
+    (await reachAllow("one")).abort();
+    await tab.says("#approval", /no longer waits/);
+    await keyboard.press("Enter");
+    await keyboard.press("Escape");
+    await tab.lacks("#approval");
+
+    const caller = await reachAllow("two");
+    const next = bench.uartist.agent("raw", { data: "three" });
+    await tab.says("#approval", /1 more waiting/);
+    caller.abort();
+    await tab.says("#approval-text", /three/);
+    await tab.page.locator("#approval-allow:enabled").waitFor();
+    await keyboard.press("Enter");
+    await tab.button("Deny").click();
+    assert.equal((await next).code, "declined");
+    await keyboard.type("!");
+    await device.hasReceived("!");
+    await tab.says("#timeline", /send: onewithdrawn[^]*send: twowithdrawn[^]*send: threedenied/);
+  },
+);
+
+benchTest("a request that is allowed while the port is busy says that it was not sent", async (bench) => {
+  const { device, tab } = await bench.shell();
+  await tab.askFor("Everything");
+  await tab.page.keyboard.type("half a line");
+  await tab.says("#status", /typing/);
+  const reply = bench.uartist.agent("send", { command: "reboot", timeout: 1 });
+  await tab.button("Allow").click();
+  await tab.says(".toast", /The port is in use/);
+  assert.equal((await reply).code, "busy");
+  await tab.says("#timeline", /run: rebootallowed, not sent/);
+  await tab.page.locator("#alarm.unseen").click();
+  await tab.says(".report", /claude-code was to run: reboot[^]*half-typed line/);
+  assert.doesNotMatch(device.received, /reboot/);
+});
+
+benchTest(
+  "a request can be answered over a dialog and from another web port, and its risky line is marked",
+  async (bench) => {
+    const { tab } = await bench.silentDevice();
+    const other = await bench.plug();
+    await bench.uartist.configure(`[devices.kit]\nport = '${other.path}'\nconfirm = "risky"\n`);
+    const call = await bench.uartist.mcpAgent();
+    const { web_url } = await call("serial_connect", { port: "kit", web_port: 0 });
+    assert.notEqual(web_url, bench.uartist.url);
+    await tab.button("Upload…").click();
+
+    const lines = Array.from({ length: 41 }, (_, index) =>
+      index === 36 ? "mkfs.ext4 /dev/sda1" : `echo step ${index}`,
+    );
+    const reply = call("serial_send", { command: lines.join("\n") });
+    await tab.says("#approval .risky", /^mkfs\.ext4 \/dev\/sda1\n$/);
+    await tab.says("#approval", /on kit[^]*Risky: line 37\./);
+    const [line, box] = await Promise.all(
+      ["#approval .risky", "#approval-text"].map((part) => tab.page.locator(part).boundingBox()),
+    );
+    assert.ok(
+      line && box && line.y >= box.y && line.y + line.height <= box.y + box.height,
+      "it is out of view",
+    );
+    await tab.button("Deny").click();
+    assert.equal((await reply).code, "declined");
+    assert.ok(await tab.page.locator("#upload-dialog").isVisible());
+    const log = JSON.stringify((await call("serial_log", {})).lines);
+    assert.match(
+      log,
+      /did not allow claude-code to run 41 lines.*its line 37 is risky: mkfs\.ext4 \/dev\/sda1/,
+    );
+  },
+);

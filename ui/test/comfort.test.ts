@@ -56,12 +56,13 @@ benchTest(
     async function typeLine(): Promise<void> {
       for (const key of ["a", "x", "Backspace", "b", "Enter"]) await keyboard.press(key);
     }
-    await tab.set({ enter: "crlf", backspace: "bs", localEcho: true });
+    await tab.set({ enter: "crlf", backspace: "bs", local_echo: true, line_mode: false });
     await tab.page.reload();
     await tab.showsPort(second.path);
     await typeLine();
     await second.hasReceived("ax\bb\r\n");
-    await tab.shows(/^ab\n/);
+    // The device has got the typo, so the screen must not hide it.
+    await tab.shows(/^ax\^Hb\n/);
 
     await keyboard.press("Control+Shift+ArrowRight");
     await typeLine();
@@ -69,7 +70,7 @@ benchTest(
     first.say("silent");
     await tab.shows(/^silent\n*$/);
     await keyboard.press("Control+Shift+ArrowLeft");
-    await tab.shows(/^ab\n/);
+    await tab.shows(/^ax\^Hb\n/);
   },
 );
 

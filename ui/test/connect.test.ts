@@ -81,3 +81,33 @@ benchTest(
     assert.equal(other.received, "");
   },
 );
+
+benchTest("an open port shows its own encoding, takes another, and refuses Binary", async (bench) => {
+  const device = await bench.plug();
+  await bench.uartist.start("--port", device.path, "--encoding", "gbk");
+  const tab = await bench.openTab();
+  await tab.button("+ Connect").click();
+  await tab.page.getByLabel("Port", { exact: true }).fill(device.path);
+  assert.deepEqual(await values(tab, "encoding"), ["gbk"]);
+  await tab.page.locator("[name=mode]").selectOption("binary");
+  await tab.button("Connect").click();
+  await tab.says("dialog .error", /is open as a terminal/);
+  await tab.page.locator("[name=mode]").selectOption("terminal");
+  await tab.page.getByLabel("Encoding").selectOption("utf-8");
+  await tab.button("Connect").click();
+  await tab.showsPort(device.path);
+  device.say("größe\r\n");
+  await tab.shows(/größe/);
+});
+
+benchTest("what was typed stays while a port is typed that begins like a recent one", async (bench) => {
+  await bench.uartist.start();
+  const tab = await bench.openTab();
+  await tab.connect("demo");
+  await tab.showsPort("demo");
+  await tab.button("+ Connect").click();
+  await tab.page.locator("[name=baudrate]").fill("9600");
+  await tab.page.getByLabel("Log in as").fill("admin");
+  await tab.page.getByLabel("Port", { exact: true }).pressSequentially("demo2");
+  assert.deepEqual(await values(tab, "baudrate", "login_user"), ["9600", "admin"]);
+});

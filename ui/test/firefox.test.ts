@@ -82,3 +82,34 @@ benchTest(
   },
   firefoxProfile,
 );
+
+benchTest(
+  "in Firefox: send in line mode, read a plot in lanes, and find a crash of another port",
+  async (bench) => {
+    const { first, second, tab } = await bench.twoDevices();
+    const { page } = tab;
+    await tab.set({ local_echo: true });
+    await page.keyboard.type("LED OM");
+    for (const key of ["Backspace", "N", "Enter", "ArrowUp", "Enter"]) await page.keyboard.press(key);
+    await second.hasReceived("LED ON\rLED ON\r");
+
+    await tab.button("Plot").click();
+    second.say("temp:21,pressure:101325\r\ntemp:22,pressure:101320\r\n");
+    await tab.says(".caption", /^temp\npressure$/);
+
+    first.say(
+      "Guru Meditation Error: Core  0 panic'ed (LoadProhibited)\r\nPC : 0x400d1234\r\nrst:0xc (SW_CPU_RESET)\r\n",
+    );
+    await page.locator("#alarm.unseen").click();
+    await tab.says(".report", /LoadProhibited[^]*0x400d1234/);
+    await tab.button("Show in the log").click();
+    await tab.says("#log .marked", /Guru Meditation/);
+
+    await tab.askFor("Everything");
+    await tab.button("Settings…").click();
+    const reply = bench.uartist.agent("raw", { port: first.path, data: "x" });
+    await tab.button("Allow").click();
+    assert.equal((await reply).status, "ok");
+  },
+  firefoxProfile,
+);

@@ -134,3 +134,38 @@ benchTest("Hex sends an NMEA sentence with its checksum, and names each one of a
   const lines = (await tab.page.locator(".names").allTextContents()).join("\n").split("\n");
   assert.equal(lines.filter((line) => line === name).length, 13);
 });
+
+benchTest(
+  "Modbus names go by the direction, say what they leave out, and mark a bad checksum",
+  async (bench) => {
+    const { device, tab } = await bench.silentDevice();
+    const { page } = tab;
+    await tab.button("Hex").click();
+    await page.getByLabel("Name frames as").selectOption("modbus");
+    await page.getByLabel("Checksum to append").selectOption("crc16-modbus");
+    async function send(hex: string, name: RegExp): Promise<void> {
+      await page.getByLabel("Bytes to send").fill(hex);
+      await tab.button("Send").click();
+      await tab.says(".tx .names", name);
+    }
+    await send("01 01 03 00 00 08", /read coils: address 768, count 8/);
+    await send(`01 03 50 ${"00 07 ".repeat(40)}`, /7\] … and 8 more/);
+    assert.equal(await page.locator(".faulty").count(), 0);
+    device.say(Uint8Array.of(1, 3, 2, 0, 7, 0, 0));
+    await tab.says(".rx .faulty", /checksum/i);
+  },
+);
+
+benchTest("frames that were sent from Hex are exported with their pauses", async (bench) => {
+  const { device, tab } = await bench.silentDevice();
+  await tab.button("Hex").click();
+  for (const hex of ["41", "42"]) {
+    await tab.page.getByLabel("Bytes to send").fill(hex);
+    await tab.button("Send").click();
+    await tab.page.waitForTimeout(400);
+  }
+  const { name, text } = await tab.save(tab.button("Export"));
+  assert.ok(Number(/"41"[^]*ms = (\d+), op = "wait"[^]*"42"/.exec(text)?.[1]) >= 350, text);
+  await bench.uartist.run("test", await bench.write(name, text));
+  await device.hasReceived("ABAB");
+});

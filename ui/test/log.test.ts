@@ -171,3 +171,36 @@ benchTest(
     assert.match(text, /the needle/);
   },
 );
+
+benchTest(
+  "a tab makes columns in the log, and the filter finds it as the terminal spaces it",
+  async (bench) => {
+    const { device, tab } = await bench.silentDevice();
+    device.say(printed(["eth0\tup", "lo\tdown"]));
+    await tab.shows(/^eth0 {4}up$/m);
+    await tab.page.getByLabel("Filter the log").fill("eth0    up");
+    await eventually(async () => assert.deepEqual(await tab.logLines(), ["eth0\tup"]));
+  },
+);
+
+benchTest("the log hides lines and shows those around a hit, also as they come", async (bench) => {
+  const { device, tab } = await bench.silentDevice();
+  const { page } = tab;
+  const shows = (lines: string) =>
+    eventually(async () => assert.equal((await tab.logLines()).join(" "), lines));
+  device.say(printed("a b tick E1 tick c d e E2 f E3".split(" ")));
+  await page.getByLabel("Hide lines with").fill("TICK");
+  await shows("a b E1 c d e E2 f E3");
+  await page.getByText("Regex").click();
+  await page.getByLabel("Hide lines with").fill("^tick");
+  await page.getByLabel("Filter the log").fill("^E\\d");
+  await page.getByLabel("Lines around each hit").selectOption("1");
+  await shows("b E1 c e E2 f E3");
+  for (const line of "tick g h i E4 j k E5 l m".split(" ")) {
+    device.say(printed([line]));
+    await page.waitForTimeout(150);
+  }
+  await shows("b E1 c e E2 f E3 g i E4 j k E5 l");
+  assert.deepEqual(await page.locator("#log .follows-gap span").allTextContents(), ["b", "e", "i"]);
+  assert.equal(await page.locator("#log .line:not(.context)").count(), 5);
+});

@@ -5,7 +5,7 @@ import { benchTest, type Bench } from "./bench/bench.ts";
 import { Cable } from "./bench/cable.ts";
 import { printed, type Device } from "./bench/device.ts";
 import { eventually } from "./bench/eventually.ts";
-import { hasLegend, piecesOf, savedCsv } from "./bench/plot.ts";
+import { hasLegend, heightOf, piecesOf, savedCsv } from "./bench/plot.ts";
 import type { Tab } from "./bench/tab.ts";
 
 async function plotting(bench: Bench, cable?: Cable): Promise<{ device: Device; tab: Tab }> {
@@ -196,3 +196,76 @@ benchTest("the plot asks only while it shows, and only shows its own port's numb
   await tab.button("Plot").click();
   await hasLegend(tab, ["first 3"]);
 });
+
+/** A temperature, a pressure, and three axes of one size. */
+function weather(step: number): string {
+  const wave = (phase: number) => Math.sin(step / 3 + phase);
+  const axes = ["x", "y", "z"].map((axis, phase) => `${axis}:${wave(phase).toFixed(2)}`);
+  return `temp:${(21 + wave(0) / 5).toFixed(2)},pressure:${101_325 + Math.round(9 * wave(1))},${axes}\r\n`;
+}
+
+async function plotWeather(device: Device, tab: Tab): Promise<void> {
+  await tab.button("Plot").click();
+  for (let step = 0; step < 40; step++) {
+    device.say(weather(step));
+    await tab.page.waitForTimeout(25);
+  }
+}
+
+benchTest(
+  "series of different size get a lane each, or a scale each where there is no room",
+  async (bench) => {
+    const { device, tab } = await bench.silentDevice();
+    await plotWeather(device, tab);
+    await tab.says(".caption", /^temp\npressure\nxyz$/);
+    for (const name of ["temp", "pressure", "z"]) assert.ok((await heightOf(tab, name)) > 40, name);
+
+    await tab.page.setViewportSize({ width: 1366, height: 400 });
+    await tab.says(".caption", /temp20\.8 to 21\.2 pressure101316 to 101334/);
+    for (const name of ["temp", "pressure", "z"]) assert.ok((await heightOf(tab, name)) > 20, name);
+  },
+);
+
+benchTest("a finger reads values, and holds the plot until Go live", async (bench) => {
+  const { device, tab } = await bench.silentDevice();
+  await plotWeather(device, tab);
+  const { x, y, width, height } = (await tab.page.locator(".u-over").boundingBox()) ?? assert.fail();
+  const screen = await bench.profile.newCDPSession(tab.page);
+  const touch = (type: "touchStart" | "touchMove", share: number) =>
+    screen.send("Input.dispatchTouchEvent", {
+      type,
+      touchPoints: [{ x: x + width * share, y: y + height / 2 }],
+    });
+  const reading = () => tab.page.locator("#plot-legend").innerText();
+  await touch("touchStart", 0.1);
+  await tab.says("#plot-legend", /^\s*\d\d:\d\d:\d\d\.\d{3}\s*temp2\d/);
+  const first = await reading();
+  await touch("touchMove", 0.4);
+  await screen.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [] });
+  await eventually(async () => assert.notEqual(await reading(), first));
+  await tab.says("#plot-legend", /^\s*\d\d:\d\d:\d\d\.\d{3}\s*temp2\d/);
+  await tab.button("Go live").click();
+  await tab.says("#plot-time", /Latest/);
+});
+
+benchTest(
+  "a port's plot keeps its pause, its hidden series and its Clear while another shows",
+  async (bench) => {
+    const { first, second, tab } = await bench.twoDevices();
+    await tab.button("Plot").click();
+    second.say("old:1\r\nold:2\r\n");
+    await hasLegend(tab, ["old 2"]);
+    await tab.page.locator("#plot-clear").click();
+    second.say("a:1,b:2\r\na:3,b:4\r\n");
+    await hasLegend(tab, ["a 3", "b 4"]);
+    await tab.page.locator(".key", { hasText: "b" }).click();
+    await tab.button("Pause").click();
+    await tab.pick(first.path);
+    await tab.button("Pause").waitFor();
+    second.say("a:5,b:6\r\n");
+    await tab.pick(second.path);
+    await tab.says(".key[aria-pressed=false]", /^b4$/);
+    await tab.button("Go live").click();
+    await hasLegend(tab, ["a 5", "b 6"]);
+  },
+);

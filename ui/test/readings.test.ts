@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { columnsOf } from "../src/plot/columns.ts";
 import { csvOf } from "../src/plot/csv.ts";
 import { MOST_POINTS, MOST_SERIES, Readings, type Points } from "../src/plot/readings.ts";
+import { type Extent, type Scale, scalesOf, ticksIn } from "../src/plot/scales.ts";
 
 function named(name: string, times: number[], values = times): Points["series"][number] {
   return { name, unit: "", times, values };
@@ -89,4 +90,40 @@ void test("the CSV has a row for each line, and empty cells where a series has n
     "2.0000,3,,7",
     "",
   ]);
+});
+
+function extent(name: string, least: number, most: number, unit = ""): Extent {
+  return { name, least, most, unit };
+}
+
+function grouped(extents: Extent[], earlier: Scale[] = []): string {
+  return scalesOf(extents, earlier)
+    .map(({ members }) => members.map(({ name }) => name).join(""))
+    .join(" ");
+}
+
+void test("series share a scale only if they have one unit, and the changes of each show on it", () => {
+  assert.equal(grouped([extent("t", 20, 22), extent("p", 101_320, 101_330), extent("s", 21, 21)]), "ts p");
+  assert.equal(grouped([extent("x", -1, 1), extent("y", -2, 1), extent("z", 9.7, 9.9)]), "xy z");
+  assert.equal(grouped([extent("v", 0, 3, "V"), extent("i", 0, 2, "A")]), "v i");
+  const drifted = [extent("a", 0, 10), extent("b", 0, 1)];
+  assert.equal(grouped(drifted), "a b");
+  assert.equal(grouped(drifted, scalesOf([extent("a", 0, 10), extent("b", 0, 5)], [])), "ab");
+});
+
+void test("an axis has at least two round values, whatever its range", () => {
+  assert.deepEqual(ticksIn({ least: -0.4, most: 10.4 }, 3), [0, 5, 10]);
+  for (const [least, most] of [
+    [20.77, 21.23],
+    [101_314.6, 101_335.4],
+    [1.1e-9, 1.9e-9],
+    [-1e30, 3e30],
+  ] as const) {
+    const ticks = ticksIn({ least, most }, 1);
+    assert.ok(
+      ticks.length >= 2 && ticks.length <= 5 && ticks.every((tick) => tick >= least && tick <= most),
+      `${ticks}`,
+    );
+  }
+  assert.deepEqual(ticksIn({ least: -Infinity, most: Infinity }, 3), []);
 });

@@ -85,13 +85,14 @@ benchTest("markup, titles, links and clipboard sequences from the device do noth
 
   await tab.shows(/^<img src=x/m);
   await tab.says("#timeline", /<b id=planted>/);
+  await tab.says("#alarm", /<b id=planted>/);
   await eventually(async () => assert.ok((await tab.logLines()).includes(markup)));
   await page.locator(".xterm-screen").click({ position: { x: 20, y: 8 }, modifiers: ["Control"] });
   await tab.button("Hex").click();
   await tab.says("#frames", /3C 69|69 6D/);
 
   assert.equal(await page.locator("#planted, img[src=x]").count(), 0);
-  assert.equal(await page.title(), title);
+  assert.equal(await page.title(), `⚠ ${title.replace(" · ", " crashed · ")}`);
   assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "mine");
   assert.equal(bench.profile.pages().length, 1);
   const policy = (await fetch(bench.uartist.url)).headers.get("Content-Security-Policy") ?? "";

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { mkdir, readFile, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -26,7 +27,8 @@ benchTest("files uploaded to a folder keep their names", async (bench) => {
     `${folder}/`,
     "shell",
   );
-  await tab.says(".toast", /Uploaded one.*\nUploaded two/);
+  await tab.says(".toast", /Uploaded one \(1 of 2\).*\nUploaded two \(2 of 2\)/);
+  await tab.says("#timeline", /board\/one[^]*board\/two/);
   for (const name of names) assert.equal(await readFile(join(folder, name), "utf8"), `file ${name}`);
 });
 
@@ -57,3 +59,26 @@ benchTest("a long upload shows the time left, and a reload during it asks first"
   await tab.button("Stop").click();
   await tab.says(".toast.bad", /Stopped/);
 });
+
+benchTest(
+  "a path that was typed stays when the file is chosen, and a folder comes as an archive",
+  async (bench) => {
+    const { tab } = await bench.shell();
+    const folder = join(bench.folder, "etc");
+    await mkdir(folder);
+    await tab.button("Upload…").click();
+    await tab.page.locator("#upload-remote").fill(join(folder, "app.conf"));
+    await tab.page.locator("#upload-file").setInputFiles(await bench.write("draft.txt", "rate=5\n"));
+    await tab.button("Upload").click();
+    await tab.says(".toast", /Uploaded draft/);
+
+    await tab.button("Download…").click();
+    await tab.page.locator("#download-form [name=remote]").fill(`${folder}/`);
+    const { name, text } = await tab.save(tab.button("Download"));
+    assert.equal(name, "etc.tar");
+    assert.equal(
+      execFileSync("tar", ["-xOf", "-", "./app.conf"], { input: text, encoding: "utf8" }),
+      "rate=5\n",
+    );
+  },
+);

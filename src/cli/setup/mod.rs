@@ -1,7 +1,7 @@
 //! `uartist setup`: adds the server and the skill to MCP clients, or takes them out again.
 
 mod clients;
-mod settings;
+pub mod settings;
 pub mod snippet;
 
 use std::io::ErrorKind;

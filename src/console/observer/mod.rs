@@ -177,6 +177,7 @@ impl Observer {
             self.options.prompt_regex = Some(source.clone());
         }
         self.options.mark = options.mark.or(self.options.mark);
+        self.options.received = options.received.or(self.options.received);
         if self.is_promptless() && self.line.state() == State::Unknown {
             self.change(Change::End(State::Prompt));
         }

@@ -158,6 +158,26 @@ impl Observer {
         self.far_side.echoes()
     }
 
+    /// By its profile, until the device has shown otherwise. A shell's echo comes and goes.
+    pub fn lacks_echo(&self) -> bool {
+        !self.far_side.is_shell() && !self.echoes().unwrap_or(self.profile().echo)
+    }
+
+    /// Firmware that has shown neither a prompt nor an echo would take the key for the start of its next command.
+    pub fn takes_interrupt(&self) -> bool {
+        !self.profile().interrupt.is_empty() && (!self.far_side.is_unfamiliar() || self.echoes() == Some(true))
+    }
+
+    /// From the banner before the last to the last, within `budget` bytes.
+    pub fn last_whole_boot(&self, budget: usize) -> Option<String> {
+        let mut boots = self.alerts().rev().filter(|alert| alert.kind == AlertKind::Reboot);
+        let (end, start) = (boots.next()?.from, boots.next()?.from);
+        let text = self.shown().lines_since(start);
+        let later = self.shown().line_offset().saturating_sub(end) as usize;
+        let boot = &text[..text.floor_char_boundary(text.len().saturating_sub(later))];
+        Some(Display::excerpt(boot, start, budget).text)
+    }
+
     /// Whether this or an earlier shell on the port has had a mark.
     pub fn has_shown_mark(&self) -> bool {
         !self.far_side.marks.shells.is_empty()

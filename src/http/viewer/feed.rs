@@ -2,16 +2,36 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use axum::extract::ws::Message;
 use tokio::sync::watch;
 
 use super::protocol::{Chunk, ChunkDirection, ToPage};
+use crate::console::display::Display;
 use crate::port::Port;
 use crate::port::history::{Op, Traffic};
 
 const MESSAGE_BYTES: usize = 32 * 1024;
+
+/// Returns what tells the page a line's time, in milliseconds since 1970. No device can send that sequence, since viewers
+/// get only those that we carried out.
+fn stamper() -> impl Fn(Instant) -> String {
+    let (now, since_epoch) = (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+    move |time| format!("\x1b]7700;{:.1}\x07", since_epoch.saturating_sub(now - time).as_secs_f64() * 1000.0)
+}
+
+/// `drawn` begins at `offset` of the display's stream. The page's own clock would add each delay of a socket or a tab.
+fn with_times(drawn: &[u8], offset: u64, display: &Display) -> Vec<u8> {
+    let (stamp, mut out, mut copied) = (stamper(), Vec::with_capacity(drawn.len()), 0);
+    let times = display.line_times.iter().flat_map(|times| times.range(times.partition_point(|own| own.0 < offset)..));
+    for (at, time) in times.map(|&(at, time)| ((at - offset) as usize, time)).take_while(|own| own.0 < drawn.len()) {
+        out.extend(&drawn[std::mem::replace(&mut copied, at)..at]);
+        out.extend(stamp(time).bytes());
+    }
+    out.extend(&drawn[copied..]);
+    out
+}
 
 pub struct Feed {
     port: Arc<Port>,
@@ -69,10 +89,10 @@ impl Feed {
             if let Some(offset) = offset.filter(|&offset| offset >= display.drawn.start()) {
                 let bytes = display.drawn.read(offset, MESSAGE_BYTES);
                 self.drawn = Some((offset + bytes.len() as u64, repaints));
-                return if bytes.is_empty() { None } else { Some((Message::binary(bytes), true)) };
+                return (!bytes.is_empty()).then(|| (Message::binary(with_times(&bytes, offset, display)), true));
             }
             self.drawn = Some((display.drawn.end(), repaints));
-            let drawing = display.terminal.repaint_with_ages(Instant::now());
+            let drawing = display.terminal.repaint_with_times(&stamper());
             self.repaint = drawing.as_bytes().chunks(MESSAGE_BYTES).map(Into::into).collect();
             let (cols, rows) = display.terminal.size();
             let skipped = offset.map_or(0, |offset| display.drawn.end() - offset);

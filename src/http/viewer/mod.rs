@@ -79,7 +79,7 @@ async fn serve(web: &Web, mut socket: WebSocket, is_read_only: bool) -> Option<(
     let service = Arc::new(web.service(Role::Person, "person"));
     let (outbox, mut outgoing) = mpsc::channel(4);
     let (after_ports, followers) = mpsc::channel(1);
-    tokio::spawn(overview::report(web.registry.clone(), web.port, outbox.clone(), followers));
+    tokio::spawn(overview::report(web.registry.clone(), web.port, is_read_only, outbox.clone(), followers));
     let hello = overview::hello(&web.registry, is_read_only);
     let mut viewer = Viewer {
         web,
@@ -108,7 +108,8 @@ async fn serve(web: &Web, mut socket: WebSocket, is_read_only: bool) -> Option<(
             received = socket.recv() => match received?.map_err(|cause| cause.to_string()).and_then(parse) {
                 Ok(message) => message.and_then(|message| viewer.receive(message)),
                 Err(cause) => {
-                    let farewell = ToPage::refused(format!("Nothing was sent, and the connection closes: {cause}."));
+                    let message = format!("Nothing was sent, and the connection closes: {cause}.");
+                    let farewell = ToPage::Refused { port: None, code: Code::InvalidArgument, message };
                     return socket.send(farewell.into()).await.ok();
                 }
             },
@@ -157,14 +158,14 @@ impl Viewer<'_> {
         None
     }
 
-    fn press(&mut self, Input { port, text, at, typing }: Input, paste: bool) -> Option<ToPage> {
+    fn press(&mut self, Input { port, text, at }: Input, paste: bool) -> Option<ToPage> {
         if self.is_read_only {
-            return Some(ToPage::refused("This page is read-only."));
+            return Some(ToPage::refused(&port, Code::Forbidden.error("This page is read-only.")));
         }
         if self.clock.is_stale(at) {
-            return Some(ToPage::refused(STALE));
+            return Some(ToPage::refused(&port, Code::Timeout.error(STALE)));
         }
-        self.keyboard.press(Stroke { port, text, paste, typing })
+        self.keyboard.press(Stroke { port, text, paste })
     }
 
     fn call(&mut self, id: u64, operation: String, arguments: Value, at: Option<u64>) -> Result<()> {
@@ -178,9 +179,9 @@ impl Viewer<'_> {
             return Err(Code::Timeout.error(STALE));
         }
         let permit = self.calls.clone().try_acquire_owned().map_err(|_| Code::Busy.error("Too many calls at once."))?;
-        let opens_port = matches!(operation.as_str(), "serial_connect" | "open_binary");
+        let changes_list = matches!(operation.as_str(), "serial_connect" | "open_binary" | "set_terminal");
         let (service, outbox) =
-            (self.service.clone(), if opens_port { &self.after_ports } else { &self.outbox }.clone());
+            (self.service.clone(), if changes_list { &self.after_ports } else { &self.outbox }.clone());
         tokio::spawn(async move {
             // What acts on the device runs to its end; a wait for the log is of no use once the page has gone.
             let result = tokio::select! {

@@ -8,10 +8,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::base::error::{Code, Error};
 use crate::base::line_settings::{FlowControl, Parity};
-use crate::ops::page::person::Typing;
 use crate::port::activity::Activity;
+use crate::port::alarms::Alarm;
 use crate::port::status::Status;
+use crate::port::terminal_settings::TerminalSettings;
 
 /// The operations that a page may call. A read-only one may call only [`READING_CALLS`].
 pub const CALLS: &[&str] = &[
@@ -29,6 +31,7 @@ pub const CALLS: &[&str] = &[
     "fit",
     "stretch",
     "clear",
+    "set_terminal",
     "log_page",
     "log_days",
     "plot",
@@ -71,8 +74,6 @@ pub struct Input {
     pub text: String,
     /// When the person acted, by the socket's clock. What arrives long after is dropped.
     pub at: Option<u64>,
-    #[serde(flatten)]
-    pub typing: Typing,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -90,6 +91,14 @@ pub enum ToPage {
     },
     Ports {
         ports: Vec<PortView>,
+        /// Those of every port, whichever page shows it.
+        requests: Vec<Request>,
+    },
+    /// All that a port has, the oldest first, whenever they change.
+    Alarms {
+        port: String,
+        port_id: u64,
+        alarms: Vec<Alarm>,
     },
     /// Resets and resizes the terminal. The next `length` binary bytes redraw it; `skipped` bytes were never shown.
     Repaint {
@@ -111,20 +120,24 @@ pub enum ToPage {
         skipped: u64,
         next: u64,
     },
-    /// That of a call which opens a port comes after the `ports` that lists it, unless another page has it.
+    /// That of a call which opens a port, or sets its terminal, comes after the `ports` that shows this.
     Result {
         id: u64,
         result: Value,
     },
     /// Keys or a paste did not reach the device; nor did what was typed behind them.
     Refused {
+        /// Absent if the message could not be read.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        port: Option<String>,
+        code: Code,
         message: String,
     },
 }
 
 impl ToPage {
-    pub fn refused(message: impl Into<String>) -> Self {
-        Self::Refused { message: message.into() }
+    pub fn refused(port: &str, error: Error) -> Self {
+        Self::Refused { port: Some(port.into()), code: error.code, message: error.message }
     }
 }
 
@@ -148,6 +161,39 @@ pub struct PortView {
     pub size_may_differ: bool,
     /// Stop would interrupt a command, though no call may be waiting for it.
     pub has_command: bool,
+    /// Absent unless the port is a console.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub console: Option<ConsoleView>,
+    pub jobs: Vec<JobView>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ConsoleView {
+    /// The profile that was asked for, which may be `auto`.
+    pub profile: String,
+    pub encoding: String,
+    /// The device does not show what is typed.
+    pub lacks_echo: bool,
+    /// A read-only page gets no saved commands.
+    pub terminal: TerminalSettings,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct JobView {
+    pub label: String,
+    pub seconds: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_seconds: Option<u64>,
+}
+
+/// What an agent waits to have allowed.
+#[derive(Serialize, JsonSchema)]
+pub struct Request {
+    pub port: String,
+    /// That of the port's opening, within which `id` is unique.
+    pub port_id: u64,
+    pub id: u64,
+    pub by: String,
 }
 
 /// A device of `config.toml`, without its password.

@@ -133,7 +133,7 @@ fn intent_of(port: &Port, steps: &[Step]) -> Intent {
             Step::Read(_) => "read".into(),
             Step::Modbus(request, _) => format!(
                 "modbus {} ({})",
-                names_of(FrameProtocol::Modbus, &request.frame).concat(),
+                names_of(FrameProtocol::Modbus, &request.frame, true)[0].text,
                 approval::spelled(&request.frame)
             ),
             Step::Wait(ms) => format!("wait {ms} ms"),
@@ -235,7 +235,7 @@ pub async fn script(call: Call, request: Script) -> Result<Vec<Map<String, Value
     channel.handle.await_person(TURN_PATIENCE).await?;
     let (mut results, levels, mut failure) = (Vec::new(), signals::levels(&channel.handle), None);
     let names = request.steps.iter().take(50).map(StepRequest::name).collect::<Vec<_>>().join(", ");
-    let began = channel.handle.port.begin_call(CallKind::Script, &channel.handle.name, &names);
+    let began = channel.handle.begin_call(CallKind::Script, &names);
     for step in &steps {
         let result = run(&mut channel, step, format).await;
         failure = result.as_ref().err().map(|error| error.code);

@@ -234,6 +234,7 @@ fn files_of(registry: &Registry, port: &Port, asked: Option<PathBuf>, keep: Keep
         keep,
         last_use: in_state("ports", ".json"),
         size_marker: in_state("resized", ""),
+        terminal_settings: registry.home.state.join("ports").join(format!("{name}.terminal")),
     }
 }
 

@@ -250,7 +250,7 @@ async fn run(call: &Call, session: &mut Session, request: &Control) -> Result<Co
         if request.action != Verb::Resume {
             let is_risky = action == Some(Action::Baud(signals::BOOTLOADER_RATE));
             let intent = |_: &Port| Intent::new("control the port", &what, is_risky);
-            approval::obtain(call, &mut session.handle, seconds(request.timeout, 30.0), intent).await?;
+            approval::obtain(call, &mut session.handle, approval::timeout_of(request.timeout), intent).await?;
         }
         turn = Some(session.handle.take_turn(&what, TURN_PATIENCE).await?);
         session.announce(CallKind::Control, &what);

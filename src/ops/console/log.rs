@@ -1,7 +1,6 @@
-//! `serial_log`, and the pages of the log that the browser and `uartist log -f` follow.
+//! `serial_log`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
@@ -10,40 +9,23 @@ use serde::{Deserialize, Serialize};
 use super::control::refuse_strays;
 use super::sifting::Sifting;
 use crate::base::error::{Code, Result};
-use crate::base::pattern;
 use crate::config::Config;
 use crate::console::State;
-use crate::console::conversation::Wire;
 use crate::log::boots::{self, Boots, DISCONNECTED};
 use crate::log::pauses::PAUSES;
-use crate::log::reader::{self, Page, Position, Query};
+use crate::log::reader::{self, Position, Query};
 use crate::log::search::{Before, Found, Search};
 use crate::ops::session::Session;
-use crate::ops::{AnyPort, Call, Role, blocking};
-use crate::port::Port;
+use crate::ops::{Call, Role, blocking};
 use crate::registry::UNATTENDED;
 use crate::sift::summary::{SUMMARY_BUDGET, Sifted};
 
 /// For 50 lines; more lines get more in proportion.
 const LOG_BUDGET: usize = 7500;
 const BOOTS_LISTED: usize = 30;
-const LOG_PAGE_BUDGET: usize = 1 << 20;
 const LONGEST_SEARCH: Duration = Duration::from_secs(5);
-const LOG_WAIT: Duration = Duration::from_secs(3600);
 const STOPPED_EARLY: &str =
     "The search stopped before the log's start, so there may be more. Give `older` as `before` to go on.";
-
-/// The folder, once the lines so far are in it.
-async fn flushed_folder(port: &Port) -> Result<PathBuf> {
-    let folder = port.log_folder().ok_or_else(|| Code::NotConnected.error(format!("{} was closed.", port.name)))?;
-    port.flush_log().await;
-    Ok(folder)
-}
-
-async fn read_log(port: &Port, query: Arc<Query>) -> Result<Page> {
-    let folder = flushed_folder(port).await?;
-    blocking(move || reader::read(&folder, &query)).await
-}
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Log {
@@ -80,10 +62,6 @@ pub struct LogLines {
     warning: Option<String>,
 }
 
-fn position(argument: &str, text: Option<String>) -> Result<Option<Position>> {
-    text.filter(|text| !text.is_empty()).map(|text| Position::parse(argument, &text)).transpose()
-}
-
 /// The log's folder, and a result that has all but the log's content.
 async fn find_log(call: &Call, name: Option<&str>, is_for_boots: bool) -> Result<(PathBuf, LogLines)> {
     let result = |state, warning| LogLines {
@@ -98,7 +76,7 @@ async fn find_log(call: &Call, name: Option<&str>, is_for_boots: bool) -> Result
         if is_for_boots {
             session.handle.port.log_boot_pauses();
         }
-        let folder = flushed_folder(&session.handle.port).await?;
+        let folder = session.handle.port.flushed_log_folder().await?;
         // Without this, lines that could not be written would look like silence.
         Ok((folder, result(session.state(), session.handle.port.log_fault().map(|(_, fault)| fault))))
     };
@@ -159,7 +137,7 @@ impl std::fmt::Display for Gap {
 }
 
 pub async fn log(call: Call, request: Log) -> Result<LogLines> {
-    let (before, filter) = (position("before", request.before)?, request.sifting.filter()?);
+    let (before, filter) = (Position::given("before", request.before.as_deref())?, request.sifting.filter()?);
     let (folder, mut result) = find_log(&call, request.port.as_deref(), request.boots == Some(true)).await?;
     if request.boots == Some(true) {
         refuse_strays("`boots`", &request.sifting.given(), &[])?;
@@ -183,111 +161,4 @@ pub async fn log(call: Call, request: Log) -> Result<LogLines> {
         result.warning = Some(result.warning.map_or(warning.into(), |other| format!("{other} {warning}")));
     }
     Ok(LogLines { lines, sifted, older: older.map(|older| older.to_string()), ..result })
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct LogPageRequest {
-    port: Option<String>,
-    #[schemars(range(max = 10_000))]
-    lines: usize,
-    /// Only lines before this place.
-    before: Option<String>,
-    /// Only lines from this place on.
-    after: Option<String>,
-    /// Only lines whose time is no later than this, spelled as in the log.
-    until: Option<String>,
-    /// Text in any letter case, or a regular expression with `regex`.
-    filter: Option<String>,
-    regex: Option<bool>,
-    /// The filter does not see a line's time.
-    text_only: Option<bool>,
-    /// The first lines that match, rather than the last ones.
-    first: Option<bool>,
-    /// For a line, if there is none yet.
-    wait: Option<bool>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct LogPage {
-    entries: Vec<LogEntry>,
-    /// The `before` for more. Absent when the search reached the log's start, or `after`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    older: Option<String>,
-    /// The `after` for later lines.
-    newer: String,
-    /// It stopped before the end of what was asked for.
-    is_full: bool,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct LogEntry {
-    /// The place where the line starts.
-    at: String,
-    time: String,
-    /// An event's text comes without its mark.
-    text: String,
-    event: bool,
-}
-
-pub async fn log_page(call: Call, request: LogPageRequest) -> Result<LogPage> {
-    let mut wire = Session::console(&call, request.port.as_deref())?.handle;
-    let filter = request.filter.filter(|filter| !filter.is_empty()).map(|filter| match request.regex {
-        Some(true) => pattern::compile("filter", &filter),
-        _ => pattern::compile("filter", &format!("(?i){}", regex::escape(&filter))),
-    });
-    let query = Arc::new(Query {
-        lines: request.lines,
-        budget: LOG_PAGE_BUDGET,
-        before: position("before", request.before)?,
-        after: position("after", request.after)?,
-        until: request.until,
-        filter: filter.transpose()?,
-        filters_text_only: request.text_only == Some(true),
-        first: request.first == Some(true),
-        only_events: false,
-    });
-    let before = wire.port.log_version();
-    let mut page = read_log(&wire.port, query.clone()).await?;
-    if page.lines.is_empty() && request.wait == Some(true) {
-        let deadline = wire.now() + LOG_WAIT;
-        wire.outlasts_link = true;
-        while wire.port.log_version() == before && wire.now() < deadline {
-            wire.wait(deadline).await?;
-        }
-        wire.sleep(Duration::from_millis(50)).await?;
-        page = read_log(&wire.port, query).await?;
-    }
-    let entry = |line: &reader::LogLine| LogEntry {
-        at: line.at.to_string(),
-        time: line.time().into(),
-        text: line.text().into(),
-        event: line.event().is_some(),
-    };
-    Ok(LogPage {
-        entries: page.lines.iter().map(entry).collect(),
-        older: page.older.map(|older| older.to_string()),
-        newer: page.newer.to_string(),
-        is_full: page.is_full,
-    })
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct LogDays {
-    /// The oldest first.
-    days: Vec<LogDay>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct LogDay {
-    /// Such as "2027-01-04".
-    day: String,
-    /// The place of its first line.
-    start: String,
-}
-
-pub async fn log_days(call: Call, request: AnyPort) -> Result<LogDays> {
-    let folder = flushed_folder(&Session::console(&call, request.port.as_deref())?.handle.port).await?;
-    let days = blocking(move || Ok(reader::days_in(&folder))).await?;
-    let describe = |day: jiff::civil::Date| LogDay { day: day.to_string(), start: Position::start_of(day).to_string() };
-    Ok(LogDays { days: days.into_iter().map(describe).collect() })
 }

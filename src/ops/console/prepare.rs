@@ -55,10 +55,10 @@ pub async fn prepare(call: &Call, session: &mut Session, options: &ConsoleOption
     let _turn = wire.take_turn("logging in", TURN_PATIENCE).await?;
     let woken = match &options.login_user {
         Some(user) => {
-            let began = wire.port.begin_call(CallKind::Control, &wire.name, &format!("log in as {user}"));
+            let began = wire.begin_call(CallKind::Control, &format!("log in as {user}"));
             let (password, timeout) = (options.login_pass.clone().unwrap_or_default(), options.timeout);
             let logged_in = login::log_in_after_boot(wire, user, &password, timeout.map(Duration::from_secs_f64)).await;
-            wire.port.end_call(began, None, logged_in.as_ref().err().map(|error| error.code));
+            wire.port.end_login(began, &logged_in);
             logged_in
         }
         None if is_shell => login::wake(wire, Instant::now() + TURN_PATIENCE).await.map(|_| false),

@@ -99,7 +99,8 @@ pub async fn send(call: Call, request: Send) -> Result<Answer> {
         |observer: &Observer| observer.running_author() == Some(session.handle.author) && !observer.may_be_restarting();
     let waits = request.timeout.is_some() || !session.handle.observer(is_own);
     let patience = if waits { command.timeout.max(LEAST_PATIENCE) } else { LEAST_PATIENCE };
-    let result = run(&call, &mut session, &command, patience).await;
+    let approval_timeout = approval::timeout_of(request.timeout).max(LEAST_PATIENCE);
+    let result = run(&call, &mut session, &command, patience, approval_timeout).await;
     let exit_code = result.as_ref().ok().and_then(|answer| answer.report.exit_code);
     session.finish(result, exit_code)
 }
@@ -122,13 +123,18 @@ async fn await_relogin(wire: &mut Handle, patience: Duration) -> Result<()> {
     Ok(())
 }
 
-async fn run(call: &Call, session: &mut Session, command: &Command<'_>, patience: Duration) -> Result<Answer> {
+async fn run(
+    call: &Call,
+    session: &mut Session,
+    command: &Command<'_>,
+    patience: Duration,
+    approval_timeout: Duration,
+) -> Result<Answer> {
     await_relogin(&mut session.handle, command.timeout.max(LEAST_PATIENCE)).await?;
     check(session, command)?;
     let shown = session.reading().shown;
     let intent = |port: &Port| Intent::of_command(port, command.text, shown.state == State::Password);
-    let approval_patience = command.timeout.max(LEAST_PATIENCE);
-    let is_allowed = approval::obtain(call, &mut session.handle, approval_patience, intent).await?;
+    let is_allowed = approval::obtain(call, &mut session.handle, approval_timeout, intent).await?;
     let deadline = session.handle.now() + patience;
     // It may be typed after the question has gone from the screen, but is a password all the same.
     let label =
@@ -144,7 +150,7 @@ async fn run(call: &Call, session: &mut Session, command: &Command<'_>, patience
         session.check_still_at_prompt()?;
     }
     // Another program may be waiting by now, at which the same words are risky.
-    if !is_allowed && approval::obtain(call, &mut session.handle, approval_patience, intent).await? {
+    if !is_allowed && approval::obtain(call, &mut session.handle, approval_timeout, intent).await? {
         resync::make_ready(&mut session.handle, LEAST_PATIENCE).await?;
         check(session, command)?;
     }

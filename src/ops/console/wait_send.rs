@@ -163,7 +163,8 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
     session.handle.check_not_taken_over()?;
     // Now, since the window would be over before a person could answer.
     if request.reset.is_some() || [&plan.trigger, &plan.repeat, &plan.answer].iter().any(|keys| !keys.is_empty()) {
-        approval::obtain(call, &mut session.handle, plan.timeout, |port| plan.intent(port, request)).await?;
+        let timeout = approval::timeout_of(request.timeout);
+        approval::obtain(call, &mut session.handle, timeout, |port| plan.intent(port, request)).await?;
     }
     session.handle.outlasts_link = true;
     let has_trigger = !plan.trigger.is_empty() || request.reset.is_some();

@@ -14,6 +14,7 @@ use crate::base::error::Result;
 use crate::config::Config;
 use crate::console::State;
 use crate::host::file;
+use crate::journal::event::CallKind;
 use crate::ops::call::Subject;
 use crate::ops::job::{self, LONGEST_CALL, Reply, Summary};
 use crate::ops::lines::next_page;
@@ -74,7 +75,7 @@ pub async fn capture(call: Call, request: Capture) -> Result<Reply<CaptureResult
     let config = call.registry.config()?;
     request.check(&config)?;
     let port = call.registry.find(&call.caller, request.port.as_deref())?.port;
-    Session::join(&call, &port);
+    let mut session = Session::join(&call, &port);
     let (saving, length) = (request.saving(&call, &config)?, seconds(request.seconds, 5.0));
     let spool_for =
         |saving| LineSpool::new(&call.registry.home.state, request.grep.clone(), saving).map_err(unwritable);
@@ -83,7 +84,11 @@ pub async fn capture(call: Call, request: Capture) -> Result<Reply<CaptureResult
     let label = format!("capture {}", request.save.as_deref().unwrap_or_default()).trim_end().to_owned();
     let listening = Listening::new(request.grep.as_deref(), saving)?;
     let work = listen(port.clone(), listening, spool, port.age()..port.age() + length, call.cancel.clone());
-    let started = job::start(&call, Subject::open(&port), JobKind::Capture { file }, label, |_| work)?;
+    let kind = JobKind::Capture { file, length };
+    let started = job::start(&call, Subject::open(&port), kind, label.clone(), async move |_| {
+        session.announce(CallKind::Capture, &label);
+        session.finish(work.await, None)
+    })?;
     let is_long = length > LONGEST_CALL && call.caller.role.follows_jobs();
     started.reply_within(if is_long { Duration::ZERO } else { Duration::MAX }).await
 }

@@ -94,7 +94,7 @@ async fn host_command(call: Call, mut control: Control) -> Result<Reply<Controll
     let prepared = async {
         let plan = plan_for(&call, &config, &port, &control, &workplace)?;
         let intent = |_: &Port| Intent::new(verb.to_string(), plan.describe(), verb == Verb::Flash);
-        approval::obtain(&call, &mut session.handle, timeout, intent).await?;
+        approval::obtain(&call, &mut session.handle, approval::timeout_of(control.timeout), intent).await?;
         Ok((plan, session.handle.take_turn(&verb.to_string(), TURN_PATIENCE).await?))
     };
     let (plan, turn) = match prepared.await {

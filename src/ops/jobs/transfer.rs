@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::transfer_cargo::{Cargo, Content, Source, Target};
+use super::transfer_cargo::{Cargo, Content, Destination, Source, Target};
 use crate::base::arguments::check_path;
 use crate::base::error::{Code, Error, Result};
 use crate::base::file_mode::PLAIN_FILE;
@@ -137,6 +137,10 @@ pub struct Transferred {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     data: Option<String>,
+    /// That data is a folder, as a tar archive.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    #[schemars(skip)]
+    is_archive: bool,
 }
 
 impl Summary for Transferred {
@@ -163,7 +167,7 @@ pub async fn transfer_file(call: Call, request: FileTransfer) -> Result<Reply<Tr
             let (direction, mode, exclusions) = (request.route.direction, request.route.mode()?, request.exclusions()?);
             blocking(move || match direction {
                 Direction::Put => Source::read(&local, mode.is_some(), &exclusions, &permission).map(Cargo::Put),
-                Direction::Get => Ok(Cargo::Get(Some(Target::new(&local, &remote, mode, permission)?))),
+                Direction::Get => Ok(Cargo::Get(Destination::Disk(Target::new(&local, &remote, mode, permission)?))),
             })
             .await?
         }
@@ -197,7 +201,8 @@ pub async fn transfer_body(call: Call, request: BodyTransfer) -> Result<Reply<Tr
         Direction::Put => {
             Cargo::Put(Source::of_bytes(name.unwrap_or("file".into()), modified, blocking(decode).await?))
         }
-        Direction::Get => Cargo::Get(None),
+        Direction::Get if call.caller.is_page() => Cargo::Get(Destination::Browser),
+        Direction::Get => Cargo::Get(Destination::Program),
     };
     ship(&call, Shipment { route, cargo, exclusions: Exclusions::default() }, seconds(timeout, 50.0)).await
 }
@@ -251,6 +256,16 @@ impl Shipment {
         format!("{} {}", if self.source().is_some() { "put" } else { "get" }, self.remote()).trim_end().to_owned()
     }
 
+    /// The path on the device, with the file's own name if it goes into a folder.
+    fn shown_path(&self) -> String {
+        match self.source() {
+            Some(Source { name, content: Content::File(_), .. }) if self.remote().ends_with('/') => {
+                format!("{}{name}", self.remote())
+            }
+            _ => self.remote().to_owned(),
+        }
+    }
+
     fn check(&self) -> Result<()> {
         if self.remote().contains(char::is_control)
             || self.source().is_some_and(|own| own.name.contains(char::is_control))
@@ -274,7 +289,8 @@ impl Shipment {
         if matches!(self.route.protocol.unwrap_or_default(), Protocol::Auto | Protocol::Shell) {
             resync::make_ready(&mut session.handle, TURN_PATIENCE).await?;
         }
-        session.announce(CallKind::Transfer, &label);
+        let verb = if self.source().is_some() { "put" } else { "get" };
+        session.announce(CallKind::Transfer, format!("{verb} {}", self.shown_path()).trim_end());
         let (began_at_prompt, alerts) =
             (port.state() == State::Prompt, session.handle.observer(Observer::alerts_raised));
         let (direction, remote, has_rate) =
@@ -330,7 +346,7 @@ impl Shipment {
             modified: source.and_then(|source| source.modified).unwrap_or(jiff::Timestamp::now().as_second() as u32),
             source_mode: source.map_or(PLAIN_FILE, |source| source.mode),
             mode: self.route.mode()?.filter(|_| source.is_some()),
-            takes_folder: matches!(self.cargo, Cargo::Get(Some(_))),
+            takes_folder: matches!(self.cargo, Cargo::Get(Destination::Disk(_) | Destination::Browser)),
             exclusions: &self.exclusions,
             protocol: self.route.protocol.unwrap_or_default(),
             size: self.route.size,
@@ -355,13 +371,14 @@ impl Shipment {
         blocking(move || {
             let (bytes, data) = match &self.cargo {
                 Cargo::Put(_) => (size, None),
-                Cargo::Get(None) => (got.len(), Some(BASE64.encode(&got))),
-                Cargo::Get(Some(target)) => {
+                Cargo::Get(Destination::Browser | Destination::Program) => (got.len(), Some(BASE64.encode(&got))),
+                Cargo::Get(Destination::Disk(target)) => {
                     let (bytes, warnings) = target.save(&got, &done, &self.exclusions)?;
                     done.warnings.extend(warnings);
                     (bytes, None)
                 }
             };
+            let is_archive = done.is_folder && data.is_some();
             let Done { protocol, verified, is_unchanged: unchanged, warnings, .. } = done;
             Ok(Transferred {
                 bytes,
@@ -371,6 +388,7 @@ impl Shipment {
                 state: State::Unknown,
                 warning: joined(warnings),
                 data,
+                is_archive,
             })
         })
         .await

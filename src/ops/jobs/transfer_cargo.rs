@@ -13,8 +13,15 @@ use crate::transfer::{Done, LARGEST_FILE};
 
 pub enum Cargo {
     Put(Source),
-    /// With no target, the file goes into the result.
-    Get(Option<Target>),
+    Get(Destination),
+}
+
+pub enum Destination {
+    Disk(Target),
+    /// The result has the file, or a folder as a tar archive.
+    Browser,
+    /// The result has the file. A folder is refused, since a program would save its archive as the file.
+    Program,
 }
 
 pub struct Source {

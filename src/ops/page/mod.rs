@@ -1,6 +1,8 @@
 //! What only a person's page or terminal calls.
 
 pub mod frame_names;
+pub mod keys;
+pub mod log;
 pub mod person;
 pub mod plot;
 pub mod serve;

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::watch;
 
-use super::person::press;
+use super::keys::press;
 use crate::base::error::Result;
 use crate::console::conversation::Wire;
 use crate::console::{Author, Observer, State};
@@ -70,7 +70,7 @@ pub fn has_command_to_stop(observer: &Observer) -> bool {
     !matches!(observer.state(), State::Prompt | State::Login)
         && observer.running_command().is_some()
         && !observer.may_be_restarting()
-        && !observer.profile().interrupt.is_empty()
+        && observer.takes_interrupt()
 }
 
 pub async fn stop(call: Call, request: AnyPort) -> Result<Nothing> {

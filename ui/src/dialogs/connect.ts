@@ -7,12 +7,12 @@ import { FormDialog } from "./form.ts";
 import { PortList } from "./port-list.ts";
 import {
   LINE_FIELDS,
-  lineOfOpenPort,
   type PortSettings,
   recentPorts,
   rememberPort,
   SETTING_FIELDS,
   settingsOfDevice,
+  settingsOfOpenPort,
   USUAL_SETTINGS,
 } from "./port-settings.ts";
 
@@ -30,6 +30,8 @@ export class ConnectDialog {
   #named: NamedDevice[] = [];
   /** The port that the fields were filled in for. Another one must not inherit them. */
   #owner: string | undefined;
+  /** The fields that the person has set since the last try. They stay, whichever port is named then. */
+  readonly #typed = new Set<string>();
   /** The hub's names for ports that were typed another way. */
   readonly #hubNames = new Map<string, string>();
 
@@ -51,6 +53,13 @@ export class ConnectDialog {
     });
     byId("connect-refresh").addEventListener("click", () => void this.#listPorts());
     this.#portField.addEventListener("input", () => this.#followPort());
+    for (const name of [...SETTING_FIELDS, ...LOGIN_FIELDS]) {
+      this.#form.field(name).addEventListener("input", () => {
+        // A login that is typed for a known port must not go to another.
+        if (this.#owner === undefined || !LOGIN_FIELDS.includes(name)) this.#typed.add(name);
+        else this.#typed.delete(name);
+      });
+    }
     this.#form.field("mode").addEventListener("change", () => this.#followMode());
     this.#form.dialog.addEventListener("close", () => (this.#form.field("login_pass").value = ""));
     this.#form.onSubmit(() => this.#submit());
@@ -58,6 +67,7 @@ export class ConnectDialog {
 
   open(port: string): void {
     this.#owner = undefined;
+    this.#typed.clear();
     this.#fill(USUAL_SETTINGS);
     this.#choose(port);
     this.#form.open();
@@ -99,19 +109,20 @@ export class ConnectDialog {
     const recent = recentPorts().find(({ port }) => port === this.#port);
     const known = this.#namedDevice ? this.#implied : recent?.settings;
     if (known || open || this.#owner !== undefined) {
-      this.#fill({ ...USUAL_SETTINGS, ...known, ...(open && lineOfOpenPort(open)) });
+      this.#fill({ ...USUAL_SETTINGS, ...known, ...(open && settingsOfOpenPort(open)) });
       this.#owner = known || open ? this.#port : undefined;
     }
   }
 
   #fill(settings: PortSettings): void {
-    for (const name of SETTING_FIELDS) {
+    const isUntouched = (name: string) => !this.#typed.has(name);
+    for (const name of SETTING_FIELDS.filter(isUntouched)) {
       const field = this.#form.field(name);
       field.value = settings[name];
       if (field instanceof HTMLSelectElement && field.selectedIndex < 0)
         field.add(new Option(settings[name], settings[name], false, true));
     }
-    for (const name of LOGIN_FIELDS) this.#form.field(name).value = "";
+    for (const name of LOGIN_FIELDS.filter(isUntouched)) this.#form.field(name).value = "";
     const user = this.#namedDevice?.login_user;
     byId("connect-user", HTMLInputElement).placeholder = user ?? "Optional";
     byId("connect-password", HTMLInputElement).placeholder = user ? "From config.toml" : "";
@@ -135,6 +146,7 @@ export class ConnectDialog {
     const result = await this.#connect(settings);
     if (result.port !== undefined) {
       this.#owner = port;
+      this.#typed.clear();
       this.#hubNames.set(port, result.port);
     }
     if (result.status === "ok") rememberPort(port, settings);
@@ -144,27 +156,35 @@ export class ConnectDialog {
   }
 
   async #connect(settings: PortSettings): Promise<Result<Opened>> {
-    const open = this.#openPort;
-    // An open port is held to its line settings, so that what the dialog shows is what applies.
-    const given = SETTING_FIELDS.filter(
-      (name) => settings[name] !== this.#implied[name] || (open && LINE_FIELDS.some((line) => line === name)),
+    const before = this.#openPort;
+    const changed = before && (await this.#changeLine(before, settings));
+    if (changed?.status === "error") return changed;
+    // An open port is held to what the dialog shows. It may have been closed just now, to be opened anew.
+    const present = before ? settingsOfOpenPort(before) : this.#implied;
+    const isHeld = (name: string) => before && LINE_FIELDS.some((line) => line === name);
+    const given = (settings.mode === "binary" ? LINE_FIELDS : SETTING_FIELDS).filter(
+      (name) =>
+        isHeld(name) ||
+        settings[name] !== present[name] ||
+        (changed && settings[name] !== this.#implied[name]),
     );
     const values = given
       .filter((name) => name !== "mode")
       .map((name) => [name, NUMBER_FIELDS.has(name) ? Number(settings[name]) : settings[name]]);
     const login = LOGIN_FIELDS.map((name) => [name, this.#form.text(name)]);
     const args = { port: this.#port, ...Object.fromEntries([...values, ...login]) };
-    const changed = open && (await this.#changeLine(open, settings));
-    if (changed?.status === "error") return changed;
     return this.#hub.call(settings.mode === "binary" ? "open_binary" : "serial_connect", args);
   }
 
   /** A failed login leaves the port open, perhaps at a wrong rate. A port that others use stays as it is. */
   async #changeLine(open: PortView, wanted: PortSettings): Promise<Result<object> | undefined> {
     const { port, open_by = [] } = open;
-    const present = lineOfOpenPort(open);
+    const present = settingsOfOpenPort(open);
     const differing = LINE_FIELDS.filter((name) => present[name] !== wanted[name]);
-    if (differing.length === 0 || open_by.some((holder) => holder !== "person")) return undefined;
+    // The hub refuses a terminal as Binary, and then nothing may have changed.
+    const isRefused = wanted.mode === "binary" && open.console !== undefined;
+    if (differing.length === 0 || isRefused || open_by.some((holder) => holder !== "person"))
+      return undefined;
     // Opening a port anew can reset the board, and the rate can change without that.
     if (differing.some((name) => name !== "baudrate")) return this.#hub.call("serial_disconnect", { port });
     return this.#hub.call("serial_control", { port, action: "baud", baudrate: Number(wanted.baudrate) });

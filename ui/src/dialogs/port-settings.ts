@@ -35,10 +35,7 @@ export function settingsOfDevice(named: NamedDevice): PortSettings {
   };
 }
 
-export function lineOfOpenPort({
-  baudrate,
-  settings,
-}: PortView): Pick<PortSettings, (typeof LINE_FIELDS)[number]> {
+export function settingsOfOpenPort({ baudrate, settings, console }: PortView): PortSettings {
   // Such as "7E1 rtscts".
   const [framing = "", flow_control = "none"] = settings.split(" ");
   return {
@@ -47,6 +44,9 @@ export function lineOfOpenPort({
     parity: framing.charAt(1),
     stopbits: framing.slice(2),
     flow_control,
+    mode: console ? "terminal" : "binary",
+    device: console?.profile ?? USUAL_SETTINGS.device,
+    encoding: console?.encoding ?? USUAL_SETTINGS.encoding,
   };
 }
 

@@ -1,13 +1,15 @@
 import { byId, setText } from "../dom.ts";
 import { visible } from "../visible-text.ts";
 
-/** Shows a dialog, and tells whether it was closed by its button with the value "yes". */
+/** Shows a dialog, and tells whether it was closed by its one button that submits. */
 export function answerOf(dialog: HTMLDialogElement): Promise<boolean> {
-  dialog.returnValue = "";
+  const asking = new AbortController();
   dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
-  });
+  return new Promise<boolean>((resolve) => {
+    // `close` comes a frame late, after keys that were typed behind the answer.
+    dialog.addEventListener("submit", () => resolve(true), asking);
+    dialog.addEventListener("close", () => resolve(false), asking);
+  }).finally(() => asking.abort());
 }
 
 /** Asks before something that cannot be undone. Enter cancels. */

@@ -1,5 +1,5 @@
-import { byId, element, setText } from "../dom.ts";
-import type { Hub } from "../hub.ts";
+import { byId, element } from "../dom.ts";
+import type { Answer, Hub } from "../hub.ts";
 import type { Ports } from "../ports.ts";
 import { succeeded } from "../toast.ts";
 import { visible } from "../visible-text.ts";
@@ -12,6 +12,9 @@ const MOST_NAMED_IN_ROW = 32;
 const MOST_FRAMES_IN_CALL = 2000;
 const MOST_BYTES_IN_CALL = 32 * 1024;
 
+type Name = Answer<"name_frames">["names"][number][number];
+type Direction = Frame["direction"];
+
 export type Rows = [row: Element, frame: Frame | undefined][];
 
 /** Writes under the hex view's rows what the hub says that their frames are, in the chosen protocol. */
@@ -21,8 +24,8 @@ export class FrameNames {
   readonly #rows: () => Rows;
   readonly #grown: () => void;
   readonly #protocol = byId("hex-protocol", HTMLSelectElement);
-  /** By their hex, those of the frames that show. */
-  #names = new Map<string, string>();
+  /** By their direction and hex, those of the frames that show. */
+  #names = noNames();
   #isDue = false;
   #isWorking = false;
 
@@ -32,8 +35,8 @@ export class FrameNames {
     this.#rows = rows;
     this.#grown = grown;
     this.#protocol.addEventListener("change", () => {
-      this.#names = new Map();
-      for (const [row] of rows()) label(row, "");
+      this.#names = noNames();
+      for (const [row] of rows()) label(row, []);
       void this.update();
     });
   }
@@ -56,43 +59,67 @@ export class FrameNames {
       rows.map(([, frame]) => frame),
       protocol,
     );
-    const shown = new Set(frames.flatMap((inRow) => inRow.slice(0, MOST_NAMED_IN_ROW)));
     const names = this.#names;
-    for (const hex of names.keys()) if (!shown.has(hex)) names.delete(hex);
-    await this.#ask(protocol, [...shown].filter((hex) => !names.has(hex)).toReversed());
-    if (names !== this.#names) return;
+    for (const direction of ["rx", "tx"] as const) {
+      const own = frames.filter((_, index) => rows[index]?.[1]?.direction === direction);
+      const shown = new Set(own.flatMap((inRow) => inRow.slice(0, MOST_NAMED_IN_ROW)));
+      for (const hex of names[direction].keys()) if (!shown.has(hex)) names[direction].delete(hex);
+      await this.#ask(
+        protocol,
+        direction,
+        [...shown].filter((hex) => !names[direction].has(hex)).toReversed(),
+      );
+      if (names !== this.#names) return;
+    }
 
-    for (const [index, [row]] of rows.entries()) {
+    for (const [index, [row, frame]] of rows.entries()) {
       const inRow = frames[index] ?? [];
-      const lines = inRow.slice(0, MOST_NAMED_IN_ROW).flatMap((hex) => names.get(hex) ?? []);
-      if (inRow.length > MOST_NAMED_IN_ROW) lines.push(`and ${inRow.length - MOST_NAMED_IN_ROW} more`);
-      label(row, visible(lines.join("\n")));
+      const lines = inRow
+        .slice(0, MOST_NAMED_IN_ROW)
+        .flatMap((hex) => names[frame?.direction ?? "rx"].get(hex) ?? []);
+      if (inRow.length > MOST_NAMED_IN_ROW)
+        lines.push(remark(`and ${inRow.length - MOST_NAMED_IN_ROW} more`));
+      label(row, lines);
     }
     this.#grown();
   }
 
   /** Asks for as many as one call takes. The rest are left for the next round. */
-  async #ask(protocol: Protocol, frames: string[]): Promise<void> {
-    const names = this.#names;
+  async #ask(protocol: Protocol, direction: Direction, frames: string[]): Promise<void> {
+    const names = this.#names[direction];
     const port = this.#ports.current?.port;
     if (port === undefined || !this.#hub.online) return;
     const runs: string[] = [];
     let bytes = 0;
     for (const hex of frames) {
-      if (hex.length / 2 > MOST_BYTES_IN_CALL) names.set(hex, "Too long to be named");
+      if (hex.length / 2 > MOST_BYTES_IN_CALL) names.set(hex, [remark("Too long to be named")]);
       else if ((bytes += hex.length / 2) <= MOST_BYTES_IN_CALL && runs.length < MOST_FRAMES_IN_CALL)
         runs.push(hex);
     }
     if (runs.length === 0) return;
-    const result = await this.#hub.call("name_frames", { port, protocol, runs });
+    const result = await this.#hub.call("name_frames", { port, protocol, runs, is_sent: direction === "tx" });
     if (!succeeded(result)) return;
-    for (const [index, hex] of runs.entries()) names.set(hex, result.names[index]?.join("\n") ?? "");
+    for (const [index, hex] of runs.entries()) names.set(hex, result.names[index] ?? []);
     this.#isDue ||= frames.some((hex) => !names.has(hex));
   }
 }
 
-function label(row: Element, text: string): void {
-  const known = row.querySelector<HTMLElement>(".names");
-  if (text === "") known?.remove();
-  else setText(known ?? row.appendChild(element("span", "names")), text);
+function noNames(): Record<Direction, Map<string, Name[]>> {
+  return { rx: new Map(), tx: new Map() };
+}
+
+function remark(text: string): Name {
+  return { text, is_faulty: false };
+}
+
+function label(row: Element, names: Name[]): void {
+  const known = row.querySelector(".names");
+  const lines = names.map(({ text, is_faulty }, index) =>
+    element("span", is_faulty ? "faulty" : "", `${index > 0 ? "\n" : ""}${visible(text)}`),
+  );
+  const made = element("span", "names", ...lines);
+  // Equal text is left alone, which keeps a selection in it.
+  if (known?.isEqualNode(made)) return;
+  known?.remove();
+  if (names.length > 0) row.append(made);
 }

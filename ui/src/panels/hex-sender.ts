@@ -1,9 +1,9 @@
-import { clamp } from "../clamp.ts";
 import { byId } from "../dom.ts";
+import { History, withLatest } from "../history.ts";
 import type { Args, Hub } from "../hub.ts";
 import type { Ports } from "../ports.ts";
 import { recallFields, rememberFields } from "../preferences.ts";
-import { succeeded, toast } from "../toast.ts";
+import { succeeded, tellFailure } from "../toast.ts";
 
 const MOST_REMEMBERED = 50;
 
@@ -27,7 +27,7 @@ interface Sent {
 }
 
 /** The latest first. */
-function history(): Sent[] {
+function sentFrames(): Sent[] {
   const { frames } = recallFields<{ frames: Partial<Sent>[] }>("hex-history", { frames: [] });
   return frames.map(({ hex = "", checksum = "", framing = "" }) => ({ hex, checksum, framing }));
 }
@@ -54,9 +54,15 @@ export function mountHexSender(hub: Hub, ports: Ports): void {
     framing: framings.value as Sent["framing"],
   });
 
-  /** The place in the history, where -1 is what was being typed. */
-  let place = -1;
-  let draft = present();
+  const history = new History(bytes, {
+    entries: sentFrames,
+    present,
+    show: ({ hex, checksum, framing }) => {
+      bytes.value = hex;
+      checksums.value = checksum;
+      framings.value = framing;
+    },
+  });
 
   byId("hex-form").addEventListener("submit", async (event) => {
     event.preventDefault();
@@ -64,29 +70,14 @@ export function mountHexSender(hub: Hub, ports: Ports): void {
     bytes.focus();
     bytes.select();
     if (!ports.current) {
-      toast("Not sent: this port is closed.", "bad");
+      tellFailure({ status: "error", code: "not_connected", message: "Not sent: this port is closed." });
       return;
     }
     const sent = present();
     if (!succeeded(await hub.call("write", { port: ports.current.port, ...argumentsOf(sent) }))) return;
-    const others = history().filter((other) => JSON.stringify(other) !== JSON.stringify(sent));
-    rememberFields("hex-history", { frames: [sent, ...others].slice(0, MOST_REMEMBERED) });
-    if (bytes.value !== sent.hex) return;
-    place = 0;
-    draft = { ...sent, hex: "" };
+    rememberFields("hex-history", { frames: withLatest(sentFrames(), sent, MOST_REMEMBERED) });
+    if (bytes.value === sent.hex) history.moveTo(0, { ...sent, hex: "" });
   });
 
-  bytes.addEventListener("input", () => (place = -1));
-  bytes.addEventListener("keydown", (event) => {
-    if (event.key !== "ArrowUp" && event.key !== "ArrowDown") return;
-    event.preventDefault();
-    if (place < 0) draft = present();
-    const frames = history();
-    place = clamp(place + (event.key === "ArrowUp" ? 1 : -1), -1, frames.length - 1);
-    const { hex, checksum, framing } = frames[place] ?? draft;
-    bytes.value = hex;
-    checksums.value = checksum;
-    framings.value = framing;
-  });
   for (const choice of [checksums, framings]) choice.addEventListener("change", () => bytes.focus());
 }

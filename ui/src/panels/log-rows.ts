@@ -1,7 +1,7 @@
 import { element } from "../dom.ts";
 import { dayOf, timeOfDay } from "../format.ts";
 import type { Answer } from "../hub.ts";
-import { visible } from "../visible-text.ts";
+import { visibleColumns } from "../visible-text.ts";
 
 export type LogEntry = Answer<"log_page">["entries"][number];
 
@@ -34,7 +34,8 @@ export class LogRows {
   }
 
   append(entries: LogEntry[], newer: string): void {
-    const added = entries.map(render);
+    const last = this.#rows.at(-1)?.entry;
+    const added = entries.filter((entry) => !last || isBefore(last, entry)).map(render);
     this.#container.append(...added.map(({ row }) => row));
     this.#rows.push(...added);
     this.newer = newer;
@@ -42,10 +43,12 @@ export class LogRows {
     for (const { row } of dropped) row.remove();
     if (dropped.length > 0) this.older = this.#rows[0]?.entry.at;
     this.#headDays();
+    this.#markGaps();
   }
 
   prepend(entries: LogEntry[], older: string | undefined): void {
-    const added = entries.map(render);
+    const first = this.#rows[0]?.entry;
+    const added = entries.filter((entry) => !first || isBefore(entry, first)).map(render);
     this.#container.prepend(...added.map(({ row }) => row));
     this.#rows.unshift(...added);
     this.older = older;
@@ -53,6 +56,7 @@ export class LogRows {
     for (const { row } of dropped) row.remove();
     this.newer = dropped[0]?.entry.at ?? this.newer;
     this.#headDays();
+    this.#markGaps();
   }
 
   rowOf(entry: LogEntry | undefined): HTMLElement | undefined {
@@ -61,6 +65,11 @@ export class LogRows {
 
   entryHolding(node: Node): LogEntry | undefined {
     return this.#rows.find(({ row }) => row.contains(node))?.entry;
+  }
+
+  /** The first row that reaches below this distance from the list's top. */
+  rowAt(offset: number): HTMLElement | undefined {
+    return this.#rows.find(({ row }) => row.offsetTop + row.offsetHeight > offset)?.row;
   }
 
   /** The day of the line at this distance from the list's top. */
@@ -72,6 +81,13 @@ export class LogRows {
   /** The row at one end, which a change at the other end leaves in place. */
   edge(end: "first" | "last"): HTMLElement | undefined {
     return this.#rows.at(end === "first" ? 0 : -1)?.row;
+  }
+
+  #markGaps(): void {
+    for (const [index, { entry, row }] of this.#rows.entries()) {
+      if (entry.previous)
+        row.classList.toggle("follows-gap", entry.previous !== this.#rows[index - 1]?.entry.at);
+    }
   }
 
   /** The style sheet draws a row's `data-day` above it. */
@@ -90,8 +106,13 @@ export class LogRows {
 function render(entry: LogEntry): { entry: LogEntry; row: HTMLElement } {
   const time = element("time", "", timeOfDay(entry.time));
   time.title = entry.time;
-  return {
-    entry,
-    row: element("div", entry.event ? "line event" : "line", time, element("span", "", visible(entry.text))),
-  };
+  const row = element("div", "line", time, element("span", "", visibleColumns(entry.text)));
+  row.classList.toggle("event", entry.event);
+  row.classList.toggle("context", entry.is_context === true);
+  return { entry, row };
+}
+
+/** Pages overlap where the context of their hits does. A place is a day and an offset, such as "20270104:950". */
+function isBefore(one: LogEntry, other: LogEntry): boolean {
+  return one.at.localeCompare(other.at, "en", { numeric: true }) < 0;
 }

@@ -17,7 +17,10 @@ const REFRESH_PAUSE_MS = 200;
 /** Gives nothing once the load has failed or is out of date. */
 type Ask = (args: Omit<Args<"log_page">, "port">) => Promise<Answer<"log_page"> | undefined>;
 
-/** The current port's log. It follows the tail until the person scrolls or jumps elsewhere. */
+/** What happened at a place of the log. */
+export type Moment = Pick<Activity, "time" | "text" | "author" | "log_place">;
+
+/** The shown port's log. It follows the tail until the person scrolls or jumps elsewhere. */
 export class LogPanel {
   readonly #hub: Hub;
   readonly #ports: Ports;
@@ -25,11 +28,15 @@ export class LogPanel {
   readonly #view = byId("log");
   readonly #rows = new LogRows(byId("log-rows"));
   readonly #filter = byId("log-filter", HTMLInputElement);
+  readonly #exclude = byId("log-exclude", HTMLInputElement);
+  readonly #context = byId("log-context", HTMLSelectElement);
   readonly #regex = byId("log-regex", HTMLInputElement);
   #following = true;
   #isSearching = false;
   #shownVersion: number | undefined;
   readonly #moved = scrollMeter(this.#view);
+  /** The row at the top of the view, and how far above the view it begins. A resize must leave it there. */
+  #top: { row: HTMLElement; above: number } | undefined;
   /** Stands for the load under way. An answer that finds another here is out of date. */
   #load: object | undefined;
 
@@ -46,11 +53,14 @@ export class LogPanel {
       this.#restart();
     });
     ports.onChange(() => this.#keepUp());
-    this.#filter.addEventListener("input", () => this.#restart());
-    this.#regex.addEventListener("change", () => {
-      this.#filter.focus();
-      this.#restart();
-    });
+    for (const field of [this.#filter, this.#exclude]) field.addEventListener("input", () => this.#restart());
+    for (const choice of [this.#regex, this.#context]) {
+      choice.addEventListener("change", () => {
+        this.#filter.focus();
+        this.#restart();
+      });
+    }
+    document.addEventListener("selectionchange", () => this.#showSelectionSpan());
     byId("log-follow").addEventListener("click", () => this.#restart());
     byId("log-older").addEventListener("click", () => this.#loadOlder());
     this.#view.addEventListener("click", ({ target }) => {
@@ -59,14 +69,18 @@ export class LogPanel {
       if (hit) this.#jump((ask) => this.#showAround(ask, hit.at, (_, from) => from[0]));
     });
     this.#view.addEventListener("scroll", () => this.#scrolled());
-    new ResizeObserver(() => this.#settle()).observe(this.#view);
+    new ResizeObserver(() => {
+      if (!this.#view.checkVisibility()) return;
+      if (this.#top?.row.isConnected) this.#view.scrollTop = this.#top.row.offsetTop + this.#top.above;
+      this.#settle();
+    }).observe(this.#view);
   }
 
-  /** Shows and marks the place where an entry of the timeline began. */
-  jumpTo(activity: Activity): void {
+  /** Shows and marks the place where an entry of the timeline or an alarm began. */
+  jumpTo(moment: Moment): void {
     this.#jump(async (ask) => {
-      const place = activity.log_place ?? (await ask({ until: activity.time, lines: 1 }))?.entries[0]?.at;
-      if (place) await this.#showAround(ask, place, (before, from) => lineOf(activity, before, from));
+      const place = moment.log_place ?? (await ask({ until: moment.time, lines: 1 }))?.entries[0]?.at;
+      if (place) await this.#showAround(ask, place, (before, from) => lineOf(moment, before, from));
     });
   }
 
@@ -94,6 +108,7 @@ export class LogPanel {
     if (!row) return;
     row.classList.add("marked");
     this.#view.scrollTop = row.offsetTop - this.#view.clientHeight * depth;
+    this.#noteTop();
   }
 
   #restart(): void {
@@ -102,8 +117,7 @@ export class LogPanel {
   }
 
   #keepUp(): void {
-    const view = this.#ports.current;
-    const grown = view !== undefined && view.log_version !== this.#shownVersion;
+    const grown = this.#ports.current?.log_version !== this.#shownVersion;
     if (grown && this.#following && !this.#load && this.#hub.online) this.#loadTail(this.#rows.newer);
   }
 
@@ -119,8 +133,7 @@ export class LogPanel {
         this.#rows.older = page.older;
       }
       this.#rows.append(page.entries, page.newer);
-      if (startsOver && this.#filter.value !== "")
-        await this.#searchOlder(ask, PAGE_LINES - page.entries.length);
+      if (startsOver && this.#isSifted) await this.#searchOlder(ask, PAGE_LINES - page.entries.length);
       this.#settle();
       await new Promise((resolve) => setTimeout(resolve, REFRESH_PAUSE_MS));
     });
@@ -160,7 +173,10 @@ export class LogPanel {
 
   #scrolled(): void {
     const moved = this.#moved();
-    if (moved !== 0) this.#showDay();
+    if (moved !== 0) {
+      this.#showDay();
+      this.#noteTop();
+    }
     if (isScrolledToEnd(this.#view)) {
       if (moved > 0 && !this.#following) this.#loadNewer();
     } else if (moved < 0) {
@@ -168,6 +184,27 @@ export class LogPanel {
       this.#settle();
       if (this.#view.scrollTop === 0) this.#loadOlder();
     }
+  }
+
+  get #isSifted(): boolean {
+    return this.#filter.value !== "" || this.#exclude.value !== "";
+  }
+
+  #noteTop(): void {
+    const row = this.#rows.rowAt(this.#view.scrollTop);
+    this.#top = row && { row, above: this.#view.scrollTop - row.offsetTop };
+  }
+
+  /** The log has whole seconds. */
+  #showSelectionSpan(): void {
+    const { anchorNode, focusNode } = getSelection() ?? {};
+    const [one, other] = [anchorNode, focusNode].map((node) =>
+      node ? this.#rows.entryHolding(node) : undefined,
+    );
+    const span = byId("status-span");
+    if (one && other && one !== other) {
+      setText(span, `Δ about ${Math.abs(Date.parse(other.time) - Date.parse(one.time)) / 1000} s`);
+    } else if (span.textContent.includes("about")) setText(span, "");
   }
 
   /** Changes the rows without moving the text that the person is reading. */
@@ -186,10 +223,15 @@ export class LogPanel {
     const mine = (this.#load = {});
     this.#isSearching = false;
     await load(async (args) => {
-      const current = this.#ports.current;
-      if (current?.device === undefined) return undefined;
-      const filter = { filter: this.#filter.value, regex: this.#regex.checked, text_only: true };
-      const result = await this.#hub.call("log_page", { port: current.port, ...filter, ...args });
+      const shown = this.#ports.shown;
+      if (shown?.device === undefined) return undefined;
+      const patterns = {
+        filter: this.#filter.value,
+        exclude: this.#exclude.value,
+        regex: this.#regex.checked,
+      };
+      const sifting = { ...patterns, context: Number(this.#context.value), text_only: true };
+      const result = await this.#hub.call("log_page", { port: shown.port, ...sifting, ...args });
       if (this.#load !== mine) return undefined;
       const failed =
         result.status === "error" && result.code !== "offline" && result.code !== "not_connected";
@@ -204,12 +246,11 @@ export class LogPanel {
   }
 
   #settle(): void {
-    const isFiltered = this.#filter.value !== "";
-    this.#view.classList.toggle("filtered", isFiltered);
+    this.#view.classList.toggle("filtered", this.#filter.value !== "");
     byId("log-follow").hidden = this.#following;
     byId("log-older").hidden = this.#rows.older === undefined;
     setText(byId("log-older"), this.#isSearching ? "Reading older lines…" : "Load older lines");
-    const nothing = isFiltered ? "No line matches." : "Nothing is logged yet.";
+    const nothing = this.#isSifted ? "No line matches." : "Nothing is logged yet.";
     setText(byId("log-empty"), this.#rows.isEmpty && this.#rows.older === undefined ? nothing : "");
     if (this.#following) scrollToEnd(this.#view);
     this.#moved();
@@ -224,8 +265,8 @@ export class LogPanel {
   }
 }
 
-/** The line that shows an entry of the timeline, given the lines on either side of its place. */
-function lineOf({ text, author }: Activity, before: LogEntry[], from: LogEntry[]): LogEntry | undefined {
+/** The line that shows a moment, given the lines on either side of its place. */
+function lineOf({ text, author }: Moment, before: LogEntry[], from: LogEntry[]): LogEntry | undefined {
   const words = text.split("\n", 1)[0]?.slice(0, 60) ?? "";
   const showsIt = (line: LogEntry) => line.text.includes(words);
   if (author === undefined) {

@@ -1,6 +1,6 @@
 // How an entry of the timeline went, in a colour and a word or two.
 
-import type { Activity, Code, Ending, State } from "../protocol.ts";
+import type { Activity, ActivityKind, Code, Ending, State } from "../protocol.ts";
 
 export interface Outcome {
   tone: "live" | "good" | "plain" | "warn" | "bad";
@@ -17,6 +17,15 @@ const ERROR_WORDS: Partial<Record<Code, string>> = {
   invalid_argument: "refused",
 };
 
+const LIVE_WORDS: Partial<Record<ActivityKind, string>> = { wait: "waiting", capture: "listening" };
+
+const REQUEST_WORDS: Partial<Record<Code, string>> = {
+  declined: "denied",
+  needs_approval: "not answered",
+  cancelled: "withdrawn",
+  taken_over: "taken over",
+};
+
 const UNFINISHED_WORDS: Partial<Record<State, string>> = {
   running: "left running",
   fullscreen: "left running",
@@ -30,7 +39,10 @@ export function outcomeOf({ kind, author, ending }: Activity): Outcome {
     if (kind === "close") return { tone: "plain", words: "" };
     return { tone: kind === "reboot" || kind === "replug" ? "warn" : "bad", words: "" };
   }
-  if (!ending) return { tone: "live", words: kind === "wait" ? "waiting" : "running" };
+  if (!ending) return { tone: "live", words: LIVE_WORDS[kind] ?? "running" };
+  if (kind === "request")
+    return { tone: "bad", words: REQUEST_WORDS[ending.error ?? "cancelled"] ?? "allowed, not sent" };
+  if (ending.was_needless) return { tone: "plain", words: "done already" };
   if (ending.error)
     return { tone: "bad", words: ERROR_WORDS[ending.error] ?? ending.error.replaceAll("_", " ") };
   if (kind === "command") return outcomeOfCommand(ending);

@@ -18,7 +18,7 @@ export function stickToEnd(list: HTMLElement): () => void {
 
   // Growth alone leaves the end too, so only a move upwards counts as the person's.
   list.addEventListener("scroll", () => {
-    stuck = (moved() >= 0 && stuck) || isScrolledToEnd(list);
+    if (list.checkVisibility()) stuck = (moved() >= 0 && stuck) || isScrolledToEnd(list);
   });
 
   function grown(): void {
@@ -26,6 +26,8 @@ export function stickToEnd(list: HTMLElement): () => void {
     scheduled = true;
     requestAnimationFrame(() => {
       scheduled = false;
+      // A hidden list has no height, and so would seem to be at its end.
+      if (!list.checkVisibility()) return;
       stuck ||= isScrolledToEnd(list);
       if (stuck) scrollToEnd(list);
       moved();

@@ -64,13 +64,14 @@ function fill(row: HTMLElement, entry: Activity): void {
   const { tone, words } = outcomeOf(entry);
   const facts = [timeOfDay(time), author, kind !== "command" && kind].filter(Boolean).join(" · ");
   row.dataset.tone = tone;
+  row.dataset.kind = kind;
   row.title = visible(`${time}\n${text}`);
   row.replaceChildren(
     element("i", "dot"),
     element("span", "text", visible(text).replaceAll("\n", " ⏎ ")),
     element("span", "outcome", words),
     element("span", "facts", visible(facts)),
-    element("span", "duration", ending ? formatDuration(ending.duration_ms) : ""),
+    element("span", "duration", ending && kind !== "request" ? formatDuration(ending.duration_ms) : ""),
     ...backtrace.map((place) => element("span", "backtrace", visible(place))),
   );
   if (warning) row.append(element("span", "warning", visible(forPerson(warning))));

@@ -1,14 +1,15 @@
 import uPlot from "uplot";
+import { clamp } from "../clamp.ts";
+import { element } from "../dom.ts";
 import { formatInstant } from "../format.ts";
-import type { Column, Period } from "./columns.ts";
+import type { Period } from "./columns.ts";
+import { captionOf, type Lane, lanesOf, type Line } from "./lanes.ts";
+import { type Scale, scalesOf } from "./scales.ts";
 
 const FONT = "11px system-ui, sans-serif";
 const DIGIT_WIDTH = 7;
-
-export interface Line {
-  color: string;
-  columns: Column[];
-}
+const TOP_PADDING = 8;
+const TIME_AXIS_HEIGHT = 22;
 
 export interface Picture {
   period: Period;
@@ -21,23 +22,28 @@ interface Listeners {
   /** A factor above 1 asks for a longer period. */
   zoom: (factor: number, around: number) => void;
   point: () => void;
+  touch: () => void;
 }
 
-/** The canvas with its axes. It draws the lines itself, since uPlot's own series must share their times. */
+/** The canvas with its axes. It draws the lines itself, since uPlot's own series must share their times and axes. */
 export class Chart {
   readonly #box: HTMLElement;
   readonly #plot: uPlot;
   #picture: Picture = { period: { from: 0, to: 1 }, lines: [], gaps: [] };
+  #scales: Scale<Line>[] = [];
+  #lanes: Lane[] = [];
+  readonly #captions = element("div", "captions");
 
   constructor(box: HTMLElement, on: Listeners) {
     this.#box = box;
     const stroke = () => getComputedStyle(box).color;
     const grid = { stroke: () => getComputedStyle(box).borderColor, width: 1 };
     const axis = { stroke, grid, font: FONT, ticks: { show: false }, gap: 4 };
+    const ticks = () => this.#lanes.flatMap((lane) => lane.ticks);
     const options: uPlot.Options = {
       width: box.clientWidth,
       height: box.clientHeight,
-      padding: [8, 12, 0, 0],
+      padding: [TOP_PADDING, 12, 0, 0],
       legend: { show: false },
       cursor: {
         y: false,
@@ -47,21 +53,26 @@ export class Chart {
       },
       scales: {
         x: { range: () => [this.#picture.period.from, this.#picture.period.to] },
-        y: { range: () => rangeOf(this.#picture.lines) },
+        y: { range: [0, 1] },
       },
       series: [{}, { paths: () => null, points: { show: false } }],
       axes: [
-        { ...axis, size: 22, space: 90, values: (_, times, _axis, _space, step) => timeLabels(times, step) },
         {
           ...axis,
-          space: 24,
-          values: (_, values) => values.map((value) => String(Number(value.toPrecision(15)))),
+          size: TIME_AXIS_HEIGHT,
+          space: 90,
+          values: (_, times, _axis, _space, step) => timeLabels(times, step),
+        },
+        {
+          ...axis,
+          splits: () => ticks().map(({ height }) => height),
+          values: () => ticks().map(({ label }) => label),
           size: (_, labels: string[] | null) =>
             12 + DIGIT_WIDTH * Math.max(4, ...(labels ?? []).map((label) => label.length)),
         },
       ],
       hooks: {
-        draw: [(plot) => paint(plot, this.#picture, stroke())],
+        draw: [(plot) => paint(plot, this.#lanes, this.#picture.gaps, stroke())],
         setCursor: [on.point],
         setSelect: [
           (plot) => {
@@ -74,6 +85,17 @@ export class Chart {
       },
     };
     this.#plot = new uPlot(options, [[], []], box);
+    this.#plot.over.append(this.#captions);
+    for (const type of ["pointerdown", "pointermove"] as const) {
+      this.#plot.over.addEventListener(type, (event) => {
+        if (event.pointerType === "mouse") return;
+        // The browser would otherwise follow a tap with a mouse's events, which zoom.
+        event.preventDefault();
+        const { left, width } = this.#plot.over.getBoundingClientRect();
+        if (event.buttons > 0) on.touch();
+        this.#plot.setCursor({ left: clamp(event.clientX - left, 0, width), top: 0 });
+      });
+    }
     this.#plot.over.addEventListener(
       "wheel",
       (event) => {
@@ -90,13 +112,26 @@ export class Chart {
     return left < 0 ? undefined : this.#plot.posToVal(left, "x");
   }
 
+  /** A finger leaves the cursor where it was lifted. */
+  dropCursor(): void {
+    this.#plot.setCursor({ left: -10, top: -10 });
+  }
+
   draw(picture: Picture): void {
     this.#picture = picture;
     const plot = this.#plot;
     const { clientWidth: width, clientHeight: height } = this.#box;
+    this.#scales = scalesOf(picture.lines, this.#scales);
+    this.#lanes = lanesOf(this.#scales, height - TOP_PADDING - TIME_AXIS_HEIGHT);
+    this.#captions.replaceChildren(...(this.#scales.length > 1 ? this.#lanes.map(captionOf) : []));
     plot.batch(() => {
       if (width !== plot.width || height !== plot.height) plot.setSize({ width, height });
-      plot.setData([[picture.period.from, picture.period.to], rangeOf(picture.lines)]);
+      plot.setData([
+        [picture.period.from, picture.period.to],
+        [0, 1],
+      ]);
+      // The axis has new labels, though its range is the same.
+      plot.redraw(false, true);
     });
   }
 }
@@ -105,30 +140,17 @@ function timeLabels(times: number[], step: number): string[] {
   return times.map((time) => formatInstant(Math.round(time * 1000)).slice(0, step < 1 ? 12 : 8));
 }
 
-function rangeOf(lines: Line[]): [number, number] {
-  let [least, most] = [Infinity, -Infinity];
-  for (const column of lines.flatMap(({ columns }) => columns)) {
-    least = Math.min(least, column.least);
-    most = Math.max(most, column.most);
-  }
-  if (least > most) return [0, 1];
-  const margin = Math.max((most - least) * 0.08, Math.abs(most) * 1e-12);
-  const room = least === most ? Math.abs(most) * 0.05 || 1 : margin;
-  return [least - room, most + room];
-}
-
-function paint(plot: uPlot, { lines, gaps }: Picture, gapColor: string): void {
+function paint(plot: uPlot, lanes: Lane[], gaps: number[], gapColor: string): void {
   const { ctx: canvas, bbox } = plot;
   const pixel = uPlot.pxRatio;
   const xOf = (time: number) => plot.valToPos(time, "x", true);
-  const yOf = (value: number) => plot.valToPos(value, "y", true);
   canvas.save();
   canvas.beginPath();
   canvas.rect(bbox.left - 2 * pixel, bbox.top, bbox.width + 4 * pixel, bbox.height);
   canvas.clip();
   canvas.lineWidth = pixel;
 
-  for (const { color, columns } of lines) {
+  function paintLine({ color, columns }: Line, yOf: (value: number) => number): void {
     canvas.strokeStyle = canvas.fillStyle = color;
     canvas.beginPath();
     for (const [index, { time, first, least, most, last, isJoined }] of columns.entries()) {
@@ -141,6 +163,13 @@ function paint(plot: uPlot, { lines, gaps }: Picture, gapColor: string): void {
       if (isAlone) canvas.fillRect(x - 2 * pixel, yOf(last) - 2 * pixel, 4 * pixel, 4 * pixel);
     }
     canvas.stroke();
+  }
+
+  for (const { scales, heightOf } of lanes) {
+    for (const scale of scales) {
+      for (const line of scale.members)
+        paintLine(line, (value) => plot.valToPos(heightOf(value, scale), "y", true));
+    }
   }
 
   canvas.strokeStyle = gapColor;

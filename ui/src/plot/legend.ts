@@ -15,18 +15,15 @@ interface Key {
 export class Legend {
   readonly #list = byId("plot-keys");
   readonly #keys = new Map<string, Key>();
-  readonly #onToggle: () => void;
+  readonly #onToggle: (name: string) => void;
 
-  constructor(onToggle: () => void) {
+  constructor(onToggle: (name: string) => void) {
     this.#onToggle = onToggle;
   }
 
-  show(series: Series, value: number | undefined): void {
+  show(series: Series, value: number | undefined, isHidden: boolean): void {
+    this.#keyOf(series).button.ariaPressed = String(!isHidden);
     setText(this.#keyOf(series).value, value === undefined ? "–" : visible(`${value} ${series.unit}`.trim()));
-  }
-
-  isHidden(series: Series): boolean {
-    return this.#keyOf(series).button.ariaPressed === "false";
   }
 
   colorOf(series: Series): string {
@@ -49,11 +46,7 @@ export class Legend {
     const value = element("span", "value");
     const button = element("button", "key quiet", swatch, element("span", "name", visible(name)), value);
     button.title = `Hide or show ${visible(name)}`;
-    button.ariaPressed = "true";
-    button.addEventListener("click", () => {
-      button.ariaPressed = String(button.ariaPressed === "false");
-      this.#onToggle();
-    });
+    button.addEventListener("click", () => this.#onToggle(name));
     this.#list.append(button);
     const key = { button, swatch, value };
     this.#keys.set(name, key);

@@ -10,6 +10,7 @@ import { Chart } from "./chart.ts";
 import { columnsOf, type Period } from "./columns.ts";
 import { csvOf } from "./csv.ts";
 import { Feed } from "./feed.ts";
+import { lineOf } from "./lanes.ts";
 import { Legend } from "./legend.ts";
 import { MOST_SERIES, type Readings } from "./readings.ts";
 
@@ -23,37 +24,42 @@ const REACH_PIXELS = 8;
 /** The numbers that the shown port prints, as lines over time. */
 export class PlotPanel {
   readonly #feed: Feed;
-  readonly #legend = new Legend(() => this.redraw());
+  readonly #legend = new Legend((name) => {
+    const { hidden } = this.#feed.plot;
+    if (!hidden.delete(name)) hidden.add(name);
+    this.redraw();
+  });
   readonly #box = byId("plot-chart");
   readonly #span = byId("plot-span", HTMLSelectElement);
   #chart: Chart | undefined;
-  /** The readings are a copy, so that new points do not push out those that are being looked at. */
-  #paused: { readings: Readings; period: Period } | undefined;
   #drawn: Period = { from: 0, to: 1 };
   #isShown = false;
   #isDue = false;
+  #isTouched = false;
 
   constructor(hub: Hub, ports: Ports) {
     this.#feed = new Feed(hub, ports, {
       news: () => {
-        if (!this.#paused) this.redraw();
+        if (!this.#feed.plot.paused) this.redraw();
       },
       otherPort: () => {
         this.#legend.keepOnly([]);
-        this.#resume();
+        this.#chart?.dropCursor();
+        this.redraw();
       },
     });
     byId("plot-pause").addEventListener("click", () => {
-      if (this.#paused) this.#resume();
+      if (this.#feed.plot.paused) this.#resume();
       else this.#pauseAt(this.#drawn);
     });
     this.#box.addEventListener("dblclick", () => this.#resume());
     this.#span.addEventListener("change", () => {
-      if (this.#paused) this.#pauseAt(this.#latestPeriod());
+      if (this.#feed.plot.paused) this.#pauseAt(this.#latestPeriod());
       else this.redraw();
     });
     byId("plot-clear").addEventListener("click", () => {
-      this.#feed.readings.clear();
+      this.#feed.plot.readings.clear();
+      this.#feed.plot.hidden.clear();
       this.#resume();
     });
     byId("plot-save").addEventListener("click", () => {
@@ -75,11 +81,11 @@ export class PlotPanel {
       this.#isDue = false;
       if (this.#isShown) this.#draw();
     };
-    setTimeout(() => requestAnimationFrame(draw), this.#paused ? 0 : REST_MS);
+    setTimeout(() => requestAnimationFrame(draw), this.#feed.plot.paused ? 0 : REST_MS);
   }
 
   get #readings(): Readings {
-    return this.#paused?.readings ?? this.#feed.readings;
+    return this.#feed.plot.paused?.readings ?? this.#feed.plot.readings;
   }
 
   #latestPeriod(): Period {
@@ -92,18 +98,20 @@ export class PlotPanel {
 
   #pauseAt({ from, to }: Period): void {
     if (this.#readings.series.length === 0) return;
-    const readings = this.#paused?.readings ?? this.#feed.readings.copy();
-    this.#paused = { readings, period: { from, to: Math.max(to, from + SHORTEST_PERIOD) } };
+    const readings = this.#feed.plot.paused?.readings ?? this.#feed.plot.readings.copy();
+    this.#feed.plot.paused = { readings, period: { from, to: Math.max(to, from + SHORTEST_PERIOD) } };
     this.redraw();
   }
 
   #resume(): void {
-    this.#paused = undefined;
+    this.#feed.plot.paused = undefined;
+    if (this.#isTouched) this.#chart?.dropCursor();
+    this.#isTouched = false;
     this.redraw();
   }
 
   #zoom(factor: number, around: number): void {
-    const { from, to } = this.#paused?.period ?? this.#drawn;
+    const { from, to } = this.#feed.plot.paused?.period ?? this.#drawn;
     if ((to - from) * factor < SHORTEST_PERIOD) return;
     const { first, now } = this.#readings;
     this.#pauseAt({
@@ -117,25 +125,29 @@ export class PlotPanel {
     const isEmpty = series.length === 0;
     const limit = hasLeftOut ? `Only the first ${MOST_SERIES} names are drawn. Clear makes room.` : "";
     setText(byId("plot-note"), visible(forPerson(this.#feed.failure)) || limit);
-    setText(byId("plot-pause"), this.#paused ? "Go live" : "Pause");
-    byId("plot-pause").classList.toggle("active", this.#paused !== undefined);
+    setText(byId("plot-pause"), this.#feed.plot.paused ? "Go live" : "Pause");
+    byId("plot-pause").classList.toggle("active", this.#feed.plot.paused !== undefined);
     for (const id of ["plot-pause", "plot-save"]) byId(id, HTMLButtonElement).disabled = isEmpty;
     byId("plot-empty").hidden = !isEmpty;
     byId("plot-figure").hidden = isEmpty;
     this.#legend.keepOnly(series);
     if (isEmpty) return;
 
-    const period = (this.#drawn = this.#paused?.period ?? this.#latestPeriod());
+    const period = (this.#drawn = this.#feed.plot.paused?.period ?? this.#latestPeriod());
     const lines = series
-      .filter((one) => !this.#legend.isHidden(one))
-      .map((one) => ({
-        color: this.#legend.colorOf(one),
-        columns: columnsOf(one, gaps, period, this.#box.clientWidth),
-      }));
+      .map((one) =>
+        lineOf(one, this.#legend.colorOf(one), columnsOf(one, gaps, period, this.#box.clientWidth)),
+      )
+      .filter(({ name, columns }) => !this.#feed.plot.hidden.has(name) && columns.length > 0);
     this.#chart ??= new Chart(this.#box, {
       select: (selected) => this.#pauseAt(selected),
       zoom: (factor, around) => this.#zoom(factor, around),
       point: () => this.#showValues(),
+      // A value that moves on under the finger can't be read.
+      touch: () => {
+        this.#isTouched = true;
+        if (!this.#feed.plot.paused) this.#pauseAt(this.#drawn);
+      },
     });
     this.#chart.draw({ period, lines, gaps: gaps.filter((gap) => gap >= period.from && gap <= period.to) });
     this.#showValues();
@@ -148,7 +160,8 @@ export class PlotPanel {
     const reach = (REACH_PIXELS * (this.#drawn.to - this.#drawn.from)) / this.#box.clientWidth;
     setText(byId("plot-time"), time === undefined ? "Latest" : formatInstant(time * 1000));
     for (const one of series) {
-      this.#legend.show(one, time === undefined ? one.values.at(-1) : one.valueAt(time, reach, gaps));
+      const value = time === undefined ? one.values.at(-1) : one.valueAt(time, reach, gaps);
+      this.#legend.show(one, value, this.#feed.plot.hidden.has(one.name));
     }
   }
 }

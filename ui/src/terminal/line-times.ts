@@ -1,11 +1,11 @@
 import type { IMarker, Terminal } from "@xterm/xterm";
 
-/** In a repaint, the hub tells with this how many milliseconds ago the cursor's line ended. */
-const AGE_COMMAND = 7700;
+/** The hub tells with this the time of the cursor's line, and of those after it until it tells another. */
+const TIME_COMMAND = 7700;
 const ANCHOR_RENEWAL_ROWS = 2000;
 
 /**
- * When each of the terminal's lines ended.
+ * When each of the terminal's lines came, by the hub's clock.
  *
  * Rows change their number once the scrollback is full. A marker for each would follow that, at a cost that a
  * flood multiplies, so one marker in the scrollback counts the rows that have gone.
@@ -19,12 +19,15 @@ export class LineTimes {
 
   constructor(terminal: Terminal) {
     this.#terminal = terminal;
-    terminal.parser.registerOscHandler(AGE_COMMAND, (age) => {
-      this.#stamp(0, Date.now() - Number(age));
+    let time: number | undefined;
+    terminal.parser.registerOscHandler(TIME_COMMAND, (told) => {
+      time = Number(told);
+      // A repaint has lines of no known time, so there each is told.
+      if (this.#isRepainting) this.#stamp(0, time);
       return true;
     });
     terminal.onLineFeed(() => {
-      if (!this.#isRepainting) this.#stamp(-1, Date.now());
+      if (!this.#isRepainting && time !== undefined) this.#stamp(-1, time);
     });
   }
 
@@ -42,6 +45,19 @@ export class LineTimes {
     const { type, baseY, cursorY } = this.#terminal.buffer.active;
     if (type !== "normal" || row >= baseY + cursorY || this.#anchor?.marker.isDisposed) return undefined;
     return this.#times.get(row + this.#rowsGone);
+  }
+
+  /** Of the line that has this row. Its time stands at its last row. */
+  ofLineWith(row: number): number | undefined {
+    let last = row;
+    while (this.#terminal.buffer.active.getLine(last + 1)?.isWrapped) last++;
+    return this.of(last);
+  }
+
+  ofLineBefore(row: number): number | undefined {
+    let first = row;
+    while (first > 0 && this.#terminal.buffer.active.getLine(first)?.isWrapped) first--;
+    return this.of(first - 1);
   }
 
   get #rowsGone(): number {

@@ -5,7 +5,7 @@ import { byId, setText } from "../dom.ts";
 import { formatBytes } from "../format.ts";
 import type { Hub } from "../hub.ts";
 import type { Ports } from "../ports.ts";
-import { mountGutter } from "./gutter.ts";
+import { mountGutter, mountSelectionSpan } from "./gutter.ts";
 import { LineTimes } from "./line-times.ts";
 import { mute } from "./mute.ts";
 import type { TerminalSettings } from "./settings.ts";
@@ -32,6 +32,7 @@ export function mountScreen(hub: Hub, ports: Ports, settings: TerminalSettings):
   terminal.open(host);
   const times = new LineTimes(terminal);
   mountGutter(terminal, times, settings);
+  mountSelectionSpan(terminal, times);
 
   const gap = byId("gap");
   gap.addEventListener("click", () => (gap.hidden = true));
@@ -40,17 +41,34 @@ export function mountScreen(hub: Hub, ports: Ports, settings: TerminalSettings):
   let painted: string | undefined;
   let skippedBytes = 0;
   let repaintBytesLeft = 0;
+  /** While the person has scrolled back, the rows from the top of the view to the cursor. A repaint keeps them. */
+  let scrolledBack: number | undefined;
+  const cursorRow = () => terminal.buffer.active.baseY + terminal.buffer.active.cursorY;
 
   // Writes are queued, so the reset has to take its place among them.
   const reset = (then?: () => void) =>
     terminal.write(CANCEL, () => {
+      const { viewportY, baseY } = terminal.buffer.active;
+      if (viewportY < baseY) scrolledBack = cursorRow() - viewportY;
       times.beginRepaint();
       terminal.reset();
       then?.();
     });
 
+  function endRepaint(): void {
+    times.endRepaint();
+    if (scrolledBack === undefined) return;
+    const top = Math.max(0, cursorRow() - scrolledBack);
+    scrolledBack = undefined;
+    // The scroll bar learns of the new rows only when they are drawn.
+    const drawing = terminal.onRender(() => {
+      drawing.dispose();
+      requestAnimationFrame(() => terminal.scrollToLine(top));
+    });
+  }
+
   ports.onSwitch(() => {
-    if (painted !== ports.current?.port) reset();
+    if (painted !== ports.current?.port) reset(() => (scrolledBack = undefined));
     painted = undefined;
     gap.hidden = true;
   });
@@ -74,7 +92,7 @@ export function mountScreen(hub: Hub, ports: Ports, settings: TerminalSettings):
     repaintBytesLeft -= bytes.length;
     const endsRepaint = repaintBytesLeft === 0;
     terminal.write(bytes, () => {
-      if (endsRepaint) times.endRepaint();
+      if (endsRepaint) endRepaint();
       drawn();
     });
   });

@@ -17,7 +17,7 @@ export class Search {
   readonly #bar = byId("search");
   readonly #input = byId("search-text", HTMLInputElement);
 
-  constructor(terminal: Terminal) {
+  constructor(terminal: Terminal, focusDevice: () => void) {
     terminal.loadAddon(this.#addon);
     this.#addon.onDidChangeResults(({ resultIndex, resultCount }) => {
       const position = resultIndex < 0 ? `${resultCount}+` : `${resultIndex + 1} of ${resultCount}`;
@@ -39,7 +39,7 @@ export class Search {
     byId("search-newer").addEventListener("click", newer);
     byId("search-close").addEventListener("click", () => {
       this.close();
-      terminal.focus();
+      focusDevice();
     });
     byId("find").addEventListener("click", () => this.open());
   }

@@ -5,7 +5,7 @@ import type { Hub } from "../hub.ts";
 import type { Ports } from "../ports.ts";
 import { recall, remember } from "../preferences.ts";
 import { succeeded } from "../toast.ts";
-import { GUTTER_COLUMNS } from "./gutter.ts";
+import { gutterColumns } from "./gutter.ts";
 import type { TerminalSettings } from "./settings.ts";
 import { stretcher } from "./stretch.ts";
 
@@ -41,17 +41,18 @@ export function mountSizing(hub: Hub, ports: Ports, terminal: Terminal, settings
 
   /** A banner comes and goes, and must not change the terminal's size each time. */
   function tallest(): number {
-    return workspace.classList.contains("solo") ? byId("room").offsetHeight : scroller.offsetHeight;
-  }
-
-  function gutterColumns(): number {
-    return settings.habits.timestamps ? GUTTER_COLUMNS : 0;
+    const alone = byId("room").offsetHeight - byId("line-form").offsetHeight;
+    return workspace.classList.contains("solo") ? alone : scroller.offsetHeight;
   }
 
   function capacity(size: number, room = scroller.offsetWidth): { cols: number; rows: number } {
     const { width, height } = cell(size);
     return {
-      cols: clamp(Math.floor((room - MARGIN.width) / width) - gutterColumns(), COLUMNS.min, COLUMNS.max),
+      cols: clamp(
+        Math.floor((room - MARGIN.width) / width) - gutterColumns(settings),
+        COLUMNS.min,
+        COLUMNS.max,
+      ),
       rows: clamp(Math.floor((tallest() - MARGIN.height) / height), ROWS.min, ROWS.max),
     };
   }
@@ -81,7 +82,7 @@ export function mountSizing(hub: Hub, ports: Ports, terminal: Terminal, settings
     const top = cursorY * height;
     scroller.scrollTop = clamp(scroller.scrollTop, top + height + MARGIN.height - scroller.clientHeight, top);
     if (what === "row") return;
-    const left = (gutterColumns() + cursorX) * width;
+    const left = (gutterColumns(settings) + cursorX) * width;
     const inFirstView = left + MARGIN.width < scroller.clientWidth;
     scroller.scrollLeft = inFirstView ? 0 : left + 4 * MARGIN.width - scroller.clientWidth;
   }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test, type TestContext } from "node:test";
@@ -51,6 +51,12 @@ export class Bench {
     });
   }
 
+  /** Returns the file's path, in the test's folder. */
+  async write(name: string, content: string): Promise<string> {
+    await writeFile(join(this.folder, name), content);
+    return join(this.folder, name);
+  }
+
   async plug(...command: string[]): Promise<Device> {
     const device = await Device.plug(...command);
     this.#unplugs.push(() => device.unplug());
@@ -76,8 +82,13 @@ export class Bench {
   }
 
   /** A real shell at its prompt, opened by uartist and shown in a tab. */
-  async shell(): Promise<{ device: Device; tab: Tab }> {
-    const device = await this.plug("env", "PS1=board$ ", "ENV=", "sh", "-i");
+  async shell(...command: string[]): Promise<{ device: Device; tab: Tab }> {
+    const device = await this.plug(
+      "env",
+      "PS1=board$ ",
+      "ENV=",
+      ...(command.length > 0 ? command : ["sh", "-i"]),
+    );
     await this.uartist.start("--port", device.path);
     const tab = await this.openTab();
     await tab.isStretched();

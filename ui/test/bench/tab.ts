@@ -54,6 +54,18 @@ export class Tab {
     await this.button("Close").click();
   }
 
+  /** Goes to a port's tab. */
+  async pick(port: string): Promise<void> {
+    await this.page.locator(`button[title="${port}"]`).click();
+    await this.showsPort(port);
+  }
+
+  async lacks(selector: string): Promise<void> {
+    await eventually(async () =>
+      assert.equal(await this.page.locator(selector).filter({ visible: true }).count(), 0),
+    );
+  }
+
   async askFor(level: "Nothing" | "Risky commands" | "Everything"): Promise<void> {
     await this.page.locator("#confirm").click();
     await this.page.locator("#confirm-form button", { hasText: level }).click();

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFile, spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -81,11 +81,16 @@ export class Uartist {
   }
 
   /** Plays an agent over HTTP. */
-  async agent(route: "send" | "raw" | "wait-send", body: object): Promise<Reply> {
+  async agent(
+    route: "send" | "raw" | "wait-send" | "read",
+    body: object,
+    signal: AbortSignal | null = null,
+  ): Promise<Reply> {
     const response = await fetch(`${this.url}/api/${route}`, {
       method: "POST",
       headers: { "Content-Type": "application/json", "Uartist-Caller": "claude-code" },
       body: JSON.stringify(body),
+      signal,
     });
     return response.json();
   }
@@ -96,7 +101,11 @@ export class Uartist {
 
   /** Plays an agent over MCP, for the tools that have no HTTP route. Returns its way to call one. */
   async mcpAgent(): Promise<(tool: string, args: object) => Promise<Reply>> {
-    const child = spawn(BINARY, ["mcp"], { env: this.#env, stdio: ["pipe", "pipe", "inherit"] });
+    const child = spawn(BINARY, ["mcp"], {
+      cwd: dirname(this.#home),
+      env: this.#env,
+      stdio: ["pipe", "pipe", "inherit"],
+    });
     this.#children.push(child);
     const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
     const send = (message: object) =>

@@ -9,7 +9,7 @@ use crate::console::observer::readers::prompted::EditorSign;
 use crate::console::observer::ruling::rule;
 use crate::console::observer::{Effect, Observer};
 use crate::console::wording;
-use crate::journal::event::{Side, State};
+use crate::journal::event::{ReceivedEnding, Side, State};
 use crate::term::decoding::LineEnding;
 use crate::term::{Event, Mark};
 
@@ -51,8 +51,9 @@ impl Observer {
     pub(crate) fn receive_bytes(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             let (profile, decoding) = (self.far_side.profile(), &mut self.screen.decoding);
-            let is_plain =
-                decoding.ending == LineEnding::LineFeed && !profile.ends_lines_with_return && !profile.has_blocks;
+            let chosen = self.options.received.unwrap_or_default();
+            let is_always = chosen == ReceivedEnding::Cr || profile.ends_lines_with_return;
+            let is_plain = decoding.ending == LineEnding::LineFeed && !is_always && !profile.has_blocks;
             let end = if is_plain { None } else { memchr::memchr2(b'\r', b'\n', bytes) };
             let piece;
             (piece, bytes) = bytes.split_at(end.map_or(bytes.len(), |at| at + 1));
@@ -65,8 +66,8 @@ impl Observer {
                 LineEnding::Unknown => is_answer && !self.far_side.is_proven_shell(),
                 ending => is_answer && ending == LineEnding::Return,
             };
-            let text =
-                decoding.decode(piece, (ends_line || profile.ends_lines_with_return) && !self.screen.block.is_open());
+            let may_end = chosen != ReceivedEnding::Lf && !self.screen.block.is_open();
+            let text = decoding.decode(piece, (ends_line || is_always) && may_end);
             self.receive_text(&text);
         }
     }
