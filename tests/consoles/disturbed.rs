@@ -388,6 +388,23 @@ fn a_reply_of_ours_behind_the_prompt_neither_hides_it_nor_joins_the_next_line() 
 }
 
 #[test]
+fn the_end_of_a_reply_that_readline_types_behind_its_prompt_is_erased() {
+    let prompt = "\x1b[?2004hroot@board:~# ";
+    for (query, typed_out) in [("\x1b[c", "1;2c"), ("\x1b[6n", ";15R")] {
+        let device = Device::showing(prompt)
+            .on("true\r", format!("\r\n\x1b[?2004l\r{prompt}"))
+            .on("work\r", format!("\r\n\x1b[?2004l\rdone\r\n{prompt}{query}\x07{typed_out}"))
+            .on("\x15", "\x08 \x08".repeat(4))
+            .on("true\r", format!("\r\n\x1b[?2004l\r{prompt}"));
+        replay("auto", device, |wire| {
+            wire.output("true");
+            assert_eq!(wire.output("work"), "done");
+            assert_eq!(wire.output("true"), "");
+        });
+    }
+}
+
+#[test]
 fn a_daemons_line_inside_a_prompt_of_unknown_height_is_doubted() {
     for (upper, damaged) in [
         ("[root@board ~]", "[root@board ~]\r\nbackup: done"),

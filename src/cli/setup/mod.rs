@@ -23,7 +23,7 @@ const SKILL: &str = include_str!("../../../skills/uartist/SKILL.md");
 /// A client's settings may come to hold its secrets.
 const PRIVATE_UMASK: u32 = 0o077;
 
-pub fn run(cli: &Cli<'_>, named: &[Client], removes: bool) -> Result<i32> {
+pub(super) fn run(cli: &Cli<'_>, named: &[Client], removes: bool) -> Result<i32> {
     let is_found = |client: &Client| {
         which::which(client.program()).is_ok()
             || client.places().is_ok_and(|places| places.folder.is_dir() || places.servers.is_file())

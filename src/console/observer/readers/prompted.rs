@@ -110,16 +110,18 @@ impl Observer {
     /// their text, or a reply of ours that nobody read.
     pub(crate) fn prompt_before_keys(&self, line: &str) -> Option<Range<usize>> {
         let has_prompted = self.line.job().is_none() && self.line.state() != State::Unknown;
-        if self.input.is_empty() || self.input.has_keys_at_prompt() || has_prompted {
+        let replies = self.line.job().map_or(&[][..], |job| &job.output.replies);
+        if self.input.is_empty() && replies.is_empty() || self.input.has_keys_at_prompt() || has_prompted {
             return None;
         }
         let prompt = self.prompt().filter(|_| !self.far_side.is_marked())?;
         let (before, rest) = line.rsplit_once(prompt).filter(|(_, rest)| !rest.is_empty())?;
         let is_their_text = self.input.text().is_some_and(|keys| keys == rest) && !self.is_fullscreen();
-        let is_our_reply =
-            rest.starts_with("^[") && self.line.job().is_some_and(|job| job.output.replies.concat().ends_with(rest));
+        // A terminal driver shows all of `ESC[?1;2c`. Readline takes its start for a key, and types `1;2c`.
+        let has_editor = self.prompted.editor.is_some();
+        let is_our_reply = (has_editor || rest.starts_with("^[")) && replies.concat().ends_with(rest);
         let is_explained =
-            (self.prompted.editor.is_some() || is_our_reply) && (before.is_empty() || prompt.trim().len() > 2);
+            (has_editor && !self.input.is_empty() || is_our_reply) && (before.is_empty() || prompt.trim().len() > 2);
         (is_their_text || is_explained).then_some(before.len()..before.len() + prompt.len())
     }
 
