@@ -36,12 +36,18 @@ benchTest("a device with no echo is offered line mode, in which a typo is never 
   await device.hasReceived("TEMP?\nLED ON\n");
   await tab.shows(/^21\.5\nLED ON\n/m);
 
+  // Nor does it after Enter, though the sketch has no answer to it.
+  const next = bench.uartist.agent("send", { command: "HUM?" });
+  await device.hasReceived("TEMP?\nLED ON\nHUM?\n");
+  device.say("40\r\n");
+  assert.equal((await next).output, "40");
+
   await keyboard.type("given up");
   await keyboard.press("Control+c");
   await hasLine(tab, "");
   await tab.page.locator(".xterm-screen").click();
   await tab.enter("b");
-  await device.hasReceived("TEMP?\nLED ON\nb\n");
+  await device.hasReceived("TEMP?\nLED ON\nHUM?\nb\n");
 });
 
 benchTest("earlier lines come back, saved ones are buttons, and both outlast a restart", async (bench) => {
