@@ -5,9 +5,11 @@ use std::io::IsTerminal;
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::mpsc;
 
 use super::{Cli, printable, text, told_to_end};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Code, Error, Result, from_json};
+use crate::ops::Cancel;
 
 const LEAVE: u8 = 0x1D;
 /// Undoes what a full-screen program on the device may have left switched on.
@@ -61,16 +63,46 @@ async fn draw(cli: &Cli<'_>, port: &Value) -> Result<()> {
 }
 
 async fn forward_keys(cli: &Cli<'_>, port: &Value) -> Result<()> {
+    let (typed, mut strokes) = mpsc::unbounded_channel();
+    let send = async {
+        while let Some(Stroke { text, is_paste, cancel }) = strokes.recv().await {
+            if cancel.token.is_cancelled() {
+                continue;
+            }
+            let arguments = json!({ "port": port, "text": text, "paste": is_paste });
+            if let Err(error) = from_json(cli.call_with("keys", arguments, cancel).await)
+                && error.code != Code::Cancelled
+            {
+                eprint!("\r\nuartist: {}\r\n", printable(&error.message));
+            }
+        }
+    };
+    tokio::join!(read_keys(typed), send).0
+}
+
+struct Stroke {
+    text: String,
+    is_paste: bool,
+    cancel: Cancel,
+}
+
+/// Goes on beside a paste, which may wait long for a prompt. Ctrl+C and leaving end that, and the keys behind it.
+async fn read_keys(typed: mpsc::UnboundedSender<Stroke>) -> Result<()> {
     let (mut input, mut buffer) = (tokio::io::stdin(), [0; 4096]);
     let mut decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
+    let mut since_paste: Option<Cancel> = None;
     loop {
         let count = input.read(&mut buffer).await.map_err(|cause| Error::io("read the terminal", &cause))?;
         let leaves_at = buffer[..count].iter().position(|&key| key == LEAVE);
-        let mut keys = String::with_capacity(count * 3 + 4);
-        let _ = decoder.decode_to_string(&buffer[..leaves_at.unwrap_or(count)], &mut keys, false);
-        if let Err(error) = cli.call("keys", json!({ "port": port, "text": keys, "paste": count > 16 })).await {
-            eprint!("\r\nuartist: {}\r\n", printable(&error.message));
+        let (mut text, is_paste) = (String::with_capacity(count * 3 + 4), count > 16);
+        let _ = decoder.decode_to_string(&buffer[..leaves_at.unwrap_or(count)], &mut text, false);
+        if let Some(paste) = since_paste.take_if(|_| matches!(buffer[..count], [0x03 | LEAVE])) {
+            paste.token.cancel();
         }
+        if is_paste {
+            since_paste.get_or_insert_default();
+        }
+        let _ = typed.send(Stroke { text, is_paste, cancel: since_paste.clone().unwrap_or_default() });
         if count == 0 || leaves_at.is_some() {
             return Ok(());
         }

@@ -15,7 +15,7 @@ use crate::console::State;
 use crate::console::observer::orders_reboot;
 
 const ONLY_FOR_OPEN: [&str; 3] = ["read_timeout", "write_timeout", "buffer_size"];
-/// Of a longer one between two frames, the rest was the time that someone took to think.
+/// A longer pause between two frames is cut to this, since it was someone's time to think.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const NO_EXIT_CODES: &str =
     "The shell gave no exit codes, so none is checked. Delete `exit_code = false` where a command must succeed.";

@@ -11,10 +11,9 @@ use crate::base::error::{Code, Result};
 use crate::console::Observer;
 use crate::console::risk::{Reader, are_keys_risky};
 pub use crate::port::approval::PATIENCE;
-use crate::port::approval::{Asked, Confirm, Intent, Question};
+use crate::port::approval::{Confirm, Intent, MOST_RISKY_LINES, Question};
 use crate::port::{Handle, Port};
 
-const MOST_RISKY_LINES: usize = 50;
 /// Of bytes, which no person reads to the end.
 const MOST_SHOWN: usize = 64 * 1024;
 
@@ -30,38 +29,27 @@ pub async fn obtain(
     if !wire.is_agent || confirm == Confirm::None {
         return Ok(false);
     }
-    let mut intent = intent(&wire.port);
+    let intent = intent(&wire.port);
     if confirm == Confirm::Risky && !intent.is_risky {
         return Ok(false);
     }
     let page = call.registry.page_for(&wire.port)?;
-    if intent.is_risky && intent.text.lines().nth(1).is_some() {
-        intent.risky_lines = risky_lines(&wire.port, &intent.text);
-    }
-    call.set_asked(Asked::new(wire, &intent));
     let is_anyone_there = || call.registry.web_ports().iter().any(|served| *served.people.borrow() > 0);
-    match wire.ask_person(intent, timeout, is_anyone_there).await? {
-        Some(true) => Ok(true),
-        Some(false) => Err(Code::Declined.error("A person did not allow this. Nothing was sent. Ask them why.")),
-        None => {
+    let allowed = wire.ask_person(intent, timeout, is_anyone_there).await.map_err(|error| match error.code {
+        Code::Declined => Code::Declined.error(format!("{error} Ask them why.")),
+        Code::NeedsApproval => {
             let web_url = page.base_url();
             call.registry.pin(page);
-            let message = "A person must allow this in the page, and none answered in time. Nothing was sent. Give \
-                           them the web_url, and call again.";
-            Err(Code::NeedsApproval.error(message).with(json!({ "web_url": web_url })))
+            let message = format!("{error} Give them the web_url, and call again.");
+            Code::NeedsApproval.error(message).with(json!({ "web_url": web_url }))
         }
-    }
+        _ => error,
+    })?;
+    *call.allowed.lock() = Some(allowed);
+    Ok(true)
 }
 
-fn risky_lines(port: &Port, text: &str) -> Vec<usize> {
-    let find = |observer: &Observer| {
-        let risky = text.lines().enumerate().filter(|(_, line)| observer.is_risky(line));
-        risky.map(|(index, _)| index).take(MOST_RISKY_LINES).collect()
-    };
-    port.observer(find).unwrap_or_default()
-}
-
-/// How long a call with this `timeout` waits for its approval while no page is open.
+/// How long a call with this `timeout` waits for its approval. An open page gets [`PATIENCE`] at least.
 pub fn timeout_of(timeout: Option<Seconds>) -> Duration {
     seconds(timeout, PATIENCE.as_secs_f64())
 }
@@ -69,6 +57,15 @@ pub fn timeout_of(timeout: Option<Seconds>) -> Duration {
 impl Intent {
     pub fn new(action: impl Into<String>, text: impl Into<String>, is_risky: bool) -> Self {
         Self { action: action.into(), text: text.into(), is_risky, risky_lines: Vec::new(), may_be_secret: false }
+    }
+
+    /// Each step has its text, and whether it is risky.
+    pub fn of_steps(action: &str, steps: &[(String, bool)]) -> Self {
+        let lines = steps.iter().flat_map(|(text, is_risky)| text.lines().map(|_| *is_risky));
+        let risky_lines: Vec<usize> =
+            lines.enumerate().filter(|line| line.1).map(|line| line.0).take(MOST_RISKY_LINES).collect();
+        let text = steps.iter().map(|step| step.0.as_str()).collect::<Vec<_>>().join("\n");
+        Self { is_risky: !risky_lines.is_empty(), risky_lines, ..Self::new(action, text, false) }
     }
 
     fn password() -> Self {
@@ -83,7 +80,17 @@ impl Intent {
         // An empty command enters the keys that were sent before it.
         let is_risky = port.observer(|observer| observer.is_risky(command)) == Some(true)
             || command.is_empty() && enters_risky_line(port, b"\r");
-        Self::new("run", command, is_risky)
+        let find = |observer: &Observer| {
+            let risky = command.lines().enumerate().filter(|(_, line)| observer.is_risky(line));
+            risky.map(|(index, _)| index).take(MOST_RISKY_LINES).collect()
+        };
+        let risky_lines =
+            if is_risky && command.contains('\n') { port.observer(find).unwrap_or_default() } else { Vec::new() };
+        Self {
+            risky_lines,
+            may_be_secret: port.unless_secret(command) != command,
+            ..Self::new("run", command, is_risky)
+        }
     }
 
     pub fn of_keys(port: &Port, keys: &[u8]) -> Self {
@@ -95,7 +102,8 @@ impl Intent {
         if let Some(line) = port.observer(|observer| observer.line().into_owned()).filter(|line| !line.is_empty()) {
             text = format!("{text}\n(at the line: {line})");
         }
-        Self::new("send", text, enters_risky_line(port, keys))
+        let may_be_secret = port.observer(Observer::may_be_secret) == Some(true);
+        Self { may_be_secret, ..Self::new("send", text, enters_risky_line(port, keys)) }
     }
 }
 

@@ -9,10 +9,11 @@ use serde_json::Value;
 use super::export::Noted;
 use crate::base::error::{Code, Result};
 use crate::host::workplace::Workplace;
+use crate::journal::event::CallKind;
 use crate::link::Address;
-use crate::port::approval::Asked;
+use crate::port::approval::Allowed;
 use crate::port::jobs::{Owner, PortNames};
-use crate::port::{Cancel, Port};
+use crate::port::{Cancel, Handle, Port};
 use crate::registry::{Caller, Registry};
 
 #[derive(Clone)]
@@ -25,8 +26,8 @@ pub struct Call {
     subject: Arc<Mutex<Option<(Subject, Owner)>>>,
     /// What `uartist export` is to know of it, until that has been given its end.
     noted: Arc<Mutex<Option<Noted>>>,
-    /// Its last request for approval.
-    asked: Arc<Mutex<Option<Asked>>>,
+    /// What a person has allowed it, until it begins to do that.
+    pub(super) allowed: Arc<Mutex<Option<Allowed>>>,
 }
 
 /// A port, which need not be open: a board that is switched off may have none.
@@ -49,8 +50,8 @@ impl Subject {
 
 impl Call {
     pub fn new(registry: Arc<Registry>, caller: Caller, cancel: Cancel) -> Self {
-        let (subject, noted, asked) = Default::default();
-        Self { registry, caller, cancel, began: Instant::now(), subject, noted, asked }
+        let (subject, noted, allowed) = Default::default();
+        Self { registry, caller, cancel, began: Instant::now(), subject, noted, allowed }
     }
 
     pub fn set_subject(&self, subject: Subject) {
@@ -93,12 +94,10 @@ impl Call {
         self.noted.lock().take()
     }
 
-    pub fn set_asked(&self, asked: Asked) {
-        *self.asked.lock() = Some(asked);
-    }
-
-    pub fn take_asked(&self) -> Option<Asked> {
-        self.asked.lock().take()
+    /// Puts it on the page's timeline, which from now on tells how it ends. Returns what [`Port::end_call`] needs.
+    pub fn begin_acting(&self, wire: &Handle, kind: CallKind, text: &str) -> u64 {
+        self.allowed.lock().take();
+        wire.port.begin_call(kind, &wire.name, text)
     }
 
     /// How much longer it waits for its job. Only an MCP client on stdio is served better by an early answer.

@@ -15,7 +15,7 @@ use super::console::{connect, control, inspect, log, raw, read, recording, send,
 use super::export::Noted;
 use super::job_news::JobNews;
 use super::jobs::{capture, host_command, transfer};
-use super::page::{frame_names, keys, log as page_log, person, serve, takeover, window};
+use super::page::{frame_names, keys, log as page_log, person, serve, settings, takeover, window};
 use super::{Call, approval, export, share};
 use crate::base::arguments;
 use crate::base::error::{Code, Result, to_json};
@@ -168,8 +168,8 @@ impl Operation {
                 super::reconfigure::follow_config(&call).await;
             }
             let ended = running.await;
-            if let (Some(asked), Err(error)) = (call.take_asked(), &ended) {
-                asked.tell_failure(error);
+            if let (Some(allowed), Err(error)) = (call.allowed.lock().take(), &ended) {
+                allowed.tell_failure(error);
             }
             let mut result = match ended {
                 Ok(list @ Value::Array(_)) => list,
@@ -371,7 +371,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::new(Private, "clear", window::clear, ""),
         Operation::new(Private, "open_binary", person::open_binary, ""),
         Operation::new(Private, "keys", keys::keys, ""),
-        Operation::new(Private, "set_terminal", keys::set_terminal, ""),
+        Operation::new(Private, "set_terminal", settings::set_terminal, ""),
         Operation::new(Private, "follow", person::follow, ""),
     ]
 });

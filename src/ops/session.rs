@@ -7,7 +7,6 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use super::call::Subject;
 use super::{Call, alerts, blocking};
@@ -57,9 +56,8 @@ pub struct Session {
     pub handle: Handle,
     /// Whether whoever made the call will see the `state` in its result.
     pub shows_state: bool,
-    caller: u64,
-    /// The call's own token, which the handle replaces when it ignores a cancellation.
-    cancelled: CancellationToken,
+    /// It keeps its own token, which the handle replaces when it ignores a cancellation.
+    call: Call,
     activity: Option<u64>,
 }
 
@@ -76,13 +74,7 @@ impl Session {
         let author = if caller.role.is_person() { Author::Person } else { own };
         let mut handle = Handle::new(port.clone(), author, caller.name.clone(), call.cancel.clone());
         handle.is_agent = caller.role.may_be_agent();
-        Self {
-            handle,
-            shows_state: !caller.role.is_command_line(),
-            caller: caller.id,
-            cancelled: call.cancel.token.clone(),
-            activity: None,
-        }
+        Self { handle, shows_state: !caller.role.is_command_line(), call: call.clone(), activity: None }
     }
 
     pub fn console(call: &Call, port: Option<&str>) -> Result<Self> {
@@ -96,17 +88,17 @@ impl Session {
 
     /// A caller that has disconnected meanwhile has been told nothing.
     pub fn reading(&self) -> Reading {
-        self.handle.port.reading(self.caller).unwrap_or_default()
+        self.handle.port.reading(self.call.caller.id).unwrap_or_default()
     }
 
     pub fn change_reading(&self, change: impl FnOnce(&mut Reading)) {
-        self.handle.port.change_reading(self.caller, change);
+        self.handle.port.change_reading(self.call.caller.id, change);
     }
 
     /// The state for the result, which the caller has then been shown.
     pub fn state(&self) -> State {
-        if self.shows_state && !self.cancelled.is_cancelled() {
-            self.handle.port.show_state(self.caller);
+        if self.shows_state && !self.call.cancel.token.is_cancelled() {
+            self.handle.port.show_state(self.call.caller.id);
         }
         self.handle.port.state()
     }
@@ -197,14 +189,14 @@ impl Session {
 
     /// Lets a crash that the caller has not been told of finish its report, and be decoded.
     pub async fn await_reports(&mut self) {
-        let Some(told) = self.handle.port.reading(self.caller).map(|reading| reading.alerts) else { return };
+        let Some(told) = self.handle.port.reading(self.call.caller.id).map(|reading| reading.alerts) else { return };
         // A call that is cancelled returns what there is.
         let _ = alerts::await_reports(&mut self.handle, told).await;
     }
 
     /// The news up to `place`, which the caller has then seen, unless the result will never reach it.
     pub fn news(&self, unseen: String, place: Place) -> News {
-        let Some(mut reading) = self.handle.port.reading(self.caller) else { return News::default() };
+        let Some(mut reading) = self.handle.port.reading(self.call.caller.id) else { return News::default() };
         let (alerts, elf_warning) = self.alerts_before(&place, &mut reading);
         let warnings: Vec<String> = elf_warning.into_iter().chain(warning(&self.handle.port, &mut reading)).collect();
         let warning = if warnings.is_empty() { None } else { Some(warnings.join(" ")) };
@@ -214,7 +206,7 @@ impl Session {
         if place.offset >= reading.place.offset {
             reading.place = place;
         }
-        if !self.cancelled.is_cancelled() {
+        if !self.call.cancel.token.is_cancelled() {
             self.change_reading(|own| *own = reading);
         }
         News { unseen, notable: Vec::new(), alerts, warning }
@@ -247,7 +239,7 @@ impl Session {
 
     /// Puts the call on the page's timeline, until [`Session::finish`].
     pub fn announce(&mut self, kind: CallKind, text: &str) {
-        self.activity = Some(self.handle.begin_call(kind, text));
+        self.activity = Some(self.call.begin_acting(&self.handle, kind, text));
     }
 
     /// Ends the timeline's entry, and sees that an error has the `state` too.

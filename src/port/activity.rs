@@ -1,12 +1,10 @@
 //! The page's timeline, read from the journal: who did what on a port, and what befell it.
 
-use std::sync::atomic::Ordering;
-
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Handle, Port, Shared};
+use super::{Port, Shared};
 use crate::base::error::{Code, Result};
 use crate::journal::Entry;
 use crate::journal::event::{AlertKind, CallKind, Event, State};
@@ -206,14 +204,6 @@ impl Port {
             log_place: shared.log_place_of(entry.number),
             ending: None,
         })
-    }
-}
-
-impl Handle {
-    /// As [`Port::begin_call`], for the call that this handle serves.
-    pub fn begin_call(&self, kind: CallKind, text: &str) -> u64 {
-        self.is_listed.store(true, Ordering::Relaxed);
-        self.port.begin_call(kind, &self.name, text)
     }
 }
 

@@ -57,8 +57,8 @@ struct Kept {
     alarm: Alarm,
     /// Equal for alarms of one kind that are repeats of each other.
     likeness: String,
-    /// The number of its alert, while the observer has that. Its report may still grow.
-    alert: Option<u64>,
+    /// The numbers of its alerts that the observer still has, and may retract. The last one's report may still grow.
+    alerts: Vec<u64>,
     /// The journal's entry under which the log has noted its place.
     entry: u64,
 }
@@ -71,8 +71,17 @@ pub(super) struct Alarms {
     followed: (u64, u64),
     /// The number of the last alert that was part of a loop.
     looped: u64,
-    /// When the boots since then will count as another.
+    /// If three more boots have come since, the time from which they count as a loop.
     loop_due: Option<Instant>,
+}
+
+impl Alarm {
+    /// A flasher or a power switch may print its credentials, and none of its output is in the log.
+    pub fn drop_host_output(&mut self) {
+        if self.kind == AlarmKind::JobFailed {
+            self.report.clear();
+        }
+    }
 }
 
 impl Kept {
@@ -80,16 +89,16 @@ impl Kept {
         let (number, count, time) = (0, 1, log_time(jiff::Timestamp::now()));
         let (backtrace, warning, log_place) = Default::default();
         let alarm = Alarm { number, kind, time, count, cause: cause.into(), report, backtrace, warning, log_place };
-        Self { alarm, likeness: cause.into(), alert: None, entry }
+        Self { alarm, likeness: cause.into(), alerts: Vec::new(), entry }
     }
 
     /// The alarm with what has become known of its alert since.
     fn completed(&self, observer: Option<&Observer>, backtraces: &Backtraces) -> Alarm {
         let mut alarm = self.alarm.clone();
-        if let Some(alert) = observer.and_then(|observer| alert_numbered(observer, self.alert?)) {
+        if let Some(alert) = observer.and_then(|observer| alert_numbered(observer, *self.alerts.last()?)) {
             alarm.report.clone_from(&alert.report);
         }
-        if let Some(decoded) = self.alert.and_then(|number| backtraces.decoded(number)) {
+        if let Some(decoded) = self.alerts.last().and_then(|&number| backtraces.decoded(number)) {
             (alarm.backtrace, alarm.warning) = (decoded.backtrace.clone(), decoded.warning.clone());
         }
         alarm
@@ -108,7 +117,7 @@ fn entry_of(alert: &Alert, journal: &Journal) -> u64 {
 impl Alarms {
     /// For a console that starts anew.
     pub fn rewind(&mut self) {
-        self.kept.iter_mut().for_each(|kept| kept.alert = None);
+        self.kept.iter_mut().for_each(|kept| kept.alerts.clear());
         (self.followed, self.looped, self.loop_due) = Default::default();
     }
 
@@ -116,6 +125,7 @@ impl Alarms {
         let is_same = |kept: &Kept| kept.alarm.kind == new.alarm.kind && kept.likeness == new.likeness;
         if let Some(earlier) = self.kept.iter().position(is_same).and_then(|index| self.kept.remove(index)) {
             new.alarm.count += earlier.alarm.count;
+            new.alerts.splice(..0, earlier.alerts);
         } else if self.kept.len() == MOST_KEPT {
             self.kept.pop_front();
         }
@@ -136,8 +146,8 @@ impl Alarms {
         let (known, retracted) = std::mem::replace(&mut self.followed, counts);
         for kept in &mut self.kept {
             kept.alarm = kept.completed(Some(observer), backtraces);
-            let has_gone = kept.alert.take_if(|number| alert_numbered(observer, *number).is_none()).is_some();
-            kept.alarm.count -= usize::from(has_gone && retracted != counts.1);
+            let gone = kept.alerts.extract_if(.., |number| alert_numbered(observer, *number).is_none()).count();
+            kept.alarm.count -= if retracted == counts.1 { 0 } else { gone };
         }
         self.kept.retain(|kept| kept.alarm.count > 0);
         for alert in observer.alerts().filter(|alert| alert.number > known) {
@@ -147,7 +157,7 @@ impl Alarms {
                 AlertKind::Reboot => continue,
             };
             let new = Kept::new(kind, &alert.line, alert.report.clone(), entry_of(alert, journal));
-            self.raise(Kept { likeness: alert.likeness().to_string(), alert: Some(alert.number), ..new });
+            self.raise(Kept { likeness: alert.likeness().to_string(), alerts: vec![alert.number], ..new });
         }
         self.follow_boots(observer, journal);
     }
@@ -177,7 +187,7 @@ impl Shared {
 }
 
 impl Port {
-    /// For what the next line of the log tells too.
+    /// The alarm leads to the next line of the log, so note its cause there afterwards.
     pub fn raise_alarm(&self, kind: AlarmKind, cause: &str, report: &str) {
         self.update(|shared| {
             let entry = shared.observed.journal().cursor();

@@ -1,7 +1,6 @@
 //! What agents may send unasked, and the requests that wait for a person's answer.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
@@ -18,6 +17,7 @@ use crate::journal::event::CallKind;
 pub const PATIENCE: Duration = Duration::from_secs(50);
 /// More than a person could look through.
 const MOST_REQUESTS: usize = 16;
+pub const MOST_RISKY_LINES: usize = 50;
 
 /// Which of an agent's writes wait for a person. The later ones are the stricter.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -37,7 +37,7 @@ pub struct Intent {
     /// Exactly what would be sent, but for a password.
     pub text: String,
     pub is_risky: bool,
-    /// Where the text has several lines, the indexes of the risky ones.
+    /// The indexes of the risky ones, if the text has several lines.
     pub risky_lines: Vec<usize>,
     /// The text may turn out to be a password, so only the page shows it.
     #[serde(skip)]
@@ -59,12 +59,11 @@ pub struct Question {
     ms_left: u64,
 }
 
-/// A request that a call has made, for telling people if the call then fails before it has sent anything.
-pub struct Asked {
+/// A request that a person has allowed. Its call holds this until it begins to act.
+pub struct Allowed {
     port: Arc<Port>,
     by: String,
-    text: String,
-    is_listed: Arc<AtomicBool>,
+    summary: String,
 }
 
 struct Request {
@@ -128,6 +127,11 @@ impl Port {
         })
     }
 
+    /// Puts a request on the timeline whose call has sent nothing.
+    fn list_unsent(&self, by: &str, summary: &str, why: Code) {
+        self.end_call(self.begin_call(CallKind::Request, by, summary), None, Some(why));
+    }
+
     /// Returns false if the request has gone, or has its answer already.
     pub fn answer(&self, id: u64, is_allowed: bool) -> bool {
         self.update(|shared| {
@@ -142,44 +146,36 @@ impl Port {
 impl Intent {
     /// What the log and the timeline may show: the action, and the first line of the text.
     fn summary(&self) -> String {
-        let text = if self.may_be_secret && !self.is_risky { "(not logged)" } else { &self.text };
+        let text = if self.may_be_secret { "(not logged)" } else { &self.text };
         match (text.lines().next(), text.lines().count()) {
             (Some(first), count @ 2..) => format!("{} {count} lines, from: {}", self.action, abridged(first)),
             _ => format!("{}: {}", self.action, abridged(text)),
         }
     }
 
-    /// The log's lines about the risky ones, which are logged whole.
+    /// The log's lines about the risky ones that the summary does not show whole.
     fn risky_notes(&self) -> Vec<String> {
-        let lines: Vec<&str> = self.text.lines().collect();
-        match lines[..] {
-            [only] if self.is_risky && abridged(only) != only => vec![format!("it is risky: {only}")],
-            _ => self.risky_lines.iter().map(|&at| format!("its line {} is risky: {}", at + 1, lines[at])).collect(),
-        }
+        // A risky command may be spread over several lines, none of which is risky alone.
+        let is_risky = |index| self.risky_lines.contains(&index) || self.is_risky && self.risky_lines.is_empty();
+        let is_shown = self.summary().ends_with(&self.text);
+        let lines = self.text.lines().enumerate().filter(|(index, _)| !is_shown && is_risky(*index));
+        let verdict = if self.risky_lines.is_empty() { "may be" } else { "is" };
+        lines
+            .take(MOST_RISKY_LINES)
+            .map(|(index, line)| format!("its line {} {verdict} risky: {line}", index + 1))
+            .collect()
     }
 }
 
-impl Asked {
-    pub fn new(wire: &Handle, intent: &Intent) -> Self {
-        Self {
-            port: wire.port.clone(),
-            by: wire.name.clone(),
-            text: intent.summary(),
-            is_listed: wire.is_listed.clone(),
-        }
-    }
-
-    /// A call that has got as far as the timeline tells its end there.
+impl Allowed {
+    /// The person would otherwise take it to have been done.
     pub fn tell_failure(self, error: &Error) {
-        let Self { port, by, text, is_listed } = self;
-        if is_listed.load(Ordering::Relaxed) {
-            return;
+        let Self { port, by, summary } = self;
+        if error.code != Code::Cancelled {
+            port.raise_alarm(AlarmKind::NotSent, &format!("{by} was to {summary}"), &error.message);
+            port.note(format!("{by} did not get to {summary}: {error}"));
         }
-        if !matches!(error.code, Code::Declined | Code::NeedsApproval | Code::Cancelled | Code::TakenOver) {
-            port.raise_alarm(AlarmKind::NotSent, &format!("{by} was to {text}"), &error.message);
-            port.note(format!("{by} did not get to {text}: {error}"));
-        }
-        port.end_call(port.begin_call(CallKind::Request, &by, &text), None, Some(error.code));
+        port.list_unsent(&by, &summary, error.code);
     }
 }
 
@@ -201,15 +197,16 @@ impl Handle {
         Ok(())
     }
 
-    /// Shows the intent to the person, and logs what becomes of it. None if no answer came in time.
+    /// Shows the intent to the person, and logs what becomes of it. The errors for no are `declined` and `needs_approval`.
     pub async fn ask_person(
         &mut self,
         intent: Intent,
         timeout: Duration,
         is_anyone_there: impl Fn() -> bool,
-    ) -> Result<Option<bool>> {
+    ) -> Result<Allowed> {
         let (port, began) = (self.port.clone(), Instant::now());
-        let (subject, risky_notes) = (format!("{} to {}", self.name, intent.summary()), intent.risky_notes());
+        let (summary, risky_notes) = (intent.summary(), intent.risky_notes());
+        let subject = format!("{} to {summary}", self.name);
         let deadline = began + timeout.max(PATIENCE);
         let id = port.update(|shared| {
             let approvals = &mut shared.approvals;
@@ -234,7 +231,17 @@ impl Handle {
             _ => format!("nobody answered the request of {subject}"),
         });
         risky_notes.into_iter().for_each(|note| port.note(note));
-        answer
+        let error = match answer {
+            Ok(Some(true)) => return Ok(Allowed { port: port.clone(), by: self.name.clone(), summary }),
+            Ok(Some(false)) => Code::Declined.error("A person did not allow this. Nothing was sent."),
+            Ok(None) => Code::NeedsApproval
+                .error("A person must allow this in the page, and none answered in time. Nothing was sent."),
+            Err(error) => error,
+        };
+        // The timeline takes any other code for that of a call which was allowed.
+        let is_answer = matches!(error.code, Code::Declined | Code::NeedsApproval);
+        port.list_unsent(&self.name, &summary, if is_answer { error.code } else { Code::Cancelled });
+        Err(error)
     }
 
     async fn await_answer(&mut self, id: u64, deadline: Instant) -> Result<Option<bool>> {

@@ -1,7 +1,6 @@
 //! One call's way to a port.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
@@ -36,8 +35,6 @@ pub struct Handle {
     pub write_stall: Duration,
     /// It sends binary frames, as this author. Even a person's are no half-typed line.
     pub frames_by: Option<Author>,
-    /// Its call has got as far as the timeline.
-    pub(super) is_listed: Arc<AtomicBool>,
     ignores_cancellation: bool,
     changes: watch::Receiver<()>,
 }
@@ -55,7 +52,6 @@ impl Handle {
             outlasts_link: false,
             write_stall: WRITE_STALL,
             frames_by: None,
-            is_listed: Arc::default(),
             ignores_cancellation: false,
         }
     }

@@ -137,7 +137,7 @@ impl Interpreter {
         let Screen { cursor, cols, rows, .. } = &self.screen;
         let reply = match (action, request) {
             ('n', 5) => "\x1b[0n".to_owned(),
-            // BusyBox takes `ESC[1;5R` for the start of Ctrl+Right, and drops the next ten keys with it. So with Alt's 3.
+            // BusyBox takes `ESC[1;5R` and `ESC[1;3R` for the start of Ctrl+Right or Alt+Right, and then drops ten keys.
             ('n', 6) if cursor.row == 0 && matches!(cursor.col + 1, 3 | 5) => format!("\x1b[01;{}R", cursor.col + 1),
             ('n', 6) => format!("\x1b[{};{}R", cursor.row + 1, (cursor.col + 1).min(*cols)),
             ('c', 0) => "\x1b[?1;2c".to_owned(),

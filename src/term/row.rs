@@ -181,17 +181,20 @@ impl Row {
         start
     }
 
-    /// Cuts the row to `cols`. Returns the rest and the column at which that began, if it shows anything or has the `cursor`.
-    pub fn wrap_at(&mut self, cols: usize, cursor: Option<usize>) -> Option<(Self, usize)> {
-        if self.used() <= cols && cursor.is_none_or(|col| col < cols) {
-            self.truncate(cols);
-            return None;
-        }
+    /// Cuts it into rows of `cols`, each with the column at which it began. They reach as far as `cursor` at least.
+    pub fn wrap(mut self, cols: usize, cursor: Option<usize>) -> Vec<(usize, Self)> {
+        let end = self.used().max(cursor.map_or(1, |col| col + 1));
         self.turn_into_cells();
-        self.pad_to(cols + 1);
-        let cut = cols - usize::from(self.cells[cols].glyph == WIDE_TAIL);
-        let (cells, ended) = (self.cells.split_off(cut), self.ended.take());
-        Some((Self { plain: String::new(), cells, wrapped: true, unreported: self.unreported, ended }, cut))
+        let (mut rows, mut start) = (Vec::new(), 0);
+        while start < end {
+            let splits_wide = self.cells.get(start + cols).is_some_and(|cell| cell.glyph == WIDE_TAIL);
+            let next = start + cols - usize::from(splits_wide);
+            let cells = self.cells.iter().take(next).skip(start).copied().collect();
+            let (wrapped, ended) = (self.wrapped || start > 0, self.ended.filter(|_| next >= end));
+            rows.push((start, Self { plain: String::new(), cells, wrapped, unreported: self.unreported, ended }));
+            start = next;
+        }
+        rows
     }
 
     /// Appends the text, without the empty cells at its end.

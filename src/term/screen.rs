@@ -249,14 +249,11 @@ impl Screen {
                 let start = row.join(&next);
                 cursor_col = cursor_col.or((index == cursor.row).then_some(start + cursor.col));
             }
-            loop {
-                let rest = row.wrap_at(cols, cursor_col);
-                if let Some(col) = cursor_col.take_if(|col| rest.as_ref().is_none_or(|(_, cut)| *col < *cut)) {
+            for (start, piece) in row.wrap(cols, cursor_col) {
+                if let Some(col) = cursor_col.and_then(|col| col.checked_sub(start)) {
                     (self.cursor.col, self.cursor.row) = (col, self.rows.len());
                 }
-                self.rows.push_back(row);
-                let Some((next, cut)) = rest else { break };
-                (row, cursor_col) = (next, cursor_col.map(|col| col - cut));
+                self.rows.push_back(piece);
             }
         }
         self.region = (0, self.rows.len() - 1);

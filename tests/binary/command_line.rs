@@ -106,6 +106,25 @@ fn term_attaches_this_terminal_until_its_escape_key() {
 }
 
 #[test]
+fn ctrl_c_in_term_ends_a_paste_that_waits_for_a_bootloaders_prompt() {
+    let bench = Bench::new();
+    let ((agent, device), terminal) = (bench.console(), Pty::at(bench.path("terminal")));
+    let stream = || terminal.slave.try_clone().unwrap();
+    let _term = Process(bench.command(&["term"]).stdin(stream()).stdout(stream()).stderr(stream()).spawn().unwrap());
+    device.prints("U-Boot 2027.01\r\n=> ");
+    agent.await_status(|status| status["state"] == "prompt");
+    eventually(|| !terminal.drain().is_empty());
+    terminal.prints("sf erase 0 100000\rreset\r");
+    device.receives("sf erase 0 100000\r");
+    agent.await_status(|status| status["state"] == "running");
+    terminal.prints("\x03");
+    device.receives("\x03");
+    device.prints("\r\n=> ");
+    agent.await_status(|status| status["state"] == "prompt" && status["busy"].is_null());
+    device.receives_nothing();
+}
+
+#[test]
 fn an_earlier_commands_linger_does_not_close_the_port_under_a_later_one() {
     let bench = Bench::new();
     bench.configure("linger_seconds = 2");

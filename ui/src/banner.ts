@@ -32,9 +32,6 @@ export function mountBanner(hub: Hub, ports: Ports, remedies: Remedies): void {
       return { tone: "bad", text: "The device is unplugged. It reopens when it returns." };
     if (port?.state === "released")
       return { tone: "warn", text: "The port is released for another program to use." };
-    if (port?.guests) {
-      return { tone: "info", text: `Another program has this port open too: ${port.guests.join(", ")}.` };
-    }
     if (port?.warning) return { tone: "warn", text: forPerson(port.warning) };
     if (port?.size_may_differ) {
       const text = "The device may assume another terminal size, so editors can show wrong text.";
@@ -45,6 +42,9 @@ export function mountBanner(hub: Hub, ports: Ports, remedies: Remedies): void {
         tone: "info",
         text: "Taken over: agents can watch, but cannot write until it is handed back.",
       };
+    if (port?.guests) {
+      return { tone: "info", text: `Another program has this port open too: ${port.guests.join(", ")}.` };
+    }
     return undefined;
   }
 

@@ -1,4 +1,4 @@
-import { byId, onDialogChange } from "./dom.ts";
+import { onDialogChange } from "./dom.ts";
 
 const TEXT_FIELDS = "input:not([type=checkbox]), textarea, select";
 
@@ -32,7 +32,6 @@ export function keepFocusOnDevice(focusDevice: () => void): void {
   addEventListener("click", ({ detail }) => {
     if (detail > 0 && !isTouch && getSelection()?.type !== "Range") offerFocus(focusDevice);
   });
-  byId("scroller").addEventListener("click", focusDevice);
 
   // The character then arrives where the focus is.
   addEventListener("keydown", ({ key, ctrlKey, metaKey, altKey }) => {

@@ -57,7 +57,7 @@ const approvalCard = new ApprovalCard(requests, focusDevice);
 
 function focusDevice(): void {
   if (ports.shown?.device === undefined) byId("hex-bytes").focus();
-  else if (line.isShown && !terminal.hasSelection()) line.focus();
+  else if (line.isShown) line.focus();
   else terminal.focus();
 }
 

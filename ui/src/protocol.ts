@@ -153,6 +153,8 @@ export type ConsoleView = {
   encoding: string;
   /** The device does not show what is typed. */
   lacks_echo: boolean;
+  /** The device asks a question, whose answer may be a PIN. */
+  may_ask_secret: boolean;
   /** A read-only page gets no saved commands. */
   terminal: TerminalSettings;
 };
@@ -537,7 +539,7 @@ export type Calls = {
       /** Exactly what would be sent, but for a password. */
       text: string;
       is_risky: boolean;
-      /** Where the text has several lines, the indexes of the risky ones. */
+      /** The indexes of the risky ones, if the text has several lines. */
       risky_lines: Array<number>;
       /** Then the agent stops waiting. */
       ms_left: number;

@@ -90,6 +90,11 @@ benchTest("jobs show their progress, and one that fails leaves a mark with its o
   await bench.write("go", "");
   await tab.page.locator("#alarm.unseen").click();
   await tab.says(".report", /kit had a job fail[^]*flash failed[^]*No serial data received/);
+
+  const guest = await bench.openTab({ url: await bench.uartist.link("--read-only") });
+  await guest.page.locator("#alarm").click();
+  await guest.says(".report", /flash failed/);
+  assert.doesNotMatch(await guest.page.locator(".report").innerText(), /No serial data/);
 });
 
 benchTest("a shared port says where it is, and who else has it open", async (bench) => {

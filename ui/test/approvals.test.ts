@@ -213,3 +213,17 @@ benchTest(
     );
   },
 );
+
+benchTest("the risky step of an armed wait is marked and logged", async (bench) => {
+  const { tab } = await bench.silentDevice();
+  await tab.askFor("Risky commands");
+  const reply = bench.uartist.agent("wait-send", {
+    trigger: "help\\r",
+    wait_for: "=> ",
+    send_data: "saveenv",
+  });
+  await tab.says("#approval .risky", /^then send saveenv\\r$/);
+  await tab.button("Deny").click();
+  assert.equal((await reply).code, "declined");
+  await tab.says("#log", /its line 3 is risky: then send saveenv/);
+});

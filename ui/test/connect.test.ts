@@ -111,3 +111,16 @@ benchTest("what was typed stays while a port is typed that begins like a recent 
   await tab.page.getByLabel("Port", { exact: true }).pressSequentially("demo2");
   assert.deepEqual(await values(tab, "baudrate", "login_user"), ["9600", "admin"]);
 });
+
+benchTest("a login that was typed for a port which can't be opened does not go to another", async (bench) => {
+  await bench.uartist.configure(`[devices.kit]\nport = "demo"\n`);
+  await bench.uartist.start();
+  const tab = await bench.openTab();
+  await tab.button("+ Connect").click();
+  await tab.page.getByLabel("Port", { exact: true }).fill(`${bench.folder}/absent`);
+  await tab.page.getByLabel("Password").fill("hunter2");
+  await tab.button("Connect").click();
+  await tab.says("dialog .error", /absent/);
+  await pick(tab, "kit");
+  assert.deepEqual(await values(tab, "login_pass"), [""]);
+});

@@ -46,8 +46,9 @@ benchTest("a device with no echo is offered line mode, in which a typo is never 
   await keyboard.press("Control+c");
   await hasLine(tab, "");
   await tab.page.locator(".xterm-screen").click();
+  await keyboard.press("Control+d");
   await tab.enter("b");
-  await device.hasReceived("TEMP?\nLED ON\nHUM?\nb\n");
+  await device.hasReceived("TEMP?\nLED ON\nHUM?\n\x04b\n");
 });
 
 benchTest("earlier lines come back, saved ones are buttons, and both outlast a restart", async (bench) => {
@@ -160,3 +161,19 @@ benchTest("Stop sends no key to a device that has shown no prompt and no echo", 
   await tab.enter("LED OFF");
   await device.hasReceived("MOVE 900\rLED ON\rLED OFF\r");
 });
+
+benchTest(
+  "a PIN that a program asks for is neither remembered nor logged by the local echo",
+  async (bench) => {
+    const { tab } = await bench.shell("bash", "--norc", "-i");
+    await tab.set({ local_echo: true });
+    const command = "read -sp 'Enter the code: ' code; echo got ${#code}";
+    await tab.enter(command);
+    await tab.says("#status", /Question|Password/);
+    await tab.enter("482913");
+    await tab.says("#log", /got 6/);
+    assert.doesNotMatch(await tab.page.locator("#log").innerText(), /482913/);
+    await tab.page.keyboard.press("ArrowUp");
+    await hasLine(tab, command);
+  },
+);

@@ -95,3 +95,15 @@ benchTest("a port that goes away during its paste says so, and takes no key of a
   await tab.enter("build");
   await first.hasReceived("rm -r /tmp/build\r");
 });
+
+benchTest("real U-Boot, which drops keys while a command runs, gets each pasted line", async (bench) => {
+  await bench.board("uboot");
+  const tab = await bench.openTab();
+  await eventually(async () => {
+    await tab.page.keyboard.press("Control+c");
+    assert.match((await tab.rows()).join("\n"), /^=>\n*$(?![^])/m);
+  });
+  await tab.says("#status", /At prompt/);
+  await paste(tab, "sleep 3\nsetenv first 1\nsetenv second 2\nprintenv first second\n");
+  await tab.shows(/^first=1\nsecond=2$/m);
+});

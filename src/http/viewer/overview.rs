@@ -59,6 +59,7 @@ fn view_of(port: &Port, is_read_only: bool) -> PortView {
         profile: observer.options.device.clone().unwrap_or("auto".into()),
         encoding: observer.encoding().name().to_lowercase(),
         lacks_echo: observer.lacks_echo(),
+        may_ask_secret: observer.may_be_secret(),
         terminal,
     };
     let job = |RunningJob { label, began, length }| JobView {
@@ -101,7 +102,8 @@ impl Told {
         let mut news = Vec::from_iter(is_new.then_some(list));
         let mut earlier = std::mem::take(&mut self.alarms);
         for port in shown {
-            let alarms = port.alarms();
+            let mut alarms = port.alarms();
+            alarms.iter_mut().filter(|_| is_read_only).for_each(Alarm::drop_host_output);
             if earlier.remove(&port.id).unwrap_or_default() != alarms {
                 news.push(ToPage::Alarms { port: port.name.clone(), port_id: port.id, alarms: alarms.clone() });
             }

@@ -143,7 +143,13 @@ fn intent_of(port: &Port, steps: &[Step]) -> Intent {
     }
     // A script may reset the board, and go on in its bootloader.
     let is_risky = approval::enters_risky_line(port, &written) || approval::may_enter_risky_line_later(port, &written);
-    Intent { may_be_secret: port.is_console(), ..Intent::new("run a script", lines.join("\n"), is_risky) }
+    let is_risky_alone = |step: &Step| {
+        is_risky
+            && port.is_console()
+            && matches!(step, Step::Write(bytes) if approval::may_enter_risky_line_later(port, bytes))
+    };
+    let marked: Vec<(String, bool)> = lines.into_iter().zip(steps.iter().map(is_risky_alone)).collect();
+    Intent { is_risky, may_be_secret: port.is_console(), ..Intent::of_steps("run a script", &marked) }
 }
 
 impl StepRequest {
@@ -235,7 +241,7 @@ pub async fn script(call: Call, request: Script) -> Result<Vec<Map<String, Value
     channel.handle.await_person(TURN_PATIENCE).await?;
     let (mut results, levels, mut failure) = (Vec::new(), signals::levels(&channel.handle), None);
     let names = request.steps.iter().take(50).map(StepRequest::name).collect::<Vec<_>>().join(", ");
-    let began = channel.handle.begin_call(CallKind::Script, &names);
+    let began = call.begin_acting(&channel.handle, CallKind::Script, &names);
     for step in &steps {
         let result = run(&mut channel, step, format).await;
         failure = result.as_ref().err().map(|error| error.code);

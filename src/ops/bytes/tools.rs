@@ -223,7 +223,7 @@ pub async fn write(call: Call, request: Write) -> Result<Written> {
     approval::obtain(&call, wire, approval::PATIENCE, intent).await.map_err(nothing_sent)?;
     let _turn = wire.take_turn("write", wire.write_stall).await.map_err(nothing_sent)?;
     wire.await_person(wire.write_stall).await.map_err(nothing_sent)?;
-    let began = wire.begin_call(CallKind::Write, &listed(&bytes));
+    let began = call.begin_acting(wire, CallKind::Write, &listed(&bytes));
     let written = channel.write(&bytes).await;
     channel.handle.port.end_call(began, None, written.as_ref().err().map(|error| error.code));
     written.map(|()| Written { bytes_written: bytes.len() })

@@ -14,14 +14,12 @@ use crate::port::Port;
 use crate::port::approval::Intent;
 
 fn intent_to_prepare(port: &Port, options: &ConsoleOptions) -> Intent {
-    let mut steps = Vec::from_iter(options.login_user.as_ref().map(|user| format!("log in as {user}")));
-    steps.push("set the console up".into());
-    let init = options.init_cmd.as_deref().unwrap_or_default();
-    if !init.is_empty() {
-        steps.push(format!("run {init}"));
+    let mut steps = Vec::from_iter(options.login_user.as_ref().map(|user| (format!("log in as {user}"), false)));
+    steps.push(("set the console up".into(), false));
+    if let Some(init) = options.init_cmd.as_deref().filter(|init| !init.is_empty()) {
+        steps.push((format!("run {init}"), approval::may_enter_risky_line_later(port, format!("{init}\r").as_bytes())));
     }
-    let is_risky = approval::may_enter_risky_line_later(port, format!("{init}\r").as_bytes());
-    Intent::new("connect", steps.join("\n"), is_risky)
+    Intent::of_steps("connect", &steps)
 }
 
 /// Logs in and sets up, if the caller asked for anything that needs typing.
@@ -53,9 +51,10 @@ pub async fn prepare(call: &Call, session: &mut Session, options: &ConsoleOption
     approval::obtain(call, wire, approval::PATIENCE, |port| intent_to_prepare(port, options)).await?;
     wire.port.set_setup(setup.clone());
     let _turn = wire.take_turn("logging in", TURN_PATIENCE).await?;
+    call.allowed.lock().take();
     let woken = match &options.login_user {
         Some(user) => {
-            let began = wire.begin_call(CallKind::Control, &format!("log in as {user}"));
+            let began = wire.port.begin_call(CallKind::Control, &wire.name, &format!("log in as {user}"));
             let (password, timeout) = (options.login_pass.clone().unwrap_or_default(), options.timeout);
             let logged_in = login::log_in_after_boot(wire, user, &password, timeout.map(Duration::from_secs_f64)).await;
             wire.port.end_login(began, &logged_in);

@@ -101,26 +101,30 @@ impl Plan {
     }
 
     fn intent(&self, port: &Port, request: &WaitSend) -> Intent {
-        let (mut steps, mut is_risky) = (Vec::new(), false);
+        let mut steps = Vec::new();
         if !self.trigger.is_empty() {
             let trigger = Intent::of_keys(port, &self.trigger);
-            steps.push(format!("send {}", trigger.text));
-            is_risky = trigger.is_risky;
+            steps.push((format!("send {}", trigger.text), trigger.is_risky));
         }
         if request.reset.is_some() {
-            steps.push("reset the board".into());
+            steps.push(("reset the board".into(), false));
         }
         if !self.repeat.is_empty() {
-            steps.push(format!("keep pressing {}", spelled(&self.repeat)));
+            steps.push((
+                format!("keep pressing {}", spelled(&self.repeat)),
+                may_enter_risky_line_later(port, &self.repeat),
+            ));
         }
-        steps.push(format!("wait for {}", request.wait_for));
-        if !self.answer.is_empty() && self.is_answer_secret {
-            steps.push("then enter (a password)".into());
-        } else if !self.answer.is_empty() {
-            steps.push(format!("then send {}", spelled(&self.answer)));
+        steps.push((format!("wait for {}", request.wait_for), false));
+        if !self.answer.is_empty() {
+            let text = if self.is_answer_secret {
+                "then enter (a password)".into()
+            } else {
+                format!("then send {}", spelled(&self.answer))
+            };
+            steps.push((text, may_enter_risky_line_later(port, &self.answer)));
         }
-        is_risky |= [&self.repeat, &self.answer].iter().any(|keys| may_enter_risky_line_later(port, keys));
-        Intent { may_be_secret: !self.answer.is_empty(), ..Intent::new("arm a wait", steps.join("\n"), is_risky) }
+        Intent { may_be_secret: !self.answer.is_empty(), ..Intent::of_steps("arm a wait", &steps) }
     }
 }
 

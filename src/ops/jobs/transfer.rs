@@ -253,7 +253,11 @@ impl Shipment {
     }
 
     fn label(&self) -> String {
-        format!("{} {}", if self.source().is_some() { "put" } else { "get" }, self.remote()).trim_end().to_owned()
+        self.label_with(self.remote())
+    }
+
+    fn label_with(&self, path: &str) -> String {
+        format!("{} {path}", if self.source().is_some() { "put" } else { "get" }).trim_end().to_owned()
     }
 
     /// The path on the device, with the file's own name if it goes into a folder.
@@ -289,8 +293,7 @@ impl Shipment {
         if matches!(self.route.protocol.unwrap_or_default(), Protocol::Auto | Protocol::Shell) {
             resync::make_ready(&mut session.handle, TURN_PATIENCE).await?;
         }
-        let verb = if self.source().is_some() { "put" } else { "get" };
-        session.announce(CallKind::Transfer, format!("{verb} {}", self.shown_path()).trim_end());
+        session.announce(CallKind::Transfer, &self.label_with(&self.shown_path()));
         let (began_at_prompt, alerts) =
             (port.state() == State::Prompt, session.handle.observer(Observer::alerts_raised));
         let (direction, remote, has_rate) =

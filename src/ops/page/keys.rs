@@ -1,18 +1,18 @@
-//! A person's keys and pastes, from the page or from `uartist term`, and the settings by which they are sent.
+//! A person's keys and pastes, from the page or from `uartist term`.
 
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::base::error::{Code, Error, Result};
+use crate::base::error::{Code, Result};
 use crate::console::conversation::Wire;
 use crate::console::{Observer, State};
-use crate::journal::event::{Event, ReceivedEnding, Side};
+use crate::journal::event::{Event, Side};
 use crate::ops::session::Session;
 use crate::ops::{Call, Nothing};
 use crate::port::Handle;
-use crate::port::terminal_settings::{Backspace, SentEnding, TerminalSettings};
+use crate::port::terminal_settings::{SentEnding, TerminalSettings};
 use crate::term::without_sequences;
 
 /// Small enough for the smallest receive buffers.
@@ -24,7 +24,6 @@ const COMMAND_PATIENCE: Duration = Duration::from_secs(2);
 const BOOTLOADER_PATIENCE: Duration = Duration::from_secs(120);
 const PASTE_START: &str = "\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
-const LONGEST_COMMAND: usize = 1024;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Keys {
@@ -77,8 +76,9 @@ pub async fn keys(call: Call, request: Keys) -> Result<Nothing> {
         let echo: String = lines.iter().map(|line| line.echo.as_str()).collect();
         press(&mut wire, &bytes_of(&lines), &echo).await?;
     }
-    // The device takes lines that have no ending, so this one is not half typed.
-    if settings.enter == SentEnding::None && request.text.ends_with('\r') {
+    // Firmware that takes lines with no ending has all of this one. At a prompt it is still half typed.
+    let is_whole = settings.enter == SentEnding::None && request.text.ends_with('\r');
+    if is_whole && wire.observer(|observer| observer.prompt().is_none()) {
         wire.record(Event::Cleared);
     }
     Ok(Nothing {})
@@ -139,42 +139,11 @@ pub(super) async fn press(wire: &mut Handle, keys: &[u8], echo: &str) -> Result<
         );
     }
     wire.await_gap_for_keys(keys).await?;
-    // What is drawn is logged too, so a password shows nothing.
-    let shows = !echo.is_empty() && !wire.observer(Observer::is_at_password);
+    // What is drawn is logged too, so a password or a PIN shows nothing.
+    let shows = !echo.is_empty() && !wire.observer(|observer| observer.is_at_password() || observer.may_be_secret());
     wire.write(keys).await?;
     if shows {
         wire.record(Event::Drawn(echo.to_owned()));
     }
     Ok(())
-}
-
-/// What is left out stays as it is.
-#[derive(Deserialize, JsonSchema)]
-pub struct SettingsChange {
-    port: String,
-    enter: Option<SentEnding>,
-    received: Option<ReceivedEnding>,
-    backspace: Option<Backspace>,
-    local_echo: Option<bool>,
-    line_mode: Option<bool>,
-    #[schemars(length(max = 12))]
-    commands: Option<Vec<String>>,
-}
-
-pub async fn set_terminal(call: Call, change: SettingsChange) -> Result<Nothing> {
-    let port = Session::console(&call, Some(&change.port))?.handle.port;
-    let is_line = |command: &String| command.len() <= LONGEST_COMMAND && !command.contains(['\r', '\n']);
-    if !change.commands.iter().flatten().all(is_line) {
-        return Err(Error::invalid(format!("A saved command is one line of at most {LONGEST_COMMAND} bytes.")));
-    }
-    let present = port.terminal_settings();
-    port.set_terminal_settings(TerminalSettings {
-        enter: change.enter.unwrap_or(present.enter),
-        received: change.received.unwrap_or(present.received),
-        backspace: change.backspace.unwrap_or(present.backspace),
-        local_echo: change.local_echo.unwrap_or(present.local_echo),
-        line_mode: change.line_mode.or(present.line_mode),
-        commands: change.commands.unwrap_or(present.commands),
-    })?;
-    Ok(Nothing {})
 }

@@ -17,6 +17,8 @@ use crate::ops::session::Session;
 use crate::ops::{AnyPort, Call, blocking};
 
 const PAGE_BUDGET: usize = 1 << 20;
+/// Each takes two more reads.
+const MOST_HITS_WITH_CONTEXT: usize = 500;
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 #[derive(Deserialize, JsonSchema)]
@@ -92,7 +94,7 @@ impl LogPageRequest {
 
     fn query(&self) -> Result<Query> {
         Ok(Query {
-            lines: self.lines,
+            lines: if self.context > Some(0) { self.lines.min(MOST_HITS_WITH_CONTEXT) } else { self.lines },
             budget: PAGE_BUDGET,
             before: Position::given("before", self.before.as_deref())?,
             after: Position::given("after", self.after.as_deref())?,

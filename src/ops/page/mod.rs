@@ -6,5 +6,6 @@ pub mod log;
 pub mod person;
 pub mod plot;
 pub mod serve;
+pub mod settings;
 pub mod takeover;
 pub mod window;

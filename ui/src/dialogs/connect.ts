@@ -26,7 +26,10 @@ export class ConnectDialog {
   readonly #ports: Ports;
   readonly #form = new FormDialog("connect");
   readonly #portField = byId("connect-port", HTMLInputElement);
-  readonly #list = new PortList((port) => this.#choose(port));
+  readonly #list = new PortList((port) => {
+    if (this.#port !== "") this.#releaseLogin();
+    this.#choose(port);
+  });
   #named: NamedDevice[] = [];
   /** The port that the fields were filled in for. Another one must not inherit them. */
   #owner: string | undefined;
@@ -97,6 +100,11 @@ export class ConnectDialog {
     this.#list.show(result.status === "ok" ? result.ports : [], this.#named);
   }
 
+  /** The login was meant for the port that was named so far, so a known port replaces it. */
+  #releaseLogin(): void {
+    for (const name of LOGIN_FIELDS) this.#typed.delete(name);
+  }
+
   #choose(port: string): void {
     this.#portField.value = port;
     this.#followPort();
@@ -144,6 +152,7 @@ export class ConnectDialog {
     const port = this.#port;
     const settings = this.#settings();
     const result = await this.#connect(settings);
+    this.#releaseLogin();
     if (result.port !== undefined) {
       this.#owner = port;
       this.#typed.clear();

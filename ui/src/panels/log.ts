@@ -117,7 +117,9 @@ export class LogPanel {
   }
 
   #keepUp(): void {
-    const grown = this.#ports.current?.log_version !== this.#shownVersion;
+    // A port that closes logs that too. A read-only page may read only open ports.
+    const version = this.#ports.current?.log_version;
+    const grown = version !== this.#shownVersion && !(version === undefined && this.#hub.readOnly);
     if (grown && this.#following && !this.#load && this.#hub.online) this.#loadTail(this.#rows.newer);
   }
 
@@ -201,10 +203,8 @@ export class LogPanel {
     const [one, other] = [anchorNode, focusNode].map((node) =>
       node ? this.#rows.entryHolding(node) : undefined,
     );
-    const span = byId("status-span");
-    if (one && other && one !== other) {
-      setText(span, `Δ about ${Math.abs(Date.parse(other.time) - Date.parse(one.time)) / 1000} s`);
-    } else if (span.textContent.includes("about")) setText(span, "");
+    const ms = one && other && one !== other ? Date.parse(other.time) - Date.parse(one.time) : undefined;
+    setText(byId("status-log-span"), ms === undefined ? "" : `Δ about ${Math.abs(ms) / 1000} s`);
   }
 
   /** Changes the rows without moving the text that the person is reading. */

@@ -23,7 +23,6 @@ const REQUEST_WORDS: Partial<Record<Code, string>> = {
   declined: "denied",
   needs_approval: "not answered",
   cancelled: "withdrawn",
-  taken_over: "taken over",
 };
 
 const UNFINISHED_WORDS: Partial<Record<State, string>> = {

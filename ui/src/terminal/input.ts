@@ -27,10 +27,11 @@ export function mountInput(
     isBackspace = false;
     if (!isReport(data) && !line.takeKey(data)) sender.press(swapped ?? data);
   });
+  byId("scroller").addEventListener("click", () => terminal.focus());
   byId("interrupt").addEventListener("click", () => sender.press("\x03"));
   mountClipboard(terminal, settings, (copied) => {
     const plain = plainText(copied);
     if (line.isShown) void line.paste(plain);
-    else if (plain !== "") void sender.type(plain, terminal.modes.bracketedPasteMode);
+    else if (plain !== "") void sender.sendText(plain, terminal.modes.bracketedPasteMode);
   });
 }

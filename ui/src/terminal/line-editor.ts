@@ -124,8 +124,8 @@ export class LineEditor {
   }
 
   async #submit(text: string): Promise<void> {
-    const isSecret = this.#field.classList.contains("secret");
-    if (!(await this.#sender.type(`${text}\n`))) return;
+    const isSecret = this.#field.classList.contains("secret") || this.#ports.current?.console?.may_ask_secret;
+    if (!(await this.#sender.sendText(`${text}\n`))) return;
     this.#empty();
     if (isSecret || text.trim() === "" || text.includes("\n")) return;
     rememberFields(`lines ${this.#port}`, { lines: withLatest(this.#sentLines(), text, MOST_REMEMBERED) });
@@ -147,7 +147,7 @@ export class LineEditor {
   #chipOf(command: string): HTMLElement {
     const send = element("button", "send", visible(command));
     send.title = `Send ${visible(command)}`;
-    send.addEventListener("click", () => void this.#sender.type(`${command}\n`));
+    send.addEventListener("click", () => void this.#sender.sendText(`${command}\n`));
     const remove = element("button", "remove", "×");
     remove.title = remove.ariaLabel = `Remove ${visible(command)}`;
     remove.addEventListener("click", () => {

@@ -30,8 +30,8 @@ export class Sender {
     this.#send("keys", keys);
   }
 
-  /** Sends text at the pace of a paste, and asks first if it has several lines. Returns whether it was sent. */
-  async type(plain: string, isBracketed = false): Promise<boolean> {
+  /** Sends a paste, or a line of line mode, slowly enough for small devices, and asks first if it has several lines. Returns whether it was sent. */
+  async sendText(plain: string, isBracketed = false): Promise<boolean> {
     const portId = this.#ports.current?.id;
     const typed = plain.replaceAll("\n", "\r");
     const text = isBracketed ? `\x1b[200~${typed}\x1b[201~` : typed;

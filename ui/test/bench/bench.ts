@@ -97,15 +97,20 @@ export class Bench {
     return { device, tab };
   }
 
-  /** Real Linux under QEMU as the device "board", logged in as root by the agent that is returned. */
-  async linuxBoard(): ReturnType<Uartist["mcpAgent"]> {
+  /** A real system under QEMU, opened by uartist as the device "board". */
+  async board(system: "linux" | "uboot"): Promise<void> {
     const link = join(this.folder, "ttyUSB0");
-    const board = spawn(BOARD, ["linux", link], { stdio: ["ignore", "ignore", "inherit"] });
+    const board = spawn(BOARD, [system, link], { stdio: ["ignore", "ignore", "inherit"] });
     const ended = once(board, "exit");
     this.#unplugs.push(() => board.kill() && ended);
     await eventually(() => assert.ok(existsSync(link), "the board did not start"));
     await this.uartist.configure(`devices.board.port = '${link}'`);
     await this.uartist.start("--port", "board");
+  }
+
+  /** Real Linux, logged in as root by the agent that is returned. */
+  async linuxBoard(): ReturnType<Uartist["mcpAgent"]> {
+    await this.board("linux");
     await eventually(async () => assert.equal((await this.uartist.status()).state, "login"));
     const call = await this.uartist.mcpAgent();
     const login = await call("serial_connect", {
