@@ -33,7 +33,8 @@ const TOO_MANY: &[u8] =
 pub fn listen(registry: &Arc<Registry>, asked: u16, access: Access) -> Result<(u16, DropGuard)> {
     let (port, listeners) = bind_first_free(asked, access)?;
     let closing = CancellationToken::new();
-    let router = routes::router(Arc::new(Web { registry: registry.clone(), port, access, closing: closing.clone() }));
+    let web = Web { registry: registry.clone(), port, access, closing: closing.clone(), backlogs: Arc::default() };
+    let router = routes::router(Arc::new(web));
     for listener in listeners {
         tokio::spawn(closing.clone().run_until_cancelled_owned(accept(listener, router.clone(), closing.clone())));
     }

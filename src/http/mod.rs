@@ -28,6 +28,7 @@ struct Web {
     port: u16,
     access: Access,
     closing: CancellationToken,
+    backlogs: viewer::Backlogs,
 }
 
 /// A result with the HTTP status that goes with it. What the device did or didn't do is a 200.

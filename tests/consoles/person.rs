@@ -248,3 +248,19 @@ fn keys_whose_echo_came_while_the_port_was_away_are_no_part_of_the_next_line() {
         assert_eq!(wire.device.ran, ["slow", "true"]);
     });
 }
+
+#[test]
+fn a_line_that_comes_in_one_read_with_a_marked_prompt_stays_on_the_screen_and_in_the_log() {
+    for line in ["typed ahead\r\n", "typed ahead\x08\x08\r\n"] {
+        let prompts = (Device::marked_prompt(0), Device::marked_prompt(0));
+        replay_marked(
+            |device| device.on("sleep 1\r", format!("\r\n{}{line}{}", prompts.0, prompts.1)),
+            |wire| {
+                wire.presses(Author::Person, "sleep 1\r");
+                wire.idle(2.0);
+                assert_eq!(wire.log, ["~ # sleep 1", "~ # typed ahead"]);
+                assert!(wire.observer(|observer| observer.shown().terminal.rows()).contains(&"~ # typed ahead".into()));
+            },
+        );
+    }
+}

@@ -153,6 +153,7 @@ export type ConsoleView = {
   encoding: string;
   /** The device does not show what is typed. */
   lacks_echo: boolean;
+  asks_password: boolean;
   /** The device asks a question, whose answer may be a PIN. */
   may_ask_secret: boolean;
   /** A read-only page gets no saved commands. */
@@ -654,7 +655,7 @@ export type Calls = {
       cursor?: string;
     };
     result: {
-      /** Those that have new points, at most 32. */
+      /** Those that have new points. It is one more than a plot holds at most, which tells that some are left out. */
       series: Array<{
         name: string;
         unit: string;
@@ -664,6 +665,11 @@ export type Calls = {
       }>;
       /** Times at which lines were lost, or the board or its port was away. No line is drawn across one. */
       gaps: Array<number>;
+      /** Where a name had no number, as with `nan`. */
+      missing: Array<{
+        name: string;
+        time: number;
+      }>;
       /** Times are epoch seconds, by the hub's clock. */
       now: number;
       cursor: string;

@@ -7,6 +7,9 @@ export function mountShortcuts(byKey: Record<string, () => void>, backToTerminal
     const isShortcut = (event.ctrlKey || event.metaKey) && event.shiftKey && !event.altKey;
     // A request for approval shows over any dialog.
     if (document.querySelector("dialog[open]") && !(isShortcut && nameOf(event) === "A")) return undefined;
+    // There Ctrl+Shift+← selects a word, and what is typed over that must not go to another port.
+    const isEditing = event.target instanceof HTMLInputElement && event.target.value !== "";
+    if (isEditing && event.key.startsWith("Arrow")) return undefined;
     if (isShortcut) return byKey[nameOf(event)];
     const inTerminal = event.target instanceof Element && event.target.closest(".xterm") !== null;
     return event.key === "Escape" && !inTerminal && !event.isComposing ? backToTerminal : undefined;

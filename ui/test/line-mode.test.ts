@@ -111,6 +111,8 @@ benchTest(
 
     await tab.pick(second.path);
     await hasLine(tab, "erase ");
+    await tab.page.keyboard.type("all");
+    await tab.page.keyboard.press("Control+Shift+ArrowLeft");
     await tab.paste("7\n");
     await hasLine(tab, "erase 7");
     await tab.paste("0\nreset");
@@ -177,3 +179,19 @@ benchTest(
     await hasLine(tab, command);
   },
 );
+
+benchTest("a sketch's password is hidden, and a line that is refused comes back", async (bench) => {
+  const { device, tab } = await sketch(bench);
+  device.say("Password: ");
+  await tab.page.locator("#line-text.secret").waitFor();
+  await tab.enter("hunter2");
+  device.say("\r\nWelcome\r\n");
+  await tab.lacks("#line-text.secret");
+  assert.doesNotMatch(await tab.page.evaluate(() => JSON.stringify(localStorage)), /hunter2/);
+
+  await tab.button("Release").click();
+  await tab.says("#status", /Released/);
+  await tab.enter("LED ON");
+  await tab.says(".toast.bad", /released/);
+  await hasLine(tab, "LED ON");
+});

@@ -105,5 +105,28 @@ benchTest("real U-Boot, which drops keys while a command runs, gets each pasted 
   });
   await tab.says("#status", /At prompt/);
   await paste(tab, "sleep 3\nsetenv first 1\nsetenv second 2\nprintenv first second\n");
-  await tab.shows(/^first=1\nsecond=2$/m);
+  await tab.shows(/^first=1\nsecond=2\n=>$/m);
+  await tab.enter("sleep 3");
+  await tab.says("#status", /Running/);
+  await paste(tab, "setenv third 3\nprintenv third\n");
+  await tab.says("#status", /Waiting: person: the prompt/);
+  await tab.shows(/^third=3$/m);
+});
+
+benchTest("two pages never mix their bytes within a paste, and Ctrl+C in either ends it", async (bench) => {
+  const { device, tab } = await bench.silentDevice();
+  const other = await bench.openTab();
+  const text = "a line of the paste\n".repeat(60);
+  await tab.page.bringToFront();
+  await paste(tab, text);
+  await device.nextBytes();
+  await other.enter("reboot");
+  const sent = `${text.replaceAll("\n", "\r")}reboot\r`;
+  await device.hasReceived(sent);
+
+  await paste(tab, text.repeat(50));
+  await device.nextBytes();
+  await other.page.keyboard.press("Control+c");
+  await other.page.keyboard.type("!");
+  await eventually(() => assert.ok(device.received.endsWith("\x03!"), device.received.slice(-40)));
 });

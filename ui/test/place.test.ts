@@ -83,6 +83,8 @@ benchTest("a port that the command line has used can be closed", async (bench) =
   await tab.connect(device.path);
   await tab.showsPort(device.path);
   assert.equal(await bench.uartist.run("send", "-p", device.path, "echo used"), "used\n");
+  await tab.says(".entry", /exit 0/);
+  await tab.lacks("#status-doing:not(:empty), #stop:enabled");
   await tab.button(`Close ${device.path}`).click();
   await tab.says("#welcome", /No port is open/);
 });

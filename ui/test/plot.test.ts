@@ -269,3 +269,27 @@ benchTest(
     await hasLegend(tab, ["a 5", "b 6"]);
   },
 );
+
+benchTest(
+  "a sensor that prints nan breaks its line and loses its value, and too many names are told",
+  async (bench) => {
+    const { device, tab } = await bench.silentDevice();
+    await tab.button("Plot").click();
+    for (const temp of [1, 2, 3, "nan", "nan", 4, 5, 6, "nan"]) {
+      device.say(`temp:${temp},hum:40\r\n`);
+      await setTimeout(100);
+    }
+    await hasLegend(tab, ["temp –", "hum 40"]);
+    await eventually(async () =>
+      assert.deepEqual([await piecesOf(tab, "temp"), await piecesOf(tab, "hum")], [2, 1]),
+    );
+
+    await tab.page.locator("#plot-clear").click();
+    device.say(
+      printed(
+        [1, 2].map((value) => Array.from({ length: 40 }, (_, index) => `v${index}:${value}`).join(",")),
+      ),
+    );
+    await tab.says("#plot-note", /Only the first 32/);
+  },
+);

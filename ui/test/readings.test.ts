@@ -12,7 +12,7 @@ function named(name: string, times: number[], values = times): Points["series"][
 
 function readingsOf(series: Points["series"], gaps: number[] = []): Readings {
   const readings = new Readings();
-  readings.add({ series, gaps, now: 100 });
+  readings.add({ series, gaps, missing: [], now: 100 });
   return readings;
 }
 
@@ -56,7 +56,7 @@ void test("the oldest points go, and names past the limit are left out", () => {
   const readings = new Readings();
   for (let now = 0; now < 300; now++) {
     const times = Array.from({ length: 5000 }, () => now);
-    readings.add({ series: [named("a", times), named("b", times)], gaps: [], now });
+    readings.add({ series: [named("a", times), named("b", times)], gaps: [], missing: [], now });
     assert.ok(readings.series.reduce((sum, { values }) => sum + values.length, 0) <= MOST_POINTS);
   }
   assert.ok(readings.first >= 200 && readings.first <= 220);
@@ -72,7 +72,7 @@ void test("the oldest points go, and names past the limit are left out", () => {
 void test("a name is drawn from its second value on, with its first", () => {
   const readings = readingsOf(Array.from({ length: 40 }, (_, index) => named(`n${index}`, [1])));
   assert.equal(readings.series.length, 0);
-  readings.add({ series: [named("n39", [2])], gaps: [], now: 100 });
+  readings.add({ series: [named("n39", [2])], gaps: [], missing: [], now: 100 });
   assert.equal(csvOf(readings), "time,n39\n0.0000,1\n1.0000,2\n");
 });
 

@@ -27,10 +27,13 @@ pub async fn stop_command(wire: &mut impl Wire) -> (bool, &'static str) {
     if wire.observer(Observer::may_be_restarting) {
         return (false, "The device is restarting, so it was not interrupted. Wait for its prompt with serial_read.");
     }
-    // A person has a Ctrl+C of their own, so their Stop sends one only where it is known to be a key.
-    let is_unwanted = wire.is_stopped_by_person() && !wire.observer(Observer::takes_interrupt);
-    if is_unwanted || wire.observer(|observer| observer.profile().interrupt.is_empty()) {
+    if wire.observer(|observer| observer.profile().interrupt.is_empty()) {
         return (false, "This kind of device can't be interrupted; serial_read gets a late answer.");
+    }
+    if !wire.observer(Observer::takes_interrupt) {
+        let advice = "Nothing echoed it either, so no Ctrl+C was sent; serial_raw can send one. If the device has no \
+                      prompt, connect with its `device` profile.";
+        return (false, advice);
     }
     match interrupt_twice_if_missed(wire).await {
         Ok(true) => return (true, "It was interrupted."),

@@ -1,5 +1,5 @@
-//! One page's keys and pastes: sent in order on each port, and apart from the socket's loop, so that a slow
-//! port holds up neither the drawing nor another port.
+//! The pages' keys and pastes. Each port has one queue, so that two pages never mix their bytes within a paste. It is
+//! sent apart from the socket's loop, so that a slow port holds up neither the drawing nor another port.
 //!
 //! A line with a piece missing is another command. So once something was not sent, what was typed
 //! behind it is not sent either.
@@ -24,10 +24,13 @@ const OVERRUN: &str = "Not sent: keys are coming faster than the port takes them
 
 /// The arguments of the `keys` operation.
 #[derive(Serialize)]
-pub struct Stroke {
-    pub port: String,
-    pub text: String,
-    pub paste: bool,
+struct Stroke {
+    port: String,
+    text: String,
+    paste: bool,
+    /// Where to tell of its failure.
+    #[serde(skip)]
+    page: mpsc::Sender<ToPage>,
 }
 
 impl Stroke {
@@ -37,7 +40,7 @@ impl Stroke {
 }
 
 #[derive(Default)]
-struct Backlog {
+pub struct Backlog {
     /// The first is being sent.
     strokes: VecDeque<Stroke>,
     /// Lasts until the strokes have gone.
@@ -60,8 +63,9 @@ impl Backlog {
 }
 
 /// By the port's name. Each exists, and has a task that sends it, for as long as it has strokes.
-type Backlogs = Arc<Mutex<HashMap<String, Backlog>>>;
+pub type Backlogs = Arc<Mutex<HashMap<String, Backlog>>>;
 
+/// One page's way to the backlogs.
 pub struct Keyboard {
     backlogs: Backlogs,
     service: Arc<Local>,
@@ -69,13 +73,14 @@ pub struct Keyboard {
 }
 
 impl Keyboard {
-    pub fn new(service: Arc<Local>, outbox: mpsc::Sender<ToPage>) -> Self {
-        Self { backlogs: Arc::default(), service, outbox }
+    pub fn new(backlogs: Backlogs, service: Arc<Local>, outbox: mpsc::Sender<ToPage>) -> Self {
+        Self { backlogs, service, outbox }
     }
 
     /// Returns the refusal, if there is no room.
-    pub fn press(&self, stroke: Stroke) -> Option<ToPage> {
-        let (mut backlogs, port) = (self.backlogs.lock(), stroke.port.clone());
+    pub fn press(&self, port: String, text: String, paste: bool) -> Option<ToPage> {
+        let (mut backlogs, stroke) =
+            (self.backlogs.lock(), Stroke { port: port.clone(), text, paste, page: self.outbox.clone() });
         let overrun = || Some(ToPage::refused(&port, Code::TooLarge.error(OVERRUN)));
         if backlogs.len() >= MOST_BACKLOGS && !backlogs.contains_key(&port) {
             return overrun();
@@ -91,28 +96,39 @@ impl Keyboard {
         }
         backlog.strokes.push_back(stroke);
         if backlog.strokes.len() == 1 {
-            tokio::spawn(send_all(port, self.backlogs.clone(), self.service.clone(), self.outbox.clone()));
+            tokio::spawn(send_all(port, self.backlogs.clone(), self.service.clone()));
         }
         None
     }
 }
 
 impl Drop for Keyboard {
-    /// Nobody is left who could end a paste.
+    /// Its person can no longer end a paste, or see where the keys behind one go.
     fn drop(&mut self) {
-        self.backlogs.lock().values_mut().filter(|backlog| backlog.is_long()).for_each(Backlog::discard);
+        let is_own = |stroke: &Stroke| stroke.page.same_channel(&self.outbox);
+        for backlog in self.backlogs.lock().values_mut().filter(|backlog| backlog.is_long()) {
+            if is_own(&backlog.strokes[0]) {
+                backlog.discard();
+            } else {
+                backlog.strokes.retain(|stroke| !is_own(stroke));
+            }
+        }
     }
 }
 
-async fn send_all(port: String, backlogs: Backlogs, service: Arc<Local>, outbox: mpsc::Sender<ToPage>) {
+async fn send_all(port: String, backlogs: Backlogs, service: Arc<Local>) {
     loop {
-        let (stroke, cancel) = {
+        let (stroke, page, cancel) = {
             let backlog = &backlogs.lock()[&port];
-            (json!(backlog.strokes[0]), backlog.sending.clone())
+            (json!(backlog.strokes[0]), backlog.strokes[0].page.clone(), backlog.sending.clone())
         };
         let failure = from_json(service.call("keys", stroke, cancel).await).err();
         if let Some(error) = failure.clone().filter(|error| error.code != Code::Cancelled) {
-            let _ = outbox.send(ToPage::refused(&port, error)).await;
+            // A page that has stalled must not hold up the others.
+            tokio::spawn({
+                let refusal = ToPage::refused(&port, error);
+                async move { page.send(refusal).await }
+            });
         }
         let mut backlogs = backlogs.lock();
         let Some(backlog) = backlogs.get_mut(&port) else { return };

@@ -25,7 +25,8 @@ use crate::base::error::{Code, Result, to_json};
 use crate::ops::{Cancel, Local, Role, Service};
 use clock::Clock;
 use feed::Feed;
-use keyboard::{Keyboard, Stroke};
+pub(super) use keyboard::Backlogs;
+use keyboard::Keyboard;
 use protocol::{CALLS, FromPage, Input, READING_CALLS, ToPage};
 
 const MOST_PAGES: usize = 128;
@@ -83,7 +84,7 @@ async fn serve(web: &Web, mut socket: WebSocket, is_read_only: bool) -> Option<(
     let hello = overview::hello(&web.registry, is_read_only);
     let mut viewer = Viewer {
         web,
-        keyboard: Keyboard::new(service.clone(), outbox.clone()),
+        keyboard: Keyboard::new(web.backlogs.clone(), service.clone(), outbox.clone()),
         service,
         is_read_only,
         clock: Clock::start(),
@@ -165,7 +166,7 @@ impl Viewer<'_> {
         if self.clock.is_stale(at) {
             return Some(ToPage::refused(&port, Code::Timeout.error(STALE)));
         }
-        self.keyboard.press(Stroke { port, text, paste })
+        self.keyboard.press(port, text, paste)
     }
 
     fn call(&mut self, id: u64, operation: String, arguments: Value, at: Option<u64>) -> Result<()> {

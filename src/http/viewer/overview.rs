@@ -59,6 +59,7 @@ fn view_of(port: &Port, is_read_only: bool) -> PortView {
         profile: observer.options.device.clone().unwrap_or("auto".into()),
         encoding: observer.encoding().name().to_lowercase(),
         lacks_echo: observer.lacks_echo(),
+        asks_password: observer.is_at_password(),
         may_ask_secret: observer.may_be_secret(),
         terminal,
     };

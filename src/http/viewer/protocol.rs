@@ -174,6 +174,7 @@ pub struct ConsoleView {
     pub encoding: String,
     /// The device does not show what is typed.
     pub lacks_echo: bool,
+    pub asks_password: bool,
     /// The device asks a question, whose answer may be a PIN.
     pub may_ask_secret: bool,
     /// A read-only page gets no saved commands.

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use crate::base::error::{Code, Result};
 use crate::console::conversation::Wire;
+use crate::console::wording::asks_question;
 use crate::console::{Observer, State};
 use crate::journal::event::{Event, Side};
 use crate::ops::session::Session;
@@ -106,10 +107,12 @@ async fn paste(wire: &mut Handle, lines: &[KeyLine], is_bracketed: bool) -> Resu
 async fn send_slowly(wire: &mut Handle, lines: &[KeyLine], sent: &mut usize) -> Result<()> {
     let (char_delay, line_delay) =
         wire.observer(|observer| (observer.profile().char_delay, observer.profile().line_delay));
-    let mut patience = Duration::ZERO;
+    let mut follows_command = false;
     for line in lines {
-        wire.holds_within(patience, |observer| observer.state() != State::Running).await?;
-        patience = wire.observer(patience_for_command);
+        await_prompt(wire, follows_command).await?;
+        follows_command = wire.observer(|observer| {
+            matches!(observer.state(), State::Prompt | State::Continuation) && observer.prompt().is_some()
+        });
         let mut echo = line.echo.as_str();
         for piece in line.bytes.chunks(if char_delay.is_zero() { PASTE_PIECE } else { 1 }) {
             press(wire, piece, std::mem::take(&mut echo)).await?;
@@ -121,13 +124,37 @@ async fn send_slowly(wire: &mut Handle, lines: &[KeyLine], sent: &mut usize) -> 
     Ok(())
 }
 
-/// How long the prompt is awaited after a line that is entered now.
-fn patience_for_command(observer: &Observer) -> Duration {
-    match (observer.state(), observer.far_side()) {
-        (State::Prompt, Side::Bootloader) => BOOTLOADER_PATIENCE,
-        (State::Prompt | State::Continuation, _) if observer.prompt().is_some() => COMMAND_PATIENCE,
-        _ => Duration::ZERO,
+/// U-Boot ends the line of its `<y/N>`, and then waits for the answer.
+fn is_bootloader_at_work(observer: &Observer) -> bool {
+    let asks = || {
+        observer
+            .shown()
+            .terminal
+            .rows_to_cursor()
+            .iter()
+            .rfind(|row| !row.is_empty())
+            .is_some_and(|row| asks_question(row, ""))
+    };
+    observer.far_side() == Side::Bootloader
+        && observer.state() == State::Running
+        && observer.running_command().is_some()
+        && !observer.may_be_restarting()
+        && !asks()
+}
+
+/// `follows_command` is for a line whose predecessor was entered at a prompt.
+async fn await_prompt(wire: &mut Handle, follows_command: bool) -> Result<()> {
+    if wire.observer(is_bootloader_at_work) {
+        let _claim = wire.announce_wait("the prompt, to paste the next line");
+        if !wire.holds_within(BOOTLOADER_PATIENCE, |observer| !is_bootloader_at_work(observer)).await? {
+            return Err(
+                Code::Timeout.error("The bootloader's prompt has not come back. The rest of the paste was not sent.")
+            );
+        }
+    } else if follows_command {
+        wire.holds_within(COMMAND_PATIENCE, |observer| observer.state() != State::Running).await?;
     }
+    Ok(())
 }
 
 pub(super) async fn press(wire: &mut Handle, keys: &[u8], echo: &str) -> Result<()> {

@@ -38,13 +38,21 @@ struct PlotCursor {
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Points {
-    /// Those that have new points, at most 32.
+    /// Those that have new points. It is one more than a plot holds at most, which tells that some are left out.
     series: Vec<Series>,
     /// Times at which lines were lost, or the board or its port was away. No line is drawn across one.
     gaps: Vec<f64>,
+    /// Where a name had no number, as with `nan`.
+    missing: Vec<Missing>,
     /// Times are epoch seconds, by the hub's clock.
     now: f64,
     cursor: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Missing {
+    name: String,
+    time: f64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -112,9 +120,12 @@ impl Points {
                     continue;
                 }
             }
+            let names =
+                row.bad.iter().filter(|bad| bad.is_numeric).map(|bad| cursor.naming.name_of(&bad.source, &bad.name));
+            self.missing.extend(names.map(|name| Missing { name, time }));
             for value in row.values {
                 let name = cursor.naming.name_of(&value.source, &value.name);
-                if !places.contains_key(&name) && self.series.len() < MOST_FIELDS {
+                if !places.contains_key(&name) && self.series.len() <= MOST_FIELDS {
                     places.insert(name.clone(), self.series.len());
                     self.series.push(Series {
                         name: name.clone(),

@@ -160,7 +160,7 @@ export class PlotPanel {
     const reach = (REACH_PIXELS * (this.#drawn.to - this.#drawn.from)) / this.#box.clientWidth;
     setText(byId("plot-time"), time === undefined ? "Latest" : formatInstant(time * 1000));
     for (const one of series) {
-      const value = time === undefined ? one.values.at(-1) : one.valueAt(time, reach, gaps);
+      const value = time === undefined ? one.latest : one.valueAt(time, reach, gaps);
       this.#legend.show(one, value, this.#feed.plot.hidden.has(one.name));
     }
   }

@@ -27,7 +27,7 @@ export class Readings {
     return Math.max(...this.series.map(({ times }) => times.at(-1) ?? -Infinity));
   }
 
-  add({ series, gaps, now }: Points): void {
+  add({ series, gaps, missing, now }: Points): void {
     // A clock that was set back would pile all that follows on one instant.
     if (now < this.now - 1) this.clear();
     this.now = now;
@@ -41,6 +41,8 @@ export class Readings {
       for (const [index, value] of values.entries()) kept.add(Math.max(times[index] ?? now, earliest), value);
       if (!known) this.#admit(kept);
     }
+    for (const { name, time } of missing)
+      this.series.find((one) => one.name === name)?.addMissing(Math.max(time, earliest));
     for (const kept of this.series) kept.limitTo(MOST_POINTS / this.series.length);
   }
 

@@ -25,6 +25,8 @@ export class Series {
   values: number[] = [];
   /** Where each read's values begin. */
   #starts: number[] = [];
+  /** The times from which the name had no number, as with `nan`, until its next read. */
+  #missing: number[] = [];
 
   constructor(name: string) {
     this.name = name;
@@ -39,6 +41,18 @@ export class Series {
     this.values.push(value);
   }
 
+  addMissing(time: number): void {
+    const last = this.#missing.at(-1);
+    // One is enough between two reads.
+    if (last === undefined || (this.times[firstFrom(this.times, last)] ?? Infinity) < time)
+      this.#missing.push(time);
+  }
+
+  /** Undefined if the name has had no number since. */
+  get latest(): number | undefined {
+    return (this.#missing.at(-1) ?? -Infinity) > (this.times.at(-1) ?? 0) ? undefined : this.values.at(-1);
+  }
+
   /** Where a read's values begin, which is where those of the read before end. */
   startOf(read: number): number {
     return this.#starts[read] ?? this.values.length;
@@ -51,6 +65,7 @@ export class Series {
     const dropped = this.startOf(reads);
     this.times = this.times.slice(reads);
     this.values = this.values.slice(dropped);
+    this.#missing = this.#missing.slice(firstFrom(this.#missing, this.times[0] ?? 0));
     this.#starts = this.#starts.slice(reads).map((start) => start - dropped);
   }
 
@@ -61,6 +76,7 @@ export class Series {
     if (before === undefined || time === undefined) return false;
     // A gap at the very time of a read may lie on either side of it.
     if ((gaps[firstFrom(gaps, before)] ?? Infinity) <= time) return false;
+    if ((this.#missing[firstFrom(this.#missing, before)] ?? Infinity) < time) return false;
     if (time - before < SHORTEST_PAUSE) return true;
     // The slower side counts, so that a change of rate is no pause.
     const usual = Math.max(
@@ -84,6 +100,7 @@ export class Series {
     copy.unit = this.unit;
     copy.times = this.times.slice();
     copy.values = this.values.slice();
+    copy.#missing = this.#missing.slice();
     copy.#starts = this.#starts.slice();
     return copy;
   }

@@ -28,6 +28,9 @@ export function mountInput(
     if (!isReport(data) && !line.takeKey(data)) sender.press(swapped ?? data);
   });
   byId("scroller").addEventListener("click", () => terminal.focus());
+  byId("line-text").addEventListener("keydown", ({ key, shiftKey }) => {
+    if (shiftKey && (key === "PageUp" || key === "PageDown")) terminal.scrollPages(key === "PageUp" ? -1 : 1);
+  });
   byId("interrupt").addEventListener("click", () => sender.press("\x03"));
   mountClipboard(terminal, settings, (copied) => {
     const plain = plainText(copied);

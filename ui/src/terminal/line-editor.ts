@@ -13,6 +13,8 @@ import type { TerminalSettings } from "./settings.ts";
 const MOST_REMEMBERED = 100;
 /** The hub's limit. */
 const MOST_SAVED = 12;
+/** A line that the hub refuses within this time goes back into the field. */
+const REFUSAL_MS = 1000;
 
 /** Line mode: a line is edited under the terminal, and nothing of it is sent before Enter. */
 export class LineEditor {
@@ -27,6 +29,7 @@ export class LineEditor {
   /** The half-typed lines of other ports. */
   readonly #drafts = new Map<string, string>();
   #port = "";
+  #lastSent: { port: string; text: string; at: number } | undefined;
 
   constructor(hub: Hub, ports: Ports, sender: Sender, settings: TerminalSettings, focusDevice: () => void) {
     this.#hub = hub;
@@ -50,6 +53,11 @@ export class LineEditor {
     field.addEventListener("keydown", (event) => {
       const isInterrupt = event.ctrlKey && !event.altKey && !event.shiftKey && nameOf(event) === "C";
       if (isInterrupt && field.selectionStart === field.selectionEnd) this.#interrupt();
+    });
+    hub.on("refused", ({ port }) => {
+      const last = this.#lastSent;
+      const isItsRefusal = last && port === last.port && performance.now() - last.at < REFUSAL_MS;
+      if (isItsRefusal && port === this.#port && field.value === "") field.value = last.text;
     });
     this.#ending.addEventListener("change", () => {
       void settings.changeKeys({ enter: this.#ending.value as SentEnding });
@@ -127,6 +135,8 @@ export class LineEditor {
     const isSecret = this.#field.classList.contains("secret") || this.#ports.current?.console?.may_ask_secret;
     if (!(await this.#sender.sendText(`${text}\n`))) return;
     this.#empty();
+    this.#lastSent =
+      isSecret || text.includes("\n") ? undefined : { port: this.#port, text, at: performance.now() };
     if (isSecret || text.trim() === "" || text.includes("\n")) return;
     rememberFields(`lines ${this.#port}`, { lines: withLatest(this.#sentLines(), text, MOST_REMEMBERED) });
   }
@@ -174,7 +184,10 @@ export class LineEditor {
     if (this.#ending.value !== enter) this.#ending.value = enter;
     // A password stays hidden to its end, also if the device stops asking for it meanwhile.
     const isHalfTyped = this.#field.classList.contains("secret") && this.#field.value !== "";
-    const isSecret = this.#field.classList.toggle("secret", view?.state === "password" || isHalfTyped);
+    const isSecret = this.#field.classList.toggle(
+      "secret",
+      view?.console?.asks_password === true || isHalfTyped,
+    );
     byId("line-save", HTMLButtonElement).disabled = isSecret;
   }
 }

@@ -3,6 +3,7 @@ import type { IMarker, Terminal } from "@xterm/xterm";
 /** The hub tells with this the time of the cursor's line, and of those after it until it tells another. */
 const TIME_COMMAND = 7700;
 const ANCHOR_RENEWAL_ROWS = 2000;
+const LONGEST_LINE_ROWS = 100;
 
 /**
  * When each of the terminal's lines came, by the hub's clock.
@@ -55,9 +56,11 @@ export class LineTimes {
   }
 
   ofLineBefore(row: number): number | undefined {
-    let first = row;
-    while (first > 0 && this.#terminal.buffer.active.getLine(first)?.isWrapped) first--;
-    return this.of(first - 1);
+    for (let above = row - 1; above >= row - LONGEST_LINE_ROWS; above--) {
+      const time = this.of(above);
+      if (time !== undefined) return time;
+    }
+    return undefined;
   }
 
   get #rowsGone(): number {

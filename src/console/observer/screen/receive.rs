@@ -40,6 +40,9 @@ fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
             at == 0 || matches!(bytes[at - 1..=at], [b' ', b'\r'] | [b'0'..=b'9' | 0x1B, b'>'] | [b'[', b'J'])
         };
         let end = memchr::memchr3_iter(b'\r', b'>', b'J', bytes).find(is_end).map_or(text.len(), |at| at + 1);
+        // A mark ends in BEL or `ESC \`. Its prompt clears the screen below, which must not take what follows it.
+        let ends_mark = |&at: &usize| bytes[at] == 0x07 || at == 0 || bytes[at - 1] == 0x1B;
+        let end = memchr::memchr2_iter(0x07, b'\\', &bytes[..end]).find(ends_mark).map_or(end, |at| at + 1);
         let piece;
         (piece, text) = text.split_at(end);
         if piece.is_empty() { None } else { Some(piece) }
