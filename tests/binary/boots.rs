@@ -101,6 +101,16 @@ fn a_sketchs_first_command_waits_until_it_has_spoken_or_has_had_its_time() {
 }
 
 #[test]
+fn a_timeout_sends_no_key_to_firmware_that_prints_but_has_no_prompt_and_no_echo() {
+    let bench = Bench::new();
+    let (agent, pty) = bench.console();
+    pty.prints("pump ready\r\n");
+    agent.await_status(|status| status["rx_bytes"] == 12);
+    fails(&agent.call("serial_send", json!({ "command": "LED ON", "timeout": 2 })), "timeout", "no Ctrl+C was sent");
+    assert_eq!(pty.drain(), b"LED ON\r");
+}
+
+#[test]
 fn a_raw_repl_is_left_and_a_running_program_gets_no_command() {
     let banner = "\r\nMicroPython v1.23.0 on 2024-06-02; board with chip\r\n>>> ";
     for (device, first_keys) in [("micropython", "\x02"), ("auto", "6*7\r\x03\x02")] {

@@ -30,7 +30,9 @@ pub async fn stop_command(wire: &mut impl Wire) -> (bool, &'static str) {
     if wire.observer(|observer| observer.profile().interrupt.is_empty()) {
         return (false, "This kind of device can't be interrupted; serial_read gets a late answer.");
     }
-    if !wire.observer(Observer::takes_interrupt) {
+    // One that has never sent a byte may be in a raw REPL, which only these keys can show.
+    let may_be_raw_repl = wire.journal(|journal| journal.received().end() == 0) && !wire.is_stopped_by_person();
+    if !wire.observer(Observer::takes_interrupt) && !may_be_raw_repl {
         let advice = "Nothing echoed it either, so no Ctrl+C was sent; serial_raw can send one. If the device has no \
                       prompt, connect with its `device` profile.";
         return (false, advice);
