@@ -91,11 +91,30 @@ async function filesTravelDuringTakeover(bench: Bench): Promise<void> {
   await tab.says(".toast.bad", /absent/);
 }
 
+async function pastesArriveWholeAfterClear(bench: Bench): Promise<void> {
+  const tab = await bench.openTab();
+  await tab.shows(/~ #\n*$/);
+  const numbers = Array.from({ length: 12 }, (_, index) => `L${index}`);
+  await tab.paste(
+    `${numbers.map((number) => `clear\necho ${number} >> /tmp/o\n`).join("")}echo $(cat /tmp/o)\n`,
+  );
+  await tab.button("Paste").click();
+  await tab.shows(new RegExp(`^${numbers.join(" ")}\\n~ #`, "m"));
+}
+
 // Booting is the slow part, so these share a board. Each leaves it at a prompt.
-benchTest("on Linux: late tabs draw top and vi, Fit sizes the board, and files travel", async (bench) => {
-  await bench.linuxBoard();
-  for (const part of [lateTabsDrawAsEarlyOnes, wideScreensScrollUntilFit, filesTravelDuringTakeover]) {
-    await part(bench);
-    await Promise.all(bench.profile.pages().map((page) => page.close()));
-  }
-});
+benchTest(
+  "on Linux: late tabs draw top and vi, Fit sizes the board, files travel and pastes arrive",
+  async (bench) => {
+    await bench.linuxBoard();
+    for (const part of [
+      lateTabsDrawAsEarlyOnes,
+      wideScreensScrollUntilFit,
+      filesTravelDuringTakeover,
+      pastesArriveWholeAfterClear,
+    ]) {
+      await part(bench);
+      await Promise.all(bench.profile.pages().map((page) => page.close()));
+    }
+  },
+);

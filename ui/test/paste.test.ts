@@ -51,7 +51,7 @@ async function paste(tab: Tab, text: string): Promise<void> {
 }
 
 async function pasteInto(bench: Bench, shell: string[], seed: number): Promise<void> {
-  const { tab } = await bench.shell("TERM=xterm", "LANG=C.UTF-8", `HOME=${bench.folder}`, ...shell);
+  const { tab } = await bench.shell("TERM=xterm", "LANG=C.UTF-8", ...shell);
   const below = chance(seed);
   for (let round = 0; round < PASTES; round++) {
     const file = join(bench.folder, `out${round}`);

@@ -87,6 +87,7 @@ export class Bench {
       "env",
       "PS1=board$ ",
       "ENV=",
+      "HISTFILE=",
       ...(command.length > 0 ? command : ["sh", "-i"]),
     );
     await this.uartist.start("--port", device.path);
