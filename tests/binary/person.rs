@@ -93,3 +93,19 @@ fn a_line_begun_between_an_agents_lines_is_left_alone() {
     page.types("\r");
     eventually(|| agent.log().contains(&"half".to_owned()));
 }
+
+#[test]
+fn an_agent_does_not_type_its_line_again_while_a_persons_key_waits() {
+    let bench = Bench::new();
+    let (agent, shell) = bench.shell("bash");
+    agent.ok("serial_send", json!({ "command": "true" }));
+    let mut page = agent.web().page(&shell.port);
+    shell.hold_output();
+    let call = agent.start("serial_send", json!({ "command": "echo a stalled line" }));
+    eventually(|| shell.held_output().contains("echo"));
+    shell.pass_output(3);
+    page.types("x");
+    fails(&agent.finish(call), "busy", "A person began to type");
+    shell.release_output();
+    agent.await_status(|status| status["typing"] == true);
+}

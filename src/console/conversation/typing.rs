@@ -316,7 +316,7 @@ async fn attempt_unmixed_line(wire: &mut impl Wire, text: &str, pace: Pace) -> R
 async fn attempt_line(wire: &mut impl Wire, text: &str, pace: Pace) -> Result<Option<(usize, EchoFault)>> {
     let mut sent = 0;
     while sent < text.len() {
-        if sent > 0 && pace.piece_size <= SMALLER_PIECES[0] && wire.is_person_waiting() {
+        if pace.piece_size <= SMALLER_PIECES[0] && wire.is_person_waiting() {
             return Err(Code::Busy.error("A person began to type, so the command was erased and not run."));
         }
         if sent > 0 && pace.has_run_out(wire) {
