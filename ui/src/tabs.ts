@@ -19,6 +19,7 @@ export function mountTabs(hub: Hub, ports: Ports, alarms: Alarms): void {
   const strip = byId("tabs");
   // Tabs are kept across updates, so that a click or the focus is not lost while counters tick.
   const tabs = new Map<string, Tab>();
+  const resizes = new ResizeObserver(revealShown);
 
   async function close(port: string): Promise<void> {
     const view = ports.named(port);
@@ -46,6 +47,7 @@ export function mountTabs(hub: Hub, ports: Ports, alarms: Alarms): void {
     cross.addEventListener("click", () => void close(port));
     const added = { tab: element("div", "tab", pick, cross), pick, label, note };
     strip.append(added.tab);
+    resizes.observe(added.tab);
     tabs.set(port, added);
     return added;
   }
@@ -54,6 +56,7 @@ export function mountTabs(hub: Hub, ports: Ports, alarms: Alarms): void {
     const listed = ports.closed ? [...ports.all, ports.closed] : ports.all;
     for (const [name, { tab }] of tabs) {
       if (listed.some(({ port }) => port === name)) continue;
+      resizes.unobserve(tab);
       tab.remove();
       tabs.delete(name);
     }
@@ -77,7 +80,7 @@ export function mountTabs(hub: Hub, ports: Ports, alarms: Alarms): void {
     tabs.get(ports.shown?.port ?? "")?.tab.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
   ports.onSwitch(revealShown);
-  new ResizeObserver(revealShown).observe(strip);
+  resizes.observe(strip);
   strip.addEventListener("wheel", ({ deltaY }) => (strip.scrollLeft += deltaY), { passive: true });
 }
 
