@@ -1,4 +1,4 @@
-//! Any pattern is compiled or refused, and plain text always finds itself.
+//! Any pattern is compiled or refused, and plain text finds itself unless it has a backspace or a form feed.
 #![no_main]
 
 use uartist::base::pattern::text_or_regex;
@@ -9,6 +9,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(input);
     let _ = check_options(&Options { prompt_regex: Some(text.to_string()), ..Options::default() });
     if (1..1000).contains(&text.len()) {
-        assert!(text_or_regex("wait_for", &text, false).unwrap().is_match(&text.replace("\r\n", "\n")));
+        let is_found = text_or_regex("wait_for", &text, false).map(|plain| plain.is_match(&text.replace("\r\n", "\n")));
+        assert_eq!(is_found.ok(), (!text.contains(['\x08', '\x0c'])).then_some(true));
     }
 });
