@@ -225,7 +225,9 @@ impl Observer {
     /// For a replay. An earlier release may have waited out a shorter silence before it came to `state`.
     pub fn catch_up_with(&mut self, state: State, now: Instant) {
         self.advance(now);
-        if self.state() != state {
+        // A result has the state in which its command ended, whatever has come since.
+        let ending = self.collector.as_ref().and_then(|collector| collector.ending.as_ref());
+        if ending.map_or(self.state(), |ending| ending.state) != state {
             self.step(now, |observer| observer.conclude_early(|_| true));
         }
     }
