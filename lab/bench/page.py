@@ -1,6 +1,7 @@
 """The browser's end of the viewer socket, with no thread or event loop between it and the clock."""
 
 import json
+import re
 import socket
 from collections import deque
 from typing import Any, Self
@@ -8,6 +9,8 @@ from typing import Any, Self
 from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
+
+LINE_TIME = re.compile(rb"\x1b\]7700;[0-9.]+\x07")
 
 
 class Page:
@@ -31,7 +34,7 @@ class Page:
         self.flush()
 
     def receive(self) -> Any:
-        """Bytes for the terminal, or a message."""
+        """Bytes for the terminal, without the times of their lines, or a message."""
         while not self.frames:
             if not (data := self.socket.recv(1 << 16)):
                 raise ConnectionResetError("the hub closed the socket")
@@ -42,7 +45,7 @@ class Page:
         if frame.opcode == Opcode.TEXT:
             return json.loads(bytes(frame.data))
         self.send(type="ack")
-        return bytes(frame.data)
+        return LINE_TIME.sub(b"", frame.data)
 
     def await_message(self, kind: str) -> Any:
         while isinstance(message := self.receive(), bytes) or message["type"] != kind:

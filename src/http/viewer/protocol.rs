@@ -1,7 +1,7 @@
 //! What the page and the hub say to each other on the socket. `ui/src/protocol.ts` is generated from this.
 //!
 //! Beside these, a binary message is UTF-8 for the terminal, and may end inside a character. It holds no query,
-//! title, link or clipboard sequence.
+//! title, link or clipboard sequence. `ESC ] 7700 ; ms BEL` tells the time of the lines that end after it.
 
 use axum::extract::ws::Message;
 use schemars::JsonSchema;
