@@ -2,9 +2,9 @@
 
 use encoding_rs::{Encoding, GBK, SHIFT_JIS, UTF_8};
 use uartist::base::error::{Code, Result};
-use uartist::console::Author;
 use uartist::console::conversation::Wire;
 use uartist::console::conversation::login::log_in;
+use uartist::console::{Author, State};
 use uartist::journal::event::{Event, Options};
 
 use crate::device::Device;
@@ -170,4 +170,16 @@ fn a_passwords_echo_is_masked_when_it_comes_after_its_call_has_timed_out() {
             },
         );
     }
+}
+
+#[test]
+fn a_wait_sits_out_the_kernel_messages_that_land_on_a_login_prompt() {
+    crate::replay::replay_cut([0], "auto", Device::showing(""), |wire| {
+        wire.prints("board login: [    2.574094] tsc: Refined TSC clocksource calibration\r\n[    2");
+        wire.prints_after(std::time::Duration::from_millis(10), ".574585] clocksource: Switched to tsc\r\n");
+        wire.idle(0.005);
+        assert_eq!(wire.observer(|observer| observer.next_verdict()), None);
+        finish(wire.await_delayed_verdict()).unwrap();
+        assert_eq!(wire.observer(|observer| observer.state()), State::Login);
+    });
 }

@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 
 use crate::base::error::Result;
 use crate::base::line_settings::{Signal, Wiring};
-use crate::console::timing::{SHORT, STALL};
+use crate::console::timing::{BRIEF, SHORT, STALL};
 use crate::console::{Observer, Report};
 use crate::journal::Journal;
-use crate::journal::event::{Author, Event, Purpose};
+use crate::journal::event::{Author, Event, Purpose, State};
+
+const MOST_DELAYS: usize = 3;
 
 #[expect(async_fn_in_trait, reason = "only used with concrete types, whose futures stay Send")]
 pub trait Wire {
@@ -111,6 +113,31 @@ pub trait Wire {
         if let Some(due) = self.observer(Observer::next_verdict).filter(|due| *due <= self.now() + STALL + SHORT) {
             self.sleep(self.time_until(due)).await?;
             self.holds_within(SHORT, is_in_sight).await?;
+        }
+        Ok(())
+    }
+
+    /// As [`Wire::await_verdict`], also if a burst of log messages lands on the prompt and puts the verdict off.
+    async fn await_delayed_verdict(&mut self) -> Result<()> {
+        // The first bytes of a message don't show what it is, so only a pause ends the burst.
+        let burst_ends = |observer: &Observer| {
+            let due = observer.screen.last_received + BRIEF;
+            if observer.has_message_on_line() && observer.now < due { Continue(Some(due)) } else { Break(()) }
+        };
+        for _ in 0..MOST_DELAYS {
+            self.until(self.now() + STALL, burst_ends).await?;
+            let (was_due, since) =
+                self.observer(|observer| (observer.next_verdict().is_some(), observer.screen.last_received));
+            self.await_verdict().await?;
+            let is_put_off = |observer: &Observer| {
+                observer.screen.last_received > since && matches!(observer.state(), State::Running | State::Unknown)
+            };
+            if !was_due
+                || !self.observer(is_put_off)
+                || !self.holds_within(BRIEF, Observer::has_message_on_line).await?
+            {
+                break;
+            }
         }
         Ok(())
     }

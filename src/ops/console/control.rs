@@ -324,7 +324,7 @@ impl BootWait {
         wire.outlasts_link = true;
         watch.wait(wire, Instant::now() + timeout).await?;
         watch.await_line_end(wire).await?;
-        wire.await_verdict().await?;
+        wire.await_delayed_verdict().await?;
         let ending = wire.observer(|observer| watch.ending(observer).cloned());
         let mut failure = match wire.port.control() {
             Err(away) if ending.is_none() && matches!(request.action, Verb::Resume | Verb::Flash) => Some(away),

@@ -181,7 +181,7 @@ async fn read_port(call: Call, mut request: Read, view: Option<View>) -> Result<
         ending = watch.await_line_end(&mut session.handle).await.unwrap_or_default();
     }
     if ending.is_some() {
-        let _ = session.handle.await_verdict().await;
+        let _ = session.handle.await_delayed_verdict().await;
     }
     if let Err(cancelled) = waited {
         return session.finish(Err(cancelled), None);

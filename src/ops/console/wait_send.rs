@@ -230,7 +230,7 @@ async fn run(call: &Call, session: &mut Session, request: &WaitSend) -> Result<S
         } else if !is_last_step {
             watch.await_line_end(wire).await?;
         }
-        wire.await_verdict().await
+        wire.await_delayed_verdict().await
     }
     .await
     .err();

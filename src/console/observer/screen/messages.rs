@@ -63,6 +63,11 @@ impl Observer {
         self.message_starts(end).first().is_some_and(|start| start.start > 0)
     }
 
+    /// Whether a message has landed behind other text on the cursor's line.
+    pub fn has_message_on_line(&self) -> bool {
+        self.screen.line.terminal.is_some() || self.is_covered_by_message()
+    }
+
     /// A message that no line feed will end has been followed by silence.
     pub(crate) fn take_open_message(&mut self) {
         self.take_message(None, None);

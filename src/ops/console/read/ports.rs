@@ -32,7 +32,7 @@ impl Listener<'_> {
 
     async fn ending(&mut self) -> Option<Ending> {
         let ending = self.watch.as_mut()?.await_line_end(&mut self.session.handle).await.ok()??;
-        let _ = self.session.handle.await_verdict().await;
+        let _ = self.session.handle.await_delayed_verdict().await;
         Some(ending)
     }
 
