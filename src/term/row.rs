@@ -160,7 +160,7 @@ impl Row {
         self.unreported = true;
     }
 
-    pub fn truncate(&mut self, cols: usize) {
+    fn truncate(&mut self, cols: usize) {
         self.plain.truncate(cols);
         self.split_wide_at(cols);
         self.cells.truncate(cols);

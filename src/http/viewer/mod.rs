@@ -9,7 +9,6 @@ mod protocol;
 mod typescript;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use axum::Extension;
 use axum::extract::State;
@@ -23,6 +22,7 @@ use super::Web;
 use super::guard::Rights;
 use crate::base::error::{Code, Result, to_json};
 use crate::ops::{Cancel, Local, Role, Service};
+use crate::port::sleep_until;
 use clock::Clock;
 use feed::Feed;
 pub(super) use keyboard::Backlogs;
@@ -116,7 +116,7 @@ async fn serve(web: &Web, mut socket: WebSocket, is_read_only: bool) -> Option<(
             },
             message = outgoing.recv() => message,
             Some(()) = async { viewer.feed.as_mut()?.changes.changed().await.ok() }, if has_room => None,
-            () = tokio::time::sleep_until(pong_due.unwrap_or_else(Instant::now).into()), if pong_due.is_some() => {
+            () = sleep_until(pong_due) => {
                 viewer.clock.pong_due = None;
                 Some(ToPage::Pong { clock: viewer.clock.now() })
             }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::select_all;
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ use crate::console::{Observer, profile};
 use crate::ops::page::takeover::has_command_to_stop;
 use crate::port::alarms::Alarm;
 use crate::port::approval::Asker;
-use crate::port::{Port, RunningJob};
+use crate::port::{Port, RunningJob, sleep_until};
 use crate::registry::{Entry, Registry};
 
 const AT_MOST_EVERY: Duration = Duration::from_millis(120);
@@ -147,7 +147,7 @@ pub async fn report(
             () = outbox.closed() => return,
             Some(message) = followers.recv() => follower = Some(message),
             _ = select_all(changes.iter_mut().map(|changes| Box::pin(changes.changed()))) => second_looks = SECOND_LOOKS.iter(),
-            () = tokio::time::sleep(next_look.unwrap_or_default()), if next_look.is_some() => {}
+            () = sleep_until(next_look.map(|pause| Instant::now() + pause)) => {}
         }
     }
 }
